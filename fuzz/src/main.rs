@@ -101,10 +101,8 @@ fn workflow(bytes: &[u8]) {
         fs::write(folder.join(name), bytes).unwrap();
     }
     let settings = kernfit_ci::Settings {
-        allow: &|_| {},
         fleet: FLEET.clone(),
         minutes: kernfit_ci::Minutes::default(),
-        strict: false,
         all: true,
     };
     show(&kernfit_ci::analyse(checkout.path(), &settings).unwrap());

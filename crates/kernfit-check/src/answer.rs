@@ -2,14 +2,14 @@
 
 use std::cmp::Reverse;
 
-use kernfit_report::{Finding, UNKNOWN_COMPATIBILITY, words};
+use kernfit_report::{Finding, Severity, rules, words};
 use kernfit_scan::{Inventory, Package};
 use kernfit_target::{Floor, Gpu, Target, Vendor, Verdict, verdict::Scope};
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::{
-    CPU_ONLY_BUILD, NO_GPU_CODE, NOT_JUDGED, WRONG_VENDOR, companions,
+    companions,
     evidence::spelt,
     package::{Case, PackageResult},
 };
@@ -237,14 +237,14 @@ fn not_judged(result: &GpuResult) -> Vec<Finding> {
         words::some_of(&names, 4)
     );
     let fix = "See its targets with `kernfit inspect`, and its GPUs in its documentation.";
-    let mut findings = vec![Finding::note(NOT_JUDGED, message, fix)];
+    let mut findings = vec![Finding::new(rules::NOT_JUDGED, message, fix)];
     if result.verdict == Verdict::NotJudged {
         let message = format!(
             "kernfit cannot tell whether it runs on {}: there is no code that it can judge.",
             result.asked
         );
-        findings.push(Finding::warning(
-            UNKNOWN_COMPATIBILITY,
+        findings.push(Finding::new(
+            rules::UNKNOWN_COMPATIBILITY,
             message,
             "Try it on the GPU.",
         ));
@@ -276,7 +276,7 @@ fn nothing_for_vendor(
         };
         result
             .findings
-            .push(Finding::error(NO_GPU_CODE, message, fix));
+            .push(Finding::new(rules::NO_GPU_CODE, message, fix));
         result.reason = if cpu_only.is_empty() {
             "no GPU code"
         } else {
@@ -297,8 +297,8 @@ fn nothing_for_vendor(
             "Add {} to the list, or keep to one vendor's GPUs with --vendor.",
             spelt(&result.architecture)
         );
-        Finding::error(
-            WRONG_VENDOR,
+        Finding::new(
+            rules::WRONG_VENDOR,
             format!("The list has no {vendor} target, so nothing for {gpu}."),
             fix,
         )
@@ -310,7 +310,7 @@ fn nothing_for_vendor(
             words::list(&vendors),
             words::list(vendors.iter().map(|it| it.platform())),
         );
-        Finding::error(WRONG_VENDOR, message, install)
+        Finding::new(rules::WRONG_VENDOR, message, install)
     };
     result.findings.push(finding);
     result.verdict = Verdict::Fails;
@@ -336,9 +336,9 @@ fn note_the_others(
             "The code of {} is for other vendors' GPUs, and will not use {gpu}.",
             labels(foreign)
         );
-        result
-            .findings
-            .push(Finding::note(WRONG_VENDOR, message, &install));
+        result.findings.push(
+            Finding::new(rules::WRONG_VENDOR, message, &install).with_severity(Severity::Note),
+        );
         let main = foreign.iter().filter(|it| !it.vendor_dependency);
         result.foreign = main.map(|it| it.label()).collect();
     }
@@ -355,9 +355,9 @@ fn note_the_others(
                 Verdict::NoGpuCode,
                 "a CPU-only build",
             ));
-            Finding::warning(CPU_ONLY_BUILD, message, &install)
+            Finding::new(rules::CPU_ONLY_BUILD, message, &install)
         } else {
-            Finding::note(CPU_ONLY_BUILD, message, &install)
+            Finding::new(rules::CPU_ONLY_BUILD, message, &install).with_severity(Severity::Note)
         };
         result.findings.push(finding.in_package(&package.name));
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use kernfit_archive::{beside, split};
 use kernfit_code::KpackLink;
-use kernfit_report::{Finding, Severity, words};
+use kernfit_report::{Finding, Severity, rules, words};
 use kernfit_scan::{
     Compiler, File, Inventory, Package,
     side_files::{SideFiles, System},
@@ -14,7 +14,7 @@ use kernfit_target::{
     verdict::{Judgement, Scope},
 };
 
-use crate::{COMPILER_DROPPED_GPU, COMPILER_TOO_OLD, SIDE_FILES_MISSING, package::Case};
+use crate::package::Case;
 
 pub(crate) struct MissingPiece {
     pub finding: Finding,
@@ -122,7 +122,9 @@ fn side_files(
         folder.library
     );
     Some(MissingPiece {
-        finding: Finding::new(SIDE_FILES_MISSING, severity, message, fix).in_file(&folder.folder),
+        finding: Finding::new(rules::SIDE_FILES_MISSING, message, fix)
+            .with_severity(severity)
+            .in_file(&folder.folder),
         verdict,
         reason: format!("no {} files for {processor}", folder.library),
     })
@@ -158,7 +160,7 @@ fn archives(case: &Case<'_>, judgement: &Judgement<'_>, processor: &str) -> Opti
         case.gpu
     );
     let fix = format!("Install the device package for {processor}, and check the two together.");
-    let finding = Finding::error(SIDE_FILES_MISSING, message, fix)
+    let finding = Finding::new(rules::SIDE_FILES_MISSING, message, fix)
         .in_files(files.iter().map(|file| file.name()))
         .with_details(words::first_lines(
             files.iter().map(line).collect(),
@@ -199,17 +201,17 @@ pub(crate) fn compilers(case: &Case<'_>) -> Vec<Finding> {
         let (rule, why, fix) =
             match lack(newest).filter(|_| all.iter().all(|it| lack(it).is_some()))? {
                 Lack::DroppedIn(release) => (
-                    COMPILER_DROPPED_GPU,
+                    rules::COMPILER_DROPPED_GPU,
                     "has dropped",
                     format!("Install a build whose {name} is older than {release}."),
                 ),
                 Lack::NotYet(first) => (
-                    COMPILER_TOO_OLD,
+                    rules::COMPILER_TOO_OLD,
                     "is too old for",
                     format!("Install a build whose {name} is {first} or later."),
                 ),
                 _ => (
-                    COMPILER_TOO_OLD,
+                    rules::COMPILER_TOO_OLD,
                     "is too old for",
                     format!("Install a newer {name}."),
                 ),
@@ -220,7 +222,7 @@ pub(crate) fn compilers(case: &Case<'_>) -> Vec<Finding> {
             case.package.label(),
             case.gpu
         );
-        let finding = Finding::warning(rule, message, fix).in_file(&newest.file);
+        let finding = Finding::new(rule, message, fix).in_file(&newest.file);
         Some(
             finding
                 .for_gpu(&case.gpu.name)

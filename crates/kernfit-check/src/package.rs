@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use kernfit_archive::split;
-use kernfit_report::{Finding, Severity, UNKNOWN_COMPATIBILITY, words};
+use kernfit_report::{Finding, Severity, rules, words};
 use kernfit_scan::{Inventory, Package};
 use kernfit_target::{
     Floor, Gpu, Kind, Reason, Route, Target, Verdict,
@@ -13,8 +13,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::{
-    DRIVER_TOO_OLD, JIT_ONLY, NO_CODE_FOR_GPU, PARTIAL_COVERAGE, PTX_TOO_NEW,
-    SPECIALISED_UNCOVERED, causes, companions,
+    causes, companions,
     evidence::{Group, Uncovered, UnitCounts, listed, spelt, targets},
     fixes,
 };
@@ -204,12 +203,12 @@ impl<'a> Case<'a> {
                 Scope::Exact => "no code in those kernels",
             };
             let message = format!("{package} has {what} for {gpu}. {cause}");
-            Finding::error(NO_CODE_FOR_GPU, message, fix)
+            Finding::new(rules::NO_CODE_FOR_GPU, message, fix)
         } else {
             let message = format!(
                 "Part of {package} has no code for {gpu}, and fails when it is called. {cause}"
             );
-            Finding::warning(PARTIAL_COVERAGE, message, fix)
+            Finding::new(rules::PARTIAL_COVERAGE, message, fix)
         };
         Some(self.with_files_alone(finding, &group))
     }
@@ -225,24 +224,24 @@ impl<'a> Case<'a> {
             let needed = fixes::needed(gpu.vendor(), &floor);
             let (rule, message) = match floor.reason {
                 Reason::Ptx(isa) => (
-                    PTX_TOO_NEW,
+                    rules::PTX_TOO_NEW,
                     format!(
                         "{} of {package} can reach {gpu} only through PTX {isa}, which needs {needed}.",
                         self.share(&group, judgement)
                     ),
                 ),
                 Reason::Hardware => (
-                    DRIVER_TOO_OLD,
+                    rules::DRIVER_TOO_OLD,
                     format!("{gpu} needs {needed}, whatever it runs."),
                 ),
                 reason => (
-                    DRIVER_TOO_OLD,
+                    rules::DRIVER_TOO_OLD,
                     format!(
                         "{package} needs {needed} because of {reason}, so {gpu} cannot load it."
                     ),
                 ),
             };
-            let finding = Finding::error(rule, message, fixes::upgrade(&gpu.device, &floor));
+            let finding = Finding::new(rule, message, fixes::upgrade(&gpu.device, &floor));
             let mut files = group.by_file();
             if !by_ptx {
                 files.iter_mut().for_each(|file| file.kernels.clear());
@@ -274,7 +273,7 @@ impl<'a> Case<'a> {
             self.gpu,
             listed(&targets(group.chosen())),
         );
-        let finding = Finding::warning(JIT_ONLY, message, fixes::add_target(self, &group));
+        let finding = Finding::new(rules::JIT_ONLY, message, fixes::add_target(self, &group));
         Some(self.with_files_alone(finding, &group))
     }
 
@@ -298,7 +297,7 @@ impl<'a> Case<'a> {
                 "{opening} It has a file for each of several {platform} releases, but none for this one."
             );
             let fix = format!("Use a {platform} release that it has a file for.");
-            let finding = Finding::warning(UNKNOWN_COMPATIBILITY, message, fix);
+            let finding = Finding::new(rules::UNKNOWN_COMPATIBILITY, message, fix);
             return Some(finding.in_file(unselected.chosen));
         }
         let message = format!("{opening} {}", causes::unknown(self, &group));
@@ -306,7 +305,7 @@ impl<'a> Case<'a> {
             "{} Short of that, only a run on the GPU can tell.",
             fixes::add_target(self, &group)
         );
-        let finding = Finding::warning(UNKNOWN_COMPATIBILITY, message, fix);
+        let finding = Finding::new(rules::UNKNOWN_COMPATIBILITY, message, fix);
         Some(self.with_files_alone(finding, &group))
     }
 
@@ -321,7 +320,7 @@ impl<'a> Case<'a> {
             self.gpu.name
         );
         let fix = "If an operation fails, ask about its kernel with --kernel NAME.";
-        let finding = Finding::note(SPECIALISED_UNCOVERED, message, fix);
+        let finding = Finding::new(rules::SPECIALISED_UNCOVERED, message, fix);
         (!files.is_empty()).then(|| self.with_files(finding, &files))
     }
 

@@ -1,7 +1,6 @@
 //! `plan`'s result: a plan, and the verdicts that a build of it would get.
 
 use kernfit_code::FileCode;
-use kernfit_config::Config;
 use kernfit_plan::{ComponentPlan, Plan, Purpose};
 use kernfit_report::{
     Block, Cell, Document, Finding, Report, SCHEMA, Severity, Table, Tone, words,
@@ -15,7 +14,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::{
-    GpuResult, allow,
+    GpuResult,
     answer::{Subject, answer},
     document,
     evidence::{listed, spelt},
@@ -76,7 +75,7 @@ fn as_built(plan: &Plan) -> Inventory {
 
 impl PlanReport {
     #[doc(hidden)]
-    pub fn new(plan: &Plan, fleet: &[Gpu], config: &Config, strict: bool, all: bool) -> Self {
+    pub fn new(plan: &Plan, fleet: &[Gpu], all: bool) -> Self {
         let subject = Subject {
             inventory: &as_built(plan),
             scope: Scope::Package,
@@ -98,8 +97,6 @@ impl PlanReport {
                 findings.push(finding);
             }
         }
-        allow::apply(&mut findings, config, fleet);
-        Finding::finish(&mut findings, strict);
         Self {
             schema: SCHEMA,
             findings,
@@ -191,6 +188,10 @@ impl PlanReport {
 impl Report for PlanReport {
     fn findings(&self) -> &[Finding] {
         &self.findings
+    }
+
+    fn findings_mut(&mut self) -> &mut Vec<Finding> {
+        &mut self.findings
     }
 
     fn document(&self) -> Document {

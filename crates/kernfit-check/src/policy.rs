@@ -5,13 +5,11 @@ use std::collections::BTreeSet;
 use kernfit_archive::split;
 use kernfit_config::{Budget, Component, Config, matches_path};
 use kernfit_plan::{ComponentPlan, Plan};
-use kernfit_report::{Finding, Severity, words};
+use kernfit_report::{Finding, Severity, rules, words};
 use kernfit_scan::{File, Inventory, Package};
 use kernfit_target::{Kind, Placement, Target, Unit, Vendor, list::spell, verdict::width};
 
-use crate::{
-    NEAR_RELOCATION_LIMIT, OVER_BUDGET, TARGET_MISSING, TARGET_UNEXPECTED, evidence::listed,
-};
+use crate::evidence::listed;
 
 const RELOCATION_LIMIT: u64 = 1 << 31;
 /// One more target in a list of five would pass the limit.
@@ -133,7 +131,7 @@ fn compare(name: &str, files: &[&Shipped<'_>], expected: &[Target]) -> Vec<Findi
             "{name} lacks {}. It has {has}.",
             listed(missing.iter().copied())
         );
-        findings.push(Finding::error(TARGET_MISSING, message, FIX_MISSING).in_files(names()));
+        findings.push(Finding::new(rules::TARGET_MISSING, message, FIX_MISSING).in_files(names()));
     }
     let gaps = files.iter().filter_map(|file| {
         let is_gap = |it: &&Target| {
@@ -151,7 +149,9 @@ fn compare(name: &str, files: &[&Shipped<'_>], expected: &[Target]) -> Vec<Findi
     if !lines.is_empty() {
         let message = format!("Part of {name} is built for less than the whole list.");
         let fix = "If that is meant, declare it as a component with `files` in kernfit.toml.";
-        let finding = Finding::warning(TARGET_MISSING, message, fix).in_files(short_files);
+        let finding = Finding::new(rules::TARGET_MISSING, message, fix)
+            .with_severity(Severity::Warning)
+            .in_files(short_files);
         findings.push(finding.with_details(words::first_lines(lines, 5, "file")));
     }
     let vendors = spell::vendors(expected);
@@ -177,7 +177,7 @@ fn compare(name: &str, files: &[&Shipped<'_>], expected: &[Target]) -> Vec<Findi
         );
         let fix = "Find where the build adds it, or add it to the list.";
         findings.push(
-            Finding::warning(TARGET_UNEXPECTED, message, fix)
+            Finding::new(rules::TARGET_UNEXPECTED, message, fix)
                 .in_files(holders.map(|it| it.file.name())),
         );
     }
@@ -206,7 +206,7 @@ fn component(
         );
         let fix = "See that the component was built and packaged, or correct its `files`.";
         plan.enabled
-            .then(|| Finding::error(TARGET_MISSING, message, fix))
+            .then(|| Finding::new(rules::TARGET_MISSING, message, fix))
     };
     let has_it = |files: &[Shipped<'_>]| files.iter().any(|it| is_of(component, it.file));
     let holders = shipped.iter().filter(|(_, files)| has_it(files));
@@ -252,7 +252,9 @@ fn beside_the_list(package: &Package, has_listed_namesake: bool, list: &[Target]
         listed(list)
     );
     let fix = "See that its build found the GPU toolkit, or check it apart.";
-    Finding::new(TARGET_MISSING, severity, message, fix).in_package(&package.name)
+    Finding::new(rules::TARGET_MISSING, message, fix)
+        .with_severity(severity)
+        .in_package(&package.name)
 }
 
 /// The list, unless it only stands for the fleet, and the components that name their files.
@@ -306,7 +308,7 @@ pub(crate) fn targets(inventory: &Inventory, plan: &Plan, config: &Config) -> Ve
                 listed(&absent)
             );
             let fix = "See that the build found its GPU toolkit. To check one vendor's build, add --vendor.";
-            findings.push(Finding::error(TARGET_MISSING, message, fix));
+            findings.push(Finding::new(rules::TARGET_MISSING, message, fix));
         }
     }
     for (declared, planned) in config.components.iter().zip(&plan.components) {
@@ -325,7 +327,7 @@ pub(crate) fn sizes(inventory: &Inventory, budget: Budget) -> Vec<Finding> {
         let [bytes, excess, budget] = [bytes, bytes - budget, budget].map(words::bytes);
         let message =
             format!("{what} takes {bytes}, which is {excess} over its budget of {budget}.");
-        Some(Finding::error(OVER_BUDGET, message, fix))
+        Some(Finding::new(rules::OVER_BUDGET, message, fix))
     };
     let artifacts = inventory.inputs.iter().filter_map(|input| {
         Some(over(input.path.clone(), input.bytes, budget.artifact)?.in_file(&input.path))
@@ -356,5 +358,5 @@ fn near_limit(file: &File) -> Option<Finding> {
     );
     let fix = "Drop targets, compress the GPU code, or split the library.";
     let is_near = (NEAR_THE_LIMIT..RELOCATION_LIMIT).contains(&host.near_bytes);
-    is_near.then(|| Finding::warning(NEAR_RELOCATION_LIMIT, message, fix).in_file(file.name()))
+    is_near.then(|| Finding::new(rules::NEAR_RELOCATION_LIMIT, message, fix).in_file(file.name()))
 }

@@ -2,8 +2,8 @@
 
 use std::collections::HashSet;
 
-use kernfit_config::{Component, Config};
-use kernfit_report::{Document, Finding, Report, SCHEMA, Severity, UNKNOWN_COMPATIBILITY};
+use kernfit_config::{Component, Config, Policy};
+use kernfit_report::{Document, Finding, Report, SCHEMA, rules};
 use kernfit_scan::{Inventory, listing::input_findings};
 use kernfit_target::{Gpu, Target, Verdict, list::TargetList, verdict::Scope};
 use rayon::prelude::*;
@@ -11,9 +11,9 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::{
-    Focus, GpuResult, NO_GPU_CODE, allow,
+    Focus, GpuResult,
     answer::{Subject, answer},
-    diff, document,
+    document,
     package::Case,
     policy,
 };
@@ -27,8 +27,6 @@ pub struct Question {
     pub config: Config,
     /// What finding the GPUs or reading traces brought up.
     pub findings: Vec<Finding>,
-    /// Whether warnings are errors.
-    pub strict: bool,
     /// Whether a document shows every finding, and not just the telling ones.
     pub all: bool,
 }
@@ -53,6 +51,17 @@ pub struct CheckReport {
     pub(crate) scope: Scope,
     #[serde(skip)]
     pub(crate) all: bool,
+}
+
+impl Question {
+    /// How its findings are weighed. A question about a few kernels leaves most allowances unused.
+    pub fn policy(&self, strict: bool) -> Policy {
+        let policy = Policy::new(&self.config, &self.gpus, strict);
+        match self.focus.is_set() {
+            true => policy,
+            false => policy.noting_unused_allowances_of("check"),
+        }
+    }
 }
 
 pub fn check(inventory: &Inventory, question: &Question) -> CheckReport {
@@ -113,31 +122,24 @@ pub fn check(inventory: &Inventory, question: &Question) -> CheckReport {
     if gpus.is_empty() && question.expected.is_none() && inventory.problems.is_empty() && !has_code
     {
         let message = format!("{} holds no GPU code.", inventory.subject());
-        findings.push(Finding::error(
-            NO_GPU_CODE,
+        findings.push(Finding::new(
+            rules::NO_GPU_CODE,
             message,
             "See that the build found its GPU toolkit.",
         ));
     }
     findings.extend(policy::sizes(inventory, config.budget));
     let about_the_list = [
-        kernfit_plan::EMPTY_TARGET_LIST,
-        kernfit_plan::ASSUMED_SPELLING,
-        kernfit_plan::UNKNOWN_TARGET,
+        rules::EMPTY_TARGET_LIST,
+        rules::ASSUMED_SPELLING,
+        rules::UNKNOWN_TARGET,
     ];
     findings.extend(
         plan.findings
             .into_iter()
-            .filter(|it| about_the_list.contains(&it.rule)),
+            .filter(|it| about_the_list.contains(&it.kind())),
     );
 
-    let unused = allow::apply(&mut findings, config, gpus);
-    let is_others = |rule: &str| kernfit_plan::RULES.contains(&rule) || diff::RULES.contains(&rule);
-    let stale = unused
-        .into_iter()
-        .filter(|it| !is_others(&it.rule) && !focus.is_set());
-    findings.extend(stale.map(|it| allow::unused_note(it, config)));
-    Finding::finish(&mut findings, question.strict);
     CheckReport {
         schema: SCHEMA,
         findings,
@@ -185,8 +187,8 @@ fn answer_exactly(whole: &Inventory, narrowed: &Inventory, gpu: &Gpu) -> GpuResu
         let message = format!(
             "Those kernels are only in files for other {platform} releases, which are not loaded."
         );
-        result.report(Finding::warning(
-            UNKNOWN_COMPATIBILITY,
+        result.report(Finding::new(
+            rules::UNKNOWN_COMPATIBILITY,
             message,
             format!("Use a {platform} release whose file has them."),
         ));
@@ -223,7 +225,7 @@ fn without_unsupported(
             "Component {name} is left out of the verdict: by {config} it is not for {gpu}."
         );
         let fix = format!("Make sure that the program does without {name} there.");
-        Finding::note(kernfit_plan::COMPONENT_SKIPS_GPU, message, fix).for_gpu(&gpu.name)
+        Finding::new(rules::COMPONENT_SKIPS_GPU, message, fix).for_gpu(&gpu.name)
     };
     let has_code = rest.packages.iter().any(|it| it.has_code_for(gpu.vendor()));
     has_code.then(|| (rest, unsupported.into_iter().map(note).collect()))
@@ -244,17 +246,16 @@ fn no_such_kernel(whole: &Inventory, narrowed: &Inventory, focus: &Focus) -> Opt
     } else {
         "List its kernels with `kernfit inspect --kernels --all`; case matters."
     };
-    Some(Finding::new(
-        UNKNOWN_COMPATIBILITY,
-        Severity::Warning,
-        message,
-        fix,
-    ))
+    Some(Finding::new(rules::UNKNOWN_COMPATIBILITY, message, fix))
 }
 
 impl Report for CheckReport {
     fn findings(&self) -> &[Finding] {
         &self.findings
+    }
+
+    fn findings_mut(&mut self) -> &mut Vec<Finding> {
+        &mut self.findings
     }
 
     fn document(&self) -> Document {

@@ -3,11 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use kernfit_report::{
-    Block, Cell, Document, Finding, Report, Table, Tone,
+    Block, Cell, Document, Finding, Report, Table, Tone, rules,
     words::{count, some_of},
 };
 
-use crate::{COVERED_JOB, CiReport, machine::GapKind};
+use crate::{CiReport, machine::GapKind};
 
 const MOST_GAPS: usize = 10;
 
@@ -16,12 +16,22 @@ impl Report for CiReport {
         &self.findings
     }
 
+    fn findings_mut(&mut self) -> &mut Vec<Finding> {
+        &mut self.findings
+    }
+
+    fn subject_path(&self) -> &str {
+        self.jobs
+            .first()
+            .map_or(".github/workflows", |job| &job.at.file)
+    }
+
     fn document(&self) -> Document {
         let mut document = Document::new("kernfit ci");
         let covered = self
             .findings
             .iter()
-            .filter(|finding| finding.rule == COVERED_JOB)
+            .filter(|finding| finding.is(rules::COVERED_JOB))
             .count();
         let building = self
             .jobs

@@ -7,7 +7,7 @@ use std::{
 };
 
 use kernfit_report::{
-    Finding, SCHEMA, UNREADABLE_INPUT,
+    Finding, SCHEMA, rules,
     words::{count, first_lines},
 };
 use kernfit_target::Gpu;
@@ -16,7 +16,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::{
-    COVERED_JOB, Located, Minutes, OVERLAPPING_JOB,
+    Located, Minutes,
     actions::{self, Job},
     builds::Build,
     machine::Gap,
@@ -40,12 +40,9 @@ pub enum CiError {
     Threads(#[from] rayon::ThreadPoolBuildError),
 }
 
-pub struct Settings<'a> {
-    /// Makes a note of a finding that the project has accepted.
-    pub allow: &'a (dyn Fn(&mut Finding) + Sync),
+pub struct Settings {
     pub fleet: Vec<Gpu>,
     pub minutes: Minutes,
-    pub strict: bool,
     /// Show every job, build and gap in the document.
     pub all: bool,
 }
@@ -57,9 +54,6 @@ pub struct CiReport {
     pub covered: Vec<Coverage>,
     pub jobs: Vec<JobSummary>,
     pub targets: Vec<TargetRow>,
-    /// The lines that each finding is about.
-    #[serde(skip)]
-    pub(crate) places: Vec<Vec<Place>>,
     #[serde(skip)]
     pub(crate) shows_all: bool,
     #[serde(skip)]
@@ -128,17 +122,16 @@ fn report(repository: &Repository, paths: &[String], settings: &Settings) -> CiR
         match result {
             Ok(found) => jobs.extend(found),
             Err(cause) => {
-                let finding = Finding::error(
-                    UNREADABLE_INPUT,
+                let finding = Finding::new(
+                    rules::UNREADABLE_INPUT,
                     format!("{path}: {cause}."),
                     "Correct the file. Until then its jobs are left out.",
                 );
                 located.push(Located {
-                    finding,
-                    places: vec![Place {
+                    finding: finding.at([Place {
                         file: path.as_str().into(),
                         line: 1,
-                    }],
+                    }]),
                     job: None,
                 });
             }
@@ -175,14 +168,6 @@ fn report(repository: &Repository, paths: &[String], settings: &Settings) -> CiR
     located.extend(waste::mergeable_builds(&jobs));
     located.extend(targets::lint(&jobs));
     located.extend(targets::gpus_not_built(&settings.fleet, &targets, &jobs));
-    for Located {
-        finding, places, ..
-    } in &mut located
-    {
-        finding.file = places.first().map(|place| place.file.to_string());
-        (settings.allow)(finding);
-        Finding::finish(std::slice::from_mut(finding), settings.strict);
-    }
     let cost = |it: &Located| {
         it.job
             .as_ref()
@@ -190,23 +175,14 @@ fn report(repository: &Repository, paths: &[String], settings: &Settings) -> CiR
             .copied()
             .unwrap_or(-1.0)
     };
-    located.sort_by(|a, b| {
-        a.finding
-            .severity
-            .cmp(&b.finding.severity)
-            .then(cost(b).total_cmp(&cost(a)))
-    });
-    let (findings, places) = located
-        .into_iter()
-        .map(|it| (it.finding, it.places))
-        .unzip();
+    located.sort_by(|a, b| cost(b).total_cmp(&cost(a)));
+    let findings = located.into_iter().map(|it| it.finding).collect();
     CiReport {
         schema: SCHEMA,
         findings,
         covered,
         jobs: summaries,
         targets,
-        places,
         shows_all: settings.all,
         has_minutes: !settings.minutes.is_empty(),
     }
@@ -234,8 +210,8 @@ fn finding(coverage: &Coverage) -> Located {
     let builds = count(matches.len(), "build");
     let unread = "Required checks and run history were not read.";
     let finding = match relation {
-        Relation::Overlap => Finding::note(
-            OVERLAPPING_JOB,
+        Relation::Overlap => Finding::new(
+            rules::OVERLAPPING_JOB,
             format!("{own} shares {builds} with {by}, but not all of its work.{cost}"),
             "Keep the job, and consider leaving the shared builds out of it.",
         ),
@@ -257,7 +233,11 @@ fn finding(coverage: &Coverage) -> Located {
                 "{own} is {how} {by}: {} of {builds} matched, on at least the same triggers.{cost}",
                 matches.len()
             );
-            Finding::warning(COVERED_JOB, message, format!("{fix}{keep}. {unread}"))
+            Finding::new(
+                rules::COVERED_JOB,
+                message,
+                format!("{fix}{keep}. {unread}"),
+            )
         }
     };
     let short = |place: &Place| place.to_string().replace(".github/workflows/", "");
@@ -303,11 +283,12 @@ fn finding(coverage: &Coverage) -> Located {
         .flat_map(|it| [it.at.clone(), it.by_at.clone()])
         .collect::<BTreeSet<_>>();
     Located {
-        finding: finding.with_details(details.collect()),
-        places: [coverage.at.clone(), coverage.by_at.clone()]
-            .into_iter()
-            .chain(lines)
-            .collect(),
+        finding: finding.with_details(details.collect()).at([
+            coverage.at.clone(),
+            coverage.by_at.clone(),
+        ]
+        .into_iter()
+        .chain(lines)),
         job: Some((workflow.clone(), job.clone())),
     }
 }

@@ -2,30 +2,16 @@
 
 use std::{
     collections::HashMap,
-    fmt, fs, io,
+    fs, io,
     path::{Path, PathBuf},
     sync::{Arc, PoisonError, RwLock},
 };
 
-use schemars::JsonSchema;
-use serde::Serialize;
+pub use kernfit_report::Place;
 
 use crate::{builds::project::Project, shell::syntax::Script, yaml};
 
 const MAX_FILE_BYTES: u64 = 4 << 20;
-
-/// A line of a file in the repository.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, JsonSchema)]
-pub struct Place {
-    pub file: Arc<str>,
-    pub line: usize,
-}
-
-impl fmt::Display for Place {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}:{}", self.file, self.line)
-    }
-}
 
 struct Cache<V>(RwLock<HashMap<String, V>>);
 

@@ -2,9 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use kernfit_plan::ASSUMED_SPELLING;
 use kernfit_report::{
-    Finding,
+    Finding, Severity, rules,
     words::{list, some_of},
 };
 use kernfit_target::{Gpu, Target, Unit, list::ListError, route};
@@ -12,7 +11,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::{
-    GPU_NOT_BUILT, INVALID_TARGET_LIST, Located,
+    Located,
     actions::Job,
     builds::{
         target_lists::{Sighting, is_standard},
@@ -68,15 +67,15 @@ pub fn lint(jobs: &[Job]) -> Vec<Located> {
                 {
                     continue;
                 }
-                Some(Err(error)) => vec![Finding::error(
-                    INVALID_TARGET_LIST,
+                Some(Err(error)) => vec![Finding::new(
+                    rules::INVALID_TARGET_LIST,
                     format!("{error}."),
                     "Correct the list, and put it in quotes.",
                 )],
             };
             for finding in found
                 .into_iter()
-                .filter(|finding| finding.rule != ASSUMED_SPELLING)
+                .filter(|finding| !finding.is(rules::ASSUMED_SPELLING))
             {
                 let key = (sighting.at.clone(), finding.message.clone());
                 let setting = format!(
@@ -87,7 +86,7 @@ pub fn lint(jobs: &[Job]) -> Vec<Located> {
                     job.name()
                 );
                 let mut located = Located::of_job(finding.with_details(vec![setting]), job);
-                located.places = vec![sighting.at.clone()];
+                located.finding = located.finding.at([sighting.at.clone()]);
                 findings.entry(key).or_insert(located);
             }
         }
@@ -196,27 +195,27 @@ pub fn gpus_not_built(fleet: &[Gpu], rows: &[TargetRow], jobs: &[Job]) -> Vec<Lo
             gpu.name
         );
         let finding = match unsure.is_empty() {
-            true => Finding::warning(
-                GPU_NOT_BUILT,
+            true => Finding::new(
+                rules::GPU_NOT_BUILT,
                 format!("No job builds code that {} can load.", gpu.name),
                 fix,
             ),
-            false => Finding::note(
-                GPU_NOT_BUILT,
+            false => Finding::new(
+                rules::GPU_NOT_BUILT,
                 format!(
                     "No job is seen to build for {}, but the targets of {} are not all known.",
                     gpu.name,
                     some_of(unsure, 3)
                 ),
                 fix,
-            ),
+            )
+            .with_severity(Severity::Note),
         };
         let details = (!built.is_empty()).then(|| format!("built: {}", list(built)));
         Some(Located {
             finding: finding
                 .for_gpu(&gpu.name)
                 .with_details(details.into_iter().collect()),
-            places: Vec::new(),
             job: None,
         })
     };

@@ -3,12 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use kernfit_report::{
-    Finding,
+    Finding, rules,
     words::{count, first_lines, list},
 };
 
 use crate::{
-    DUPLICATE_MATRIX_CELL, Located, MERGEABLE_BUILDS,
+    Located,
     actions::{Job, hash},
     builds::{Build, Recipe},
 };
@@ -35,8 +35,8 @@ pub fn duplicate_cells(job: &Job) -> Option<Located> {
         .iter()
         .map(|labels| list(labels.iter().map(|label| format!("[{label}]"))))
         .collect();
-    let finding = Finding::warning(
-        DUPLICATE_MATRIX_CELL,
+    let finding = Finding::new(
+        rules::DUPLICATE_MATRIX_CELL,
         message,
         "Remove the repeated cells, or use the matrix value that was meant to set them apart.",
     );
@@ -104,13 +104,12 @@ pub fn mergeable_builds(jobs: &[Job]) -> Vec<Located> {
             list(all)
         );
         let mut located = Located::of_job(
-            Finding::note(MERGEABLE_BUILDS, message, fix).with_details(details.clone()),
+            Finding::new(rules::MERGEABLE_BUILDS, message, fix).with_details(details.clone()),
             job,
         );
-        located.places = group
-            .values()
-            .map(|(_, build)| build.command.clone())
-            .collect();
+        located.finding = located
+            .finding
+            .at(group.values().map(|(_, build)| build.command.clone()));
         findings.entry(details).or_insert(located);
     }
     findings.into_values().collect()

@@ -4,6 +4,7 @@
 
 mod file;
 mod pattern;
+mod policy;
 mod starter;
 mod values;
 
@@ -18,6 +19,7 @@ use kernfit_target::{
     list::{self, Dialect, ListError, TargetList},
 };
 pub use pattern::{Pattern, matches_name, matches_path};
+pub use policy::Policy;
 use schemars::JsonSchema;
 use serde::Deserialize;
 pub use starter::starter;

@@ -1,7 +1,7 @@
 //! Each component's part of the list.
 
 use kernfit_config::{Component, Pattern};
-use kernfit_report::{Finding, words};
+use kernfit_report::{Finding, rules, words};
 use kernfit_target::{
     Fit, Gpu, Kind, Target, Toolkits,
     amd::{self, TargetId},
@@ -11,7 +11,7 @@ use kernfit_target::{
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::{COMPONENT_OFF, COMPONENT_SKIPS_GPU, cover::own_target};
+use crate::cover::own_target;
 
 /// What one component is built for.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -35,13 +35,13 @@ impl ComponentPlan {
         let gpus = words::some_of(&self.skipped_gpus, 6);
         match (self.enabled, self.skipped_gpus.is_empty()) {
             (true, true) => None,
-            (true, false) => Some(Finding::note(
-                COMPONENT_SKIPS_GPU,
+            (true, false) => Some(Finding::new(
+                rules::COMPONENT_SKIPS_GPU,
                 format!("{name} is not built for {gpus}."),
                 format!("Make sure that the program does without {name} there."),
             )),
-            (false, _) => Some(Finding::note(
-                COMPONENT_OFF,
+            (false, _) => Some(Finding::new(
+                rules::COMPONENT_OFF,
                 format!("{name} is off: {reason}."),
                 "Leave out its sources, and the definitions that make other code call it.",
             )),

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use kernfit_config::{Build, Prefer};
-use kernfit_report::{Finding, words};
+use kernfit_report::{Finding, rules, words};
 use kernfit_target::{
     Device, Fit, Gpu, Kind, Lack, Route, Target, Toolkits, Unit, Vendor,
     amd::TargetId,
@@ -12,7 +12,7 @@ use kernfit_target::{
     route,
 };
 
-use crate::{GENERIC_TARGET, lint};
+use crate::lint;
 
 /// The target that is exactly `gpu`, under the name that the toolkit has for it. Code without AMD's
 /// features runs with either setting of them.
@@ -159,5 +159,5 @@ fn generic_note(targets: &[Target]) -> Option<Finding> {
         words::list(&generics)
     );
     let fix = "Add --prefer speed for each GPU's own target.";
-    (!generics.is_empty()).then(|| Finding::note(GENERIC_TARGET, message, fix))
+    (!generics.is_empty()).then(|| Finding::new(rules::GENERIC_TARGET, message, fix))
 }

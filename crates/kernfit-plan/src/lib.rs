@@ -16,31 +16,6 @@ pub use lint::{lint, redundant};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-pub const REDUNDANT_TARGET: &str = "redundant-target";
-pub const TARGET_NOT_IN_TOOLKIT: &str = "target-not-in-toolkit";
-pub const TARGET_DROPPED: &str = "target-dropped";
-pub const TARGET_RENAMED: &str = "target-renamed";
-pub const TARGETS_CONFLICT: &str = "targets-conflict";
-pub const EMPTY_TARGET_LIST: &str = "empty-target-list";
-pub const UNKNOWN_TARGET: &str = "unknown-target";
-pub const ASSUMED_SPELLING: &str = "assumed-spelling";
-pub const GENERIC_TARGET: &str = "generic-target";
-pub const COMPONENT_OFF: &str = "component-off";
-pub const COMPONENT_SKIPS_GPU: &str = "component-skips-gpu";
-pub const RULES: &[&str] = &[
-    REDUNDANT_TARGET,
-    TARGET_NOT_IN_TOOLKIT,
-    TARGET_DROPPED,
-    TARGET_RENAMED,
-    TARGETS_CONFLICT,
-    EMPTY_TARGET_LIST,
-    UNKNOWN_TARGET,
-    ASSUMED_SPELLING,
-    GENERIC_TARGET,
-    COMPONENT_OFF,
-    COMPONENT_SKIPS_GPU,
-];
-
 #[derive(Clone, Debug)]
 pub struct Plan {
     pub targets: Vec<Target>,

@@ -2,29 +2,24 @@
 
 use std::mem::discriminant;
 
-use kernfit_report::Finding;
+use kernfit_report::{Finding, rules};
 use kernfit_target::{
     Lack, Target, Toolkits,
     list::TargetList,
     nvidia::{self, Arch, Suffix},
 };
 
-use crate::{
-    ASSUMED_SPELLING, EMPTY_TARGET_LIST, REDUNDANT_TARGET, TARGET_DROPPED, TARGET_NOT_IN_TOOLKIT,
-    TARGET_RENAMED, TARGETS_CONFLICT, UNKNOWN_TARGET,
-};
-
 pub fn lint(list: &TargetList, toolkits: Toolkits) -> Vec<Finding> {
     let targets = &list.targets;
     let mut findings = Vec::new();
     if targets.is_empty() {
-        findings.push(Finding::error(
-            EMPTY_TARGET_LIST,
+        findings.push(Finding::new(
+            rules::EMPTY_TARGET_LIST,
             "The target list is empty, so a build would fail, or take the GPU of the machine that builds.",
             "Name at least one target. If the list comes from a variable, see that it is set.",
         ));
     }
-    let refused = |why: &String| Finding::error(TARGETS_CONFLICT, why, "Correct the flags.");
+    let refused = |why: &String| Finding::new(rules::TARGETS_CONFLICT, why, "Correct the flags.");
     findings.extend(list.refused.iter().map(refused));
     for (position, target) in targets.iter().enumerate() {
         let own = impossible(target)
@@ -36,12 +31,12 @@ pub fn lint(list: &TargetList, toolkits: Toolkits) -> Vec<Finding> {
     }
     findings.extend(list.repeated.iter().map(|target| {
         let message = format!("{target} is in the list more than once.");
-        Finding::warning(REDUNDANT_TARGET, message, "Name it once.")
+        Finding::new(rules::REDUNDANT_TARGET, message, "Name it once.")
     }));
     findings.extend(list.assumptions.iter().map(|sentence| {
         let fix =
             "Say who reads the list with --dialect, or write targets like sm_80 and compute_80.";
-        Finding::note(ASSUMED_SPELLING, sentence, fix)
+        Finding::new(rules::ASSUMED_SPELLING, sentence, fix)
     }));
     findings
 }
@@ -64,7 +59,7 @@ fn impossible(target: &Target) -> Option<Finding> {
         ),
         _ => return None,
     };
-    Some(Finding::error(TARGETS_CONFLICT, message, fix))
+    Some(Finding::new(rules::TARGETS_CONFLICT, message, fix))
 }
 
 pub(crate) fn beyond_toolkit(target: &Target, toolkits: Toolkits) -> Option<Finding> {
@@ -72,23 +67,23 @@ pub(crate) fn beyond_toolkit(target: &Target, toolkits: Toolkits) -> Option<Find
     let platform = vendor.platform();
     let toolkit = format!("{platform} {}", toolkits.of(vendor)?);
     Some(match toolkits.lack(target)? {
-        Lack::NotYet(first) => Finding::error(
-            TARGET_NOT_IN_TOOLKIT,
+        Lack::NotYet(first) => Finding::new(
+            rules::TARGET_NOT_IN_TOOLKIT,
             format!("{toolkit} cannot build {target}, which needs {platform} {first}."),
             format!("Build with {platform} {first} or later, or leave it out."),
         ),
-        Lack::Never => Finding::error(
-            TARGET_NOT_IN_TOOLKIT,
+        Lack::Never => Finding::new(
+            rules::TARGET_NOT_IN_TOOLKIT,
             format!("{toolkit} has no target {target}."),
             "Look up the GPU's target with `kernfit gpus NAME`.",
         ),
-        Lack::DroppedIn(release) => Finding::error(
-            TARGET_DROPPED,
+        Lack::DroppedIn(release) => Finding::new(
+            rules::TARGET_DROPPED,
             format!("{toolkit} cannot build {target}, which was dropped in {release}."),
             format!("Build with a release before {platform} {release}, or leave it out."),
         ),
-        Lack::Renamed(renamed) => Finding::error(
-            TARGET_RENAMED,
+        Lack::Renamed(renamed) => Finding::new(
+            rules::TARGET_RENAMED,
             format!("{toolkit} calls {target} {renamed}; the number changed in CUDA 13."),
             format!("Write {renamed}."),
         ),
@@ -106,7 +101,7 @@ pub(crate) fn unknown(target: &Target) -> Option<Finding> {
     let message =
         format!("{target} is not in kernfit's tables: it is misspelt, or newer than they are.");
     let fix = "Look up the GPU's target with `kernfit gpus NAME`.";
-    (!is_known).then(|| Finding::warning(UNKNOWN_TARGET, message, fix))
+    (!is_known).then(|| Finding::new(rules::UNKNOWN_TARGET, message, fix))
 }
 
 fn clash(first: &Target, second: &Target) -> Option<Finding> {
@@ -127,7 +122,7 @@ fn clash(first: &Target, second: &Target) -> Option<Finding> {
         _ => return None,
     };
     let message = format!("{compiler} refuses {first} together with {second}.");
-    Some(Finding::error(TARGETS_CONFLICT, message, fix))
+    Some(Finding::new(rules::TARGETS_CONFLICT, message, fix))
 }
 
 /// The finding that another of `targets` makes `target` needless, if one does.
@@ -151,5 +146,5 @@ fn shadowed(target: &Target, other: &Target) -> Option<Finding> {
         && serves_no_more();
     let message = format!("{target} is redundant: {other} serves every GPU that it does.");
     let fix = format!("Leave out {target}, and save its build time and bytes.");
-    is_shadowed.then(|| Finding::warning(REDUNDANT_TARGET, message, fix))
+    is_shadowed.then(|| Finding::new(rules::REDUNDANT_TARGET, message, fix))
 }

@@ -1,11 +1,14 @@
 //! The one type in which every command says what is wrong.
 
-use std::fmt;
+use std::{fmt, sync::Arc};
 
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::{Tone, UNKNOWN_COMPATIBILITY, UNREADABLE_INPUT};
+use crate::{
+    Tone,
+    rules::{Level, Rule},
+};
 
 /// How much a finding matters. The gravest sorts first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, JsonSchema)]
@@ -32,6 +35,21 @@ impl Severity {
 impl fmt::Display for Severity {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.serialize(f)
+    }
+}
+
+/// A line of a text file.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, JsonSchema)]
+pub struct Place {
+    /// The file's path.
+    pub file: Arc<str>,
+    /// Counted from 1.
+    pub line: usize,
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", self.file, self.line)
     }
 }
 
@@ -62,25 +80,26 @@ pub struct Finding {
     /// The other files that it concerns.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub other_files: Vec<String>,
+    /// The lines that it concerns, the main one first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub places: Vec<Place>,
     /// Evidence, a line each.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub details: Vec<String>,
     /// The reason of the `[[allow]]` entry that made it a note.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub allowed: Option<String>,
+    #[serde(skip)]
+    kind: Rule,
 }
 
 impl Finding {
+    /// A finding at its rule's usual level.
     #[doc(hidden)]
-    pub fn new(
-        rule: &'static str,
-        severity: Severity,
-        message: impl Into<String>,
-        fix: impl Into<String>,
-    ) -> Self {
+    pub fn new(rule: Rule, message: impl Into<String>, fix: impl Into<String>) -> Self {
         Self {
-            rule,
-            severity,
+            rule: rule.name,
+            severity: rule.level.severity(),
             message: message.into(),
             fix: fix.into(),
             gpu: None,
@@ -88,24 +107,41 @@ impl Finding {
             package: None,
             file: None,
             other_files: Vec::new(),
+            places: Vec::new(),
             details: Vec::new(),
             allowed: None,
+            kind: rule,
         }
     }
 
+    /// Its rule in the registry.
     #[doc(hidden)]
-    pub fn error(rule: &'static str, message: impl Into<String>, fix: impl Into<String>) -> Self {
-        Self::new(rule, Severity::Error, message, fix)
+    pub fn kind(&self) -> Rule {
+        self.kind
     }
 
     #[doc(hidden)]
-    pub fn warning(rule: &'static str, message: impl Into<String>, fix: impl Into<String>) -> Self {
-        Self::new(rule, Severity::Warning, message, fix)
+    pub fn is(&self, rule: Rule) -> bool {
+        self.kind == rule
     }
 
+    /// For a case that weighs more or less than its rule usually does.
     #[doc(hidden)]
-    pub fn note(rule: &'static str, message: impl Into<String>, fix: impl Into<String>) -> Self {
-        Self::new(rule, Severity::Note, message, fix)
+    #[must_use]
+    pub fn with_severity(self, severity: Severity) -> Self {
+        Self { severity, ..self }
+    }
+
+    /// The first place is the main one, and gives the finding its file.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn at(self, places: impl IntoIterator<Item = Place>) -> Self {
+        let places = Vec::from_iter(places);
+        Self {
+            file: places.first().map(|place| place.file.to_string()),
+            places,
+            ..self
+        }
     }
 
     #[doc(hidden)]
@@ -152,18 +188,6 @@ impl Finding {
     pub fn with_details(self, details: Vec<String>) -> Self {
         Self { details, ..self }
     }
-
-    /// Puts the gravest first and keeps the order among equals. `strict` makes warnings errors.
-    #[doc(hidden)]
-    pub fn finish(findings: &mut [Self], strict: bool) {
-        for finding in findings
-            .iter_mut()
-            .filter(|finding| strict && finding.severity == Severity::Warning)
-        {
-            finding.severity = Severity::Error;
-        }
-        findings.sort_by_key(|finding| finding.severity);
-    }
 }
 
 /// The exit status that `findings` call for.
@@ -173,11 +197,11 @@ pub fn status(findings: &[Finding]) -> u8 {
             .iter()
             .filter(|finding| finding.severity != Severity::Note)
     };
-    if open().any(|finding| finding.rule == UNREADABLE_INPUT) {
+    if open().any(|finding| finding.kind.level == Level::Unreadable) {
         2
     } else if open().any(|finding| finding.severity == Severity::Error) {
         1
-    } else if open().any(|finding| finding.rule == UNKNOWN_COMPATIBILITY) {
+    } else if open().any(|finding| finding.kind.level == Level::Undecided) {
         3
     } else {
         0

@@ -7,12 +7,15 @@
 mod document;
 mod finding;
 pub mod html;
+pub mod manual;
 pub mod markdown;
+pub mod rules;
+pub mod sarif;
 pub mod text;
 pub mod words;
 
 pub use document::{Align, Block, Cell, Document, Span, Table, Tone, TreeNode};
-pub use finding::{Finding, Severity, status};
+pub use finding::{Finding, Place, Severity, status};
 
 /// The version of every JSON report. It changes only if a field is removed or changes meaning.
 pub const SCHEMA: u32 = 1;
@@ -21,15 +24,18 @@ pub const SCHEMA: u32 = 1;
 pub trait Report: serde::Serialize {
     fn findings(&self) -> &[Finding];
 
+    /// For the policy step, which weighs them.
+    fn findings_mut(&mut self) -> &mut Vec<Finding>;
+
     fn document(&self) -> Document;
+
+    /// Where SARIF places a finding that names no file of its own.
+    fn subject_path(&self) -> &str {
+        "kernfit.toml"
+    }
 
     /// The exit status: 0 nothing wrong, 1 an error finding, 2 unreadable input, 3 undecided.
     fn status(&self) -> u8 {
         status(self.findings())
     }
 }
-
-/// Input that could not be read, which every command reports under this one name.
-pub const UNREADABLE_INPUT: &str = "unreadable-input";
-/// The one warning that leaves the answer undecided.
-pub const UNKNOWN_COMPATIBILITY: &str = "unknown-compatibility";

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use kernfit_code::FileCode;
-use kernfit_report::{Finding, UNREADABLE_INPUT};
+use kernfit_report::{Finding, rules};
 use kernfit_target::{
     Gpu, Placement, Unit, Vendor, Version,
     verdict::{CountedFile, Judgement, Scope, judge},
@@ -281,7 +281,11 @@ impl Problem {
             |member| format!("{}, member {member}", self.path),
         );
         let fix = "Check the path, or download or build the file again. No answer about it can be trusted until it reads.";
-        Finding::error(UNREADABLE_INPUT, format!("{place}: {}", self.cause), fix)
-            .in_file(&self.path)
+        Finding::new(
+            rules::UNREADABLE_INPUT,
+            format!("{place}: {}", self.cause),
+            fix,
+        )
+        .in_file(&self.path)
     }
 }

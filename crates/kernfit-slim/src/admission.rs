@@ -1,11 +1,11 @@
 //! Whether the fleet can run the input as it is. Slimming for a GPU that cannot would leave a file
 //! that runs nowhere.
 
-use kernfit_report::{Finding, Severity, UNKNOWN_COMPATIBILITY, words};
+use kernfit_report::{Finding, Severity, rules, words};
 use kernfit_scan::{Inventory, Package};
 use kernfit_target::{Gpu, Route, Target, Unit, Vendor, Verdict, route, verdict::Scope};
 
-use crate::{INPUT_FAILS, Policy};
+use crate::Policy;
 
 pub(crate) fn findings(input: &Inventory, policy: &Policy) -> Vec<Finding> {
     if !input.problems.is_empty() {
@@ -27,7 +27,7 @@ pub(crate) fn findings(input: &Inventory, policy: &Policy) -> Vec<Finding> {
                     gpu.name
                 ),
             };
-            own.push(Finding::error(INPUT_FAILS, message, fix(gpu)));
+            own.push(Finding::new(rules::INPUT_FAILS, message, fix(gpu)));
         }
         findings.extend(own.into_iter().map(|finding| finding.for_gpu(&gpu.name)));
     }
@@ -81,13 +81,13 @@ fn of_package(package: &Package, gpu: &Gpu) -> Option<Finding> {
         .filter_map(|judged| judged.choice.floor)
         .max();
     let finding = match (judgement.verdict, blocking) {
-        (Verdict::Unknown, _) => Finding::warning(
-            UNKNOWN_COMPATIBILITY,
+        (Verdict::Unknown, _) => Finding::new(
+            rules::UNKNOWN_COMPATIBILITY,
             format!("it is not established which of {label}'s code the {name} loads"),
             "`kernfit check` says what is unknown. Use the input as it is.",
         ),
-        (Verdict::Fails | Verdict::Partial, Some(floor)) => Finding::error(
-            INPUT_FAILS,
+        (Verdict::Fails | Verdict::Partial, Some(floor)) => Finding::new(
+            rules::INPUT_FAILS,
             format!(
                 "{label} already fails on the {name}: {} needs {loader} {} or later",
                 floor.reason,
@@ -97,8 +97,8 @@ fn of_package(package: &Package, gpu: &Gpu) -> Option<Finding> {
         ),
         (Verdict::Fails, None) => {
             let has = targets(judgement.units.iter().map(|judged| judged.unit));
-            Finding::error(
-                INPUT_FAILS,
+            Finding::new(
+                rules::INPUT_FAILS,
                 format!("{label} already fails on the {name}: it has {has}"),
                 fix(gpu),
             )
@@ -111,7 +111,7 @@ fn of_package(package: &Package, gpu: &Gpu) -> Option<Finding> {
         finding.severity = Severity::Warning;
         finding.fix =
             "None is needed unless the program calls this library on that GPU.".to_owned();
-        return (finding.rule == INPUT_FAILS).then_some(finding);
+        return (finding.is(rules::INPUT_FAILS)).then_some(finding);
     }
     Some(finding)
 }

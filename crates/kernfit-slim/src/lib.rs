@@ -30,7 +30,7 @@ use std::{
 pub use binary::{Slimmed, slim_bytes};
 pub use error::{Error, Result};
 use kernfit_archive::Format;
-use kernfit_report::{Severity, UNKNOWN_COMPATIBILITY, UNREADABLE_INPUT};
+use kernfit_report::Report;
 use kernfit_scan::{Depth, InputKind, Inventory, Progress};
 pub use outcome::{Outcome, Untouched};
 pub use report::SlimReport;
@@ -43,40 +43,14 @@ use crate::{
     wheel::Wheel,
 };
 
-const INPUT_FAILS: &str = "input-fails";
-const COMPRESSION_UNSUPPORTED: &str = "compression-unsupported";
-const VERIFICATION_FAILED: &str = "verification-failed";
-const FLOOR_RAISED: &str = "floor-raised";
-const PROPRIETARY_SKIPPED: &str = "proprietary-skipped";
-const PROPRIETARY_MODIFIED: &str = "proprietary-modified";
-const REWRITTEN_IN_PLACE: &str = "rewritten-in-place";
-const WHEEL_MISNAMED: &str = "wheel-misnamed";
-const FEATURE_VARIANT_REMOVED: &str = "feature-variant-removed";
-const LEFT_WHOLE: &str = "left-whole";
-const HOST_LIST_UNCHANGED: &str = "host-list-unchanged";
-
-pub const RULES: [&str; 13] = [
-    INPUT_FAILS,
-    COMPRESSION_UNSUPPORTED,
-    VERIFICATION_FAILED,
-    FLOOR_RAISED,
-    PROPRIETARY_SKIPPED,
-    PROPRIETARY_MODIFIED,
-    REWRITTEN_IN_PLACE,
-    WHEEL_MISNAMED,
-    FEATURE_VARIANT_REMOVED,
-    LEFT_WHOLE,
-    HOST_LIST_UNCHANGED,
-    UNKNOWN_COMPATIBILITY,
-    UNREADABLE_INPUT,
-];
-
 #[derive(Clone, Debug, Default)]
 pub struct Options {
     pub policy: Policy,
     /// `None` for a dry run.
     pub output: Option<PathBuf>,
     pub include_proprietary: bool,
+    /// How findings are weighed, which decides whether the output is written.
+    pub weighing: kernfit_config::Policy,
     pub progress: Arc<Progress>,
 }
 
@@ -84,8 +58,7 @@ pub struct Options {
 pub fn slim(input: &Path, options: &Options) -> Result<SlimReport> {
     let mut report = SlimReport::new(input, options);
     attempt(input, options, &mut report).or_else(|error| report.refuse(error))?;
-    report.finish();
-    Ok(report)
+    Ok(options.weighing.applied_to(report))
 }
 
 fn scan(path: &Path, options: &Options) -> Inventory {
@@ -151,10 +124,7 @@ fn attempt(input: &Path, options: &Options, report: &mut SlimReport) -> Result<(
     report.bytes_before = before.inputs.iter().map(|input| input.bytes).sum();
     report.bytes_after = report.bytes_before;
     report.findings = admission::findings(&before, &options.policy);
-    let refuses = |finding: &kernfit_report::Finding| {
-        finding.severity == Severity::Error || finding.rule == UNKNOWN_COMPATIBILITY
-    };
-    if report.findings.iter().any(refuses) {
+    if is_refused(report, options) {
         return Ok(());
     }
 
@@ -183,13 +153,20 @@ fn attempt(input: &Path, options: &Options, report: &mut SlimReport) -> Result<(
         if files.iter().any(|file| file.is_rewritten()) {
             verify::verdicts(&before, &scan(written, options), &options.policy)?;
         }
-        report.output = staging
-            .publish(written)?
-            .map(|path| path.to_string_lossy().into_owned());
-        if let Source::Wheel(_) = source {
-            report.expect_wheel_name(written);
+        if let (Source::Wheel(_), Some(output)) = (&source, &options.output) {
+            report.expect_wheel_name(written, output);
         }
     }
     report.describe(&before, &files, bytes_after, options);
+    if let Some(written) = written.filter(|_| !is_refused(report, options)) {
+        let output = staging.publish(&written)?;
+        report.output = output.map(|path| path.to_string_lossy().into_owned());
+    }
     Ok(())
+}
+
+/// Nothing is written unless the exit status is 0, so the policy is asked before each costly step.
+fn is_refused(report: &mut SlimReport, options: &Options) -> bool {
+    options.weighing.apply(&mut report.findings);
+    report.status() != 0
 }

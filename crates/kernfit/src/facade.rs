@@ -233,7 +233,9 @@ pub fn check(inventory: &Inventory, gpus: &[Gpu], config: &Config) -> Report {
         config: config.0.clone(),
         ..Question::default()
     };
-    let report = kernfit_check::check(&inventory.0, &question);
+    let report = question
+        .policy(false)
+        .applied_to(kernfit_check::check(&inventory.0, &question));
     Report::of(&report, &report.results)
 }
 
@@ -267,7 +269,8 @@ pub struct Plan {
 pub fn plan(gpus: &[Gpu], config: &Config) -> Plan {
     let gpus = inner(gpus);
     let plan = kernfit_plan::plan(&gpus, config.list().as_ref(), &config.0);
-    let report = PlanReport::new(&plan, &gpus, &config.0, false, true);
+    let policy = kernfit_config::Policy::new(&config.0, &gpus, false);
+    let report = policy.applied_to(PlanReport::new(&plan, &gpus, true));
     let component = |it: &kernfit_plan::ComponentPlan| Component {
         name: it.name.clone(),
         enabled: it.enabled,

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use kernfit_report::{Block, Cell, Document, Table, Tone, UNREADABLE_INPUT, words};
+use kernfit_report::{Block, Cell, Document, Table, Tone, rules, words};
 
 use super::{
     DiffReport,
@@ -11,7 +11,6 @@ use super::{
     kernels::families,
 };
 use crate::{
-    GPU_LOST,
     document::{findings, tone},
     evidence::{listed, spelt},
 };
@@ -26,7 +25,7 @@ pub(super) fn document(report: &DiffReport) -> Document {
     // GPUs that were lost with the same target have the same story.
     let mut fixes = HashSet::new();
     findings(&mut document, &report.findings, report.all, |it| {
-        it.rule != GPU_LOST || fixes.insert((it.severity, it.fix.clone()))
+        !it.is(rules::GPU_LOST) || fixes.insert((it.severity, it.fix.clone()))
     });
     if let Some(kernels) = &report.kernels {
         let mut facts = Vec::new();
@@ -59,7 +58,11 @@ fn headline(document: &mut Document, report: &DiffReport) {
         [] => String::new(),
         gained => format!(" It gains {}.", listed(gained)),
     };
-    if report.findings.iter().any(|it| it.rule == UNREADABLE_INPUT) {
+    if report
+        .findings
+        .iter()
+        .any(|it| it.is(rules::UNREADABLE_INPUT))
+    {
         document.headline(
             Tone::Caution,
             "unknown",

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use kernfit_archive::split;
-use kernfit_report::{Finding, Severity, UNKNOWN_COMPATIBILITY, words};
+use kernfit_report::{Finding, Severity, rules, words};
 use kernfit_scan::Inventory;
 use kernfit_target::{Gpu, Route, Target, Verdict, alternatives, products, route};
 use rayon::prelude::*;
@@ -12,7 +12,7 @@ use serde::Serialize;
 
 use super::pairing::{Pair, Side};
 use crate::{
-    FILE_LOST_GPU, FLOOR_RAISED, GPU_LOST, GpuResult, NATIVE_TO_JIT,
+    GpuResult,
     answer::{Subject, about, answer},
     evidence::{listed, spelt},
     fixes,
@@ -84,27 +84,27 @@ impl GpuChange {
         let gpu = title(&self.asked);
         let (rule, severity, message) = match (self.before, self.after) {
             (_, Verdict::Partial) if self.is_lost() => (
-                GPU_LOST,
+                rules::GPU_LOST,
                 Severity::Error,
                 format!("Only part of it still runs on {gpu}"),
             ),
             _ if self.is_lost() => (
-                GPU_LOST,
+                rules::GPU_LOST,
                 Severity::Error,
                 format!("It no longer runs on {gpu}"),
             ),
             (Verdict::Native, Verdict::Jit) => (
-                NATIVE_TO_JIT,
+                rules::NATIVE_TO_JIT,
                 Severity::Warning,
                 format!("It has no machine code for {gpu} any more"),
             ),
             (_, Verdict::Fails) if self.is_in_doubt() => (
-                UNKNOWN_COMPATIBILITY,
+                rules::UNKNOWN_COMPATIBILITY,
                 Severity::Warning,
                 format!("It does not run on {gpu}, and may have before"),
             ),
             _ if self.is_in_doubt() => (
-                UNKNOWN_COMPATIBILITY,
+                rules::UNKNOWN_COMPATIBILITY,
                 Severity::Warning,
                 format!("Whether it still runs on {gpu} is not known"),
             ),
@@ -131,7 +131,7 @@ impl GpuChange {
             format!("before: {}", self.old.reason),
             format!("after: {after}"),
         ];
-        let finding = Finding::new(rule, severity, message + ".", fix);
+        let finding = Finding::new(rule, message + ".", fix).with_severity(severity);
         Some(about(&self.asked, finding.with_details(details)))
     }
 }
@@ -176,8 +176,8 @@ pub(super) fn findings(changes: &[GpuChange]) -> Vec<Finding> {
                 words::some_of(gpus, 4),
                 after.reason
             );
-            Some(Finding::warning(
-                FLOOR_RAISED,
+            Some(Finding::new(
+                rules::FLOOR_RAISED,
                 message,
                 "Say so in the release notes, or build with the earlier toolkit.",
             ))
@@ -223,7 +223,7 @@ pub(super) fn file_findings(pairs: &[Pair<'_>], kept: &[&Gpu]) -> Vec<Finding> {
             words::some_of(&lost, 6)
         );
         let fix = "Restore the file's targets, or see that nothing calls it on those GPUs.";
-        let finding = Finding::warning(FILE_LOST_GPU, message, fix).in_package(&package.name);
+        let finding = Finding::new(rules::FILE_LOST_GPU, message, fix).in_package(&package.name);
         (!lost.is_empty()).then(|| finding.in_file(file.name()))
     };
     pairs.iter().filter_map(finding).collect()

@@ -3,15 +3,13 @@
 use std::{collections::BTreeMap, sync::LazyLock};
 
 use kernfit_code::names::{demangle, family};
-use kernfit_report::{Finding, UNREADABLE_INPUT, words};
+use kernfit_report::{Finding, rules, words};
 use kernfit_scan::Inventory;
 use kernfit_target::{Gpu, Route, route};
 use rayon::prelude::*;
 use regex_lite::Regex;
 use schemars::JsonSchema;
 use serde::Serialize;
-
-use crate::KERNEL_LOST_GPU;
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub(super) struct KernelChanges {
@@ -91,7 +89,7 @@ pub(super) fn compare(
             );
             let fix =
                 "Save it with `kernfit inspect --kernels --format json`, or leave out --kernels.";
-            findings.push(Finding::error(UNREADABLE_INPUT, message, fix));
+            findings.push(Finding::new(rules::UNREADABLE_INPUT, message, fix));
         }
         routes
     }) else {
@@ -122,7 +120,7 @@ pub(super) fn compare(
         );
         let fix = "Restore their targets, or see that nothing launches them there.";
         let finding =
-            Finding::warning(KERNEL_LOST_GPU, message, fix).with_details(families(names, 4));
+            Finding::new(rules::KERNEL_LOST_GPU, message, fix).with_details(families(names, 4));
         match gpus {
             [only] => finding.for_gpu(only),
             _ => finding,

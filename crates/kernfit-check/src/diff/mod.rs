@@ -9,32 +9,18 @@ mod pairing;
 use bytes::{FileChange, TargetChange};
 use gpus::GpuChange;
 use kernels::KernelChanges;
-use kernfit_config::Config;
 use kernfit_report::{Document, Finding, Report, SCHEMA};
 use kernfit_scan::Inventory;
 use kernfit_target::{Gpu, Target};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::{FILE_LOST_GPU, FLOOR_RAISED, GPU_LOST, KERNEL_LOST_GPU, NATIVE_TO_JIT, allow};
-
-/// The rules that only `diff` has.
-pub(crate) const RULES: [&str; 5] = [
-    GPU_LOST,
-    NATIVE_TO_JIT,
-    FLOOR_RAISED,
-    FILE_LOST_GPU,
-    KERNEL_LOST_GPU,
-];
-
 #[derive(Clone, Copy, Debug)]
 pub struct Options<'a> {
     pub gpus: &'a [Gpu],
     /// False where `gpus` are all that are known, of which only those with code are of interest.
     pub has_fleet: bool,
-    pub config: &'a Config,
     pub kernels: bool,
-    pub strict: bool,
     pub all: bool,
 }
 
@@ -95,8 +81,6 @@ pub fn diff(old: &Inventory, new: &Inventory, options: Options<'_>) -> DiffRepor
         .kernels
         .then(|| kernels::compare(old, new, &kept, &mut findings))
         .flatten();
-    allow::apply(&mut findings, options.config, &fleet);
-    Finding::finish(&mut findings, options.strict);
     let architectures = |keep: fn(&GpuChange) -> bool| {
         let mut targets: Vec<_> = changes
             .iter()
@@ -136,6 +120,10 @@ pub fn diff(old: &Inventory, new: &Inventory, options: Options<'_>) -> DiffRepor
 impl Report for DiffReport {
     fn findings(&self) -> &[Finding] {
         &self.findings
+    }
+
+    fn findings_mut(&mut self) -> &mut Vec<Finding> {
+        &mut self.findings
     }
 
     fn document(&self) -> Document {

@@ -4,14 +4,13 @@ mod tables;
 
 use std::collections::{HashMap, HashSet};
 
-use kernfit_report::{Block, Document, Finding, Severity, Tone, words};
+use kernfit_report::{Block, Document, Finding, Severity, Tone, rules, words};
 use kernfit_target::{Vendor, Verdict, verdict::Scope};
 pub(crate) use tables::gpu_table;
 use tables::{matrix, package_table};
 
 use crate::{
-    COMPILER_TOO_OLD, CheckReport, GpuResult, NOT_JUDGED, PackageResult, SPECIALISED_UNCOVERED,
-    Uncovered, evidence::listed, fixes, package::noun,
+    CheckReport, GpuResult, PackageResult, Uncovered, evidence::listed, fixes, package::noun,
 };
 
 /// More findings of one rule than this say nothing new.
@@ -91,20 +90,20 @@ fn policy_headline(document: &mut Document, report: &CheckReport) {
         .findings
         .iter()
         .filter(|it| it.severity == Severity::Error);
-    let mut rules: Vec<_> = errors
+    let mut broken: Vec<_> = errors
         .filter(|it| it.gpu.is_none())
-        .map(|it| it.rule)
+        .map(Finding::kind)
         .collect();
-    rules.dedup();
+    broken.dedup();
     let subject = &report.subject;
     let source = report
         .config
         .as_ref()
         .map_or(String::new(), |it| format!(" (by {it})"));
-    match (&rules[..], &report.expected) {
-        ([kernfit_report::UNREADABLE_INPUT, ..], _) if !report.results.is_empty() => {}
+    match (&broken[..], &report.expected) {
+        ([first, ..], _) if *first == rules::UNREADABLE_INPUT && !report.results.is_empty() => {}
         ([_, ..], _) => {
-            let text = format!("{subject} does not pass{source}: {}.", words::list(&rules));
+            let text = format!("{subject} does not pass{source}: {}.", words::list(&broken));
             document.headline(Tone::Bad, "rejected", text);
         }
         ([], _) if !report.results.is_empty() => {}
@@ -112,7 +111,7 @@ fn policy_headline(document: &mut Document, report: &CheckReport) {
             if report
                 .findings
                 .iter()
-                .all(|it| it.rule != crate::TARGET_MISSING || it.allowed.is_none()) =>
+                .all(|it| !it.is(rules::TARGET_MISSING) || it.allowed.is_none()) =>
         {
             document.headline(
                 Tone::Good,
@@ -139,14 +138,14 @@ fn is_telling(report: &CheckReport, finding: &Finding) -> bool {
         package.is_some_and(|it| it.vendor_dependency) && !result.deciding().iter().any(is_about);
     match finding.severity {
         Severity::Error => true,
-        Severity::Warning => !is_aside || finding.rule == COMPILER_TOO_OLD,
+        Severity::Warning => !is_aside || finding.is(rules::COMPILER_TOO_OLD),
         Severity::Note if finding.allowed.is_some() => true,
         // The table of packages says the same.
-        Severity::Note if finding.rule == NOT_JUDGED => result.verdict == Verdict::Unknown,
+        Severity::Note if finding.is(rules::NOT_JUDGED) => result.verdict == Verdict::Unknown,
         Severity::Note => {
             !is_aside
                 && result.verdict < Verdict::Fails
-                && (report.results.len() == 1 || finding.rule == SPECIALISED_UNCOVERED)
+                && (report.results.len() == 1 || finding.is(rules::SPECIALISED_UNCOVERED))
         }
     }
 }
@@ -184,7 +183,8 @@ fn one_gpu(document: &mut Document, report: &CheckReport, result: &GpuResult) {
         facts = package_facts(package, report.scope);
         // The note beside the verdict says the same.
         if report.findings.iter().any(|it| {
-            it.rule == SPECIALISED_UNCOVERED && it.other_files.len() + 1 == package.uncovered.len()
+            it.is(rules::SPECIALISED_UNCOVERED)
+                && it.other_files.len() + 1 == package.uncovered.len()
         }) {
             facts.retain(|(name, _)| !["left out", ""].contains(&name.as_str()));
         }
@@ -280,7 +280,7 @@ fn look_elsewhere(report: &CheckReport, result: &GpuResult) -> String {
     let has_gaps = report
         .findings
         .iter()
-        .any(|it| it.rule == SPECIALISED_UNCOVERED && is_telling(report, it));
+        .any(|it| it.is(rules::SPECIALISED_UNCOVERED) && is_telling(report, it));
     let otherwise = if has_gaps { " otherwise" } else { "" };
     places.push("kernels that are compiled while it runs");
     format!(

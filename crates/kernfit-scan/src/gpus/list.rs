@@ -113,6 +113,10 @@ impl Report for GpuList {
         &self.findings
     }
 
+    fn findings_mut(&mut self) -> &mut Vec<Finding> {
+        &mut self.findings
+    }
+
     fn document(&self) -> Document {
         let mut document = Document::new("kernfit gpus");
         document.headline(

@@ -6,10 +6,10 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use kernfit_report::Finding;
+use kernfit_report::{Finding, Severity, rules};
 use kernfit_target::{Device, Gpu, Vendor, amd::TargetId, products};
 
-use super::{Found, GPU_SKIPPED, by_pci_id, named, nvml};
+use super::{Found, by_pci_id, named, nvml};
 
 const SRAM_ECC: u64 = 0x0400_0000;
 
@@ -42,8 +42,8 @@ pub fn local() -> Found {
 
 fn without_driver(vendor: Vendor, cause: &str, found: &mut Found) -> Vec<Gpu> {
     let message = format!("This machine's {vendor} GPU is left out: {cause}.");
-    let finding = Finding::warning(
-        GPU_SKIPPED,
+    let finding = Finding::new(
+        rules::GPU_SKIPPED,
         message,
         "Mend the driver, or name the GPU with --gpu.",
     );
@@ -76,11 +76,12 @@ fn visible<T: Clone>(variable: &str, all: Vec<(T, String)>, found: &mut Found) -
             all.len() - shown.len(),
             all.len()
         );
-        let finding = Finding::note(
-            GPU_SKIPPED,
+        let finding = Finding::new(
+            rules::GPU_SKIPPED,
             message,
             format!("Unset {variable} to check them all."),
-        );
+        )
+        .with_severity(Severity::Note);
         found.findings.push(finding);
     }
     shown
@@ -104,7 +105,7 @@ fn nvidia(cards: Vec<nvml::Card>, found: &mut Found) -> Vec<Gpu> {
         let fix = "Set CUDA_DEVICE_ORDER=PCI_BUS_ID, or name GPUs by UUID.";
         found
             .findings
-            .push(Finding::note(GPU_SKIPPED, message, fix));
+            .push(Finding::new(rules::GPU_SKIPPED, message, fix).with_severity(Severity::Note));
     } else if !value.starts_with("MIG-") {
         cards = visible(VARIABLE, cards, found);
     }
@@ -212,11 +213,14 @@ fn intel(pci: &[(String, String)], found: &mut Found) -> Vec<Gpu> {
     for (_, id) in pci.iter().filter(|(vendor, _)| vendor == "0x8086") {
         match by_pci_id(Vendor::Intel, id) {
             Some(gpu) => gpus.push((gpu, String::new())),
-            None => found.findings.push(Finding::note(
-                GPU_SKIPPED,
-                format!("The Intel GPU with PCI id {id} is not in kernfit's table."),
-                "Save the output of sycl-ls, and pass it with --gpus-from.",
-            )),
+            None => found.findings.push(
+                Finding::new(
+                    rules::GPU_SKIPPED,
+                    format!("The Intel GPU with PCI id {id} is not in kernfit's table."),
+                    "Save the output of sycl-ls, and pass it with --gpus-from.",
+                )
+                .with_severity(Severity::Note),
+            ),
         }
     }
     // A mask that names tiles, such as 0.1, counts in another way, so it hides nothing here.

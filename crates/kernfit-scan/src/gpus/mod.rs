@@ -6,13 +6,11 @@ mod local;
 mod nvml;
 mod printed;
 
-use kernfit_report::{Finding, UNKNOWN_COMPATIBILITY};
+use kernfit_report::{Finding, rules};
 use kernfit_target::{Device, Gpu, Vendor, products};
 pub use list::GpuList;
 pub use local::local;
 pub use printed::{FleetError, read_fleet};
-
-pub const GPU_SKIPPED: &str = "gpu-skipped";
 
 /// GPUs, and what has to be said about those that are not among them.
 #[derive(Clone, Debug, Default)]
@@ -31,7 +29,7 @@ impl Found {
     /// A member of the fleet that is left out makes the answer for the fleet undecided.
     fn unidentified(&mut self, what: &str, fix: &str) {
         let message = format!("kernfit cannot tell which GPU {what}, so it is not checked.");
-        let finding = Finding::warning(UNKNOWN_COMPATIBILITY, message, fix);
+        let finding = Finding::new(rules::UNKNOWN_COMPATIBILITY, message, fix);
         self.findings.push(finding);
     }
 }

@@ -6,7 +6,7 @@ pub(crate) mod saved;
 use std::collections::BTreeMap;
 
 use kernfit_code::{Host, KpackLink, names};
-use kernfit_report::{Document, Finding, Report, SCHEMA, words};
+use kernfit_report::{Document, Finding, Report, SCHEMA, rules, words};
 use kernfit_target::{Kind, Placement, Target};
 use rayon::prelude::*;
 use saved::UnitGroup;
@@ -14,15 +14,6 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{File, Input, Inventory, Package, Problem, side_files::SideFiles};
-
-pub const HIDDEN_BYTES: &str = "hidden-bytes";
-pub const OTHER_PLATFORMS: &str = "other-platforms";
-pub const RULES: &[&str] = &[
-    kernfit_report::UNREADABLE_INPUT,
-    HIDDEN_BYTES,
-    OTHER_PLATFORMS,
-    crate::gpus::GPU_SKIPPED,
-];
 
 /// Which GPU code an input holds. Saved as JSON, it stands in for the input in `diff` and `check`.
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
@@ -172,7 +163,7 @@ pub fn input_findings(inventory: &Inventory) -> Vec<Finding> {
                 .collect();
             let fix = "Remove files in the step that adds them, or copy only what is needed in a multi-stage build.";
             findings.push(
-                Finding::note(HIDDEN_BYTES, message, fix)
+                Finding::new(rules::HIDDEN_BYTES, message, fix)
                     .in_file(&input.path)
                     .with_details(largest),
             );
@@ -184,8 +175,8 @@ pub fn input_findings(inventory: &Inventory) -> Vec<Finding> {
                 words::list(&input.other_platforms)
             );
             findings.push(
-                Finding::note(
-                    OTHER_PLATFORMS,
+                Finding::new(
+                    rules::OTHER_PLATFORMS,
                     message,
                     format!("Add --platform {other} to look at that one."),
                 )
@@ -226,6 +217,10 @@ impl Listing {
 impl Report for Listing {
     fn findings(&self) -> &[Finding] {
         &self.findings
+    }
+
+    fn findings_mut(&mut self) -> &mut Vec<Finding> {
+        &mut self.findings
     }
 
     fn document(&self) -> Document {

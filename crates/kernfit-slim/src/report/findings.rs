@@ -2,15 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use kernfit_report::{Finding, words};
+use kernfit_report::{Finding, rules, words};
 use kernfit_scan::Inventory;
 use kernfit_target::{Device, Target};
 
-use crate::{
-    FEATURE_VARIANT_REMOVED, FLOOR_RAISED, HOST_LIST_UNCHANGED, LEFT_WHOLE, Outcome,
-    PROPRIETARY_MODIFIED, PROPRIETARY_SKIPPED, Policy, REWRITTEN_IN_PLACE, admission::loader_name,
-    job::FileResult,
-};
+use crate::{Outcome, Policy, admission::loader_name, job::FileResult};
 
 const FILES_SHOWN: usize = 5;
 
@@ -36,8 +32,8 @@ pub(super) fn all(
             true => ", as torch.cuda.get_arch_list() does",
             false => "",
         };
-        findings.push(Finding::note(
-            HOST_LIST_UNCHANGED,
+        findings.push(Finding::new(
+            rules::HOST_LIST_UNCHANGED,
             format!("host code still reports the targets that it was built for{example}. On a GPU that was given up it fails at the first kernel, with no warning before"),
             "Ask `kernfit check` where the output runs.",
         ));
@@ -65,15 +61,15 @@ fn licences(files: &[FileResult]) -> Vec<Finding> {
     let saving = words::bytes(savings.values().sum());
     let finding = match covered().next() {
         None => return Vec::new(),
-        Some(file) if file.is_skipped => Finding::warning(
-            PROPRIETARY_SKIPPED,
+        Some(file) if file.is_skipped => Finding::new(
+            rules::PROPRIETARY_SKIPPED,
             format!(
                 "skipped {subject}: NVIDIA's proprietary licence forbids modification. Slimming would save {saving}, unpacked"
             ),
             "If your agreement with NVIDIA allows it, pass --include-proprietary.",
         ),
-        Some(_) => Finding::warning(
-            PROPRIETARY_MODIFIED,
+        Some(_) => Finding::new(
+            rules::PROPRIETARY_MODIFIED,
             format!(
                 "modified {subject}. NVIDIA's proprietary licence forbids modifying its libraries and passing on modified copies, and NVIDIA's promise of binary compatibility does not cover them"
             ),
@@ -102,15 +98,15 @@ fn in_place(file: &FileResult) -> Option<Finding> {
     );
     let fix = "None is needed for a download or an image layer, where zeros compress to nothing. To shrink it on disk too, slim the objects before they are linked.";
     (!causes.is_empty())
-        .then(|| Finding::warning(REWRITTEN_IN_PLACE, message, fix).in_file(&file.name))
+        .then(|| Finding::new(rules::REWRITTEN_IN_PLACE, message, fix).in_file(&file.name))
 }
 
 fn floors(total: &Outcome) -> impl Iterator<Item = Finding> {
     total.raised_floors.iter().map(|(vendor, floor)| {
         let loader = loader_name(*vendor);
         let flag = format!("--{}", loader.to_lowercase());
-        Finding::warning(
-            FLOOR_RAISED,
+        Finding::new(
+            rules::FLOOR_RAISED,
             format!(
                 "the output needs {loader} {} or later for {}, which the input did not",
                 floor.number(),
@@ -139,8 +135,8 @@ fn feature_variants(total: &Outcome, policy: &Policy) -> Option<Finding> {
     });
     let removed: BTreeSet<_> = removed.map(|(target, _)| target.to_string()).collect();
     let first = removed.first()?;
-    Some(Finding::warning(
-        FEATURE_VARIANT_REMOVED,
+    Some(Finding::new(
+        rules::FEATURE_VARIANT_REMOVED,
         format!(
             "{} was removed, since a GPU's unstated xnack and sramecc are taken to be its defaults",
             words::list(&removed)
@@ -160,8 +156,8 @@ fn left_whole(files: &[FileResult], total: &Outcome) -> Vec<Finding> {
         let lines = holders
             .iter()
             .map(|(bytes, name)| format!("{name}: {}", words::bytes(*bytes)));
-        Finding::note(
-            LEFT_WHOLE,
+        Finding::new(
+            rules::LEFT_WHOLE,
             format!(
                 "{} of device code is left whole: it is {}",
                 words::bytes(*bytes),

@@ -5,16 +5,13 @@ mod findings;
 
 use std::path::Path;
 
-use kernfit_report::{Document, Finding, Report, SCHEMA, UNREADABLE_INPUT};
+use kernfit_report::{Document, Finding, Report, SCHEMA, rules};
 use kernfit_scan::Inventory;
 use kernfit_target::{Target, Verdict, products, verdict::Scope};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::{
-    COMPRESSION_UNSUPPORTED, Error, Options, Outcome, Result, Untouched, VERIFICATION_FAILED,
-    WHEEL_MISNAMED, job::FileResult,
-};
+use crate::{Error, Options, Outcome, Result, Untouched, job::FileResult};
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct SlimReport {
@@ -163,16 +160,18 @@ impl SlimReport {
     /// Makes a finding of a fault in the input, and passes on any other.
     pub(crate) fn refuse(&mut self, error: Error) -> Result<()> {
         self.findings.push(match error {
-            Error::Unreadable(cause) => Finding::error(
-                UNREADABLE_INPUT,
+            Error::Unreadable(cause) => Finding::new(
+                rules::UNREADABLE_INPUT,
                 cause,
                 "Check the path, or download or build the file again.",
             ),
-            Error::Compression(cause) => {
-                Finding::error(COMPRESSION_UNSUPPORTED, cause, "Leave out --compress.")
-            }
-            Error::Mismatch(cause) => Finding::error(
-                VERIFICATION_FAILED,
+            Error::Compression(cause) => Finding::new(
+                rules::COMPRESSION_UNSUPPORTED,
+                cause,
+                "Leave out --compress.",
+            ),
+            Error::Mismatch(cause) => Finding::new(
+                rules::VERIFICATION_FAILED,
                 format!("the output, read again, is not what was planned: {cause}"),
                 "Use the input as it is, and report this as a fault of kernfit.",
             ),
@@ -181,15 +180,12 @@ impl SlimReport {
         Ok(())
     }
 
-    pub(crate) fn expect_wheel_name(&mut self, proper: &Path) {
+    pub(crate) fn expect_wheel_name(&mut self, proper: &Path, output: &Path) {
         let proper = proper.file_name().unwrap_or_default();
-        if let Some(output) = self
-            .output
-            .as_ref()
-            .filter(|output| Path::new(output).file_name() != Some(proper))
-        {
-            self.findings.push(Finding::warning(
-                WHEEL_MISNAMED,
+        if !output.is_dir() && output.file_name() != Some(proper) {
+            let output = output.display();
+            self.findings.push(Finding::new(
+                rules::WHEEL_MISNAMED,
                 format!("installers take a wheel's name, version and platform from its file name, and may refuse {output}"),
                 format!("Name it {}, or give -o a folder.", proper.display()),
             ));
@@ -234,15 +230,15 @@ impl SlimReport {
         self.findings
             .extend(findings::all(input, files, &total, &options.policy));
     }
-
-    pub(crate) fn finish(&mut self) {
-        Finding::finish(&mut self.findings, false);
-    }
 }
 
 impl Report for SlimReport {
     fn findings(&self) -> &[Finding] {
         &self.findings
+    }
+
+    fn findings_mut(&mut self) -> &mut Vec<Finding> {
+        &mut self.findings
     }
 
     fn document(&self) -> Document {

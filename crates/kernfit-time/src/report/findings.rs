@@ -2,13 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use kernfit_report::{Finding, UNREADABLE_INPUT, words};
+use kernfit_report::{Finding, rules, words};
 use kernfit_target::Target;
 
 use super::{TargetCost, TimeReport, WhatIf, document::duration};
 use crate::{
-    CACHE_HID_WORK, COMPILE_FAILED, MACHINE_OVERLOADED, NO_GPU_COMPILES, ROUGH_GUESS,
-    TARGET_NOT_ASKED_FOR, TARGET_NOT_BUILT, UNATTRIBUTED_TIME, UNEVEN_TARGETS,
     costs::{Basis, as_timed, ratio},
     record::{Compile, Record, file_name},
 };
@@ -17,7 +15,7 @@ const MOST_FILES: usize = 20;
 
 pub(super) fn all(report: &TimeReport, record: &Record, overload: Option<f64>) -> Vec<Finding> {
     let fix = "Give the file as the compiler, Ninja or kernfit wrote it. The figures leave out what could not be read.";
-    let unreadable = |problem| Finding::error(UNREADABLE_INPUT, problem, fix);
+    let unreadable = |problem| Finding::new(rules::UNREADABLE_INPUT, problem, fix);
     let mut findings: Vec<_> = record.problems.iter().map(unreadable).collect();
     findings.extend(failed(record));
     findings.extend(cached(record));
@@ -41,8 +39,8 @@ fn some_files<'a>(files: impl IntoIterator<Item = &'a str>) -> String {
 }
 
 fn nothing_compiled() -> Finding {
-    Finding::error(
-        NO_GPU_COMPILES,
+    Finding::new(
+        rules::NO_GPU_COMPILES,
         "No compile by nvcc, or by clang for HIP, was recorded.",
         "Clean the build first. A build that resets its environment, as Bazel and containers do, needs nvcc's --time=FILE or clang's -fproc-stat-report=FILE among its own flags; then give FILE to --log.",
     )
@@ -66,7 +64,8 @@ fn failed(record: &Record) -> Option<Finding> {
     };
     let fix = "Measure a clean build that succeeds.";
     Some(
-        Finding::warning(COMPILE_FAILED, message, fix).in_files(files.into_iter().take(MOST_FILES)),
+        Finding::new(rules::COMPILE_FAILED, message, fix)
+            .in_files(files.into_iter().take(MOST_FILES)),
     )
 }
 
@@ -78,14 +77,14 @@ fn cached(record: &Record) -> Option<Finding> {
         some_files(files())
     );
     let fix = "Measure a clean build with the cache off: CCACHE_DISABLE=1, or without sccache as the launcher.";
-    let finding = Finding::warning(CACHE_HID_WORK, message, fix);
+    let finding = Finding::new(rules::CACHE_HID_WORK, message, fix);
     (!record.cached.is_empty()).then(|| finding.in_files(files().take(MOST_FILES)))
 }
 
 fn rough_guess(report: &TimeReport) -> Option<Finding> {
     (report.basis == Basis::RoughGuess).then(|| {
-        Finding::warning(
-            ROUGH_GUESS,
+        Finding::new(
+            rules::ROUGH_GUESS,
             "This is a rough guess. Ninja's log has no time per target, so each step is cut into equal parts: one for each target, and one shared.",
             "Measure it: run a clean build as `kernfit time -- COMMAND`.",
         )
@@ -97,8 +96,8 @@ fn overloaded(report: &TimeReport, slowdown: f64) -> Finding {
         Basis::Cpu => "The seconds are CPU time, which a busy machine raises less",
         _ => "nvcc's wall times are scaled down to the build's CPU time",
     };
-    Finding::warning(
-        MACHINE_OVERLOADED,
+    Finding::new(
+        rules::MACHINE_OVERLOADED,
         format!(
             "The machine was overloaded: compiles took {slowdown:.1} times their CPU time. {effect}, but the shares are less certain."
         ),
@@ -125,7 +124,8 @@ fn unattributed(report: &TimeReport, record: &Record) -> Option<Finding> {
         "{} cannot be given to a target, since {cause}. Every what-if keeps that time.",
         portion(report, report.unattributed_seconds)
     );
-    (report.unattributed_seconds > 0.0).then(|| Finding::warning(UNATTRIBUTED_TIME, message, fix))
+    (report.unattributed_seconds > 0.0)
+        .then(|| Finding::new(rules::UNATTRIBUTED_TIME, message, fix))
 }
 
 fn portion(report: &TimeReport, seconds: f64) -> String {
@@ -170,7 +170,7 @@ fn not_asked_for(report: &TimeReport, asked: &[Target]) -> Vec<Finding> {
         );
         let fix = "Look for a flag that the project or a dependency adds, or a compile without the list, which gets the compiler's default.";
         let files = cost.slowest_files.iter().map(|it| &it.file);
-        Finding::warning(TARGET_NOT_ASKED_FOR, message, fix).in_files(files)
+        Finding::new(rules::TARGET_NOT_ASKED_FOR, message, fix).in_files(files)
     };
     unasked.map(finding).collect()
 }
@@ -182,7 +182,7 @@ fn not_built(what_if: &WhatIf) -> Option<Finding> {
         words::list(&what_if.not_built)
     );
     let fix = "Measure one build that has every target in question.";
-    (!what_if.not_built.is_empty()).then(|| Finding::warning(TARGET_NOT_BUILT, message, fix))
+    (!what_if.not_built.is_empty()).then(|| Finding::new(rules::TARGET_NOT_BUILT, message, fix))
 }
 
 fn uneven(what_if: &WhatIf, record: &Record) -> Option<Finding> {
@@ -205,6 +205,6 @@ fn uneven(what_if: &WhatIf, record: &Record) -> Option<Finding> {
         some_files(files.iter().copied())
     );
     let fix = "Add their time if the build would compile them for the new list.";
-    let finding = Finding::note(UNEVEN_TARGETS, message, fix);
+    let finding = Finding::new(rules::UNEVEN_TARGETS, message, fix);
     (!files.is_empty()).then(|| finding.in_files(files.into_iter().take(MOST_FILES)))
 }

@@ -13,7 +13,6 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::{
-    TARGET_NOT_BUILT,
     costs::{Basis, as_timed, calibrate},
     record::{Compile, Record},
     replay::Replay,
@@ -297,7 +296,6 @@ pub fn report(mut record: Record, question: &Question) -> TimeReport {
     report
         .findings
         .extend(artifact.flat_map(Inventory::problem_findings));
-    Finding::finish(&mut report.findings, false);
     report.timeline = report.timeline.with(record.compiles);
     report
 }
@@ -314,15 +312,11 @@ impl Report for TimeReport {
         &self.findings
     }
 
-    fn document(&self) -> Document {
-        document::document(self)
+    fn findings_mut(&mut self) -> &mut Vec<Finding> {
+        &mut self.findings
     }
 
-    fn status(&self) -> u8 {
-        let is_undecided = self.findings.iter().any(|it| it.rule == TARGET_NOT_BUILT);
-        match kernfit_report::status(&self.findings) {
-            0 if is_undecided => 3,
-            status => status,
-        }
+    fn document(&self) -> Document {
+        document::document(self)
     }
 }

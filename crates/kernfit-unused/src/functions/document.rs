@@ -1,14 +1,9 @@
 //! The findings and the report of `unused functions`, for people.
 
-use kernfit_report::{
-    Block, Cell, Document, Finding, Report, Severity, Table, Tone, UNREADABLE_INPUT, words,
-};
+use kernfit_report::{Block, Cell, Document, Finding, Report, Table, Tone, rules, words};
 
 use super::{Doubt, Function, FunctionsReport, Options, build::Build, claims::Claims};
-use crate::{
-    CALLERS_UNREADABLE, EXPORTS_ASSUMED, KEEP_UNMATCHED, MAYBE_INLINED, MOST_ROWS, UNUSED_FUNCTION,
-    add_table,
-};
+use crate::{MOST_ROWS, add_table};
 
 const NAME_WIDTH: usize = 56;
 
@@ -27,7 +22,7 @@ fn of_build(build: &Build) -> Vec<Finding> {
     let unreadable = build.problems.iter().map(|(path, cause)| {
         let fix =
             "Give the folder of a finished build. No function is claimed until all of it reads.";
-        Finding::error(UNREADABLE_INPUT, format!("{path}: {cause}"), fix).in_file(path)
+        Finding::new(rules::UNREADABLE_INPUT, format!("{path}: {cause}"), fix).in_file(path)
     });
     let mut findings: Vec<_> = unreadable.collect();
     if !build.opaque.is_empty() {
@@ -41,7 +36,7 @@ fn of_build(build: &Build) -> Vec<Finding> {
             .opaque
             .iter()
             .map(|(path, why)| format!("{path} holds {why}"));
-        let finding = Finding::warning(CALLERS_UNREADABLE, message, fix);
+        let finding = Finding::new(rules::CALLERS_UNREADABLE, message, fix);
         findings.push(finding.with_details(words::first_lines(lines.collect(), 3, "object")));
     }
     if build.assumed_exports > 0 {
@@ -51,7 +46,7 @@ fn of_build(build: &Build) -> Vec<Finding> {
             words::count(build.assumed_exports, "function")
         );
         let fix = "Link the build, give its --version-script, or say --exports none for a program.";
-        findings.push(Finding::note(EXPORTS_ASSUMED, message, fix));
+        findings.push(Finding::new(rules::EXPORTS_ASSUMED, message, fix));
     }
     findings
 }
@@ -62,7 +57,7 @@ pub(super) fn findings(builds: &[Build], claims: &Claims, options: &Options) -> 
         let message = format!("Nothing in these builds reaches {}.", total(&claims.unused));
         let fix = "Look for callers in other repositories, in configurations that are not here, and \
                    through dlsym. Then delete the code, or name it with --keep.";
-        findings.push(Finding::warning(UNUSED_FUNCTION, message, fix));
+        findings.push(Finding::new(rules::UNUSED_FUNCTION, message, fix));
     }
     let inlined = claims
         .uncertain
@@ -75,8 +70,8 @@ pub(super) fn findings(builds: &[Build], claims: &Claims, options: &Options) -> 
              leaves no reference.",
             words::count(inlined, "unreachable function")
         );
-        findings.push(Finding::note(
-            MAYBE_INLINED,
+        findings.push(Finding::new(
+            rules::MAYBE_INLINED,
             message,
             "Build each configuration with -O0 -g.",
         ));
@@ -85,7 +80,7 @@ pub(super) fn findings(builds: &[Build], claims: &Claims, options: &Options) -> 
         if !builds.iter().any(|build| build.kept[position]) {
             let message = format!("--keep `{pattern}` names nothing in these builds.");
             let fix = "A pattern matches a whole name, with its namespaces; add `*` for the rest.";
-            findings.push(Finding::warning(KEEP_UNMATCHED, message, fix));
+            findings.push(Finding::new(rules::KEEP_UNMATCHED, message, fix));
         }
     }
     findings
@@ -102,7 +97,9 @@ impl Function {
 
 impl FunctionsReport {
     fn is_undecided(&self) -> bool {
-        let is_gap = |it: &Finding| [CALLERS_UNREADABLE, UNREADABLE_INPUT].contains(&it.rule);
+        let is_gap = |it: &Finding| {
+            [rules::CALLERS_UNREADABLE, rules::UNREADABLE_INPUT].contains(&it.kind())
+        };
         self.findings.iter().any(is_gap)
     }
 
@@ -186,6 +183,10 @@ impl Report for FunctionsReport {
         &self.findings
     }
 
+    fn findings_mut(&mut self) -> &mut Vec<Finding> {
+        &mut self.findings
+    }
+
     fn document(&self) -> Document {
         let mut document = Document::new("Unused functions");
         self.summarise(&mut document);
@@ -204,21 +205,5 @@ impl Report for FunctionsReport {
         });
         document.findings(&self.findings);
         document
-    }
-
-    fn status(&self) -> u8 {
-        if self.findings.iter().any(|it| it.rule == UNREADABLE_INPUT) {
-            2
-        } else if self
-            .findings
-            .iter()
-            .any(|it| it.severity == Severity::Error)
-        {
-            1
-        } else if self.is_undecided() {
-            3
-        } else {
-            0
-        }
     }
 }

@@ -40,8 +40,6 @@ pub struct Options {
     pub scripts: Vec<VersionScript>,
     /// More roots, by mangled name, demangled name, or name without parameters.
     pub keep: Vec<WildMatch>,
-    /// Whether warnings are errors.
-    pub strict: bool,
     /// Whether a document shows every row.
     pub all: bool,
 }
@@ -151,8 +149,7 @@ impl FunctionsReport {
 
     fn of(builds: &[Build], options: &Options) -> Self {
         let claims = claims::claims(builds);
-        let mut findings = document::findings(builds, &claims, options);
-        Finding::finish(&mut findings, options.strict);
+        let findings = document::findings(builds, &claims, options);
         let configurations = builds.iter().map(|build| Configuration {
             path: build.name.clone(),
             objects: build.members.len(),

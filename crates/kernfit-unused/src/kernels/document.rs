@@ -12,6 +12,10 @@ impl Report for KernelsReport {
         &self.findings
     }
 
+    fn findings_mut(&mut self) -> &mut Vec<Finding> {
+        &mut self.findings
+    }
+
     fn document(&self) -> Document {
         let mut document = Document::new(format!("Kernels observed in {}", self.subject));
         self.summarise(&mut document);

@@ -6,7 +6,7 @@ mod workload;
 use std::{cmp::Reverse, collections::BTreeMap};
 
 use kernfit_code::names::{demangle, family};
-use kernfit_report::{Finding, SCHEMA, UNREADABLE_INPUT};
+use kernfit_report::{Finding, SCHEMA, rules};
 use kernfit_scan::{File, Inventory, KernelRecord};
 use kernfit_trace::{Precision, TraceDevice};
 use rayon::prelude::*;
@@ -102,7 +102,7 @@ fn sum(bytes: impl Iterator<Item = u64>) -> u64 {
 
 impl KernelsReport {
     /// `inventory` was read with its kernels.
-    pub fn new(inventory: &Inventory, workload: &Workload, strict: bool, all: bool) -> Self {
+    pub fn new(inventory: &Inventory, workload: &Workload, all: bool) -> Self {
         let names = inventory.files().flat_map(records).map(|it| &*it.mangled);
         let sightings = workload.sightings(names.collect());
         let kernels = inventory.files();
@@ -116,11 +116,10 @@ impl KernelsReport {
         if let Some(file) = inventory.files().find(|it| it.kernels.is_none()) {
             let message = format!("{}: it was saved without its kernels.", file.path);
             let fix = "Save the inventory with `kernfit inspect --kernels`.";
-            findings.push(Finding::error(UNREADABLE_INPUT, message, fix));
+            findings.push(Finding::new(rules::UNREADABLE_INPUT, message, fix));
         }
         findings.extend(workload.other_vendor(inventory));
         findings.extend(sightings.findings(inventory, "They are left out of these figures."));
-        Finding::finish(&mut findings, strict);
 
         let traces = workload.traces.iter().map(|(path, trace)| TraceRow {
             path: path.clone(),

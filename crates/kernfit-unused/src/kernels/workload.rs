@@ -3,13 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use kernfit_code::names::{demangle, family};
-use kernfit_report::{Finding, words};
+use kernfit_report::{Finding, Severity, rules, words};
 use kernfit_scan::Inventory;
 use kernfit_target::Gpu;
 use kernfit_trace::{Index, Naming, Precision, Trace, TraceDevice};
 use rayon::prelude::*;
-
-use crate::{TRACE_FAMILY_MATCH, TRACE_OTHER_GPU, TRACE_UNMATCHED};
 
 const MOST_NAMES: usize = 8;
 const NAME_WIDTH: usize = 90;
@@ -97,7 +95,7 @@ impl Workload {
                 words::some_of(others, 3)
             );
             let fix = "Check without --trace too, for the packages as a whole.";
-            findings.push(Finding::note(TRACE_OTHER_GPU, message, fix));
+            findings.push(Finding::new(rules::TRACE_OTHER_GPU, message, fix));
         }
         let names = sightings.kernels.into_keys().map(str::to_owned);
         (names.collect(), findings)
@@ -114,7 +112,7 @@ impl Workload {
                 words::some_of(foreign, 3),
                 inventory.subject()
             );
-            Finding::warning(TRACE_OTHER_GPU, message, "Trace the build that you are asking about.")
+            Finding::new(rules::TRACE_OTHER_GPU, message, "Trace the build that you are asking about.").with_severity(Severity::Warning)
         })
     }
 }
@@ -135,7 +133,7 @@ impl Sightings<'_> {
             );
             let fix = "Give the whole environment that was traced. Kernels that are compiled at \
                        run time, such as Triton's, are in no file.";
-            let finding = Finding::warning(TRACE_UNMATCHED, message, fix);
+            let finding = Finding::new(rules::TRACE_UNMATCHED, message, fix);
             findings.push(finding.with_details(lines(&self.unmatched)));
         }
         if !self.by_family.is_empty() {
@@ -145,7 +143,7 @@ impl Sightings<'_> {
                 words::count(self.by_family.len(), "name")
             );
             let fix = "For a sharper answer, trace this very build, with full kernel names.";
-            let finding = Finding::note(TRACE_FAMILY_MATCH, message, fix);
+            let finding = Finding::new(rules::TRACE_FAMILY_MATCH, message, fix);
             findings.push(finding.with_details(lines(&self.by_family)));
         }
         findings

@@ -2,19 +2,20 @@ use std::path::PathBuf;
 
 use anyhow::ensure;
 use kernfit_check::{Focus, Question};
-use kernfit_report::{Finding, words};
+use kernfit_report::{Finding, Severity, rules, words};
 use kernfit_scan::{
     Depth, Inventory,
-    gpus::{self, Found, GPU_SKIPPED},
+    gpus::{self, Found},
 };
 use kernfit_target::Gpu;
 
 use crate::shared::{
     building::Building,
     fleet::{FleetArgs, none_here},
-    output::{Judging, Output},
+    output::{Detail, Output},
     reading::Reading,
     traces,
+    weighing::Weighing,
 };
 
 /// Will this run on that GPU and driver? If not, why, and what do I do?
@@ -41,9 +42,11 @@ pub struct Args {
     #[command(flatten)]
     building: Building,
     #[command(flatten)]
-    judging: Judging,
+    detail: Detail,
     #[command(flatten)]
     reading: Reading,
+    #[command(flatten)]
+    weighing: Weighing,
     #[command(flatten)]
     output: Output,
     #[command(flatten)]
@@ -52,7 +55,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(mut self) -> anyhow::Result<u8> {
-        let mut config = self.fleet.config()?;
+        let mut config = self.fleet.narrow_config(self.weighing.config.read()?);
         let mut found = self.fleet.fleet(&config)?;
         if self.paths.is_empty() {
             self.paths = kernfit_scan::active_environment();
@@ -101,11 +104,11 @@ impl Args {
             expected: expected.map(|list| self.fleet.narrow_list(list)),
             config,
             findings: found.findings,
-            strict: self.judging.strict,
-            all: self.judging.all,
+            all: self.detail.all,
         };
+        let report = kernfit_check::check(&inventory, &question);
         self.output
-            .report(&kernfit_check::check(&inventory, &question))
+            .report(&question.policy(self.weighing.strict).applied_to(report))
     }
 }
 
@@ -123,10 +126,13 @@ fn leave_out_bystanders(found: &mut Found, inventory: &Inventory) {
     }
     let names = words::list(others.iter().map(|gpu| &gpu.name));
     let message = format!("{names} is left out: nothing here has code for its vendor.");
-    found.findings.push(Finding::note(
-        GPU_SKIPPED,
-        message,
-        "Add --local to check every GPU.",
-    ));
+    found.findings.push(
+        Finding::new(
+            rules::GPU_SKIPPED,
+            message,
+            "Add --local to check every GPU.",
+        )
+        .with_severity(Severity::Note),
+    );
     found.gpus = meant;
 }

@@ -1,12 +1,12 @@
 use std::{fs::File, path::PathBuf};
 
 use anyhow::Context;
-use kernfit_ci::{Minutes, Settings, analyse, sarif};
-use kernfit_report::Report;
+use kernfit_ci::{Minutes, Settings, analyse};
 
 use crate::shared::{
     fleet::FleetArgs,
-    output::{self, Judging, Output},
+    output::{Detail, Output},
+    weighing::Weighing,
 };
 
 /// A job takes about 3 kB.
@@ -30,23 +30,14 @@ pub struct Args {
     /// GitHub's JSON for the jobs of past runs, to rank findings by runner minutes; repeatable
     #[arg(long, value_name = "FILE")]
     jobs_json: Vec<PathBuf>,
-    /// The form of the report
-    #[arg(long, value_enum, default_value = "text", ignore_case = true)]
-    format: Format,
     #[command(flatten)]
-    judging: Judging,
+    weighing: Weighing,
+    #[command(flatten)]
+    output: Output,
+    #[command(flatten)]
+    detail: Detail,
     #[command(flatten)]
     fleet: FleetArgs,
-}
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Format {
-    Text,
-    Json,
-    #[value(alias = "md")]
-    Markdown,
-    Html,
-    Sarif,
 }
 
 impl Args {
@@ -65,32 +56,16 @@ impl Args {
             .repository
             .canonicalize()
             .with_context(|| self.repository.display().to_string())?;
-        let config = self.fleet.config_near(&folder)?;
-        let fleet = self.fleet.whole_fleet(&config)?;
+        let config = self
+            .fleet
+            .narrow_config(self.weighing.config.read_near(&folder)?);
         let settings = Settings {
-            allow: &|finding| {
-                drop(kernfit_check::allow::apply(
-                    std::slice::from_mut(finding),
-                    &config,
-                    &fleet,
-                ))
-            },
-            fleet: fleet.clone(),
+            fleet: self.fleet.whole_fleet(&config)?,
             minutes,
-            strict: self.judging.strict,
-            all: self.judging.all,
+            all: self.detail.all,
         };
         let report = analyse(&self.repository, &settings)?;
-        let format = match self.format {
-            Format::Text => output::Format::Text,
-            Format::Json => output::Format::Json,
-            Format::Markdown => output::Format::Markdown,
-            Format::Html => output::Format::Html,
-            Format::Sarif => {
-                output::print(&format!("{:#}\n", sarif::log(&report)))?;
-                return Ok(report.status());
-            }
-        };
-        Output { format }.report(&report)
+        let policy = self.weighing.policy(&config, &settings.fleet);
+        self.output.report(&policy.applied_to(report))
     }
 }

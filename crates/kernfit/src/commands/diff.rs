@@ -5,8 +5,9 @@ use kernfit_scan::Depth;
 
 use crate::shared::{
     fleet::FleetArgs,
-    output::{Judging, Output},
+    output::{Detail, Output},
     reading::Reading,
+    weighing::Weighing,
 };
 
 /// Which GPUs, kernels and bytes did this release lose or gain?
@@ -26,9 +27,11 @@ pub struct Args {
     #[arg(long)]
     kernels: bool,
     #[command(flatten)]
-    judging: Judging,
+    detail: Detail,
     #[command(flatten)]
     reading: Reading,
+    #[command(flatten)]
+    weighing: Weighing,
     #[command(flatten)]
     output: Output,
     #[command(flatten)]
@@ -37,7 +40,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> anyhow::Result<u8> {
-        let config = self.fleet.config()?;
+        let config = self.fleet.narrow_config(self.weighing.config.read()?);
         let mut fleet = self.fleet.whole_fleet(&config)?;
         let has_fleet = !fleet.is_empty();
         if !has_fleet {
@@ -54,11 +57,11 @@ impl Args {
         let options = Options {
             gpus: &fleet,
             has_fleet,
-            config: &config,
             kernels: self.kernels,
-            strict: self.judging.strict,
-            all: self.judging.all,
+            all: self.detail.all,
         };
-        self.output.report(&diff(&old, &new, options))
+        let policy = self.weighing.policy(&config, &fleet);
+        self.output
+            .report(&policy.applied_to(diff(&old, &new, options)))
     }
 }

@@ -75,6 +75,7 @@ const SCHEMAS: &[(&str, Generate)] = &[
         "unused-kernels",
         written::<kernfit_unused::kernels::KernelsReport>,
     ),
+    ("rules", written::<kernfit_report::manual::RuleManual>),
     ("gpus", written::<kernfit_scan::gpus::GpuList>),
 ];
 

@@ -1,6 +1,6 @@
 use kernfit_scan::gpus::GpuList;
 
-use crate::shared::{fleet::Sources, output::Output};
+use crate::shared::{fleet::Sources, output::Output, weighing::Weighing};
 
 /// Which GPUs does kernfit know, and which are in this machine?
 #[derive(clap::Args)]
@@ -17,6 +17,8 @@ pub struct Args {
     #[command(flatten)]
     sources: Sources,
     #[command(flatten)]
+    weighing: Weighing,
+    #[command(flatten)]
     output: Output,
 }
 
@@ -32,7 +34,11 @@ impl Args {
             .map(|path| path.display().to_string());
         let places = files.chain(self.sources.local.then(|| "this machine".to_owned()));
         let place = kernfit_report::words::list(places);
+        let found = self.sources.read()?;
+        let policy = self
+            .weighing
+            .policy(&self.weighing.config.read()?, &found.gpus);
         self.output
-            .report(&GpuList::found(self.sources.read()?, &place))
+            .report(&policy.applied_to(GpuList::found(found, &place)))
     }
 }

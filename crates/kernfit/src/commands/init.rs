@@ -10,6 +10,7 @@ use crate::shared::{
     fleet::{FleetArgs, none_here},
     output::{print, write_whole},
     reading::Reading,
+    weighing::ConfigArgs,
 };
 
 /// Write a first kernfit.toml, from named GPUs, this machine's, or an existing build
@@ -35,6 +36,9 @@ pub struct Args {
     reading: Reading,
     #[command(flatten)]
     fleet: FleetArgs,
+    // These flags have no effect here, but earlier releases took them.
+    #[command(flatten)]
+    _config: ConfigArgs,
 }
 
 impl Args {

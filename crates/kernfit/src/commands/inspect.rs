@@ -5,6 +5,7 @@ use kernfit_scan::{Depth, listing::Listing};
 use crate::shared::{
     output::{Format, Output},
     reading::Reading,
+    weighing::Weighing,
 };
 
 /// Which GPU code is in here, and where do the bytes go?
@@ -27,6 +28,8 @@ pub struct Args {
     #[command(flatten)]
     reading: Reading,
     #[command(flatten)]
+    weighing: Weighing,
+    #[command(flatten)]
     output: Output,
 }
 
@@ -38,7 +41,9 @@ impl Args {
             (false, Format::Json) => Depth::Verdict,
             (false, _) => Depth::Listing,
         };
+        let policy = self.weighing.read_policy()?;
         let inventory = self.reading.scan(&self.paths, depth);
-        self.output.report(&Listing::new(&inventory, self.all))
+        self.output
+            .report(&policy.applied_to(Listing::new(&inventory, self.all)))
     }
 }

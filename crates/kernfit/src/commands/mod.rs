@@ -8,6 +8,7 @@ mod gpus;
 mod init;
 mod inspect;
 mod plan;
+mod rules;
 mod slim;
 mod time;
 mod unused;
@@ -23,6 +24,7 @@ pub enum Command {
     Ci(ci::Args),
     Unused(unused::Args),
     Gpus(gpus::Args),
+    Rules(rules::Args),
     Init(init::Args),
     Schema(generate::JsonSchemas),
     Completions(generate::Completions),
@@ -41,6 +43,7 @@ impl Command {
             Self::Ci(args) => args.run(),
             Self::Unused(args) => args.run(),
             Self::Gpus(args) => args.run(),
+            Self::Rules(args) => args.run(),
             Self::Init(args) => args.run(),
             Self::Schema(args) => args.run(),
             Self::Completions(args) => args.run(),

@@ -5,12 +5,13 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use kernfit_check::PlanReport;
 use kernfit_config::Prefer;
 use kernfit_plan::emit::{Form, Part, emit};
-use kernfit_report::{Report, Severity, words::printable};
+use kernfit_report::{Report, Severity, rules, words::printable};
 
 use crate::shared::{
     building::Building,
     fleet::FleetArgs,
-    output::{Judging, Output, print},
+    output::{Detail, Output, print},
+    weighing::Weighing,
 };
 
 /// Which targets do I build, for each component?
@@ -41,7 +42,9 @@ pub struct Args {
     #[command(flatten)]
     building: Building,
     #[command(flatten)]
-    judging: Judging,
+    detail: Detail,
+    #[command(flatten)]
+    weighing: Weighing,
     #[command(flatten)]
     output: Output,
     #[command(flatten)]
@@ -53,7 +56,7 @@ impl Args {
         if let Some(Form::Flags(vendor)) = self.emit {
             self.fleet.vendor = Some(vendor);
         }
-        let mut config = self.fleet.config()?;
+        let mut config = self.fleet.narrow_config(self.weighing.config.read()?);
         let found = self.fleet.fleet(&config)?;
         if let Some(prefer) = &self.prefer {
             config.build.prefer = if prefer.eq_ignore_ascii_case("speed") {
@@ -75,18 +78,16 @@ impl Args {
         );
         let mut plan = kernfit_plan::plan(&found.gpus, list.as_ref(), &config);
         plan.findings.extend(found.findings);
-        let report = PlanReport::new(
-            &plan,
-            &found.gpus,
-            &config,
-            self.judging.strict,
-            self.judging.all,
-        );
+        let report = PlanReport::new(&plan, &found.gpus, self.detail.all);
+        let report = self
+            .weighing
+            .policy(&config, &found.gpus)
+            .applied_to(report);
         let Some(form) = self.emit else {
             return self.output.report(&report);
         };
         let is_news = |it: &&kernfit_report::Finding| {
-            it.severity != Severity::Note || it.rule == kernfit_plan::ASSUMED_SPELLING
+            it.severity != Severity::Note || it.is(rules::ASSUMED_SPELLING)
         };
         for finding in report.findings.iter().filter(is_news) {
             let line = format!(

@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use anyhow::{Context, ensure};
 use kernfit_slim::{Error, Options, Policy};
 
-use crate::shared::{fleet::FleetArgs, output::Output, reading::with_progress};
+use crate::shared::{fleet::FleetArgs, output::Output, reading::with_progress, weighing::Weighing};
 
 /// Can I have the same library with only my fleet's code?
 #[derive(clap::Args)]
@@ -46,6 +46,8 @@ pub struct Args {
     #[arg(long)]
     include_proprietary: bool,
     #[command(flatten)]
+    weighing: Weighing,
+    #[command(flatten)]
     output: Output,
     #[command(flatten)]
     fleet: FleetArgs,
@@ -53,12 +55,14 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> anyhow::Result<u8> {
-        let fleet = self.fleet.whole_fleet(&self.fleet.config()?)?;
+        let config = self.fleet.narrow_config(self.weighing.config.read()?);
+        let fleet = self.fleet.whole_fleet(&config)?;
         ensure!(
             !fleet.is_empty(),
             "name the GPUs to keep code for, with --gpu or a [fleet] in kernfit.toml"
         );
         let options = Options {
+            weighing: self.weighing.policy(&config, &fleet),
             policy: Policy {
                 fleet,
                 keep_ptx: self.keep_ptx,

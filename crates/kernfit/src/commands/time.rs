@@ -15,6 +15,7 @@ use kernfit_time::{Evidence, Question, run};
 use crate::shared::{
     output::{Output, write_whole},
     reading::Reading,
+    weighing::Weighing,
 };
 
 /// What does each target cost in build time? What if I drop one?
@@ -71,6 +72,8 @@ pub struct Args {
     #[arg(long, value_name = "FILE", requires = "launcher")]
     append: Option<PathBuf>,
     #[command(flatten)]
+    weighing: Weighing,
+    #[command(flatten)]
     output: Output,
 }
 
@@ -85,6 +88,7 @@ impl Args {
         let asked = self.targets.as_ref().map(|it| self.list("--targets", it));
         let asked = asked.transpose()?;
         self.check_outputs()?;
+        let policy = self.weighing.read_policy()?;
 
         let (status, evidence) = match self.log[..] {
             [] => run::wrap(&self.command, self.build_dir)?,
@@ -99,7 +103,7 @@ impl Args {
             artifact: (!self.artifact.is_empty())
                 .then(|| Reading::default().scan(&self.artifact, Depth::Listing)),
         };
-        let report = kernfit_time::report(record, &question);
+        let report = policy.applied_to(kernfit_time::report(record, &question));
         let own_status = self.output.report(&report)?;
         saved?;
         if let Some(path) = &self.chrome_trace {

@@ -11,9 +11,10 @@ use kernfit_unused::{
 };
 
 use crate::shared::{
-    output::{Judging, Output},
+    output::{Detail, Output},
     reading::Reading,
     traces,
+    weighing::Weighing,
 };
 
 /// A script that lists every export of a large library has a few megabytes.
@@ -64,7 +65,9 @@ struct Functions {
     )]
     exports: Exports,
     #[command(flatten)]
-    judging: Judging,
+    detail: Detail,
+    #[command(flatten)]
+    weighing: Weighing,
     #[command(flatten)]
     output: Output,
 }
@@ -93,9 +96,11 @@ struct Kernels {
     #[arg(long = "trace", value_name = "FILE", required = true, num_args = 1..)]
     traces: Vec<PathBuf>,
     #[command(flatten)]
-    judging: Judging,
+    detail: Detail,
     #[command(flatten)]
     reading: Reading,
+    #[command(flatten)]
+    weighing: Weighing,
     #[command(flatten)]
     output: Output,
 }
@@ -129,20 +134,20 @@ impl Functions {
                 .iter()
                 .map(|it| WildMatch::new(it.trim()))
                 .collect(),
-            strict: self.judging.strict,
-            all: self.judging.all,
+            all: self.detail.all,
         };
+        let policy = self.weighing.read_policy()?;
         self.output
-            .report(&FunctionsReport::new(&self.folders, &options))
+            .report(&policy.applied_to(FunctionsReport::new(&self.folders, &options)))
     }
 }
 
 impl Kernels {
     fn run(self) -> anyhow::Result<u8> {
+        let policy = self.weighing.read_policy()?;
         let workload = traces::read(&self.traces)?;
         let inventory = self.reading.scan(&self.paths, Depth::Kernels);
-        let Judging { strict, all } = self.judging;
-        self.output
-            .report(&KernelsReport::new(&inventory, &workload, strict, all))
+        let report = KernelsReport::new(&inventory, &workload, self.detail.all);
+        self.output.report(&policy.applied_to(report))
     }
 }

@@ -1,13 +1,13 @@
 //! Which GPUs a command is about, and the configuration that may name them.
 
 use std::{
-    env, fs, io,
+    fs, io,
     path::{Path, PathBuf},
 };
 
 use anyhow::{Context, bail};
 use kernfit_config::Config;
-use kernfit_report::UNKNOWN_COMPATIBILITY;
+use kernfit_report::rules;
 use kernfit_scan::gpus::{self, Found};
 use kernfit_target::{Driver, Gpu, Vendor, Version, list::TargetList};
 
@@ -36,12 +36,6 @@ pub struct FleetArgs {
     /// Keep to one vendor's GPUs and targets: nvidia, amd or intel
     #[arg(long, value_name = "VENDOR")]
     pub vendor: Option<Vendor>,
-    /// The configuration [default: the nearest kernfit.toml, or pyproject.toml with [tool.kernfit]]
-    #[arg(long, value_name = "FILE")]
-    config: Option<PathBuf>,
-    /// Look for no configuration
-    #[arg(long, conflicts_with = "config")]
-    no_config: bool,
 }
 
 /// GPUs that are found, and not named.
@@ -90,20 +84,10 @@ pub fn none_here(found: &Found) -> anyhow::Error {
 }
 
 impl FleetArgs {
-    /// With only the fleet of `--vendor`.
-    pub fn config(&self) -> anyhow::Result<Config> {
-        self.config_near(&env::current_dir().context("the current folder")?)
-    }
-
-    /// Like [`Self::config`], but the search starts in `folder`.
-    pub fn config_near(&self, folder: &Path) -> anyhow::Result<Config> {
-        let mut config = match &self.config {
-            Some(path) => Config::load(path)?,
-            None if self.no_config => Config::default(),
-            None => Config::find(folder)?,
-        };
+    /// `config` with only the fleet of `--vendor`.
+    pub fn narrow_config(&self, mut config: Config) -> Config {
         config.fleet = self.narrow(config.fleet);
-        Ok(config)
+        config
     }
 
     pub fn names_gpus(&self) -> bool {
@@ -145,7 +129,7 @@ impl FleetArgs {
         if let Some(gap) = found
             .findings
             .iter()
-            .find(|it| it.rule == UNKNOWN_COMPATIBILITY)
+            .find(|it| it.is(rules::UNKNOWN_COMPATIBILITY))
         {
             bail!("{} {}", gap.message, gap.fix);
         }

@@ -5,3 +5,4 @@ pub mod fleet;
 pub mod output;
 pub mod reading;
 pub mod traces;
+pub mod weighing;

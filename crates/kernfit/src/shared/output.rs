@@ -7,7 +7,7 @@ use std::{
 };
 
 use anyhow::Context;
-use kernfit_report::{Report, UNREADABLE_INPUT, html, markdown, text, words::printable};
+use kernfit_report::{Report, html, markdown, rules, sarif, text, words::printable};
 
 /// Long lines are hard to read, however wide the terminal.
 const WIDEST: usize = 120;
@@ -20,6 +20,8 @@ pub enum Format {
     #[value(alias = "md")]
     Markdown,
     Html,
+    /// The findings alone, for a code scanner
+    Sarif,
 }
 
 #[derive(Clone, Copy, Debug, clap::Args)]
@@ -37,13 +39,14 @@ impl Output {
             Format::Json => serde_json::to_string_pretty(report)? + "\n",
             Format::Markdown => markdown::render(&report.document()),
             Format::Html => html::render(&report.document()),
+            Format::Sarif => sarif::render(report.findings(), report.subject_path()),
         })?;
         // A report that goes to a file would otherwise leave exit status 2 unexplained.
         if self.format != Format::Text || !io::stdout().is_terminal() {
             let unreadable = report
                 .findings()
                 .iter()
-                .filter(|finding| finding.rule == UNREADABLE_INPUT);
+                .filter(|finding| finding.is(rules::UNREADABLE_INPUT));
             for finding in unreadable {
                 let _ = writeln!(io::stderr(), "kernfit: {}", printable(&finding.message));
             }
@@ -52,12 +55,9 @@ impl Output {
     }
 }
 
-/// How `check`, `plan` and `diff` weigh and show their findings.
+/// How much of a report is shown.
 #[derive(Clone, Copy, Debug, clap::Args)]
-pub struct Judging {
-    /// Make warnings errors
-    #[arg(long, help_heading = None)]
-    pub strict: bool,
+pub struct Detail {
     /// Show every finding and row, and not just the telling ones
     #[arg(long, help_heading = None)]
     pub all: bool,

@@ -1,6 +1,8 @@
 //! The docs say what the program does. `UPDATE=1 cargo test` rewrites their examples and the schemas.
 
-use std::{collections::BTreeSet, env, fs, path::PathBuf};
+use std::{env, fs, path::PathBuf};
+
+use kernfit_report::manual::RuleManual;
 
 use crate::support::{kernfit, repository};
 
@@ -69,24 +71,8 @@ fn the_example_configuration_is_valid() {
 }
 
 #[test]
-fn every_rule_is_documented_and_no_other() {
-    let rules = [
-        kernfit_scan::listing::RULES,
-        kernfit_check::RULES,
-        kernfit_plan::RULES,
-        kernfit_time::RULES,
-        kernfit_ci::RULES,
-        kernfit_unused::RULES,
-        &kernfit_slim::RULES,
-    ];
-    let rules: BTreeSet<_> = rules.concat().into_iter().collect();
-    let page = fs::read_to_string(repository().join("docs/rules.md")).unwrap();
-    let rows = page.lines().filter_map(|line| line.strip_prefix("| `"));
-    let documented = rows.map(|row| {
-        assert_eq!(row.split(" | ").count(), 4, "{row}");
-        row.split('`').next().unwrap()
-    });
-    assert_eq!(documented.collect::<BTreeSet<_>>(), rules);
+fn the_page_of_rules_is_made_from_the_registry() {
+    assert_current(repository().join("docs/rules.md"), &RuleManual::page());
 }
 
 #[test]

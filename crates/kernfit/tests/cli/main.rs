@@ -15,6 +15,7 @@ mod making;
 mod plan;
 mod policy;
 mod project;
+mod rules;
 mod slim;
 mod slim_packages;
 mod support;

@@ -58,6 +58,7 @@ fn reports_and_configurations_follow_their_schemas() {
         "time --log tests/stored/time-1.json --what-if 8.0 --what-if 8.6".to_owned(),
         "ci examples/ci --gpu B200".to_owned(),
         "plan --config examples/cmake/kernfit.toml".to_owned(),
+        "rules".to_owned(),
         "gpus --gpus-from tests/fleets/nodes.json".to_owned(),
     ] {
         assert_valid(

@@ -1,0 +1,41 @@
+//! The rules of every command.
+
+rules! {
+    command: "every command",
+    introduction: "",
+
+    UNREADABLE_INPUT {
+        name: "unreadable-input",
+        level: Unreadable,
+        meaning: "A file or member is missing, damaged, past a limit, or of no known kind. The rest is still read.",
+        fix: "Check the path, or fetch or build the file again.",
+    }
+
+    UNKNOWN_COMPATIBILITY {
+        name: "unknown-compatibility",
+        level: Undecided,
+        meaning: "The vendor's rules do not say, no kernel has the name asked for, or a fleet's GPU could not be identified.",
+        fix: "Try it on the GPU, or build for the GPU's own target.",
+    }
+
+    HIDDEN_BYTES {
+        name: "hidden-bytes",
+        level: Note,
+        meaning: "Later layers of an image delete or replace files, which every pull still downloads.",
+        fix: "Remove them in the step that adds them.",
+    }
+
+    OTHER_PLATFORMS {
+        name: "other-platforms",
+        level: Note,
+        meaning: "The image holds other platforms, which were not looked at.",
+        fix: "Add `--platform`.",
+    }
+
+    GPU_SKIPPED {
+        name: "gpu-skipped",
+        level: Warning,
+        meaning: "One of this machine's GPUs is left out: its driver does not answer, a variable hides it, or nothing has code for its vendor. It is a note where that is on purpose.",
+        fix: "Mend the driver, or name it with `--gpu`.",
+    }
+}

@@ -1,0 +1,83 @@
+//! The rules of `plan`.
+
+rules! {
+    command: "plan",
+    introduction: "",
+
+    EMPTY_TARGET_LIST {
+        name: "empty-target-list",
+        level: Error,
+        meaning: "The list is empty.",
+        fix: "Name a target; see that its variable is set.",
+    }
+
+    TARGET_NOT_IN_TOOLKIT {
+        name: "target-not-in-toolkit",
+        level: Error,
+        meaning: "The toolkit is too old for a target, or none has it.",
+        fix: "Use a later toolkit.",
+    }
+
+    TARGET_DROPPED {
+        name: "target-dropped",
+        level: Error,
+        meaning: "The toolkit has dropped it: sm_70 in CUDA 13.",
+        fix: "Use an earlier toolkit.",
+    }
+
+    TARGET_RENAMED {
+        name: "target-renamed",
+        level: Error,
+        meaning: "Thor is sm_101 through CUDA 12.9, and sm_110 after.",
+        fix: "Write the other name.",
+    }
+
+    TARGETS_CONFLICT {
+        name: "targets-conflict",
+        level: Error,
+        meaning: "The compiler refuses a target or a pair: sm_100 with sm_100f, gfx90a with gfx90a:xnack+.",
+        fix: "Keep one.",
+    }
+
+    REDUNDANT_TARGET {
+        name: "redundant-target",
+        level: Warning,
+        meaning: "A target is repeated, or its `a` form serves every GPU that it does: 9.0 beside 9.0a.",
+        fix: "Leave it out.",
+    }
+
+    UNKNOWN_TARGET {
+        name: "unknown-target",
+        level: Warning,
+        meaning: "A target is misspelt, or newer than the tables.",
+        fix: "Look it up with `kernfit gpus`.",
+    }
+
+    ASSUMED_SPELLING {
+        name: "assumed-spelling",
+        level: Note,
+        meaning: "The list's meaning depends on who reads it.",
+        fix: "Add `--dialect`.",
+    }
+
+    GENERIC_TARGET {
+        name: "generic-target",
+        level: Note,
+        meaning: "A planned AMD generic target needs ROCm 6.4, and lacks some instructions.",
+        fix: "Add `--prefer speed`.",
+    }
+
+    COMPONENT_OFF {
+        name: "component-off",
+        level: Note,
+        meaning: "No target is left for a component.",
+        fix: "Leave out its sources and its definitions.",
+    }
+
+    COMPONENT_SKIPS_GPU {
+        name: "component-skips-gpu",
+        level: Note,
+        meaning: "A component is not built for a GPU of the fleet.",
+        fix: "See that the program does without it there.",
+    }
+}
