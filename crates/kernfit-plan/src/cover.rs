@@ -31,15 +31,20 @@ fn fits(target: &Target, gpu: &Gpu, toolkits: Toolkits) -> Fit {
     fit(Kind::of(target), target, &gpu.device, toolkits.cuda)
 }
 
-/// A driver that is too old is too old for any target, but an old ROCm only for generic ones.
+/// A driver that is too old is too old for any target, but an old ROCm may be for generic ones alone.
 fn serves(target: &Target, gpu: &Gpu, toolkits: Toolkits) -> bool {
     let loads = || {
         let unit = Unit::planned(std::slice::from_ref(target), None);
         route(&unit, &gpu.device).route == Route::Native
     };
-    // Thor under its other name is no certain fit by the rules, but there is no other target for it.
+    // Thor under its other name may be no certain fit, but there is no other target for it.
     *target == own_target(gpu, toolkits)
-        || (fits(target, gpu, toolkits) == Fit::Native && (gpu.vendor() != Vendor::Amd || loads()))
+        || match gpu.vendor() {
+            Vendor::Nvidia => fits(target, gpu, toolkits) == Fit::Native,
+            Vendor::Amd => loads(),
+            // The driver takes a sibling's code, but SYCL does not offer it an `intel_gpu_*` image.
+            Vendor::Intel => false,
+        }
 }
 
 /// What the toolkit can build for `gpu`, the most specific first. A plain CUDA target serves every

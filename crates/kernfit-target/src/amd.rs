@@ -2,7 +2,10 @@
 
 use std::{fmt, sync::LazyLock};
 
-use crate::{Fit, table::rows};
+use crate::{
+    Fit, Version,
+    table::{optional_cell, rows},
+};
 
 /// A target id such as `gfx90a:xnack+`. In code an unstated feature means either setting.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -156,6 +159,10 @@ pub struct Processor {
     pub generic: Option<&'static str>,
     /// The processor that it is known to pass for under `HSA_OVERRIDE_GFX_VERSION`.
     pub passes_for: Option<&'static str>,
+    /// The first ROCm release whose runtime knows it, where that is later than 4.1 and established.
+    pub first_rocm: Option<Version>,
+    /// Where the first is not established: the release before which none knows it.
+    pub not_before: Option<Version>,
     verified: bool,
 }
 
@@ -164,7 +171,16 @@ pub fn processors() -> &'static [Processor] {
         let stated = |text: &'static str| Some(text).filter(|text| !text.is_empty());
         rows(include_str!("../data/amd-processors.tsv"))
             .map(
-                |[name, machine, features, generic, passes_for, source]| Processor {
+                |[
+                    name,
+                    machine,
+                    features,
+                    generic,
+                    passes_for,
+                    first_rocm,
+                    not_before,
+                    source,
+                ]| Processor {
                     name,
                     machine: u8::from_str_radix(machine, 16)
                         .expect("a built-in number is hexadecimal"),
@@ -172,7 +188,9 @@ pub fn processors() -> &'static [Processor] {
                     xnack: features.contains("xnack"),
                     generic: stated(generic),
                     passes_for: stated(passes_for),
-                    verified: source == "clang",
+                    first_rocm: optional_cell(first_rocm),
+                    not_before: optional_cell(not_before),
+                    verified: source.starts_with("clang"),
                 },
             )
             .collect()

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::{Device, Image, Kind, Target, Unit, Version, nvidia};
+use crate::{Device, Image, Kind, Target, Unit, Version, amd::TargetId, jetson, nvidia};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Reason {
@@ -22,7 +22,7 @@ pub enum Reason {
 impl fmt::Display for Reason {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Hardware => f.write_str("the first driver for this GPU"),
+            Self::Hardware => f.write_str("the first release that knows this GPU"),
             Self::Zstd => f.write_str("zstd-compressed code"),
             Self::Concatenated => f.write_str("entries joined by nvcc --concat"),
             Self::Ptx(isa) => write!(f, "PTX {isa}"),
@@ -63,14 +63,9 @@ impl Floor {
     }
 
     fn beyond_known_drivers(reason: Reason) -> Self {
-        let newest = nvidia::toolkits()
-            .iter()
-            .filter_map(|row| row.driver)
-            .max()
-            .unwrap_or_default();
         Self {
             certainty: Certainty::Necessary,
-            ..Self::exact(newest + 1, 0, reason)
+            ..Self::exact(nvidia::newest_driver() + 1, 0, reason)
         }
     }
 
@@ -97,7 +92,7 @@ impl Floor {
 pub(crate) fn floors(image: &Image, unit: &Unit, device: &Device) -> Vec<Floor> {
     match device {
         Device::Nvidia { capability, .. } => driver_floors(image, unit, *capability),
-        Device::Amd { .. } => rocm_floors(image, unit),
+        Device::Amd { id, rocm } => rocm_floors(image, unit, processor_floor(id, *rocm)),
         Device::Intel { .. } => Vec::new(),
     }
 }
@@ -123,7 +118,7 @@ fn driver_floors(image: &Image, unit: &Unit, gpu: nvidia::Capability) -> Vec<Flo
     };
     let floors = [
         hardware.map(|branch| Floor::exact(branch, 0, Reason::Hardware)),
-        unit.toolkit.and_then(toolkit_floor),
+        unit.toolkit.and_then(|toolkit| toolkit_floor(toolkit, gpu)),
         image.needs.zstd.then(|| Floor::exact(550, 0, Reason::Zstd)),
         image.needs.concatenated.then_some(concatenated),
         ptx,
@@ -132,7 +127,7 @@ fn driver_floors(image: &Image, unit: &Unit, gpu: nvidia::Capability) -> Vec<Flo
 }
 
 /// From CUDA 11 on, a driver of the same major release is enough for machine code.
-fn toolkit_floor(toolkit: Version) -> Option<Floor> {
+fn toolkit_floor(toolkit: Version, gpu: nvidia::Capability) -> Option<Floor> {
     let reason = Reason::CudaMajor(toolkit.major);
     let driver_of = |version| {
         nvidia::toolkits()
@@ -143,6 +138,9 @@ fn toolkit_floor(toolkit: Version) -> Option<Floor> {
     match toolkit.major {
         ..=10 => driver_of(toolkit).map(|branch| Floor::exact(branch, 0, reason)),
         11 if toolkit.minor > 0 => Some(Floor::exact(450, 80, reason)),
+        13 if gpu == jetson::ORIN => {
+            driver_of(jetson::ORIN_JOINS_SERVERS).map(|branch| Floor::exact(branch, 0, reason))
+        }
         major => Some(match driver_of(Version::new(major, 0)) {
             Some(branch) => Floor::exact(branch, 0, reason),
             None => Floor::beyond_known_drivers(reason),
@@ -150,7 +148,22 @@ fn toolkit_floor(toolkit: Version) -> Option<Floor> {
     }
 }
 
-fn rocm_floors(image: &Image, unit: &Unit) -> Vec<Floor> {
+/// A mere lower bound can rule a release out, but is not the release to ask for.
+fn processor_floor(gpu: &TargetId, stated: Option<Version>) -> Option<Floor> {
+    let row = gpu.row()?;
+    let (version, certainty) = match (row.first_rocm, row.not_before) {
+        (Some(first), _) => (first, Certainty::Exact),
+        (None, Some(bound)) if stated? < bound => (bound, Certainty::Necessary),
+        _ => return None,
+    };
+    Some(Floor {
+        version,
+        certainty,
+        reason: Reason::Hardware,
+    })
+}
+
+fn rocm_floors(image: &Image, unit: &Unit, hardware: Option<Floor>) -> Vec<Floor> {
     let beyond = |reason| Floor {
         certainty: Certainty::Necessary,
         ..Floor::exact(7, 1, reason)
@@ -190,7 +203,7 @@ fn rocm_floors(image: &Image, unit: &Unit) -> Vec<Floor> {
     let linked = unit
         .toolkit
         .map(|rocm| Floor::exact(rocm.major, 0, Reason::LinkedToRocm(rocm.major)));
-    [code_object, bundle, target, linked]
+    [hardware, code_object, bundle, target, linked]
         .into_iter()
         .flatten()
         .collect()

@@ -1,176 +1,17 @@
 //! A GPU that someone wants to run on.
 
-use std::{fmt, str::FromStr};
-
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-
-use crate::{
-    Driver, Target, Version,
-    amd::TargetId,
-    intel::IpVersion,
-    nvidia::{Arch, Capability},
-    products,
+use std::{
+    collections::{HashMap, HashSet},
+    fmt,
+    str::FromStr,
 };
 
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
-)]
-#[serde(rename_all = "lowercase")]
-pub enum Vendor {
-    Nvidia,
-    Amd,
-    Intel,
-}
-
-impl Vendor {
-    pub const ALL: [Self; 3] = [Self::Nvidia, Self::Amd, Self::Intel];
-
-    /// What its builds are called.
-    pub fn platform(self) -> &'static str {
-        match self {
-            Self::Nvidia => "CUDA",
-            Self::Amd => "ROCm",
-            Self::Intel => "SYCL",
-        }
-    }
-}
-
-impl FromStr for Vendor {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        match text.trim().to_lowercase().as_str() {
-            "nvidia" | "cuda" => Ok(Self::Nvidia),
-            "amd" | "rocm" | "hip" => Ok(Self::Amd),
-            "intel" | "sycl" | "xpu" => Ok(Self::Intel),
-            _ => Err(format!("`{text}` is no vendor; write nvidia, amd or intel")),
-        }
-    }
-}
-
-impl fmt::Display for Vendor {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Nvidia => "NVIDIA",
-            Self::Amd => "AMD",
-            Self::Intel => "Intel",
-        })
-    }
-}
-
-/// Each vendor has its own facts, so that no NVIDIA rule can reach an AMD device.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Device {
-    Nvidia {
-        capability: Capability,
-        driver: Option<Driver>,
-        cuda: Option<Version>,
-    },
-    Amd {
-        id: TargetId,
-        rocm: Option<Version>,
-    },
-    Intel {
-        ip: IpVersion,
-    },
-}
-
-impl Device {
-    pub fn nvidia(capability: Capability) -> Self {
-        Self::Nvidia {
-            capability,
-            driver: None,
-            cuda: None,
-        }
-    }
-
-    pub fn amd(id: TargetId) -> Self {
-        Self::Amd { id, rocm: None }
-    }
-
-    /// Reads `sm_89`, `8.9`, `gfx90a:xnack+`, `bmg-g21` or `12.60.7`, in lower case.
-    pub(crate) fn from_architecture(text: &str) -> Option<Self> {
-        let number = ["sm_", "sm-", "sm", "compute_", "cc"]
-            .iter()
-            .find_map(|prefix| text.strip_prefix(prefix));
-        let arch = Arch::parse(number.unwrap_or(text).trim());
-        // Bare digits are a capability only if there is one: 580 is a Radeon.
-        let meant = |arch: &Arch| {
-            number.is_some() || text.contains('.') || arch.capability.architecture().is_some()
-        };
-        arch.filter(meant)
-            .map(|arch| Self::nvidia(arch.capability))
-            .or_else(|| {
-                TargetId::parse(text.trim_start_matches("amdgcn-amd-amdhsa--")).map(Self::amd)
-            })
-            .or_else(|| IpVersion::parse(text).map(|ip| Self::Intel { ip }))
-    }
-
-    pub fn vendor(&self) -> Vendor {
-        match self {
-            Self::Nvidia { .. } => Vendor::Nvidia,
-            Self::Amd { .. } => Vendor::Amd,
-            Self::Intel { .. } => Vendor::Intel,
-        }
-    }
-
-    /// The target that is exactly this device, which also names its architecture.
-    pub fn own_target(&self) -> Target {
-        match self {
-            Self::Nvidia { capability, .. } => Target::Sm(Arch::plain(*capability)),
-            Self::Amd { id, .. } => Target::Gfx(id.clone()),
-            Self::Intel { ip } => Target::Intel(*ip),
-        }
-    }
-
-    /// Whether the tables have this architecture.
-    pub fn is_known(&self) -> bool {
-        match self {
-            Self::Nvidia { capability, .. } => capability.architecture().is_some(),
-            Self::Amd { id, .. } => id.row().is_some(),
-            Self::Intel { ip } => ip.row().is_some(),
-        }
-    }
-
-    /// The CUDA or ROCm release that was stated for it.
-    pub fn runtime(&self) -> Option<Version> {
-        match self {
-            Self::Nvidia { cuda, .. } => *cuda,
-            Self::Amd { rocm, .. } => *rocm,
-            Self::Intel { .. } => None,
-        }
-    }
-
-    /// The version that floors are held against: NVIDIA's driver, or ROCm.
-    pub fn loader_version(&self) -> Option<Version> {
-        match self {
-            Self::Nvidia { driver, .. } => driver.as_ref().map(Driver::version),
-            _ => self.runtime(),
-        }
-    }
-
-    /// Why no such device can exist. Unknown future architectures can.
-    fn impossibility(&self) -> Option<String> {
-        match self {
-            Self::Nvidia { capability, .. } if !self.is_known() && capability.major() < 10 => Some(
-                format!("NVIDIA has no compute capability {capability} that kernfit knows"),
-            ),
-            Self::Amd { id, .. } if id.is_generic() => {
-                Some("a generic target stands for several GPUs; name one of them".to_owned())
-            }
-            Self::Amd { id, .. }
-                if !self.is_known() && id.numbers().is_none_or(|(major, ..)| major < 9) =>
-            {
-                Some("AMD has no such processor".to_owned())
-            }
-            Self::Amd { id, .. } => id
-                .unsupported_feature()
-                .map(|feature| format!("{} has no {feature} setting", id.processor)),
-            _ => None,
-        }
-    }
-}
+use crate::{
+    Brand, Device, Driver, Vendor, Version,
+    amd::TargetId,
+    instances, nvidia, product_names,
+    products::{self, Product},
+};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum GpuError {
@@ -186,6 +27,18 @@ pub enum GpuError {
     },
     #[error("`{name}` is not a GPU: {why}")]
     Impossible { name: String, why: String },
+    #[error(
+        "`{0}` looks like a driver's version. Give a driver with --driver {0}, and a GPU by its full name, like \"RX 570\""
+    )]
+    Driver(String),
+    #[error(
+        "`{0}` is a CUDA release, and no compute capability that kernfit knows. Give it with --cuda {0}, or with --driver-cuda {0} if nvidia-smi shows it"
+    )]
+    Cuda(String),
+    #[error(
+        "kernfit knows no GPU that always comes with the instance type `{0}`. Name the GPU that is attached to it, like T4"
+    )]
+    Instance(String),
 }
 
 fn suggestion(near: &[String]) -> String {
@@ -203,6 +56,10 @@ pub struct Gpu {
     pub device: Device,
     /// The fleet entries or nodes that have it.
     pub hosts: Vec<String>,
+    /// The host's CPU, where it is known: `x86_64`, `aarch64` or `ppc64`.
+    pub processor: Option<String>,
+    /// Whether it was found in this machine.
+    pub is_local: bool,
 }
 
 impl Gpu {
@@ -211,6 +68,8 @@ impl Gpu {
             name: name.into(),
             device,
             hosts: Vec::new(),
+            processor: None,
+            is_local: false,
         }
     }
 
@@ -219,18 +78,74 @@ impl Gpu {
         Self::new(device.own_target().to_string(), device)
     }
 
+    /// A GPU for which a tool gave both the name and the architecture. The table adds what it knows.
+    pub fn reported(name: impl Into<String>, device: Device) -> Self {
+        let mut gpu = Self::new(name, device);
+        gpu.processor = gpu
+            .product()
+            .and_then(|product| product.host)
+            .map(str::to_owned);
+        gpu
+    }
+
+    /// The GPU that `text` names, if any. For text that is mostly something else, since it looks
+    /// for no near matches.
+    pub fn recognised(text: &str) -> Option<Self> {
+        let product = text.split(':').next()?;
+        let may_name_one = Device::from_architecture(&text.to_lowercase()).is_some()
+            || instances::find(text).is_some()
+            || !product_names::called(product).is_empty();
+        may_name_one.then(|| text.parse().ok())?
+    }
+
+    /// The GPU of a cloud's instance type, under the product's name.
+    pub fn in_instance(instance_type: &str) -> Option<Self> {
+        let instance = instances::find(instance_type)?;
+        Some(Self {
+            processor: Some(instance.host.to_owned()),
+            ..Self::new(instance.gpu, instance.product.device.clone())
+        })
+    }
+
     /// Counts equal GPUs once, with the hosts of them all.
     pub fn merge(gpus: impl IntoIterator<Item = Self>) -> Vec<Self> {
         let mut merged: Vec<Self> = Vec::new();
-        for gpu in gpus {
-            let same = |known: &&mut Self| known.name == gpu.name && known.device == gpu.device;
-            match merged.iter_mut().find(same) {
-                Some(known) => known.hosts.extend(gpu.hosts),
-                None => merged.push(gpu),
-            }
+        let (mut positions, mut seen) = (HashMap::new(), HashSet::new());
+        for mut gpu in gpus {
+            let mut hosts = std::mem::take(&mut gpu.hosts);
+            let position = *positions.entry(gpu).or_insert_with_key(|gpu| {
+                merged.push(gpu.clone());
+                merged.len() - 1
+            });
+            hosts.retain(|host| seen.insert((position, host.clone())));
+            merged[position].hosts.extend(hosts);
         }
-        merged.iter_mut().for_each(|gpu| gpu.hosts.dedup());
         merged
+    }
+
+    /// The table's row for its name, if that row is of the same architecture.
+    fn product(&self) -> Option<&'static Product> {
+        if Device::from_architecture(&self.name.to_lowercase()).is_some() {
+            return None;
+        }
+        let mut named = product_names::called(&self.name).into_iter();
+        named.find(|product| product.device.own_target() == self.device.own_target())
+    }
+
+    /// NVIDIA's product line. `None` for a bare architecture, and for other vendors.
+    pub fn brand(&self) -> Option<Brand> {
+        if self.vendor() != Vendor::Nvidia {
+            return None;
+        }
+        let name = self.name.to_lowercase();
+        // The RTX PRO cards have a Server Edition, which is also the one that clouds rent out.
+        if name.contains("server") || instances::find(&name).is_some() {
+            return Some(Brand::DataCentre);
+        }
+        match self.product() {
+            Some(product) => product.brand,
+            None => name.contains("geforce").then_some(Brand::Consumer),
+        }
     }
 
     pub fn vendor(&self) -> Vendor {
@@ -262,18 +177,49 @@ impl FromStr for Gpu {
 
     fn from_str(text: &str) -> Result<Self, GpuError> {
         let name = text.trim();
-        let lower = name.to_lowercase();
-        let device = match Device::from_architecture(&lower) {
-            Some(device) => device,
-            None => named_device(name)?,
+        let architecture = Device::from_architecture(&name.to_lowercase());
+        if !architecture.as_ref().is_some_and(Device::is_known) {
+            refuse_version(name)?;
+        }
+        let gpu = match (architecture, Self::in_instance(name)) {
+            (Some(device), _) => Self::new(name, device),
+            (None, Some(gpu)) => Self {
+                name: name.to_owned(),
+                ..gpu
+            },
+            (None, None) if instances::has_no_fixed_gpu(name) => {
+                return Err(GpuError::Instance(name.to_owned()));
+            }
+            (None, None) => Self::reported(name, named_device(name)?),
         };
-        match device.impossibility() {
+        match gpu.device.impossibility() {
             Some(why) => Err(GpuError::Impossible {
                 name: name.to_owned(),
                 why,
             }),
-            None => Ok(Self::new(name, device)),
+            None => Ok(gpu),
         }
+    }
+}
+
+/// A version beside a GPU's name must not become a second GPU: 570 is also a Radeon, and
+/// 570.133.20 and 12.4 have the forms of architectures.
+fn refuse_version(name: &str) -> Result<(), GpuError> {
+    if !name.chars().all(|c| c.is_ascii_digit() || c == '.') {
+        return Ok(());
+    }
+    let is_cuda = |toolkit: &nvidia::Toolkit| {
+        toolkit.version.minor > 0 && toolkit.version.to_string() == name
+    };
+    if name
+        .parse()
+        .is_ok_and(|driver: Driver| driver.is_plausible())
+    {
+        Err(GpuError::Driver(name.to_owned()))
+    } else if nvidia::toolkits().iter().any(is_cuda) {
+        Err(GpuError::Cuda(name.to_owned()))
+    } else {
+        Ok(())
     }
 }
 
@@ -307,10 +253,9 @@ impl fmt::Display for Gpu {
             Device::Intel { ip } => ip.device_name(),
             device => device.own_target().to_string(),
         };
-        let mut facts: Vec<_> = (architecture != self.name)
-            .then_some(architecture)
-            .into_iter()
-            .collect();
+        let product = instances::find(&self.name).map(|instance| instance.gpu.to_owned());
+        let architecture = (architecture != self.name).then_some(architecture);
+        let mut facts: Vec<_> = product.into_iter().chain(architecture).collect();
         match &self.device {
             Device::Nvidia {
                 driver: Some(driver),

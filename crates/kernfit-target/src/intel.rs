@@ -57,9 +57,13 @@ impl IpVersion {
         if self == device {
             return Fit::Native;
         }
-        // The driver has a table of compatible products, but when it applies it is not published.
-        match device.row() {
-            Some(row) if !self.same_chip(device) && row.may_run != Some(self) => Fit::No,
+        let Some(row) = device.row() else {
+            return Fit::Unsure;
+        };
+        // The driver's table names one stepping of each chip, the one that is sold.
+        match row.also_runs.contains(&self) {
+            true if row.ip == device => Fit::Native,
+            false if !self.same_chip(device) => Fit::No,
             _ => Fit::Unsure,
         }
     }
@@ -95,19 +99,20 @@ pub struct Architecture {
     pub groups: Vec<&'static str>,
     /// How zebins from before the IP version note name the device.
     pub product_family: Option<u32>,
-    may_run: Option<IpVersion>,
+    /// The other versions whose code the driver accepts for it.
+    also_runs: Vec<IpVersion>,
 }
 
 pub fn architectures() -> &'static [Architecture] {
     static TABLE: LazyLock<Vec<Architecture>> = LazyLock::new(|| {
         rows(include_str!("../data/intel-architectures.tsv"))
             .map(
-                |[ip, names, groups, product_family, may_run, _source]| Architecture {
+                |[ip, names, groups, product_family, also_runs, _source]| Architecture {
                     ip: cell(ip),
                     names: names.split(' ').collect(),
                     groups: groups.split(' ').collect(),
                     product_family: optional_cell(product_family),
-                    may_run: optional_cell(may_run),
+                    also_runs: also_runs.split_whitespace().map(cell).collect(),
                 },
             )
             .collect()

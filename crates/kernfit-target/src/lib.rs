@@ -4,11 +4,16 @@
 
 pub mod alternatives;
 pub mod amd;
+mod device;
+mod driver;
 mod floor;
 mod gpu;
+mod instances;
 pub mod intel;
+pub mod jetson;
 pub mod list;
 pub mod nvidia;
+mod product_names;
 pub mod products;
 mod route;
 mod table;
@@ -18,11 +23,14 @@ mod unit;
 pub mod verdict;
 mod version;
 
+pub use device::{Device, Vendor};
+pub use driver::Driver;
 pub use floor::{Certainty, Floor, Reason};
-pub use gpu::{Device, Gpu, GpuError, Vendor};
+pub use gpu::{Gpu, GpuError};
+pub use products::Brand;
 pub use route::{Choice, Fit, Route, fit, route};
 pub use target::Target;
 pub use toolkits::{Lack, ToolkitError, Toolkits};
 pub use unit::{Image, Kernel, Kind, Needs, Origin, Placement, Unit};
 pub use verdict::Verdict;
-pub use version::{Driver, Version, VersionError};
+pub use version::{Version, VersionError};

@@ -4,6 +4,7 @@ use std::{fmt, sync::LazyLock};
 
 use crate::{
     Fit, Version,
+    jetson::{ORIN, Releases},
     table::{cell, optional_cell, rows},
 };
 
@@ -14,11 +15,8 @@ pub struct Capability(pub u32);
 /// Thor has two numbers: 10.1 through CUDA 12.9, and 11.0 from CUDA 13.
 pub const THOR_BEFORE_13: Capability = Capability(101);
 pub const THOR: Capability = Capability(110);
-const ORIN: Capability = Capability(87);
 /// Toolkits build it, but no product or binary rule for it is published.
 const UNDOCUMENTED: Capability = Capability(88);
-/// From here on Orin shares the server Arm stack, and with it the rule for lower minors.
-pub const ORIN_JOINS_SERVERS: Version = Version::new(13, 2);
 
 impl Capability {
     pub fn major(self) -> u32 {
@@ -131,8 +129,8 @@ impl Arch {
         }
     }
 
-    /// How machine code for this target, made by `toolkit`, serves `gpu`.
-    pub(crate) fn machine_code_fit(self, gpu: Capability, toolkit: Option<Version>) -> Fit {
+    /// How machine code for this target serves `gpu`.
+    pub(crate) fn machine_code_fit(self, gpu: Capability, releases: Releases) -> Fit {
         let code = self.capability;
         if code == gpu {
             return Fit::Native;
@@ -143,9 +141,14 @@ impl Arch {
         if !self.admits(gpu, false) {
             return Fit::No;
         }
-        let orin_as_server = gpu == ORIN && toolkit.is_some_and(|made| made >= ORIN_JOINS_SERVERS);
+        if gpu == ORIN {
+            return releases.server_code_on_orin();
+        }
+        if code == THOR_BEFORE_13 && releases.is_before_cuda_13() {
+            return Fit::Native;
+        }
         let outside_the_rule = |side: Capability| side.is_tegra() || side == UNDOCUMENTED;
-        if !orin_as_server && (outside_the_rule(gpu) || outside_the_rule(code)) {
+        if outside_the_rule(gpu) || outside_the_rule(code) {
             Fit::Unsure
         } else {
             Fit::Native
@@ -153,7 +156,13 @@ impl Arch {
     }
 
     /// How PTX for this target serves `gpu`.
-    pub(crate) fn ptx_fit(self, gpu: Capability) -> Fit {
+    pub(crate) fn ptx_fit(self, gpu: Capability, releases: Releases) -> Fit {
+        let gpu =
+            if gpu == THOR && self.capability == THOR_BEFORE_13 && releases.is_before_cuda_13() {
+                THOR_BEFORE_13
+            } else {
+                gpu
+            };
         let involves_old_thor = (self.capability == THOR_BEFORE_13) != (gpu == THOR_BEFORE_13);
         if self.capability == gpu {
             Fit::Jit
@@ -183,6 +192,8 @@ pub struct Architecture {
     pub tegra: bool,
     pub first_toolkit: Version,
     pub dropped_in: Option<Version>,
+    /// The last driver branch that supports it.
+    pub last_driver: Option<u32>,
 }
 
 impl Architecture {
@@ -201,12 +212,21 @@ pub fn architectures() -> &'static [Architecture] {
     static TABLE: LazyLock<Vec<Architecture>> = LazyLock::new(|| {
         rows(include_str!("../data/nvidia-architectures.tsv"))
             .map(
-                |[capability, name, tegra, first, dropped, _source]| Architecture {
+                |[
+                    capability,
+                    name,
+                    tegra,
+                    first,
+                    dropped,
+                    last_driver,
+                    _source,
+                ]| Architecture {
                     capability: Capability(cell(capability)),
                     name,
                     tegra: !tegra.is_empty(),
                     first_toolkit: cell(first),
                     dropped_in: optional_cell(dropped),
+                    last_driver: optional_cell(last_driver),
                 },
             )
             .collect()
@@ -234,6 +254,15 @@ pub fn toolkits() -> &'static [Toolkit] {
             .collect()
     });
     &TABLE
+}
+
+/// The newest driver branch in the table.
+pub(crate) fn newest_driver() -> u32 {
+    toolkits()
+        .iter()
+        .filter_map(|row| row.driver)
+        .max()
+        .unwrap_or_default()
 }
 
 /// The oldest toolkit that reads this PTX version.

@@ -3,9 +3,9 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::{Device, Floor, Image, Kind, Target, Unit, Version, floor::floors};
+use crate::{Device, Floor, Image, Kind, Target, Unit, Version, floor::floors, jetson::Releases};
 
-/// How one image suits one device, whatever the driver.
+/// How one image suits one device, whatever the floors.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fit {
     Native,
@@ -20,12 +20,16 @@ pub fn fit(kind: Kind, target: &Target, device: &Device, toolkit: Option<Version
     if kind.is_link_input() || target.vendor() != Some(device.vendor()) {
         return Fit::No;
     }
+    let releases = Releases {
+        jetpack: device.jetson_cuda(),
+        toolkit,
+    };
     match (kind, target, device) {
         (Kind::Sass, Target::Sm(arch), Device::Nvidia { capability, .. }) => {
-            arch.machine_code_fit(*capability, toolkit)
+            arch.machine_code_fit(*capability, releases)
         }
         (Kind::Ptx, Target::Compute(arch), Device::Nvidia { capability, .. }) => {
-            arch.ptx_fit(*capability)
+            arch.ptx_fit(*capability, releases)
         }
         // Tile IR and future kinds: nothing says that they serve an older GPU than they name.
         (_, Target::Sm(arch) | Target::Compute(arch), Device::Nvidia { capability, .. })

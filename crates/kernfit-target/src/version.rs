@@ -1,4 +1,4 @@
-//! Versions of toolkits, formats and drivers.
+//! Versions of toolkits and formats.
 
 use std::{fmt, str::FromStr};
 
@@ -20,9 +20,13 @@ pub enum VersionError {
     )]
     Driver(String),
     #[error(
-        "`{0}` looks like a CUDA version; give nvidia-smi's \"Driver Version\", like 570.133.20"
+        "`{0}` looks like a CUDA version; give nvidia-smi's \"Driver Version\", like 570.133.20. For the \"CUDA Version\" in its corner, write --driver-cuda {0}, or \"CUDA {0}\" as the driver"
     )]
     CudaAsDriver(String),
+    #[error(
+        "kernfit knows no driver that came with `{0}`; give the driver's version, like 570.133.20"
+    )]
+    NoSuchRelease(String),
 }
 
 impl Version {
@@ -31,7 +35,7 @@ impl Version {
     }
 }
 
-fn numbers(text: &str) -> Option<Vec<u32>> {
+pub(crate) fn numbers(text: &str) -> Option<Vec<u32>> {
     text.split('.').map(|part| part.parse().ok()).collect()
 }
 
@@ -55,66 +59,9 @@ impl fmt::Display for Version {
 
 stored_as_text!(Version);
 
-/// An NVIDIA driver, as its owner stated it.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Driver {
-    text: String,
-    version: Version,
-}
-
-impl Driver {
-    /// A bare branch such as `570` stands for that branch's last release.
-    pub fn version(&self) -> Version {
-        self.version
-    }
-}
-
-impl FromStr for Driver {
-    type Err = VersionError;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let digits = text.trim().trim_start_matches(['r', 'R', 'v', 'V']);
-        let version = match numbers(digits).as_deref() {
-            // Windows' device manager writes 572.16 as 32.0.15.7216.
-            Some(&[_, 0, high @ 10..=19, low @ ..10_000]) => {
-                Version::new(high % 10 * 100 + low / 100, low % 100)
-            }
-            Some(&[..100, ..]) => return Err(VersionError::CudaAsDriver(text.to_owned())),
-            Some(&[branch @ ..2000]) => Version::new(branch, u32::MAX),
-            Some(&[branch @ ..2000, minor, ..]) => Version::new(branch, minor),
-            _ => return Err(VersionError::Driver(text.to_owned())),
-        };
-        Ok(Self {
-            text: digits.to_owned(),
-            version,
-        })
-    }
-}
-
-impl fmt::Display for Driver {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.text)
-    }
-}
-
-stored_as_text!(Driver);
-
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn drivers_are_read_as_people_write_them() {
-        let branch = |text: &str| text.parse::<Driver>().map(|driver| driver.version().major);
-        for text in ["570", " 570.133.20", "R570", "570.65", "32.0.15.7065"] {
-            assert_eq!(branch(text), Ok(570), "{text}");
-        }
-        assert_eq!(
-            branch("12.8"),
-            Err(VersionError::CudaAsDriver("12.8".into()))
-        );
-        assert_eq!(branch("new"), Err(VersionError::Driver("new".into())));
-    }
 
     #[test]
     fn minors_compare_as_numbers() {

@@ -146,6 +146,7 @@ fn amd_and_intel_lists_keep_features_and_expand_groups() {
                 "--offload-arch=gfx906,gfx908 --offload-arch=amdgcnspirv",
                 "gfx906 gfx908 amdgcnspirv",
             ),
+            ("xe2", "20.1.0 20.2.0 20.4.4"),
             ("pvc,xe-lpg,ats-m150", "12.60.7 12.70.4 12.71.4 12.55.8"),
             ("TORCH_XPU_ARCH_LIST=bmg", "20.1.0 spir64"),
             (

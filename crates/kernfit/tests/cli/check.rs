@@ -34,7 +34,7 @@ fn each_file_gets_its_verdict_rule_and_exit_status() {
         ),
         (
             "cuda/libops.so",
-            "--gpu sm_87",
+            "--gpu sm_88",
             "unknown",
             "warning unknown-compatibility",
             3,

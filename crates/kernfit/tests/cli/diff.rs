@@ -145,10 +145,10 @@ fn code_that_is_gone_never_passes_in_silence() {
     let old = scratch.wheel("1", &[core, ("ops/part.so", "@cuda/librdc.so")]);
     let (_, report) = diff(&old, &scratch.wheel("2", &[core]), "--gpu A100");
     assert_eq!(findings(&report), ["warning file-lost-gpu"]);
-    // Whether the old one ran on an Orin is not known.
-    assert_eq!(diff(&old, &scratch.wheel("3", &[]), "--gpu sm_87").0, 1);
+    // Whether the old one ran on sm_88 is not known.
+    assert_eq!(diff(&old, &scratch.wheel("3", &[]), "--gpu sm_88").0, 1);
     assert_eq!(
-        diff(&old, &fixture("cuda/libsuffixed.so"), "--gpu sm_87").0,
+        diff(&old, &fixture("cuda/libsuffixed.so"), "--gpu sm_88").0,
         3
     );
 }

@@ -31,7 +31,7 @@ fn a_list_gets_verdicts_before_it_is_built() {
         ("sm_120a", "12.1", "12.9", "fails"),
         ("sm_80 sm_100f", "10.3", "12.9", "native"),
         ("sm_75 sm_90", "8.6", "12.9", "fails"),
-        ("sm_80 sm_90", "8.7", "12.8", "unknown"),
+        ("sm_80 sm_90", "8.7", "12.8", "fails"),
         ("sm_80 sm_90", "8.7", "13.2", "native"),
         ("gfx942", "gfx90a", "rocm7.0", "fails"),
         ("gfx906", "gfx906", "rocm6.4", "native"),

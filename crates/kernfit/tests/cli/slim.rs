@@ -118,7 +118,7 @@ fn a_refusal_writes_nothing() {
         (CUDA, "--gpu H100,B200", 1, "input-fails"),
         (CUDA, "--gpu MI300X", 1, "input-fails"),
         (CUDA, "--gpu H100 --driver 470", 1, "input-fails"),
-        (CUDA, "--gpu sm_87", 3, "unknown-compatibility"),
+        (CUDA, "--gpu sm_88", 3, "unknown-compatibility"),
         (
             CUDA,
             "--gpu H100 --driver 535 --compress",

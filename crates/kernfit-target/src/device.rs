@@ -1,0 +1,226 @@
+//! A GPU's vendor and architecture, with the driver or runtime that it has.
+
+use std::{fmt, str::FromStr};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Driver, Target, Version,
+    amd::TargetId,
+    intel::IpVersion,
+    nvidia::{self, Arch, Capability},
+};
+
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+)]
+#[serde(rename_all = "lowercase")]
+pub enum Vendor {
+    Nvidia,
+    Amd,
+    Intel,
+}
+
+impl Vendor {
+    pub const ALL: [Self; 3] = [Self::Nvidia, Self::Amd, Self::Intel];
+
+    /// What its builds are called.
+    pub fn platform(self) -> &'static str {
+        match self {
+            Self::Nvidia => "CUDA",
+            Self::Amd => "ROCm",
+            Self::Intel => "SYCL",
+        }
+    }
+}
+
+impl FromStr for Vendor {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        match text.trim().to_lowercase().as_str() {
+            "nvidia" | "cuda" => Ok(Self::Nvidia),
+            "amd" | "rocm" | "hip" => Ok(Self::Amd),
+            "intel" | "sycl" | "xpu" => Ok(Self::Intel),
+            _ => Err(format!("`{text}` is no vendor; write nvidia, amd or intel")),
+        }
+    }
+}
+
+impl fmt::Display for Vendor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Nvidia => "NVIDIA",
+            Self::Amd => "AMD",
+            Self::Intel => "Intel",
+        })
+    }
+}
+
+/// Each vendor has its own facts, so that no NVIDIA rule can reach an AMD device.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Device {
+    Nvidia {
+        capability: Capability,
+        driver: Option<Driver>,
+        cuda: Option<Version>,
+    },
+    Amd {
+        id: TargetId,
+        rocm: Option<Version>,
+    },
+    Intel {
+        ip: IpVersion,
+    },
+}
+
+impl Device {
+    pub fn nvidia(capability: Capability) -> Self {
+        Self::Nvidia {
+            capability,
+            driver: None,
+            cuda: None,
+        }
+    }
+
+    pub fn amd(id: TargetId) -> Self {
+        Self::Amd { id, rocm: None }
+    }
+
+    /// Reads `sm_89`, `8.9`, `gfx90a:xnack+`, `bmg-g21` or `12.60.7`, in lower case.
+    pub(crate) fn from_architecture(text: &str) -> Option<Self> {
+        let number = ["sm_", "sm-", "sm", "compute_", "cc"]
+            .iter()
+            .find_map(|prefix| text.strip_prefix(prefix));
+        let arch = Arch::parse(number.unwrap_or(text).trim());
+        // Bare digits are a capability only if there is one: 580 is a Radeon.
+        let meant = |arch: &Arch| {
+            number.is_some() || text.contains('.') || arch.capability.architecture().is_some()
+        };
+        arch.filter(meant)
+            .map(|arch| Self::nvidia(arch.capability))
+            .or_else(|| {
+                TargetId::parse(text.trim_start_matches("amdgcn-amd-amdhsa--")).map(Self::amd)
+            })
+            .or_else(|| IpVersion::parse(text).map(|ip| Self::Intel { ip }))
+    }
+
+    pub fn vendor(&self) -> Vendor {
+        match self {
+            Self::Nvidia { .. } => Vendor::Nvidia,
+            Self::Amd { .. } => Vendor::Amd,
+            Self::Intel { .. } => Vendor::Intel,
+        }
+    }
+
+    /// The target that is exactly this device, which also names its architecture.
+    pub fn own_target(&self) -> Target {
+        match self {
+            Self::Nvidia { capability, .. } => Target::Sm(Arch::plain(*capability)),
+            Self::Amd { id, .. } => Target::Gfx(id.clone()),
+            Self::Intel { ip } => Target::Intel(*ip),
+        }
+    }
+
+    /// Whether the tables have this architecture.
+    pub fn is_known(&self) -> bool {
+        match self {
+            Self::Nvidia { capability, .. } => capability.architecture().is_some(),
+            Self::Amd { id, .. } => id.row().is_some(),
+            Self::Intel { ip } => ip.row().is_some(),
+        }
+    }
+
+    /// The CUDA or ROCm release that was stated for it.
+    pub fn runtime(&self) -> Option<Version> {
+        match self {
+            Self::Nvidia { cuda, .. } => *cuda,
+            Self::Amd { rocm, .. } => *rocm,
+            Self::Intel { .. } => None,
+        }
+    }
+
+    /// The version that floors are held against: NVIDIA's driver, or ROCm. A Jetson counts as the
+    /// desktop branch that came with its CUDA.
+    pub fn loader_version(&self) -> Option<Version> {
+        match self {
+            Self::Nvidia {
+                capability,
+                driver,
+                cuda,
+            } if capability.is_tegra() => match driver {
+                Some(driver) => Some(driver.version_on_jetson()),
+                None => Some(Driver::for_cuda((*cuda)?).ok()?.version()),
+            },
+            Self::Nvidia { driver, .. } => driver.as_ref().map(Driver::version),
+            _ => self.runtime(),
+        }
+    }
+
+    /// The CUDA release of a Jetson's JetPack: the stated one, or else the one that its driver carries.
+    pub fn jetson_cuda(&self) -> Option<Version> {
+        let Self::Nvidia {
+            capability, cuda, ..
+        } = self
+        else {
+            return None;
+        };
+        if !capability.is_tegra() {
+            return None;
+        }
+        let toolkit = self
+            .loader_version()
+            .and_then(|driver| nvidia::toolkit_for_driver(driver.major));
+        match (*cuda, toolkit.map(|toolkit| toolkit.version)) {
+            // An earlier runtime of the same major release runs on the JetPack that the driver shows.
+            (Some(stated), Some(carried)) if stated.major == carried.major => {
+                Some(stated.max(carried))
+            }
+            (stated, carried) => stated.or(carried),
+        }
+    }
+
+    /// The last NVIDIA driver branch that supports it. `None` where that is still to come, and for Jetson.
+    pub fn last_driver_branch(&self) -> Option<u32> {
+        match self {
+            Self::Nvidia { capability, .. } => capability.architecture()?.last_driver,
+            _ => None,
+        }
+    }
+
+    /// Whether the stated driver is of a branch that no longer supports it.
+    pub fn is_dropped_by_its_driver(&self) -> bool {
+        // On Windows a branch has several numbers: 475.14 belongs to R470, and 582.28 to R580.
+        let toolkit = self
+            .loader_version()
+            .and_then(|driver| nvidia::toolkit_for_driver(driver.major));
+        let branch = toolkit.and_then(|toolkit| toolkit.driver);
+        self.last_driver_branch()
+            .is_some_and(|last| branch > Some(last))
+    }
+
+    /// Why no such device can exist. Unknown future architectures can.
+    pub(crate) fn impossibility(&self) -> Option<String> {
+        match self {
+            Self::Nvidia { capability, .. } if !self.is_known() && capability.major() < 10 => Some(
+                format!("NVIDIA has no compute capability {capability} that kernfit knows"),
+            ),
+            Self::Amd { id, .. } if id.is_generic() => {
+                Some("a generic target stands for several GPUs; name one of them".to_owned())
+            }
+            Self::Amd { id, .. }
+                if !self.is_known() && id.numbers().is_none_or(|(major, ..)| major < 9) =>
+            {
+                Some("AMD has no such processor".to_owned())
+            }
+            Self::Amd { id, .. } => id
+                .unsupported_feature()
+                .map(|feature| format!("{} has no {feature} setting", id.processor)),
+            Self::Intel { ip } if !(8..100).contains(&ip.major) => {
+                Some("Intel has no such IP version".to_owned())
+            }
+            _ => None,
+        }
+    }
+}
