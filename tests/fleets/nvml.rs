@@ -1,4 +1,5 @@
-//! A stand-in for NVML with two GPUs. It fails to start with the status in `NVML_STATUS`.
+//! A stand-in for NVML with two GPUs. It fails to start with the status in `NVML_STATUS`, and its
+//! first GPU fails with that in `NVML_FIRST_GPU`.
 
 const GPUS: [(&str, &str, i32, i32); 2] = [
     ("Tesla T4", "GPU-aaaa1111", 7, 5),
@@ -34,7 +35,8 @@ extern "C" fn nvmlDeviceGetCount_v2(count: &mut u32) -> i32 {
 #[no_mangle]
 extern "C" fn nvmlDeviceGetHandleByIndex_v2(index: u32, handle: &mut usize) -> i32 {
     *handle = index as usize;
-    0
+    let status = std::env::var("NVML_FIRST_GPU").ok().filter(|_| index == 0);
+    status.map_or(0, |status| status.parse().unwrap())
 }
 
 #[no_mangle]

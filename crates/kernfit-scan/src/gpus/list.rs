@@ -27,6 +27,9 @@ struct GpuRow {
     /// The NVIDIA driver or ROCm release that it runs with.
     #[serde(skip_serializing_if = "Option::is_none")]
     driver: Option<String>,
+    /// The CPU of its host, where that is known.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    processor: Option<String>,
     /// The nodes that have it.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     hosts: Vec<String>,
@@ -57,6 +60,7 @@ impl GpuRow {
             family,
             chip: None,
             driver,
+            processor: None,
             hosts: Vec::new(),
             source: None,
         }
@@ -69,9 +73,14 @@ impl GpuList {
         let row = |product: &products::Product| GpuRow {
             chip: Some(product.chip),
             source: Some(product.source),
+            processor: product.host.map(str::to_owned),
             ..GpuRow::new(product.name, &product.device)
         };
         let mut gpus: Vec<_> = products::search(text).into_iter().map(row).collect();
+        if let Some(rented) = Gpu::in_instance(text) {
+            gpus.iter_mut()
+                .for_each(|row| row.processor.clone_from(&rented.processor));
+        }
         if gpus.is_empty() {
             // An architecture without a product, or else an error with the near matches.
             let gpu: Gpu = text.parse()?;
@@ -92,6 +101,7 @@ impl GpuList {
     pub fn found(found: Found, place: &str) -> Self {
         let row = |gpu: &Gpu| GpuRow {
             hosts: gpu.hosts.clone(),
+            processor: gpu.processor.clone(),
             ..GpuRow::new(&gpu.name, &gpu.device)
         };
         let advice = if found.gpus.is_empty() {

@@ -9,7 +9,7 @@ use std::{
 use kernfit_report::{Finding, Severity, rules};
 use kernfit_target::{Device, Gpu, Vendor, amd::TargetId, products};
 
-use super::{Found, by_pci_id, named, nvml};
+use super::{Found, by_pci_id, named, nvml, processor};
 
 const SRAM_ECC: u64 = 0x0400_0000;
 
@@ -36,7 +36,12 @@ pub fn local() -> Found {
         nodes => amd(nodes, &mut found),
     };
     let intel = intel(&pci, &mut found);
-    found.gpus = Gpu::merge([nvidia, amd, intel].concat());
+    let here = |gpu: Gpu| Gpu {
+        processor: Some(processor(env::consts::ARCH)),
+        is_local: true,
+        ..gpu
+    };
+    found.gpus = Gpu::merge([nvidia, amd, intel].concat().into_iter().map(here));
     found
 }
 
@@ -87,20 +92,33 @@ fn visible<T: Clone>(variable: &str, all: Vec<(T, String)>, found: &mut Found) -
     shown
 }
 
-fn nvidia(cards: Vec<nvml::Card>, found: &mut Found) -> Vec<Gpu> {
+fn nvidia(answers: Vec<Result<nvml::Card, String>>, found: &mut Found) -> Vec<Gpu> {
     const VARIABLE: &str = "CUDA_VISIBLE_DEVICES";
+    let (listed, mut cards) = (answers.len(), Vec::new());
+    for (index, answer) in answers.into_iter().enumerate() {
+        match answer {
+            Ok(card) => cards.push(card),
+            Err(cause) => found.findings.push(Finding::new(
+                rules::GPU_SKIPPED,
+                format!("This machine's NVIDIA GPU {index} is left out: {cause}."),
+                "See what nvidia-smi says of it, or name the GPU with --gpu.",
+            )),
+        }
+    }
     let value = env::var(VARIABLE).unwrap_or_default();
-    // CUDA numbers GPUs from the fastest, by a measure that it does not publish.
-    let in_other_order = value.trim().starts_with(|c: char| c.is_ascii_digit())
-        && env::var("CUDA_DEVICE_ORDER").as_deref() != Ok("PCI_BUS_ID")
+    // CUDA numbers GPUs from the fastest, by a measure that it does not publish. Nor does it
+    // say whether a card that does not answer keeps its number.
+    let by_speed = env::var("CUDA_DEVICE_ORDER").as_deref() != Ok("PCI_BUS_ID")
         && cards.iter().any(|card| card.gpu != cards[0].gpu);
+    let in_other_order = value.trim().starts_with(|c: char| c.is_ascii_digit())
+        && (by_speed || cards.len() < listed);
     let mut cards: Vec<_> = cards
         .into_iter()
         .map(|card| (card.gpu, card.uuid))
         .collect();
     if in_other_order {
         let message = format!(
-            "{VARIABLE}={value} counts from the fastest GPU, which kernfit cannot tell, so all are checked."
+            "{VARIABLE}={value} counts GPUs in an order that kernfit cannot tell, so all are checked."
         );
         let fix = "Set CUDA_DEVICE_ORDER=PCI_BUS_ID, or name GPUs by UUID.";
         found

@@ -1,10 +1,16 @@
 //! Where GPUs come from: the table, this machine, and what other machines' tools print.
 
+mod cells;
+mod json;
 mod kubernetes;
 mod list;
 mod local;
+mod nvidia_smi;
 mod nvml;
 mod printed;
+mod rocminfo;
+mod sycl_ls;
+mod table;
 
 use kernfit_report::{Finding, rules};
 use kernfit_target::{Device, Gpu, Vendor, products};
@@ -34,6 +40,21 @@ impl Found {
     }
 }
 
+fn pattern(pattern: &str) -> regex_lite::Regex {
+    regex_lite::Regex::new(pattern).expect("the pattern is valid")
+}
+
+/// A CPU as ELF files name it, from Go's or Rust's name.
+fn processor(name: &str) -> String {
+    match name {
+        "amd64" => "x86_64",
+        "arm64" => "aarch64",
+        "ppc64le" | "powerpc64" => "ppc64",
+        other => other,
+    }
+    .to_owned()
+}
+
 /// Reads a PCI id in hexadecimal, with or without `0x`.
 fn by_pci_id(vendor: Vendor, id: &str) -> Option<Gpu> {
     let id = u16::from_str_radix(id.trim().trim_start_matches("0x"), 16).ok()?;
@@ -47,7 +68,7 @@ fn named(name: Option<&str>, device: Device) -> Gpu {
         .map(str::trim)
         .filter(|name| !["", "N/A"].contains(name))
     {
-        Some(name) => Gpu::new(name, device),
+        Some(name) => Gpu::reported(name, device),
         None => Gpu::unnamed(device),
     }
 }

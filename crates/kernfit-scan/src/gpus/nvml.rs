@@ -27,6 +27,7 @@ fn succeeded(status: Status) -> Result<(), String> {
         0 => return Ok(()),
         4 => "this user may not open the GPU".to_owned(),
         9 => "the driver is not loaded".to_owned(),
+        15 => "the GPU has fallen off the bus".to_owned(),
         18 => {
             "the driver and its library differ in version, which a restart usually mends".to_owned()
         }
@@ -41,8 +42,8 @@ fn text(fill: impl FnOnce(*mut c_char, c_uint) -> Status) -> Result<String, Stri
     Ok(text.to_string_lossy().into_owned())
 }
 
-/// In the order of their PCI addresses. `None` where no driver is installed.
-pub(super) fn cards() -> Option<Result<Vec<Card>, String>> {
+/// In the order of their PCI addresses; one may fail alone. `None` where no driver is installed.
+pub(super) fn cards() -> Option<Result<Vec<Result<Card, String>>, String>> {
     // SAFETY: this is the driver's library, which every CUDA program on the machine loads.
     let library = unsafe { Library::new(LIBRARY) }.ok()?;
     let cards = ask(&library);
@@ -51,7 +52,7 @@ pub(super) fn cards() -> Option<Result<Vec<Card>, String>> {
     Some(cards)
 }
 
-fn ask(library: &Library) -> Result<Vec<Card>, String> {
+fn ask(library: &Library) -> Result<Vec<Result<Card, String>>, String> {
     macro_rules! function {
         ($name:literal, $($argument:ty),*) => {
             *library
@@ -76,7 +77,10 @@ fn ask(library: &Library) -> Result<Vec<Card>, String> {
         );
 
         succeeded(init())?;
-        let driver = text(|buffer, size| driver(buffer, size))?.parse().ok();
+        // The first JetPack 6 releases do not tell theirs.
+        let driver = text(|buffer, size| driver(buffer, size))
+            .ok()
+            .and_then(|text| text.parse().ok());
         let mut cards = 0;
         succeeded(count(&raw mut cards))?;
         let card = |index| {
@@ -86,15 +90,13 @@ fn ask(library: &Library) -> Result<Vec<Card>, String> {
             let capability = Capability((10 * major + minor).unsigned_abs());
             let name = text(|buffer, size| name(device, buffer, size)).ok();
             let gpu = super::named(name.as_deref(), Device::nvidia(capability));
-            // A Jetson's driver is numbered apart from the branches that floors name.
-            let driver = driver.as_ref().filter(|_| !capability.is_tegra());
             Ok(Card {
-                gpu: gpu.with_versions(driver, None, None),
+                gpu: gpu.with_versions(driver.as_ref(), None, None),
                 uuid: text(|buffer, size| uuid(device, buffer, size)).unwrap_or_default(),
             })
         };
         let cards = (0..cards).map(card).collect();
         shutdown();
-        cards
+        Ok(cards)
     }
 }

@@ -9,7 +9,7 @@ use anyhow::{Context, bail};
 use kernfit_config::Config;
 use kernfit_report::rules;
 use kernfit_scan::gpus::{self, Found};
-use kernfit_target::{Driver, Gpu, Vendor, Version, list::TargetList};
+use kernfit_target::{Driver, Gpu, Vendor, Version, VersionError, list::TargetList};
 
 /// `kubectl get nodes -o json` takes about 20 kB for each node.
 const MOST_MEGABYTES: u64 = 200;
@@ -19,14 +19,17 @@ pub const NAME_ONE: &str = "Name one with --gpu, like --gpu H100 --driver 570, -
 #[derive(Clone, Debug, Default, clap::Args)]
 #[command(next_help_heading = "GPUs")]
 pub struct FleetArgs {
-    /// A GPU by product name (H100, "RTX 4090", MI300X, "Arc B580") or architecture (sm_89, gfx942); repeatable
+    /// A GPU by product name (H100, "RTX 4090", MI300X, "Arc B580"), architecture (sm_89, gfx942) or instance type (g5.xlarge); repeatable
     #[arg(long = "gpu", value_name = "GPU", value_delimiter = ',')]
     gpus: Vec<Gpu>,
     #[command(flatten)]
     sources: Sources,
-    /// The NVIDIA driver, as nvidia-smi shows it: 570 or 570.133.20
+    /// The NVIDIA driver, as nvidia-smi shows it: 570 or 570.133.20. On a Jetson also "JetPack 6.2" or "L4T 36.4"
     #[arg(long, value_name = "VERSION")]
     driver: Option<Driver>,
+    /// The NVIDIA driver, by the "CUDA Version" in the corner of nvidia-smi's table: 12.4
+    #[arg(long, value_name = "VERSION", conflicts_with = "driver", value_parser = driver_for_cuda)]
+    driver_cuda: Option<Driver>,
     /// The CUDA runtime, which selects among a package's builds for several
     #[arg(long, value_name = "VERSION")]
     cuda: Option<Version>,
@@ -38,10 +41,14 @@ pub struct FleetArgs {
     pub vendor: Option<Vendor>,
 }
 
+fn driver_for_cuda(text: &str) -> Result<Driver, VersionError> {
+    Driver::for_cuda(text.parse()?)
+}
+
 /// GPUs that are found, and not named.
 #[derive(Clone, Debug, Default, clap::Args)]
 pub struct Sources {
-    /// The GPUs in the saved output of nvidia-smi --query-gpu, rocminfo, amd-smi --json, sycl-ls or kubectl get nodes -o json; - is standard input; repeatable
+    /// The GPUs in the saved output of nvidia-smi, rocminfo, amd-smi --json, sycl-ls or kubectl get nodes -o json, or in a list; - is standard input; repeatable
     #[arg(long = "gpus-from", value_name = "FILE")]
     pub files: Vec<PathBuf>,
     /// This machine's GPUs
@@ -71,6 +78,11 @@ fn read_fleet(path: &Path) -> anyhow::Result<Found> {
         Some("-") => Box::new(io::stdin()),
         _ => Box::new(fs::File::open(path)?),
     };
+    // A wheel that is named by mistake need not be read to its end.
+    let mut source = io::BufReader::new(source);
+    if kernfit_archive::text(io::BufRead::fill_buf(&mut source)?).contains('\0') {
+        return Err(gpus::FleetError::NotText.into());
+    }
     Ok(gpus::read_fleet(&kernfit_archive::read_text(
         source,
         MOST_MEGABYTES,
@@ -99,7 +111,8 @@ impl FleetArgs {
         let wanted = gpus
             .into_iter()
             .filter(|gpu| self.vendor.is_none_or(|it| it == gpu.vendor()));
-        let stated = |gpu: Gpu| gpu.with_versions(self.driver.as_ref(), self.cuda, self.rocm);
+        let driver = self.driver.as_ref().or(self.driver_cuda.as_ref());
+        let stated = |gpu: Gpu| gpu.with_versions(driver, self.cuda, self.rocm);
         wanted.map(stated).collect()
     }
 

@@ -14,6 +14,7 @@ fn each_tools_output_is_a_fleet_however_it_was_saved() {
     let scratch = Scratch::new();
     for (file, expected) in [
         ("nvidia-smi.csv", "sm_90 570.133.20, sm_75 535.104.05"),
+        ("nvidia-smi.txt", "sm_80 550.54.15, sm_89 550.54.15"),
         ("rocminfo.txt", "gfx942:sramecc+:xnack- null"),
         ("amd-smi.json", "gfx1100 null, gfx90a null"),
         ("sycl-ls.txt", "20.1.0 null, 12.60.7 null"),
@@ -64,11 +65,191 @@ fn a_list_needs_no_heading_and_a_bad_line_is_named() {
     );
 }
 
+/// Each GPU's architecture, with its `field` where it has one.
+fn read(text: &str, field: &str) -> String {
+    let scratch = Scratch::new();
+    let run = kernfit([
+        "gpus",
+        "--format",
+        "json",
+        "--gpus-from",
+        &scratch.file("fleet", text),
+    ]);
+    assert_eq!(run.status, 0, "{text}: {}{}", run.stderr, run.stdout);
+    let gpus = &run.json()["gpus"];
+    let pairs = each(gpus, "architecture")
+        .into_iter()
+        .zip(each(gpus, field));
+    let found: Vec<_> = pairs
+        .map(|(target, value)| format!("{target} {value}"))
+        .collect();
+    found.join(", ").replace(" null", "")
+}
+
+#[test]
+fn every_format_may_follow_every_other() {
+    let files = [
+        "nvidia-smi.txt",
+        "nvidia-smi.csv",
+        "rocminfo.txt",
+        "amd-smi.json",
+        "sycl-ls.txt",
+    ];
+    let saved =
+        files.map(|file| fs::read_to_string(repository().join("tests/fleets").join(file)).unwrap());
+    let typed = [
+        "B200, 580.65.06\n",
+        "Agent 1\n  Name: gfx1030\n",
+        "| L4 | 570 |\n",
+        "node-1: A10G, 535.104.05\n",
+    ]
+    .map(str::to_owned);
+    let alone: Vec<_> = saved
+        .iter()
+        .chain(&typed)
+        .map(|text| (text, read(text, "driver")))
+        .collect();
+    for (first, first_gpus) in &alone {
+        for (second, second_gpus) in alone.iter().filter(|(second, _)| second != first) {
+            assert_eq!(
+                read(&format!("{first}{second}"), "driver"),
+                format!("{first_gpus}, {second_gpus}")
+            );
+        }
+    }
+}
+
+#[test]
+fn lists_are_read_as_people_have_them() {
+    for (text, expected) in [
+        ("8.0;9.0;10.0", "sm_80, sm_90, sm_100"),
+        ("8.0 9.0", "sm_80, sm_90"),
+        ("80,90", "sm_80, sm_90"),
+        ("A100, 8.0, 9.0", "sm_80, sm_80, sm_90"),
+        ("name,driver\nH100,470.82.01", "sm_90 470.82.01"),
+        ("Driver;GPU;Rack\n572,16;RTX 4090;rack #3", "sm_89 572.16"),
+        ("name,drv\nH100,470.82.01", "sm_90 470.82.01"),
+        (
+            "NAME    GPU        DRIVER\nnode-1  Tesla T4   R535",
+            "sm_75 535",
+        ),
+        ("gpu,cuda version\nH100,12.4", "sm_90 for CUDA 12.4"),
+        ("gpu,rocm\nMI300X,7.0", "gfx942 ROCm 7.0"),
+        ("H100,570", "sm_90 570"),
+        ("570.133.20\tH100", "sm_90 570.133.20"),
+        ("RTX 4090 572.16", "sm_89 572.16"),
+        ("RX 570", "gfx803"),
+        (
+            "NVIDIA H100 80GB HBM3, 350.25, 570.133.20",
+            "sm_90 570.133.20",
+        ),
+        (
+            "0, NVIDIA L4, GPU-0a-1b, 00000000:07:00.0, 23034 MiB, 8.9, [N/A]",
+            "sm_89",
+        ),
+        ("NVIDIA Future X1, 12.0, 615.71.09", "sm_120 615.71.09"),
+        ("H100 # training, mostly", "sm_90"),
+        (
+            "      8 NVIDIA H100, 570.133.20\n     80 Tesla T4",
+            "sm_90 570.133.20, sm_75",
+        ),
+        ("8x H100\nA100 x4\n- 1080 Ti", "sm_90, sm_80, sm_61"),
+        (
+            "me@box:~$ pdsh nvidia-smi -L\nn1: GPU 0: Tesla T4 (UUID: GPU-1)",
+            "sm_75",
+        ),
+        ("  Name: gfx90a\n  Name: gfx1100", "gfx90a, gfx1100"),
+        (
+            "[opencl:gpu:2] Intel(R) OpenCL HD Graphics, Intel(R) UHD Graphics 770 3.0 [22.43]",
+            "12.2.0",
+        ),
+        (
+            "| NVIDIA-SMI 610.57.01  KMD Version: 610.88  CUDA UMD Version: 13.3 |\n|  0  NVIDIA RTX A4000  WDDM  |",
+            "sm_86 610.88",
+        ),
+    ] {
+        assert_eq!(read(text, "driver"), expected, "{text}");
+    }
+}
+
+#[test]
+fn what_is_ambiguous_is_an_error_at_its_line() {
+    let scratch = Scratch::new();
+    for text in [
+        "H100, 450.25, 572.16",
+        "H100, 350.25",
+        "H100, A100, 570",
+        "H100, 12.4",
+        "A100, 80",
+        "H100, 8.0",
+        "MI300X, 7.0",
+        "MI300X, 6.4.1",
+        "570.133.20",
+        "Quadro 9000",
+        "{\"cuda\": 12}",
+        "{\"items\": [",
+        "| NVIDIA-SMI 550.54.15   Driver Version: 550.54.15 |",
+    ] {
+        let run = kernfit([
+            "gpus",
+            "--gpus-from",
+            &scratch.file("list", format!("L4\n{text}")),
+        ]);
+        assert!(
+            run.status == 2 && run.stderr.contains("list: line 2: "),
+            "{text}: {}",
+            run.stderr
+        );
+    }
+    let run = kernfit(["check", SAMPLE, "--gpu", "H100,570"]);
+    assert!(
+        run.status == 2 && run.stderr.contains("--driver 570"),
+        "{}",
+        run.stderr
+    );
+}
+
+#[test]
+fn a_node_is_known_by_its_instance_type_and_its_cpu() {
+    let nodes = r#"{"items": [
+        {"metadata": {"labels": {"node.kubernetes.io/instance-type": "g5g.xlarge"}}},
+        {"metadata": {"labels": {"node.kubernetes.io/instance-type": "m5.large"}}},
+        {"metadata": {"labels": {"nvidia.com/gpu.product": "NVIDIA-A10-24Q", "kubernetes.io/arch": "amd64"}}},
+        {"metadata": {"labels": {"nvidia.com/gpu.product": "NVIDIA-A10-24Q"}}, "status": {"nodeInfo": {"architecture": "arm64"}}}
+    ]}"#;
+    assert_eq!(
+        read(nodes, "processor"),
+        "sm_75 aarch64, sm_86 x86_64, sm_86 aarch64"
+    );
+}
+
+/// NVIDIA's release notes pair CUDA 12.4 with driver 550.
+#[test]
+fn the_corner_of_nvidia_smi_names_a_driver() {
+    let status = |flags: &[&str]| {
+        kernfit(
+            ["plan", "--targets", "compute_80", "--gpu", "H100"]
+                .iter()
+                .chain(flags),
+        )
+    };
+    for driver in [["--driver-cuda", "12.4"], ["--driver", "CUDA 12.4"]] {
+        assert_eq!(status(&[driver, ["--toolkit", "12.4"]].concat()).status, 0);
+        assert_eq!(status(&[driver, ["--toolkit", "12.5"]].concat()).status, 1);
+    }
+    assert!(
+        status(&["--driver", "12.4"])
+            .stderr
+            .contains("--driver-cuda 12.4")
+    );
+}
+
 #[test]
 fn a_gpu_that_cannot_be_read_is_not_dropped_in_silence() {
     let scratch = Scratch::new();
     for text in [
         "[level_zero:gpu][level_zero:0] Level-Zero, Arc B580 20.1.0 [1.6]\n[level_zero:gpu][level_zero:1] cut sho",
+        r#"{"metadata": {"labels": {"amd.com/gpu.device-id": "74a1"}}, "status": {"capacity": {"nvidia.com/gpu": "1"}}}"#,
         "Agent 1\n Name: gfx942\nAgent 2\n Name:\n Device Type: GPU",
     ] {
         let (status, report) = json(["gpus", "--gpus-from", &scratch.file("saved", text)]);
@@ -227,6 +408,12 @@ fn nvidia_gpus_and_their_driver_come_from_nvml() {
         (&[(visible, "")], ""),
     ] {
         assert_eq!(architectures(&local(variables), "nvidia"), expected);
+    }
+    // NVML's statuses for a card that is not permitted, and for one that is lost.
+    for status in ["4", "15"] {
+        let report = local(&[("NVML_FIRST_GPU", status), (visible, "1"), by_address]);
+        assert_eq!(architectures(&report, "nvidia"), "sm_100");
+        assert!(report["findings"].to_string().contains("GPU 0 is left out"));
     }
     assert!(
         local(&[("NVML_STATUS", "18")])["findings"]
