@@ -48,6 +48,32 @@ pub struct Manifest {
     pub platform: Platform,
     /// The paths of the layers within the layout, lowest first.
     pub layers: Vec<String>,
+    /// What `ENV` has set, each as `NAME=value`.
+    pub variables: Vec<String>,
+}
+
+/// An image's configuration.
+#[derive(Deserialize)]
+struct Configuration {
+    #[serde(flatten)]
+    platform: Platform,
+    config: Option<RunSettings>,
+}
+
+#[derive(Deserialize)]
+struct RunSettings {
+    #[serde(rename = "Env")]
+    variables: Option<Vec<String>>,
+}
+
+fn configuration(lookup: Lookup<'_>, path: &str) -> io::Result<(Platform, Vec<String>)> {
+    let Configuration { platform, config } = parse(lookup, path)?;
+    Ok((
+        platform,
+        config
+            .and_then(|settings| settings.variables)
+            .unwrap_or_default(),
+    ))
 }
 
 #[derive(Deserialize)]
@@ -110,9 +136,11 @@ pub fn manifests(lookup: Lookup<'_>) -> io::Result<Vec<Manifest>> {
         }
     } else if lookup("manifest.json").is_some_and(|text| text.contains("\"Layers\"")) {
         for image in parse::<Vec<DockerManifest>>(lookup, "manifest.json")? {
+            let (platform, variables) = configuration(lookup, &normalise(&image.config))?;
             found.push(Manifest {
                 name: image.repo_tags.into_iter().flatten().next(),
-                platform: parse(lookup, &normalise(&image.config))?,
+                platform,
+                variables,
                 layers: image.layers.iter().map(|path| normalise(path)).collect(),
             });
         }
@@ -133,7 +161,7 @@ fn descend(
         .filter(|_| depth <= MAX_INDEX_DEPTH)
         .ok_or_else(|| invalid("the image's indexes nest without end"))?;
     if let Some(config) = &document.config {
-        let platform: Platform = parse(lookup, &config.path())?;
+        let (platform, variables) = configuration(lookup, &config.path())?;
         let layers: Vec<_> = document.layers.iter().map(Descriptor::path).collect();
         // Attestations pose as images for no platform, and every tag lists its image again.
         if !matches!(platform.os.as_str(), "" | "unknown")
@@ -145,6 +173,7 @@ fn descend(
                 name: name.cloned(),
                 platform,
                 layers,
+                variables,
             });
         }
     }

@@ -112,6 +112,17 @@ impl Listing {
                 if found.depth() > 0 && (link.is_some() || leads_above || skip(&path)) {
                     walk.skip_current_dir();
                 }
+                // A search path may lead through it.
+                if link.is_some() && found.depth() > 0 {
+                    listing.push(
+                        Entry {
+                            path,
+                            size: 0,
+                            link,
+                        },
+                        Place::Disk(found.into_path()),
+                    )?;
+                }
                 continue;
             }
             let Some(metadata) = found.metadata().ok().filter(fs::Metadata::is_file) else {

@@ -141,6 +141,11 @@ impl<'a> Stream<'a> {
         Ok(&ahead[..len.min(ahead.len())])
     }
 
+    /// Up to `len` of the bytes that it has just passed. A jump in a file forgets them.
+    pub fn behind(&self, len: usize) -> &[u8] {
+        &self.buffer[self.cursor.saturating_sub(len)..self.cursor]
+    }
+
     /// Moves forward to `offset`, and says whether the source reaches that far.
     pub fn skip_to(&mut self, offset: u64) -> io::Result<bool> {
         while offset > self.base + self.filled as u64 {

@@ -10,7 +10,8 @@ use kernfit_code::names::{demangle, family};
 use kernfit_report::words;
 use kernfit_target::{
     Image, Route, Target, Version,
-    verdict::{JudgedUnit, Judgement, Role},
+    roles::Role,
+    verdict::{JudgedUnit, Judgement, Scope},
 };
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -28,7 +29,9 @@ pub struct UnitCounts {
     pub core: usize,
     /// Those that are built for some GPUs only.
     pub specialised: usize,
-    /// Of both kinds, those with machine code for the GPU.
+    /// Those of libraries that it bundles or links in.
+    pub third_party: usize,
+    /// Of all kinds, those with machine code for the GPU.
     pub native: usize,
     /// Those that are compiled at first use.
     pub jit: usize,
@@ -43,11 +46,17 @@ pub struct UnitCounts {
 impl UnitCounts {
     pub(crate) fn of(judgement: &Judgement<'_>) -> Self {
         let with = |route| judgement.with_route(route).count();
-        let core = judgement.units.iter().filter(|it| it.role == Role::Core);
-        let core = core.count();
+        let in_role = |has: fn(Role) -> bool| {
+            judgement
+                .units
+                .iter()
+                .filter(|judged| has(judged.role))
+                .count()
+        };
         Self {
-            core,
-            specialised: judgement.units.len() - core,
+            core: in_role(Role::is_main),
+            specialised: in_role(|role| role == Role::Specialised),
+            third_party: in_role(|role| role == Role::ThirdParty),
             native: with(Route::Native),
             jit: with(Route::Jit),
             blocked: with(Route::Blocked),
@@ -74,16 +83,14 @@ pub struct Uncovered {
 }
 
 impl Uncovered {
-    /// `libops.so: 3 of 9 units, for sm_90a (attention, gemm)`.
-    fn line(&self, name: &str, noun: &str) -> String {
-        let share = match (self.units == self.of, self.of) {
-            (true, 1) => format!("its one {noun}"),
-            (true, all) => words::all(all, noun),
-            (false, all) => format!(
-                "{} of {}",
-                words::number(self.units),
-                words::count(all, noun)
-            ),
+    /// `libops.so: 3 of its 9 groups of kernels, for sm_90a (attention, gemm)`.
+    fn line(&self, name: &str, scope: Scope) -> String {
+        let (part, all) = (words::number(self.units), words::number(self.of));
+        let share = match (scope, self.units == self.of) {
+            (Scope::Package, true) => "all its kernels".to_owned(),
+            (Scope::Package, false) => format!("{part} of its {all} groups of kernels"),
+            (Scope::Exact, true) => words::count(self.of, "kernel"),
+            (Scope::Exact, false) => format!("{part} of {all} kernels"),
         };
         let targets = match &self.targets[..] {
             [] => String::new(),
@@ -100,7 +107,7 @@ impl Uncovered {
     }
 
     /// A line for each of the first `most` files, by its name alone where that is clear.
-    pub(crate) fn lines(files: &[Self], noun: &str, most: usize) -> Vec<String> {
+    pub(crate) fn lines(files: &[Self], scope: Scope, most: usize) -> Vec<String> {
         let line = |file: &Self| {
             let name = split(&file.file).1;
             let namesakes = files
@@ -108,7 +115,7 @@ impl Uncovered {
                 .take(most + 1)
                 .filter(|it| split(&it.file).1 == name)
                 .count();
-            file.line(if namesakes > 1 { &file.file } else { name }, noun)
+            file.line(if namesakes > 1 { &file.file } else { name }, scope)
         };
         words::first_lines(files.iter().map(line).collect(), most, "file")
     }
@@ -128,8 +135,15 @@ impl<'j, 'a> Group<'j, 'a> {
         }
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.units.is_empty()
+    pub fn new(judgement: &'j Judgement<'a>, units: &'j [JudgedUnit<'a>]) -> Self {
+        Self::among(&judgement.units, units)
+    }
+
+    pub fn among(all: &'j [JudgedUnit<'a>], units: &'j [JudgedUnit<'a>]) -> Self {
+        Self {
+            all,
+            units: units.iter().collect(),
+        }
     }
 
     pub fn images(&self) -> impl Iterator<Item = &'a Image> + '_ {

@@ -64,6 +64,7 @@ impl Focus {
         Inventory {
             inputs: inventory.inputs.clone(),
             packages: packages.filter(|it| !it.files.is_empty()).collect(),
+            neighbours: Vec::new(),
             side_files: Vec::new(),
             problems: inventory.problems.clone(),
         }
@@ -86,16 +87,18 @@ impl Focus {
                     })
             })
             .collect();
-        (!units.is_empty()).then(|| File {
-            path: file.path.clone(),
-            member: file.member.clone(),
-            relative: file.relative.clone(),
-            code: FileCode {
-                units,
-                host: file.code.host.clone(),
-                ..FileCode::default()
-            },
-            kernels: None,
+        let code = FileCode {
+            units,
+            host: file.code.host.clone(),
+            ..FileCode::default()
+        };
+        (!code.units.is_empty()).then(|| {
+            File::new(
+                file.path.clone(),
+                file.member.clone(),
+                file.relative.clone(),
+                code,
+            )
         })
     }
 }

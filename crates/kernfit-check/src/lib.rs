@@ -1,27 +1,23 @@
-//! Verdicts with their causes and fixes, release policy, and diff.
+//! The reports of `check`, `diff` and `plan`: the judge's causes in words, and release policy.
 //!
-//! [`answer`] judges an inventory for one GPU. `check` asks it about what was built, `plan` about a
-//! package made from a list, and `diff` about two releases.
+//! `kernfit-judge` decides every verdict. `wording` turns its causes into findings, and `result`
+//! into one entry for each GPU.
 //!
 //! Internal to kernfit: this interface may change in any release.
 
-mod answer;
-mod causes;
-mod companions;
 pub mod diff;
 mod document;
 mod evidence;
-mod fixes;
 mod focus;
-mod package;
 mod planned;
 mod policy;
 mod report;
+mod result;
+mod wording;
 
-pub use answer::{GpuResult, served_gpus};
 pub use evidence::{Uncovered, UnitCounts};
 pub use focus::Focus;
-pub use package::PackageResult;
 pub use planned::PlanReport;
 pub use policy::shipped_targets;
 pub use report::{CheckReport, Question, check};
+pub use result::{GpuResult, PackageResult, served_gpus};

@@ -1,26 +1,21 @@
 //! `plan`'s result: a plan, and the verdicts that a build of it would get.
 
-use kernfit_code::FileCode;
+use kernfit_judge::judge_list;
 use kernfit_plan::{ComponentPlan, Plan, Purpose};
 use kernfit_report::{
     Block, Cell, Document, Finding, Report, SCHEMA, Severity, Table, Tone, words,
 };
-use kernfit_scan::{File, Inventory, Package};
 use kernfit_target::{
     Device, Fit, Gpu, Kind, Target, Toolkits, Unit, Verdict, fit, list::spell, products,
-    verdict::Scope,
 };
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::{
-    GpuResult,
-    answer::{Subject, answer},
-    document,
+    GpuResult, PackageResult, document,
     evidence::{listed, spelt},
+    wording::{self, Subject},
 };
-
-const LIST: &str = "The list";
 
 /// Which targets to build, for the whole and for each component.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -44,44 +39,44 @@ pub struct PlanReport {
     all: bool,
 }
 
-fn as_built(plan: &Plan) -> Inventory {
+/// The unit that each vendor's compiler would make of the list.
+fn as_built(plan: &Plan) -> Vec<Unit> {
     let unit = |vendor| {
         let mut targets = plan.targets.clone();
-        targets.retain(|it| it.vendor() == Some(vendor) && plan.toolkits.lack(it).is_none());
+        targets.retain(|target| {
+            target.vendor() == Some(vendor) && plan.toolkits.lack(target).is_none()
+        });
         Unit::planned(&targets, plan.toolkits.of(vendor))
     };
-    let file = File {
-        path: String::new(),
-        member: None,
-        relative: String::new(),
-        code: FileCode {
-            units: spell::vendors(&plan.targets)
-                .into_iter()
-                .map(unit)
-                .collect(),
-            ..FileCode::default()
-        },
-        kernels: None,
-    };
-    Inventory {
-        packages: vec![Package {
-            name: "the list".to_owned(),
-            files: vec![file],
-            ..Package::default()
-        }],
-        ..Inventory::default()
+    spell::vendors(&plan.targets)
+        .into_iter()
+        .map(unit)
+        .collect()
+}
+
+/// The verdict that a build of `units` would get on `gpu`, with the list in the place of a package.
+fn result_of(units: &[Unit], gpu: &Gpu) -> GpuResult {
+    let (verdict, code, causes) = judge_list(units, gpu);
+    let list = PackageResult::new(
+        &Subject::list(&code, gpu),
+        &code,
+        verdict,
+        &Vec::from_iter(&causes),
+    );
+    let mut result = GpuResult::bare(gpu, verdict, code.floor());
+    for finding in wording::findings(&causes, |_| Subject::list(&code, gpu)) {
+        result.report(finding);
     }
+    result.reason.clone_from(&list.reason);
+    result.packages.extend((!units.is_empty()).then_some(list));
+    result
 }
 
 impl PlanReport {
     #[doc(hidden)]
     pub fn new(plan: &Plan, fleet: &[Gpu], all: bool) -> Self {
-        let subject = Subject {
-            inventory: &as_built(plan),
-            scope: Scope::Package,
-            is_planned: true,
-        };
-        let mut results: Vec<_> = fleet.iter().map(|gpu| answer(subject, gpu)).collect();
+        let units = as_built(plan);
+        let mut results: Vec<_> = fleet.iter().map(|gpu| result_of(&units, gpu)).collect();
         let mut findings = plan.findings.clone();
         for result in &mut results {
             // The toolkit's lack is the cause, and has been named.
@@ -89,13 +84,7 @@ impl PlanReport {
                 .findings
                 .iter()
                 .any(|it| it.gpu.as_ref() == Some(&result.gpu));
-            for mut finding in result.findings.drain(..).filter(|_| !is_explained) {
-                if let Some(rest) = finding.message.strip_prefix("the list") {
-                    finding.message = format!("{LIST}{rest}");
-                }
-                finding.package = None;
-                findings.push(finding);
-            }
+            findings.extend(result.findings.drain(..).filter(|_| !is_explained));
         }
         Self {
             schema: SCHEMA,

@@ -7,7 +7,7 @@ use kernfit_config::{Budget, Component, Config, matches_path};
 use kernfit_plan::{ComponentPlan, Plan};
 use kernfit_report::{Finding, Severity, rules, words};
 use kernfit_scan::{File, Inventory, Package};
-use kernfit_target::{Kind, Placement, Target, Unit, Vendor, list::spell, verdict::width};
+use kernfit_target::{Kind, Placement, Target, Unit, Vendor, list::spell, roles::width};
 
 use crate::evidence::listed;
 

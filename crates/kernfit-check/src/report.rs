@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use kernfit_config::{Component, Config, Policy};
+use kernfit_judge::Extent;
 use kernfit_report::{Document, Finding, Report, SCHEMA, rules};
 use kernfit_scan::{Inventory, listing::input_findings};
 use kernfit_target::{Gpu, Target, Verdict, list::TargetList, verdict::Scope};
@@ -10,13 +11,7 @@ use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::{
-    Focus, GpuResult,
-    answer::{Subject, answer},
-    document,
-    package::Case,
-    policy,
-};
+use crate::{Focus, GpuResult, document, policy};
 
 #[derive(Clone, Debug, Default)]
 pub struct Question {
@@ -39,6 +34,8 @@ pub struct CheckReport {
     pub schema: u32,
     /// The gravest first.
     pub findings: Vec<Finding>,
+    /// The worst verdict of all GPUs. Null if none was named.
+    pub verdict: Option<Verdict>,
     /// One for each GPU, in the order given.
     pub results: Vec<GpuResult>,
     /// The targets that the input was held against, if any.
@@ -83,11 +80,11 @@ pub fn check(inventory: &Inventory, question: &Question) -> CheckReport {
         Some(narrowed) => answer_exactly(inventory, narrowed, gpu),
         None => match without_unsupported(inventory, gpu, config) {
             Some((rest, notes)) => {
-                let mut result = answer(Subject::built(&rest), gpu);
+                let mut result = GpuResult::of(&rest, gpu, Extent::Stack);
                 notes.into_iter().for_each(|note| result.report(note));
                 result
             }
-            None => answer(Subject::built(inventory), gpu),
+            None => GpuResult::of(inventory, gpu, Extent::Stack),
         },
     };
     let mut results: Vec<_> = gpus.par_iter().map(ask).collect();
@@ -118,7 +115,11 @@ pub fn check(inventory: &Inventory, question: &Question) -> CheckReport {
     }
     let has_code = inventory
         .files()
-        .any(|file| !file.code.units.is_empty() || file.code.kpack.is_some());
+        .any(|file| !file.code.units.is_empty() || file.code.kpack.is_some())
+        || inventory
+            .all_packages()
+            .flat_map(|package| &package.compiles)
+            .any(|way| way.is_its_purpose);
     if gpus.is_empty() && question.expected.is_none() && inventory.problems.is_empty() && !has_code
     {
         let message = format!("{} holds no GPU code.", inventory.subject());
@@ -143,6 +144,7 @@ pub fn check(inventory: &Inventory, question: &Question) -> CheckReport {
     CheckReport {
         schema: SCHEMA,
         findings,
+        verdict: results.iter().map(|result| result.verdict).max(),
         results,
         expected: question.expected.as_ref().map(|list| list.targets.clone()),
         config: config.path.is_some().then(|| config.name()),
@@ -164,7 +166,7 @@ fn answer_exactly(whole: &Inventory, narrowed: &Inventory, gpu: &Gpu) -> GpuResu
     let judged = whole
         .packages
         .iter()
-        .map(|it| Case::new(it, gpu, Scope::Package, false).judge());
+        .map(|it| it.judge(gpu, Scope::Package));
     let selections = judged
         .flat_map(|it| it.selections)
         .filter(|it| it.by_runtime.is_some());
@@ -174,12 +176,7 @@ fn answer_exactly(whole: &Inventory, narrowed: &Inventory, gpu: &Gpu) -> GpuResu
         package.files.retain(|file| !unloaded.contains(file.name()));
     }
     let has_code = |it: &Inventory| it.packages.iter().any(|it| it.has_code_for(gpu.vendor()));
-    let subject = Subject {
-        inventory: &loaded,
-        scope: Scope::Exact,
-        is_planned: false,
-    };
-    let mut result = answer(subject, gpu);
+    let mut result = GpuResult::of(&loaded, gpu, Extent::EveryUnit);
     if has_code(narrowed) && !has_code(&loaded) {
         (result.verdict, result.reason) = (Verdict::Unknown, "no such kernel".to_owned());
         (result.findings, result.packages) = Default::default();

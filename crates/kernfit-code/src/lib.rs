@@ -12,6 +12,7 @@ mod error;
 pub mod fields;
 pub mod hip;
 pub mod host;
+pub mod links;
 mod loose;
 pub mod names;
 mod offload_binary;
@@ -22,6 +23,8 @@ mod sweep;
 pub mod sycl;
 mod zstd_frame;
 
+use std::sync::Arc;
+
 use kernfit_archive::Stream;
 use kernfit_target::{Unit, Version};
 
@@ -29,6 +32,7 @@ pub use device_elf::is_device as is_device_elf;
 pub use error::{Error, Result};
 pub use hip::kpack::KpackLink;
 pub use host::Host;
+pub use links::Links;
 pub use loose::is_device_code;
 
 /// How much is unpacked.
@@ -36,7 +40,8 @@ pub use loose::is_device_code;
 pub enum Depth {
     /// Targets and sizes, from headers.
     Listing,
-    /// Also whether each unit holds kernels and which toolkit made it, from the start of one image.
+    /// Also whether each unit holds kernels and which toolkit made it, from the start of one image,
+    /// and what the file links.
     Verdict,
     /// Every kernel of every image.
     Kernels,
@@ -51,7 +56,8 @@ pub struct FileCode {
     pub units: Vec<Unit>,
     /// The images' bytes, and the headers and padding around them.
     pub device_bytes: u64,
-    pub links_torch: bool,
+    /// What it needs and gives as a library. `None` for an object, and at [`Depth::Listing`].
+    pub links: Option<Arc<Links>>,
     /// The newest "Cuda compilation tools, release" that it mentions: a compiler's own version.
     pub cuda_release: Option<Version>,
     /// Where a kpack-split library's code has gone.
@@ -65,7 +71,7 @@ pub struct FileCode {
 /// Reads the file that `stream` is at the start of. `None` if it is neither a host binary nor
 /// device code.
 pub fn read(stream: &mut Stream<'_>, depth: Depth) -> Result<Option<FileCode>> {
-    let Some(header) = host::Header::read(stream)? else {
+    let Some(header) = host::Header::read(stream, depth)? else {
         return loose::read(stream, depth);
     };
     // A file on disk shows its sections first, which saves searching machine code.
@@ -78,5 +84,12 @@ pub fn read(stream: &mut Stream<'_>, depth: Depth) -> Result<Option<FileCode>> {
         Some(layout) => layout,
         None => header.layout(stream, stream.position())?,
     };
-    Ok(Some(placement::place(found, &layout, stream, depth)))
+    let links = (depth > Depth::Listing).then(|| header.links(stream, stream.position()));
+    Ok(Some(placement::place(
+        found,
+        &layout,
+        links.flatten(),
+        stream,
+        depth,
+    )))
 }

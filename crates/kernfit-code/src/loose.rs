@@ -54,6 +54,7 @@ pub(crate) fn read(stream: &mut Stream<'_>, depth: Depth) -> Result<Option<FileC
         unit.placement = Placement::Loose;
         settle(unit, depth);
     }
+    kernfit_target::batch::assign(&mut code.units);
     stream.skip_to(u64::MAX)?;
     (code.bytes, code.device_bytes) = (stream.position(), stream.position());
     Ok(Some(code))

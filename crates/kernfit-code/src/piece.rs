@@ -3,7 +3,7 @@
 use std::{collections::HashSet, ops::Range, sync::Arc};
 
 use kernfit_archive::Stream;
-use kernfit_target::{Image, Kernel, Unit, Version};
+use kernfit_target::{Image, Kernel, Unit, Version, batch};
 
 use crate::{
     Depth, Result,
@@ -145,6 +145,9 @@ fn share_names(unit: &mut Unit) {
     }
 }
 
+/// The kernel names of a unit that tell its variety.
+pub(crate) const MOST_NAMES_READ: usize = 256;
+
 /// What looking inside one image showed.
 #[derive(Debug, Default)]
 pub(crate) struct Contents {
@@ -155,7 +158,8 @@ pub(crate) struct Contents {
 }
 
 impl Contents {
-    const SAMPLES: usize = 4;
+    /// A unit keeps one name of each kernel family until its batch has been weighed.
+    const MOST_FAMILIES: usize = 64;
 
     pub fn all(kernels: Vec<Kernel>) -> Self {
         Self {
@@ -170,13 +174,14 @@ impl Contents {
         unit.toolkit = unit.toolkit.max(self.toolkit);
         if !unit.has_kernels && !self.kernels.is_empty() {
             unit.has_kernels = true;
-            let step = self.kernels.len().div_ceil(Self::SAMPLES);
-            unit.samples = self
+            let mut families = HashSet::new();
+            let names = self
                 .kernels
                 .iter()
-                .step_by(step)
-                .map(|kernel| Arc::clone(&kernel.mangled))
-                .collect();
+                .take(MOST_NAMES_READ)
+                .map(|kernel| &kernel.mangled);
+            let firsts = names.filter(|name| families.insert(batch::family(name)));
+            unit.samples = firsts.take(Self::MOST_FAMILIES).cloned().collect();
         }
         if self.complete && depth == Depth::Kernels {
             unit.images[position].kernels = Some(self.kernels);

@@ -1,12 +1,15 @@
 //! Giving the pieces of a host file their placement, and making sure that none is missing.
 
+use std::sync::Arc;
+
 use kernfit_archive::Stream;
-use kernfit_target::{Image, Kind, Placement, Target, Unit, Vendor, Version};
+use kernfit_target::{Image, Kind, Placement, Target, Unit, Vendor, Version, batch};
 
 use crate::{
-    Depth, FileCode,
+    Depth, FileCode, Links,
     hip::{bundle, kpack::KpackLink},
     host::{Layout, Role, Section},
+    links::mentions::Mention,
     piece::{Form, Piece},
     slim_record,
     sweep::Found,
@@ -16,13 +19,14 @@ use crate::{
 pub(crate) fn place(
     mut found: Found,
     layout: &Layout,
+    links: Option<Links>,
     stream: &Stream<'_>,
     depth: Depth,
 ) -> FileCode {
     let mut code = FileCode {
         bytes: stream.position(),
         host: Some(layout.host.clone()),
-        links_torch: layout.needed.iter().any(|name| name == "libc10.so"),
+        links: links.map(|links| Arc::new(with_mentions(links, &found.mentions, layout))),
         cuda_release: found.cuda_release,
         ..FileCode::default()
     };
@@ -115,13 +119,32 @@ pub(crate) fn place(
             .is_some_and(|section| section.role != Role::Data)
     });
     slim_record::apply(own_records.map(|(_, record)| record), &mut code.units);
+    let rocm = code.links.as_deref().and_then(linked_rocm);
     for unit in &mut code.units {
         settle(unit, depth);
         if unit.is_for(Vendor::Amd) {
-            unit.toolkit = linked_rocm(layout);
+            unit.toolkit = rocm;
         }
     }
+    batch::assign(&mut code.units);
     code
+}
+
+/// Only a name among the file's data can be given to `dlopen` or `dlsym`.
+fn with_mentions(mut links: Links, mentions: &[(u64, Mention)], layout: &Layout) -> Links {
+    let is_in_data = |offset: u64| {
+        layout
+            .section_at(offset)
+            .is_some_and(|section| matches!(section.role, Role::Data | Role::Unnamed))
+    };
+    for (_, mention) in mentions.iter().filter(|(offset, _)| is_in_data(*offset)) {
+        match mention {
+            Mention::Library(name) if links.needed.contains(name) => {}
+            Mention::Library(name) => drop(links.opened.insert(name.clone())),
+            Mention::Call(call) => drop(links.calls.insert(*call)),
+        }
+    }
+    links
 }
 
 /// SPIR-V and PTX do not state their length, so a reader may run on into the next section.
@@ -149,8 +172,8 @@ pub(crate) fn settle(unit: &mut Unit, depth: Depth) {
     }
 }
 
-fn linked_rocm(layout: &Layout) -> Option<Version> {
-    let major = layout
+fn linked_rocm(links: &Links) -> Option<Version> {
+    let major = links
         .needed
         .iter()
         .find_map(|name| name.strip_prefix("libamdhip64.so.")?.parse().ok());

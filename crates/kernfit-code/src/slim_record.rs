@@ -8,10 +8,15 @@
 use std::{
     collections::{HashMap, VecDeque},
     io::{self, BufRead, Read},
+    sync::Arc,
 };
 
 use kernfit_archive::Stream;
-use kernfit_target::{Origin, Placement, Target, Unit, Version, verdict};
+use kernfit_target::{
+    Origin, Placement, Target, Unit, Version,
+    batch::{self, Batch},
+    roles,
+};
 use serde::{Deserialize, Serialize};
 
 pub const SECTION: &str = ".kernfit.slim";
@@ -42,6 +47,9 @@ struct Row {
     /// These two were read from images that may be gone.
     has_kernels: bool,
     toolkit: Option<Version>,
+    /// The first records have none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    batch: Option<Arc<Batch>>,
 }
 
 impl SlimRecord {
@@ -54,9 +62,10 @@ impl SlimRecord {
         for (unit, kept) in units {
             let row = Row {
                 kept,
-                origin: verdict::origin(unit),
+                origin: roles::origin(unit),
                 has_kernels: unit.has_kernels,
                 toolkit: unit.toolkit,
+                batch: recorded_batch(unit),
             };
             match runs.last_mut() {
                 _ if unit.placement != Placement::Registered => {}
@@ -90,6 +99,18 @@ impl SlimRecord {
     }
 }
 
+/// The unit's batch with the list that it had, unless an earlier slimming has lost that list.
+fn recorded_batch(unit: &Unit) -> Option<Arc<Batch>> {
+    let batch = unit.batch.as_ref()?;
+    Some(match unit.origin {
+        Some(_) => Arc::clone(batch),
+        None => Arc::new(Batch {
+            built_for: batch::built_for(unit).into_iter().collect(),
+            ..Batch::clone(batch)
+        }),
+    })
+}
+
 /// Gives each registered unit the first unused row that names its targets.
 pub(crate) fn apply<'a>(records: impl Iterator<Item = &'a SlimRecord>, units: &mut [Unit]) {
     let mut unused: HashMap<Vec<Target>, VecDeque<(usize, &Row)>> = HashMap::new();
@@ -115,6 +136,7 @@ pub(crate) fn apply<'a>(records: impl Iterator<Item = &'a SlimRecord>, units: &m
         if let Some((left, row)) = rows.pop_front() {
             (unit.origin, unit.toolkit) = (row.origin, row.toolkit);
             unit.has_kernels |= row.has_kernels;
+            unit.batch.clone_from(&row.batch);
             if left > 1 {
                 rows.push_front((left - 1, row));
             }

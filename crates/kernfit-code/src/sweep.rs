@@ -9,17 +9,16 @@ use kernfit_target::Version;
 use crate::{
     Depth, Error, Result,
     host::{Layout, Role},
+    links::mentions::{self, Mention},
     piece::{Form, Piece},
     slim_record::{self, SlimRecord},
 };
 
 /// Text whose surroundings are needed once the section table, at the file's end, has been read,
 /// and how many bytes to keep on each side. Each starts with bytes that are rare in symbol names.
-const LANDMARKS: [(&[u8], u64); 7] = [
+const LANDMARKS: [(&[u8], u64); 5] = [
     (b".shstrtab\0", HISTORY as u64),
     (b"kpack_search_paths", HISTORY as u64),
-    (b"hip64.so.", 64),
-    (b"c10.so\0", 64),
     (COMPILE_TARGET, 0),
     (CUDA_RELEASE, 0),
     (slim_record::START, 0),
@@ -28,13 +27,16 @@ const COMPILE_TARGET: &[u8] = b"le_target\0";
 const CUDA_RELEASE: &[u8] = b"s, release ";
 /// Linkers and other ELF tools mention these words a few times; only hostile files go on and on.
 const MAX_SIGHTINGS: usize = 64;
+/// A file that names GPU libraries more often than this is a list of files, and no user of them.
+const MAX_MENTIONS: usize = 4096;
 const LONGEST_PATTERN: usize = 24;
 
 static PATTERNS: LazyLock<AhoCorasick> = LazyLock::new(|| {
     let patterns = Form::ALL
         .map(Form::magic)
         .into_iter()
-        .chain(LANDMARKS.map(|(text, _)| text));
+        .chain(LANDMARKS.map(|(text, _)| text))
+        .chain(mentions::CUES);
     AhoCorasick::builder()
         .match_kind(MatchKind::LeftmostFirst)
         .build(patterns)
@@ -51,6 +53,8 @@ pub(crate) struct Found {
     pub cuda_release: Option<Version>,
     /// With their offsets.
     pub slim_records: Vec<(u64, SlimRecord)>,
+    /// With their offsets.
+    pub mentions: Vec<(u64, Mention)>,
 }
 
 /// Reads `stream` to its end. With a `layout`, sections that cannot hold device code are skipped.
@@ -98,6 +102,12 @@ pub(crate) fn sweep(
                 }
                 Err(Error::Damaged(_)) => {}
                 Err(error) => return Err(error),
+            }
+        } else if hit.pattern().as_usize() >= Form::ALL.len() + LANDMARKS.len() {
+            if depth > Depth::Listing && found.mentions.len() < MAX_MENTIONS {
+                found
+                    .mentions
+                    .extend(mentions::at_cue(stream)?.map(|mention| (start, mention)));
             }
         } else {
             let landmark = hit.pattern().as_usize() - Form::ALL.len();

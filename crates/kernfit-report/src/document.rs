@@ -33,13 +33,19 @@ pub enum Block {
     /// Short facts under their names. A line with an empty name continues the one before.
     Facts(Vec<(String, String)>),
     Table(Table),
-    Finding(Finding),
+    Finding(Box<Finding>),
     /// Lines that keep their layout, such as a command or an excerpt.
     Code(String),
     /// Shown in HTML only.
     Treemap(TreeNode),
     /// Shown in HTML only, with its heading.
     Timeline(String, Vec<Span>),
+}
+
+impl Block {
+    pub fn finding(finding: Finding) -> Self {
+        Self::Finding(Box::new(finding))
+    }
 }
 
 impl Document {
@@ -79,7 +85,7 @@ impl Document {
 
     pub fn findings<'a>(&mut self, findings: impl IntoIterator<Item = &'a Finding>) {
         self.blocks
-            .extend(findings.into_iter().cloned().map(Block::Finding));
+            .extend(findings.into_iter().cloned().map(Block::finding));
     }
 }
 

@@ -86,6 +86,9 @@ pub struct Finding {
     /// Evidence, a line each.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub details: Vec<String>,
+    /// The rule of the finding that brings this one about. Mending that one mends this one too.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub follows: Option<&'static str>,
     /// The reason of the `[[allow]]` entry that made it a note.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub allowed: Option<String>,
@@ -109,6 +112,7 @@ impl Finding {
             other_files: Vec::new(),
             places: Vec::new(),
             details: Vec::new(),
+            follows: None,
             allowed: None,
             kind: rule,
         }

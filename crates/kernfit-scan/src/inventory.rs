@@ -2,22 +2,20 @@
 
 use std::collections::BTreeMap;
 
-use kernfit_code::FileCode;
 use kernfit_report::{Finding, rules};
-use kernfit_target::{
-    Gpu, Placement, Unit, Vendor, Version,
-    verdict::{CountedFile, Judgement, Scope, judge},
-};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Kernels, side_files::SideFiles};
+use crate::{File, Package, side_files::SideFiles};
 
 #[derive(Clone, Debug, Default)]
 pub struct Inventory {
     pub inputs: Vec<Input>,
     /// Those with GPU code or a compiler, and CPU-only builds of GPU software.
     pub packages: Vec<Package>,
+    /// Packages without GPU code that matter to those with it: they have or link a GPU library,
+    /// compile while they run, or have lost files to another.
+    pub neighbours: Vec<Package>,
     pub side_files: Vec<SideFiles>,
     pub problems: Vec<Problem>,
 }
@@ -26,6 +24,7 @@ impl Inventory {
     pub(crate) fn absorb(&mut self, other: Self) {
         self.inputs.extend(other.inputs);
         self.packages.extend(other.packages);
+        self.neighbours.extend(other.neighbours);
         self.side_files.extend(other.side_files);
         self.problems.extend(other.problems);
     }
@@ -34,12 +33,27 @@ impl Inventory {
     pub(crate) fn tell_namesakes_apart(&mut self) {
         let key = |it: &Package| (it.name.clone(), it.version.clone());
         let mut counts: BTreeMap<_, usize> = BTreeMap::new();
-        self.packages
-            .iter()
+        self.all_packages()
             .for_each(|it| *counts.entry(key(it)).or_default() += 1);
-        for package in self.packages.iter_mut().filter(|it| counts[&key(it)] == 1) {
+        for package in self
+            .packages
+            .iter_mut()
+            .chain(&mut self.neighbours)
+            .filter(|it| counts[&key(it)] == 1)
+        {
             package.artifact = None;
         }
+    }
+
+    /// The packages and their neighbours.
+    pub fn all_packages(&self) -> impl Iterator<Item = &Package> + Clone {
+        self.packages.iter().chain(&self.neighbours)
+    }
+
+    /// The folder or image that `package` is installed in.
+    pub fn input_of(&self, package: &Package) -> Option<&Input> {
+        let site = package.site.as_ref()?;
+        self.inputs.iter().find(|input| input.path == site.input)
     }
 
     pub fn files(&self) -> impl Iterator<Item = &File> {
@@ -97,6 +111,18 @@ pub struct Input {
     pub other_platforms: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub waste: Option<Waste>,
+    /// Those of an image's variables that the loader or NVIDIA's container runtime reads.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub variables: BTreeMap<String, String>,
+    /// The folders of `LD_LIBRARY_PATH`, in the image or on this machine.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub library_path: Vec<String>,
+    /// The folders of `ld.so.conf` there, and the loader's default ones.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub system_folders: Vec<String>,
+    /// Whether the libraries that it would take from this machine have been added.
+    #[serde(skip)]
+    pub includes_machine: bool,
 }
 
 /// The files of an image that a later layer deletes or replaces. They are still downloaded.
@@ -107,163 +133,6 @@ pub struct Waste {
     pub gpu_bytes: u64,
     /// The largest few, with their sizes.
     pub largest: Vec<(String, u64)>,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-pub enum PackageKind {
-    /// A wheel or an installed distribution.
-    Python,
-    Conda,
-    Debian,
-    /// A file that belongs to no package, with its alternatives if it has any.
-    #[default]
-    File,
-    /// Side files or kpack archives that belong to no package.
-    SideFiles,
-}
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
-#[serde(default)]
-pub struct Package {
-    pub name: String,
-    pub version: Option<String>,
-    pub kind: PackageKind,
-    /// The file that it came as, where another package has the same name and version.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub artifact: Option<String>,
-    /// The licence as its metadata names it.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub licence: Option<String>,
-    /// Whether it is a GPU vendor's library that another installed package depends on.
-    pub vendor_dependency: bool,
-    /// Whether it is the CPU-only build of software that has GPU builds.
-    pub cpu_only: bool,
-    /// Whether it is PyTorch or built against it, which decides how its target list is spelt.
-    pub uses_torch: bool,
-    /// The CUDA, ROCm or oneAPI releases that are installed beside it.
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    pub runtimes: BTreeMap<Vendor, Version>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub compilers: Vec<Compiler>,
-    #[serde(skip)]
-    pub files: Vec<File>,
-}
-
-impl Package {
-    pub fn label(&self) -> String {
-        match (&self.artifact, &self.version) {
-            (Some(artifact), _) => artifact.clone(),
-            (None, Some(version)) => format!("{} {version}", self.name),
-            (None, None) => self.name.clone(),
-        }
-    }
-
-    /// `gpu` with the ROCm that is installed beside the package, unless it states its own.
-    pub fn as_installed(&self, gpu: &Gpu) -> Gpu {
-        let installed = self.runtimes.get(&Vendor::Amd).copied();
-        let rocm = gpu.device.runtime().or(installed);
-        gpu.clone().with_versions(None, None, rocm)
-    }
-
-    /// Its verdict on `gpu`. The stated runtime selects among alternatives, else the installed one.
-    pub fn judge(&self, gpu: &Gpu, scope: Scope) -> Judgement<'_> {
-        let device = self.as_installed(gpu).device;
-        let installed = self.runtimes.get(&device.vendor()).copied();
-        judge(
-            &self.counted(),
-            &device,
-            device.runtime().or(installed),
-            scope,
-        )
-    }
-
-    /// Whether the verdict counts `unit`. A loose file counts only as a package of its own.
-    pub fn counts(&self, unit: &Unit) -> bool {
-        let loaded = unit.placement == Placement::Registered
-            || (unit.placement == Placement::Loose && self.kind == PackageKind::File);
-        loaded && unit.has_kernels
-    }
-
-    /// The files and units that the verdict counts. Objects and static archives do not run as they
-    /// are, so they count only where the package has nothing else.
-    pub fn counted(&self) -> Vec<CountedFile<'_>> {
-        let counted = |objects: bool| -> Vec<_> {
-            let files = self
-                .files
-                .iter()
-                .filter(|file| file.is_object() == objects)
-                .map(|file| CountedFile {
-                    path: file.name(),
-                    units: file
-                        .code
-                        .units
-                        .iter()
-                        .filter(|unit| self.counts(unit))
-                        .collect(),
-                });
-            files.filter(|file| !file.units.is_empty()).collect()
-        };
-        Some(counted(false))
-            .filter(|linked| !linked.is_empty())
-            .unwrap_or_else(|| counted(true))
-    }
-
-    /// Whether it holds `vendor`'s code. Bitcode that only a compiler reads is not GPU code yet.
-    pub fn has_code_for(&self, vendor: Vendor) -> bool {
-        let is_code = |unit: &Unit| {
-            let only_for_compilers = unit.placement == Placement::Loose
-                && unit.images.iter().all(|image| image.kind.is_link_input());
-            unit.is_for(vendor) && (!only_for_compilers || self.kind == PackageKind::File)
-        };
-        let is_split = |file: &File| vendor == Vendor::Amd && file.code.kpack.is_some();
-        self.files
-            .iter()
-            .any(|file| is_split(file) || file.code.units.iter().any(is_code))
-    }
-}
-
-/// NVRTC, nvJitLink or ptxas: a compiler that makes GPU code while a program runs.
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-pub struct Compiler {
-    pub name: String,
-    pub release: Version,
-    pub file: String,
-}
-
-#[derive(Clone, Debug)]
-pub struct File {
-    /// The file on disk: the file itself, or the package or image that holds it.
-    pub path: String,
-    /// Its path inside that package or image.
-    pub member: Option<String>,
-    /// Its path from the root of the folder, package or image; alone, its file name.
-    pub relative: String,
-    pub code: FileCode,
-    /// Only at [`crate::Depth::Kernels`].
-    pub kernels: Option<Kernels>,
-}
-
-impl File {
-    pub fn name(&self) -> &str {
-        &self.relative
-    }
-
-    fn is_object(&self) -> bool {
-        self.code.host.as_ref().is_some_and(|host| !host.linked)
-    }
-
-    /// The bytes of its images.
-    pub fn gpu_bytes(&self) -> u64 {
-        gpu_bytes(&self.code)
-    }
-}
-
-pub(crate) fn gpu_bytes(code: &FileCode) -> u64 {
-    code.units
-        .iter()
-        .flat_map(|unit| &unit.images)
-        .fold(0, |sum, image| sum.saturating_add(image.bytes))
 }
 
 /// Something that could not be read.

@@ -5,7 +5,7 @@ use std::{
     sync::Arc,
 };
 
-use kernfit_target::{Image, Kind, Needs, Origin, Placement, Target, Unit, Version};
+use kernfit_target::{Image, Kind, Needs, Origin, Placement, Target, Unit, Version, batch::Batch};
 
 #[derive(Clone, Debug, Default)]
 pub struct Kernels {
@@ -30,28 +30,30 @@ pub struct KernelRecord {
 }
 
 /// Everything about a unit that a route or a role depends on.
-pub(crate) type Shape = (
-    Placement,
-    bool,
-    Option<Version>,
-    Vec<(Kind, Target, Needs)>,
-    usize,
-    Option<Origin>,
-);
+#[derive(PartialEq, Eq, Hash)]
+pub(crate) struct Shape {
+    placement: Placement,
+    has_kernels: bool,
+    toolkit: Option<Version>,
+    candidates: Vec<(Kind, Target, Needs)>,
+    borrowed: usize,
+    origin: Option<Origin>,
+    batch: Option<Arc<Batch>>,
+}
 
 pub(crate) fn shape(unit: &Unit) -> Shape {
-    let images = unit
-        .candidates()
-        .map(|image| (image.kind, image.target.clone(), image.needs))
-        .collect();
-    (
-        unit.placement,
-        unit.has_kernels,
-        unit.toolkit,
-        images,
-        unit.borrowed.len(),
-        unit.origin,
-    )
+    let candidates = unit.candidates();
+    Shape {
+        placement: unit.placement,
+        has_kernels: unit.has_kernels,
+        toolkit: unit.toolkit,
+        candidates: candidates
+            .map(|image| (image.kind, image.target.clone(), image.needs))
+            .collect(),
+        borrowed: unit.borrowed.len(),
+        origin: unit.origin,
+        batch: unit.batch.clone(),
+    }
 }
 
 /// `unit` with only the images at `positions`, and those that could not be read.

@@ -1,12 +1,12 @@
 //! The files that a container image ends up with.
 
-use std::io;
+use std::{collections::BTreeMap, io};
 
 use kernfit_archive::image;
 
 use crate::{
     Waste,
-    inventory::gpu_bytes,
+    package::gpu_bytes,
     walk::{Content, Members, Node, text_at},
 };
 
@@ -14,6 +14,7 @@ pub(crate) struct Flattened {
     pub members: Members,
     pub platform: String,
     pub other_platforms: Vec<String>,
+    pub variables: BTreeMap<String, String>,
     pub waste: Option<Waste>,
     /// Layers that are missing or damaged, with the cause.
     pub problems: Vec<(String, String)>,
@@ -56,9 +57,28 @@ pub(crate) fn flatten(layout: &Members, wanted: Option<&str>) -> io::Result<Opti
         other_platforms: others
             .map(|manifest| manifest.platform.to_string())
             .collect(),
+        variables: variables_that_matter(&chosen.variables),
         waste: waste(hidden),
         problems,
     }))
+}
+
+/// The other variables are left out, because an image's may hold secrets.
+fn variables_that_matter(settings: &[String]) -> BTreeMap<String, String> {
+    let matters = |name: &str| {
+        name.starts_with("NVIDIA_REQUIRE_")
+            || matches!(
+                name,
+                "NVIDIA_DISABLE_REQUIRE" | "CUDA_VERSION" | "LD_LIBRARY_PATH"
+            )
+    };
+    let pairs = settings
+        .iter()
+        .filter_map(|setting| setting.split_once('='));
+    pairs
+        .filter(|(name, _)| matters(name))
+        .map(|(name, value)| (name.to_owned(), value.to_owned()))
+        .collect()
 }
 
 fn waste(mut hidden: Vec<(String, Node)>) -> Option<Waste> {

@@ -6,13 +6,18 @@
 //! Internal to kernfit: this interface may change in any release.
 
 mod active;
+mod editable;
 pub mod gpus;
 mod inventory;
 mod kernels;
 mod kpack;
 mod layers;
+mod licence;
 pub mod listing;
+mod machine;
+mod package;
 mod packages;
+mod search_paths;
 pub mod side_files;
 mod walk;
 
@@ -22,11 +27,14 @@ use std::{
 };
 
 pub use active::active_environment;
-pub use inventory::{
-    Compiler, File, Input, InputKind, Inventory, Package, PackageKind, Problem, Waste,
-};
+pub use inventory::{Input, InputKind, Inventory, Problem, Waste};
 pub use kernels::{KernelRecord, Kernels};
 pub use kernfit_code::Depth;
+pub use machine::add_machine_libraries;
+pub use package::{
+    Binary, Compiler, Compiling, File, Overwritten, Package, PackageKind, Requirement, Site,
+    canonical,
+};
 use rayon::prelude::*;
 
 /// Bytes to read and bytes read, for another thread to show.

@@ -5,6 +5,8 @@ use std::{
     sync::LazyLock,
 };
 
+use kernfit_archive::split;
+use kernfit_target::{Device, Fit, Kind, Target, amd::TargetId, fit};
 use regex_lite::Regex;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -28,21 +30,53 @@ pub struct SideFiles {
     /// The library that loads them, in lower case and without `lib`: `rocblas`.
     pub library: String,
     pub folder: String,
-    /// Processors as the file names spell them; AOTriton writes `x` for any digit.
+    /// Processors as the file names spell them: `gfx942`, `gfx11-generic`, or AOTriton's `gfx11xx`.
+    /// `any` stands for one file that holds all that the library was built for.
     pub processors: BTreeSet<String>,
     pub packages: BTreeSet<String>,
 }
 
+/// What stands for a merged `TensileLibrary.dat` among the processors.
+const ANY: &str = "any";
+
+/// Whether a folder has files for a GPU.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Coverage {
+    No,
+    /// They are named for its family, of which a release may leave members out.
+    Perhaps,
+    Yes,
+}
+
 impl SideFiles {
-    pub fn covers(&self, processor: &str) -> bool {
-        let matches = |pattern: &String| {
-            pattern.len() == processor.len()
-                && pattern
+    pub fn covers(&self, gpu: &TargetId) -> Coverage {
+        let processor = gpu.processor.as_str();
+        let coverage = |name: &String| {
+            let is_its_family = name.len() == processor.len()
+                && name
                     .bytes()
                     .zip(processor.bytes())
-                    .all(|(a, b)| a == b || a == b'x')
+                    .all(|(a, b)| a == b || a == b'x');
+            let is_generic = name.ends_with("generic")
+                && fit(
+                    Kind::Hsaco,
+                    &Target::from_name(name),
+                    &Device::amd(gpu.clone()),
+                    None,
+                ) == Fit::Native;
+            if name == processor || name == ANY || is_generic {
+                Coverage::Yes
+            } else if is_its_family {
+                Coverage::Perhaps
+            } else {
+                Coverage::No
+            }
         };
-        self.processors.iter().any(matches)
+        self.processors
+            .iter()
+            .map(coverage)
+            .max()
+            .unwrap_or(Coverage::No)
     }
 
     /// Whether `package` brings these files.
@@ -54,7 +88,7 @@ impl SideFiles {
     /// The file or folder that the library would look for.
     pub fn piece_for(&self, processor: &str) -> String {
         match self.system {
-            System::Tensile => format!("{}/TensileLibrary*_{processor}.dat", self.folder),
+            System::Tensile => format!("{}/TensileLibrary_lazy_{processor}.dat", self.folder),
             System::Aotriton => format!("{}/*{processor}/", self.folder),
             System::Miopen => format!("{}/{processor}*", self.folder),
         }
@@ -64,11 +98,16 @@ impl SideFiles {
 /// Each has the folder, the library, and the processor as its groups.
 static LAYOUTS: LazyLock<[(System, Regex); 3]> = LazyLock::new(|| {
     // A gfx9 name has three digits and later ones four; MIOpen appends a count of compute units.
-    let processor = "(gfx(?:[6-9][0-9x][0-9a-fx]|1[0-9][0-9x][0-9a-fx]))";
+    let processor = r"gfx(?:\d+(?:-\d)?-generic|[6-9][0-9x][0-9a-fx]|1[0-9][0-9x][0-9a-fx])";
     let layout = |system, start| {
+        let merged = if system == System::Tensile {
+            r"|TensileLibrary\.(?:dat|yaml)$"
+        } else {
+            ""
+        };
         (
             system,
-            Regex::new(&format!("{start}{processor}")).expect("the pattern is valid"),
+            Regex::new(&format!("{start}({processor}{merged})")).expect("the pattern is valid"),
         )
     };
     [
@@ -85,7 +124,8 @@ static LAYOUTS: LazyLock<[(System, Regex); 3]> = LazyLock::new(|| {
 });
 
 fn recognise(path: &str) -> Option<(System, [&str; 3])> {
-    let layouts = path.contains("gfx").then(|| LAYOUTS.iter())?;
+    let layouts =
+        (path.contains("gfx") || path.contains("TensileLibrary.")).then(|| LAYOUTS.iter())?;
     layouts
         .filter_map(|(system, layout)| Some((*system, layout.captures(path)?.extract().1)))
         .next()
@@ -111,14 +151,27 @@ pub(crate) fn find<'a>(
             processors: BTreeSet::new(),
             packages: BTreeSet::new(),
         });
-        // Tensile's helper kernels are built for GPUs that it has no library file for.
-        if system != System::Tensile || path.contains("TensileLibrary") {
-            found.processors.insert(processor.to_owned());
-        }
+        found.processors.extend(match system {
+            System::Tensile => tensile_library(split(path).1),
+            _ => Some(processor.to_owned()),
+        });
         found.packages.extend(owner(path));
     }
-    folders
-        .into_values()
-        .filter(|found| !found.processors.is_empty())
-        .collect()
+    folders.into_values().collect()
+}
+
+/// The processor that Tensile opens this file for. Its other files are the kernels that such a file
+/// names, and fallbacks, which are built for more GPUs than it has a library for.
+fn tensile_library(name: &str) -> Option<String> {
+    static LIBRARY: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"^TensileLibrary(?:_(?:lazy_)?(gfx[0-9a-f]+(?:(?:-\d)?-generic)?)(?:-xnack[+-])?)?\.(?:dat|yaml)(?:\.zlib)?$")
+            .expect("the pattern is valid")
+    });
+    let found = LIBRARY.captures(name)?;
+    Some(
+        found
+            .get(1)
+            .map_or(ANY, |processor| processor.as_str())
+            .to_owned(),
+    )
 }

@@ -12,7 +12,7 @@ use kernfit_archive::{Budget, Entry, Format, HEAD, Link, Listing, Slice, Stream,
 use kernfit_code::FileCode;
 use rayon::prelude::*;
 
-use crate::{Options, listing::saved, packages::metadata};
+use crate::{Options, editable, listing::saved, packages::metadata, search_paths::Root};
 
 /// The most of a metadata file that is read.
 const MAX_TEXT: u64 = 256 << 20;
@@ -86,9 +86,11 @@ pub(crate) fn input(path: &Path, options: &Options) -> Node {
     let read = || -> io::Result<Node> {
         let metadata = fs::metadata(path)?;
         if metadata.is_dir() {
-            let tree = folder(path, options)?;
+            let mut tree = folder(path, options)?;
+            let size = tree.members.values().map(|node| node.size).sum();
+            add_editable_modules(&mut tree.members, path, options);
             return Ok(Node {
-                size: tree.members.values().map(|node| node.size).sum(),
+                size,
                 content: Arc::new(Content::Tree(tree)),
             });
         }
@@ -122,6 +124,36 @@ pub(crate) fn input(path: &Path, options: &Options) -> Node {
         size: 0,
         content: Arc::new(Content::Unreadable(error.to_string())),
     })
+}
+
+/// Adds the modules of editable installs that lie outside `root`, under their absolute paths.
+fn add_editable_modules(members: &mut Members, root: &Path, options: &Options) {
+    let root = Root::of_folder(&root.to_string_lossy());
+    for module in editable::modules_on_disk(members) {
+        let (path, place) = (Path::new(&module), root.place(&module));
+        if !place.starts_with('/') {
+            continue;
+        }
+        if !path.is_dir() {
+            members.insert(place, input(path, options));
+            continue;
+        }
+        match folder(path, options) {
+            Ok(tree) => members.extend(tree.members.into_iter().map(|(name, mut node)| {
+                if let Content::Symlink(target) = &*node.content {
+                    node.content = Arc::new(Content::Symlink(format!("{place}/{target}")));
+                }
+                (format!("{place}/{name}"), node)
+            })),
+            Err(error) => drop(members.insert(
+                place,
+                Node {
+                    size: 0,
+                    content: Arc::new(Content::Unreadable(error.to_string())),
+                },
+            )),
+        }
+    }
 }
 
 fn folder(root: &Path, options: &Options) -> io::Result<Tree> {

@@ -1,35 +1,32 @@
 //! Whether the fleet can run the input as it is. Slimming for a GPU that cannot would leave a file
 //! that runs nowhere.
 
+use kernfit_judge::{Cause, Extent, Problem, judge};
 use kernfit_report::{Finding, Severity, rules, words};
-use kernfit_scan::{Inventory, Package};
-use kernfit_target::{Gpu, Route, Target, Unit, Vendor, Verdict, route, verdict::Scope};
+use kernfit_scan::Inventory;
+use kernfit_target::{Gpu, Route, Target, Unit, Vendor, Verdict, route};
 
 use crate::Policy;
 
+/// The causes that `check` would fail the input's code for, or leave it undecided for.
 pub(crate) fn findings(input: &Inventory, policy: &Policy) -> Vec<Finding> {
     if !input.problems.is_empty() {
         return input.problem_findings();
     }
     let mut findings = Vec::new();
     for gpu in &policy.fleet {
-        let packages = input.packages.iter();
-        let mut own: Vec<_> = packages
-            .filter_map(|package| of_package(package, gpu))
-            .collect();
-        if own.is_empty() && !has_anything_for(input, gpu) {
-            let units = input.files().flat_map(|file| &file.code.units);
-            let message = match targets(units) {
-                targets if targets.is_empty() => format!("{} holds no GPU code", input.subject()),
-                targets => format!(
-                    "{} has no code for the {}, only {targets}",
-                    input.subject(),
-                    gpu.name
-                ),
-            };
-            own.push(Finding::new(rules::INPUT_FAILS, message, fix(gpu)));
-        }
-        findings.extend(own.into_iter().map(|finding| finding.for_gpu(&gpu.name)));
+        let answer = judge(input, gpu, Extent::Code);
+        let matters = |cause: &&Cause<'_>| {
+            cause.severity == Severity::Error || cause.verdict == Verdict::Unknown
+        };
+        let causes = answer
+            .causes
+            .iter()
+            .filter(matters)
+            .filter(|cause| cause.follows.is_none());
+        findings.extend(
+            causes.filter_map(|cause| Some(finding(cause, input, gpu)?.for_gpu(&gpu.name))),
+        );
     }
     findings
 }
@@ -60,58 +57,61 @@ fn targets<'a>(units: impl Iterator<Item = &'a Unit>) -> String {
     words::some_of(targets, 12)
 }
 
-/// Also counts what no verdict does: link inputs, units without kernels, and code in kpack archives.
+/// What no verdict counts can still be slimmed: link inputs, and units without kernels.
 fn has_anything_for(input: &Inventory, gpu: &Gpu) -> bool {
     let serves = |unit: &Unit| {
         let to_be_linked = unit.images.iter().any(|image| image.kind.is_link_input());
         route(unit, &gpu.device).route != Route::None || (to_be_linked && unit.is_for(gpu.vendor()))
     };
-    input.files().any(|file| {
-        (file.code.kpack.is_some() && gpu.vendor() == Vendor::Amd)
-            || file.code.units.iter().any(serves)
-    })
+    input.files().flat_map(|file| &file.code.units).any(serves)
 }
 
-fn of_package(package: &Package, gpu: &Gpu) -> Option<Finding> {
-    let judgement = package.judge(gpu, Scope::Package);
-    let (label, name) = (package.label(), &gpu.name);
-    let loader = loader_name(gpu.vendor());
-    let blocking = judgement
-        .with_route(Route::Blocked)
-        .filter_map(|judged| judged.choice.floor)
-        .max();
-    let finding = match (judgement.verdict, blocking) {
-        (Verdict::Unknown, _) => Finding::new(
+fn finding(cause: &Cause<'_>, input: &Inventory, gpu: &Gpu) -> Option<Finding> {
+    let label = cause
+        .package
+        .map_or_else(|| input.subject(), |package| package.label());
+    let name = &gpu.name;
+    let fails = |why: String| {
+        Finding::new(
+            rules::INPUT_FAILS,
+            format!("{label} already fails on the {name}: {why}"),
+            fix(gpu),
+        )
+    };
+    let mut finding = match &cause.problem {
+        Problem::NothingToJudge if has_anything_for(input, gpu) => return None,
+        // The archives may lie in another package, and slim does not touch them.
+        Problem::NoArchive(_) => return None,
+        Problem::NothingToJudge | Problem::NoGpuCode(_) | Problem::WrongVendor(_) => {
+            let message = match targets(input.files().flat_map(|file| &file.code.units)) {
+                targets if targets.is_empty() => format!("{label} holds no GPU code"),
+                targets => format!("{label} has no code for the {name}, only {targets}"),
+            };
+            Finding::new(rules::INPUT_FAILS, message, fix(gpu))
+        }
+        _ if cause.verdict == Verdict::Unknown => Finding::new(
             rules::UNKNOWN_COMPATIBILITY,
             format!("it is not established which of {label}'s code the {name} loads"),
             "`kernfit check` says what is unknown. Use the input as it is.",
         ),
-        (Verdict::Fails | Verdict::Partial, Some(floor)) => Finding::new(
-            rules::INPUT_FAILS,
-            format!(
-                "{label} already fails on the {name}: {} needs {loader} {} or later",
+        Problem::Blocked { floor, .. } => {
+            let mut finding = fails(format!(
+                "{} needs {} {} or later",
                 floor.reason,
+                loader_name(gpu.vendor()),
                 floor.number()
-            ),
-            "Upgrade that, or slim an older build. `kernfit check` gives the details.",
-        ),
-        (Verdict::Fails, None) => {
-            let has = targets(judgement.units.iter().map(|judged| judged.unit));
-            Finding::new(
-                rules::INPUT_FAILS,
-                format!("{label} already fails on the {name}: it has {has}"),
-                fix(gpu),
-            )
+            ));
+            finding.fix =
+                "Upgrade that, or slim an older build. `kernfit check` gives the details."
+                    .to_owned();
+            finding
         }
-        _ => return None,
+        Problem::NoCode(units) => fails(format!(
+            "it has {}",
+            targets(units.iter().map(|judged| judged.unit))
+        )),
+        other => fails(format!("`kernfit check` finds {}", other.rule())),
     };
-    let mut finding = finding.in_package(&package.name);
-    // A stock environment has vendors' libraries that some GPUs never load.
-    if package.vendor_dependency {
-        finding.severity = Severity::Warning;
-        finding.fix =
-            "None is needed unless the program calls this library on that GPU.".to_owned();
-        return (finding.is(rules::INPUT_FAILS)).then_some(finding);
-    }
+    finding.package = cause.package.map(|package| package.name.clone());
     Some(finding)
 }

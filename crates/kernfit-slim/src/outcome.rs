@@ -4,8 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use kernfit_code::FileCode;
 use kernfit_target::{
-    Device, Floor, Placement, Target, Unit, Vendor, Verdict, products, route,
-    verdict::{self, CountedFile, Scope},
+    Device, Floor, Placement, Target, Unit, Vendor, Verdict, products,
+    roles::CountedFile,
+    route,
+    verdict::{self, Scope},
 };
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -175,6 +177,7 @@ fn counted(code: &FileCode) -> impl Iterator<Item = &Unit> {
 fn verdict_of(code: &FileCode, device: &Device) -> Verdict {
     let file = CountedFile {
         path: "",
+        maker: None,
         units: counted(code).collect(),
     };
     verdict::judge(&[file], device, None, Scope::Package).verdict

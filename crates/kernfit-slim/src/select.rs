@@ -105,6 +105,10 @@ impl Policy {
                         },
                         _,
                     ) => ("ROCm", format!("the {} has ROCm {rocm}", gpu.name)),
+                    (Device::Nvidia { cuda, .. }, _) => (
+                        "driver",
+                        format!("the {} has CUDA {}", gpu.name, cuda.unwrap_or_default()),
+                    ),
                     (_, linked) => {
                         let major = linked.unwrap_or_default().major;
                         ("ROCm", format!("it is linked to ROCm {major}"))

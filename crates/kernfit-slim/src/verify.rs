@@ -4,8 +4,7 @@ use kernfit_archive::Stream;
 use kernfit_code::{Depth, FileCode};
 use kernfit_scan::{Inventory, Package};
 use kernfit_target::{
-    Device, Placement, Route, Target, Unit, Verdict, route,
-    verdict::{self, Scope},
+    Device, Placement, Route, Target, Unit, Verdict, roles, route, verdict::Scope,
 };
 
 use crate::{
@@ -50,9 +49,12 @@ pub(crate) fn units(
         if old.placement != Placement::Registered {
             continue;
         }
-        confirm(verdict::origin(old) == verdict::origin(new), || {
-            fault("has lost its role")
-        })?;
+        confirm(
+            roles::origin(old) == roles::origin(new)
+                && old.variety() == new.variety()
+                && old.is_own() == new.is_own(),
+            || fault("has lost its role"),
+        )?;
         for gpu in &policy.fleet {
             confirm(choice(old, &gpu.device) == choice(new, &gpu.device), || {
                 fault(&format!("has another route on the {}", gpu.name))

@@ -4,6 +4,7 @@
 
 pub mod alternatives;
 pub mod amd;
+pub mod batch;
 mod device;
 mod driver;
 mod floor;
@@ -11,11 +12,14 @@ mod gpu;
 mod instances;
 pub mod intel;
 pub mod jetson;
+pub mod libraries;
 pub mod list;
 pub mod nvidia;
 mod product_names;
 pub mod products;
+pub mod roles;
 mod route;
+pub mod statements;
 mod table;
 mod target;
 mod toolkits;

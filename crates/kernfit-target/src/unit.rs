@@ -5,7 +5,7 @@ use std::{fmt, sync::Arc};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Target, Vendor, Version};
+use crate::{Target, Vendor, Version, batch::Batch};
 
 /// The form that an image's code takes.
 #[derive(
@@ -141,8 +141,8 @@ impl Image {
     }
 }
 
-/// What the verdict rule goes by to tell core units from specialised ones. Slimming makes all
-/// units equally narrow, so a slimmed file records this for each.
+/// How wide a unit was before it was slimmed. Slimming makes all units equally narrow, so a slimmed
+/// file records this for each, beside its batch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 pub struct Origin {
     pub vendor: Vendor,
@@ -160,7 +160,8 @@ pub struct Unit {
     pub offset: u64,
     pub images: Vec<Image>,
     /// Images that hold all of this unit's kernels too, but whose bytes are counted elsewhere.
-    /// SYCL chooses per kernel, and may split the same kernels differently for each target.
+    /// SYCL chooses per kernel, and may split the same kernels differently for each target. A device
+    /// link leaves its PTX in its inputs.
     pub borrowed: Vec<Image>,
     /// A few mangled kernel names, to tell people what the unit is.
     pub samples: Vec<Arc<str>>,
@@ -169,6 +170,8 @@ pub struct Unit {
     pub toolkit: Option<Version>,
     /// What it was before it was slimmed.
     pub origin: Option<Origin>,
+    /// What it shares with the units that it was compiled with. Only registered kernels have one.
+    pub batch: Option<Arc<Batch>>,
 }
 
 impl Unit {
@@ -183,6 +186,7 @@ impl Unit {
             has_kernels: false,
             toolkit: None,
             origin: None,
+            batch: None,
         }
     }
 
@@ -203,6 +207,21 @@ impl Unit {
             toolkit,
             ..Self::new(images.collect())
         }
+    }
+
+    /// The number of kernel families in its batch, or 0 where its kernels were not read.
+    pub fn variety(&self) -> u32 {
+        let is_read = self.has_kernels && self.placement != Placement::Embedded;
+        self.batch
+            .as_ref()
+            .map_or(u32::from(is_read), |batch| batch.variety)
+    }
+
+    /// False if it is from a library that was linked into its file.
+    pub fn is_own(&self) -> bool {
+        self.batch
+            .as_ref()
+            .is_none_or(|batch| batch.maker.is_none())
     }
 
     /// Every image that the loader may choose.

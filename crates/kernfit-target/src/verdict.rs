@@ -1,14 +1,18 @@
 //! The verdict rule: from the routes of a package's units to one word.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    fmt,
-};
+use std::{collections::BTreeMap, fmt};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Choice, Device, Floor, Origin, Route, Unit, Vendor, Version, alternatives, route};
+use crate::{
+    Choice, Device, Floor, Route, Unit, Vendor, Version, alternatives,
+    roles::{CountedFile, Role, roles},
+    route,
+};
+
+/// Up to this share of the main code's weight, units are strays that decide nothing.
+const STRAY_SHARE: f64 = 0.05;
 
 /// Best first, so that the worst of several is their maximum.
 #[derive(
@@ -19,17 +23,17 @@ use crate::{Choice, Device, Floor, Origin, Route, Unit, Vendor, Version, alterna
 pub enum Verdict {
     /// The package has GPU code, but none that the rule counts for this GPU.
     NotJudged,
-    /// Every core unit has machine code for the GPU.
+    /// The main code has machine code for the GPU, and all that it needs is there.
     Native,
-    /// Every core unit has a route, some by compiling at first use.
+    /// The same, but main code is compiled at first use or while the program runs.
     Jit,
-    /// Some core units have no route, or the driver blocks a unit.
+    /// It is usable, and a named part is not.
     Partial,
     /// The rules are not established.
     Unknown,
-    /// No core unit has a route.
+    /// The main code has no route, or cannot be loaded.
     Fails,
-    /// The whole input holds no GPU code.
+    /// Nothing in the input can use a GPU.
     NoGpuCode,
 }
 
@@ -39,26 +43,16 @@ impl fmt::Display for Verdict {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Role {
-    /// Built as widely as anything in the package, so meant for every GPU.
-    Core,
-    /// Built for some GPUs only, presumably on purpose.
-    Specialised,
-}
-
-/// The units of one file that count for the verdict.
-#[derive(Clone, Debug)]
-pub struct CountedFile<'a> {
-    pub path: &'a str,
-    pub units: Vec<&'a Unit>,
-}
-
+/// A unit with its role in its package, and its route to one GPU.
 #[derive(Clone, Debug)]
 pub struct JudgedUnit<'a> {
     pub path: &'a str,
     pub unit: &'a Unit,
     pub role: Role,
+    /// Whose code it is, if its role is [`Role::ThirdParty`].
+    pub maker: Option<&'a str>,
+    /// What it counts for beside the other units of its role.
+    pub weight: f64,
     pub choice: Choice,
 }
 
@@ -69,13 +63,17 @@ pub struct Selection<'a> {
     pub others: Vec<&'a str>,
     /// The runtime that selected it; `None` where it is simply the one with the best verdict.
     pub by_runtime: Option<Version>,
+    /// The releases that there are files for.
+    pub releases: Vec<Version>,
 }
 
+/// A package's code on one GPU.
 #[derive(Clone, Debug)]
 pub struct Judgement<'a> {
     pub verdict: Verdict,
     pub units: Vec<JudgedUnit<'a>>,
     pub selections: Vec<Selection<'a>>,
+    scope: Scope,
 }
 
 impl<'a> Judgement<'a> {
@@ -85,12 +83,22 @@ impl<'a> Judgement<'a> {
             .filter(move |judged| judged.choice.route == route)
     }
 
-    /// The lowest driver or ROCm with which no counted unit is blocked.
+    /// The lowest driver or ROCm with which none of its own units is blocked. `None` if no driver
+    /// would help, because the main code has nothing for the GPU.
     pub fn floor(&self) -> Option<Floor> {
-        self.units
+        let own = self
+            .units
             .iter()
-            .filter_map(|judged| judged.choice.floor)
+            .filter(|judged| judged.role != Role::ThirdParty);
+        own.filter_map(|judged| judged.choice.floor)
             .max()
+            .filter(|_| !self.lacks_main_code())
+    }
+
+    /// Whether the main code has nothing for the GPU, whatever the driver.
+    pub fn lacks_main_code(&self) -> bool {
+        self.scope
+            .is_fatal(share(&self.units, is_core, |route| route == Route::None))
     }
 }
 
@@ -103,81 +111,63 @@ pub enum Scope {
     Exact,
 }
 
-/// The number of GPU generations that a unit has machine code for, or had before it was slimmed.
-pub fn width(unit: &Unit) -> usize {
-    if let Some(origin) = unit.origin {
-        return origin.width;
+impl Scope {
+    /// Whether losing this share of the core is a failure.
+    fn is_fatal(self, lost: f64) -> bool {
+        match self {
+            Self::Package => lost > 0.5,
+            Self::Exact => lost >= 1.0,
+        }
     }
-    let native = unit
-        .candidates()
-        .filter(|image| image.kind.is_machine_code());
-    native
-        .filter_map(|image| image.target.generation())
-        .collect::<BTreeSet<_>>()
-        .len()
-}
 
-fn only_suffixed(unit: &Unit) -> bool {
-    let as_it_is = || {
-        unit.candidates()
-            .filter(|image| image.kind.is_machine_code())
-            .all(|image| image.target.is_suffixed())
-    };
-    unit.origin
-        .map_or_else(as_it_is, |origin| origin.only_suffixed)
-}
-
-/// All that [`roles`] needs to know of a unit. `None` for one without any vendor's code.
-pub fn origin(unit: &Unit) -> Option<Origin> {
-    Some(Origin {
-        vendor: Vendor::ALL
-            .into_iter()
-            .find(|vendor| unit.is_for(*vendor))?,
-        width: width(unit),
-        only_suffixed: only_suffixed(unit),
-    })
-}
-
-/// The role of every unit, file by file. The units are all of one vendor.
-pub fn roles(files: &[&CountedFile<'_>]) -> Vec<Vec<Role>> {
-    let file_width =
-        |file: &CountedFile<'_>| file.units.iter().map(|unit| width(unit)).max().unwrap_or(0);
-    let widest = files.iter().map(|file| file_width(file)).max().unwrap_or(0);
-    let roles_in = |file: &&CountedFile<'_>| {
-        let own = file_width(file);
-        let mut core = file.units.iter().filter(|unit| width(unit) == own);
-        let specialised_file = own < widest && (own <= 1 || core.all(|unit| only_suffixed(unit)));
-        let role = |unit: &&Unit| {
-            if !specialised_file && width(unit) == own {
-                Role::Core
+    fn is_more_than_strays(self, share: f64) -> bool {
+        share
+            > if self == Self::Package {
+                STRAY_SHARE
             } else {
-                Role::Specialised
+                0.0
             }
-        };
-        file.units.iter().map(role).collect()
-    };
-    files.iter().map(roles_in).collect()
+    }
 }
 
-fn verdict_of(units: &[JudgedUnit<'_>]) -> Verdict {
-    let core = || {
-        units
-            .iter()
-            .filter(|judged| judged.role == Role::Core)
-            .map(|judged| judged.choice.route)
+fn is_core(role: Role) -> bool {
+    role == Role::Core
+}
+
+/// Among the units of some roles, the share by weight of those with some routes.
+fn share(
+    units: &[JudgedUnit<'_>],
+    has_role: fn(Role) -> bool,
+    has_route: fn(Route) -> bool,
+) -> f64 {
+    let (mut part, mut whole) = (0.0, 0.0);
+    for judged in units.iter().filter(|judged| has_role(judged.role)) {
+        whole += judged.weight;
+        part += if has_route(judged.choice.route) {
+            judged.weight
+        } else {
+            0.0
+        };
+    }
+    if whole > 0.0 { part / whole } else { 0.0 }
+}
+
+fn verdict_of(units: &[JudgedUnit<'_>], scope: Scope) -> Verdict {
+    let is_lost: fn(Route) -> bool = |route| matches!(route, Route::None | Route::Blocked);
+    let main_code_has =
+        |has_route| scope.is_more_than_strays(share(units, Role::is_main, has_route));
+    let is_blocked = |judged: &JudgedUnit<'_>| {
+        judged.role != Role::ThirdParty && judged.choice.route == Route::Blocked
     };
-    let blocked = units
-        .iter()
-        .any(|judged| judged.choice.route == Route::Blocked);
-    if core().next().is_none() {
+    if !units.iter().any(|judged| is_core(judged.role)) {
         Verdict::NotJudged
-    } else if core().any(|route| route == Route::Unknown) {
-        Verdict::Unknown
-    } else if !core().any(Route::exists) {
+    } else if scope.is_fatal(share(units, is_core, is_lost)) {
         Verdict::Fails
-    } else if blocked || !core().all(Route::exists) {
+    } else if main_code_has(|route| route == Route::Unknown) {
+        Verdict::Unknown
+    } else if main_code_has(is_lost) || units.iter().any(is_blocked) {
         Verdict::Partial
-    } else if core().any(|route| route == Route::Jit) {
+    } else if main_code_has(|route| route == Route::Jit) {
         Verdict::Jit
     } else {
         Verdict::Native
@@ -189,25 +179,31 @@ fn judge_files<'a>(
     device: &Device,
     scope: Scope,
 ) -> Vec<JudgedUnit<'a>> {
-    let judged = files.iter().zip(roles(files)).flat_map(|(file, roles)| {
-        file.units.iter().zip(roles).map(|(unit, role)| JudgedUnit {
-            path: file.path,
-            unit,
-            role: if scope == Scope::Exact {
-                Role::Core
-            } else {
-                role
-            },
-            choice: route(unit, device),
-        })
-    });
-    judged.collect()
+    let mut judged = Vec::new();
+    for (file, standings) in files.iter().zip(roles(files)) {
+        for (unit, standing) in file.units.iter().zip(standings) {
+            let (role, weight) = match scope {
+                Scope::Package => (standing.role, standing.weight),
+                Scope::Exact => (Role::Core, 1.0),
+            };
+            judged.push(JudgedUnit {
+                path: file.path,
+                unit,
+                role,
+                maker: file.maker_of(unit).filter(|_| role == Role::ThirdParty),
+                weight,
+                choice: route(unit, device),
+            });
+        }
+    }
+    judged
 }
 
 /// Keeps only `vendor`'s units, and the files that have any.
-pub fn for_vendor<'a>(files: &[CountedFile<'a>], vendor: Vendor) -> Vec<CountedFile<'a>> {
+fn for_vendor<'a>(files: &[CountedFile<'a>], vendor: Vendor) -> Vec<CountedFile<'a>> {
     let narrowed = files.iter().map(|file| CountedFile {
         path: file.path,
+        maker: file.maker,
         units: file
             .units
             .iter()
@@ -246,7 +242,7 @@ pub fn judge<'a>(
             let (tag, file) = &family[*position];
             let units = judge_files(&[file], device, scope);
             (
-                verdict_of(&units),
+                verdict_of(&units, scope),
                 !units
                     .iter()
                     .any(|judged| judged.choice.route == Route::Blocked),
@@ -268,11 +264,12 @@ pub fn judge<'a>(
                 chosen: chosen.path,
                 others,
                 by_runtime: selected.and(runtime),
+                releases: tags.iter().map(|tag| tag.version).collect(),
             });
         }
     }
     let units = judge_files(&loaded, device, scope);
-    let mut verdict = verdict_of(&units);
+    let mut verdict = verdict_of(&units, scope);
     // The program may refuse a runtime that it has no file for, however well another would do.
     if runtime.is_some()
         && selections
@@ -285,5 +282,6 @@ pub fn judge<'a>(
         verdict,
         units,
         selections,
+        scope,
     }
 }

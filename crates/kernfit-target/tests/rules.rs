@@ -2,8 +2,12 @@
 #![allow(clippy::unwrap_used)]
 
 use kernfit_target::{
-    Fit, Gpu, GpuError, Kind, Route, Target, Unit, Verdict, Version, fit, products, route,
-    verdict::{CountedFile, Scope, judge},
+    Fit, Gpu, GpuError, Kind, Route, Target, Unit, Verdict, Version,
+    batch::Batch,
+    fit, products,
+    roles::CountedFile,
+    route,
+    verdict::{Scope, judge},
 };
 
 fn gpu(name: &str) -> Gpu {
@@ -165,47 +169,89 @@ fn the_loader_takes_the_closest_code_and_all_its_variants() {
     );
 }
 
-#[test]
-fn only_the_widest_units_decide() {
-    let (wide, attention, hopper) = (
-        unit("sm_75 sm_80 sm_90", None),
-        unit("sm_80 sm_90", None),
-        unit("sm_90a sm_100a", None),
-    );
-    let verdict = |files: &[Vec<&Unit>], name, scope| {
-        let files: Vec<_> = files
-            .iter()
-            .map(|units| CountedFile {
-                path: "lib.so",
-                units: units.clone(),
-            })
-            .collect();
-        judge(&files, &gpu(name).device, None, scope).verdict
+/// A unit of a batch with this many kernel families.
+fn kernels(targets: &str, variety: u32, maker: Option<&str>) -> Unit {
+    let batch = Batch {
+        variety,
+        maker: maker.map(str::to_owned),
+        built_for: Vec::new(),
     };
-    assert_eq!(
-        verdict(&[vec![&wide, &attention]], "T4", Scope::Package),
-        Verdict::Native
-    );
-    assert_eq!(
-        verdict(&[vec![&wide, &attention]], "T4", Scope::Exact),
-        Verdict::Partial
-    );
-    assert_eq!(
-        verdict(&[vec![&wide], vec![&attention]], "T4", Scope::Package),
-        Verdict::Partial
-    );
-    assert_eq!(
-        verdict(&[vec![&wide], vec![&hopper]], "A100", Scope::Package),
-        Verdict::Native
-    );
-    assert_eq!(
-        verdict(&[vec![&hopper]], "A100", Scope::Package),
-        Verdict::Fails
-    );
-    assert_eq!(
-        verdict(&[vec![&wide, &hopper]], "B200", Scope::Package),
-        Verdict::Fails
-    );
+    Unit {
+        batch: Some(batch.into()),
+        ..unit(targets, None)
+    }
+}
+
+#[test]
+fn the_packages_own_general_code_decides() {
+    let general = kernels("sm_75 sm_80 sm_90", 40, None);
+    let attention = kernels("sm_80 sm_90", 3, None);
+    let large_part = kernels("sm_80 sm_90", 30, None);
+    let stray = kernels("sm_60 sm_75 sm_80 sm_90 compute_90", 2, None);
+    let linked_in = kernels("sm_60 sm_75 sm_80 sm_90 compute_90", 300, Some("cuBLAS"));
+    let hopper = kernels("sm_90a", 100, None);
+    for (units, name, scope, expected) in [
+        (
+            vec![&general, &attention],
+            "T4",
+            Scope::Package,
+            Verdict::Native,
+        ),
+        (
+            vec![&general, &attention],
+            "T4",
+            Scope::Exact,
+            Verdict::Partial,
+        ),
+        (
+            vec![&general, &large_part],
+            "T4",
+            Scope::Package,
+            Verdict::Partial,
+        ),
+        (
+            vec![&general, &stray],
+            "P100",
+            Scope::Package,
+            Verdict::Fails,
+        ),
+        (
+            vec![&general, &stray],
+            "B200",
+            Scope::Package,
+            Verdict::Fails,
+        ),
+        (
+            vec![&general, &linked_in],
+            "P100",
+            Scope::Package,
+            Verdict::Fails,
+        ),
+        (vec![&linked_in], "P100", Scope::Package, Verdict::Native),
+        (
+            vec![&general, &hopper],
+            "A100",
+            Scope::Package,
+            Verdict::Native,
+        ),
+        (
+            vec![&hopper, &stray],
+            "A100",
+            Scope::Package,
+            Verdict::Fails,
+        ),
+    ] {
+        let file = CountedFile {
+            path: "lib.so",
+            units,
+            maker: None,
+        };
+        assert_eq!(
+            judge(std::slice::from_ref(&file), &gpu(name).device, None, scope).verdict,
+            expected,
+            "{name} {file:?}"
+        );
+    }
 }
 
 #[test]

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use kernfit_archive::split;
+use kernfit_judge::Extent;
 use kernfit_report::{Finding, Severity, rules, words};
 use kernfit_scan::Inventory;
 use kernfit_target::{Gpu, Route, Target, Verdict, alternatives, products, route};
@@ -13,9 +14,9 @@ use serde::Serialize;
 use super::pairing::{Pair, Side};
 use crate::{
     GpuResult,
-    answer::{Subject, about, answer},
     evidence::{listed, spelt},
-    fixes,
+    result::about,
+    wording::fixes,
 };
 
 #[derive(Debug, Serialize, JsonSchema)]
@@ -121,12 +122,10 @@ impl GpuChange {
             false => format!("Build for {} again", listed(served)),
         };
         let fix = format!("{restore}. If the change is meant, allow `{rule}` in kernfit.toml.");
-        let mut causes = self
+        let after = self
             .new
-            .findings
-            .iter()
-            .filter(|it| it.severity != Severity::Note);
-        let after = causes.next().map_or(&self.new.reason, |it| &it.message);
+            .main_finding()
+            .map_or(&self.new.reason, |finding| &finding.message);
         let details = vec![
             format!("before: {}", self.old.reason),
             format!("after: {after}"),
@@ -138,7 +137,7 @@ impl GpuChange {
 
 pub(super) fn compare(old: &Inventory, new: &Inventory, fleet: &[Gpu]) -> Vec<GpuChange> {
     let change = |gpu: &Gpu| {
-        let [old, new] = [old, new].map(|it| answer(Subject::built(it), gpu));
+        let [old, new] = [old, new].map(|it| GpuResult::of(it, gpu, Extent::Code));
         GpuChange {
             gpu: gpu.name.clone(),
             architecture: old.architecture.clone(),

@@ -5,13 +5,11 @@ mod tables;
 use std::collections::{HashMap, HashSet};
 
 use kernfit_report::{Block, Document, Finding, Severity, Tone, rules, words};
-use kernfit_target::{Vendor, Verdict, verdict::Scope};
+use kernfit_target::{Verdict, verdict::Scope};
 pub(crate) use tables::gpu_table;
 use tables::{matrix, package_table};
 
-use crate::{
-    CheckReport, GpuResult, PackageResult, Uncovered, evidence::listed, fixes, package::noun,
-};
+use crate::{CheckReport, GpuResult, PackageResult, Uncovered, evidence::listed, wording::fixes};
 
 /// More findings of one rule than this say nothing new.
 const MOST_ALIKE: usize = 3;
@@ -72,14 +70,15 @@ pub(crate) fn check(report: &CheckReport) -> Document {
     findings(&mut document, &report.findings, report.all, |it| {
         is_telling(report, it)
     });
-    if let [result] = &report.results[..]
-        && result.verdict == Verdict::Native
-        && report
-            .findings
-            .iter()
-            .all(|it| it.severity == Severity::Note)
-    {
-        document.paragraph(look_elsewhere(report, result));
+    let passes = report
+        .findings
+        .iter()
+        .all(|finding| finding.severity != Severity::Error);
+    let not_checked = report.results.iter().flat_map(|result| &result.not_checked);
+    let mut seen = HashSet::new();
+    let not_checked: Vec<_> = not_checked.filter(|what| seen.insert(*what)).collect();
+    if passes && !not_checked.is_empty() {
+        document.paragraph(format!("Not checked: {}.", words::list(not_checked)));
     }
     document
 }
@@ -134,14 +133,26 @@ fn is_telling(report: &CheckReport, finding: &Finding) -> bool {
     };
     let is_about = |package: &&PackageResult| finding.package.as_ref() == Some(&package.name);
     let package = result.packages.iter().find(is_about);
-    let is_aside =
-        package.is_some_and(|it| it.vendor_dependency) && !result.deciding().iter().any(is_about);
+    let is_aside = package.is_some_and(|package| package.vendor_dependency);
+    let is_its_root = |root: &Finding| {
+        Some(root.rule) == finding.follows
+            && root.severity == Severity::Error
+            && result.is_subject_of(root)
+    };
     match finding.severity {
-        Severity::Error => true,
-        Severity::Warning => !is_aside || finding.is(rules::COMPILER_TOO_OLD),
-        Severity::Note if finding.allowed.is_some() => true,
+        Severity::Error => !report.findings.iter().any(is_its_root),
+        Severity::Warning => {
+            result.verdict < Verdict::Fails && (!is_aside || finding.is(rules::COMPILER_TOO_OLD))
+                || finding.is(rules::RUNTIME_UNUSED)
+        }
+        Severity::Note if finding.allowed.is_some() || finding.is(rules::RUNTIME_UNUSED) => true,
         // The table of packages says the same.
         Severity::Note if finding.is(rules::NOT_JUDGED) => result.verdict == Verdict::Unknown,
+        Severity::Note if finding.is(rules::LIBRARY_NEEDED) => {
+            result.packages.len() == 1
+                && report.results.len() == 1
+                && result.verdict < Verdict::Fails
+        }
         Severity::Note => {
             !is_aside
                 && result.verdict < Verdict::Fails
@@ -152,14 +163,8 @@ fn is_telling(report: &CheckReport, finding: &Finding) -> bool {
 
 fn one_gpu(document: &mut Document, report: &CheckReport, result: &GpuResult) {
     let (subject, gpu) = (&report.subject, &result.asked);
-    let deciding = result.deciding();
-    let names = words::some_of(
-        deciding
-            .iter()
-            .map(|it| it.artifact.as_ref().unwrap_or(&it.name)),
-        3,
-    );
-    let at_fault = match result.packages.len() > 1 && !deciding.is_empty() && names != *subject {
+    let names = words::some_of(&result.at_fault, 3);
+    let at_fault = match result.packages.len() > 1 && !names.is_empty() && names != *subject {
         true => format!(", because of {names}"),
         false => String::new(),
     };
@@ -167,10 +172,11 @@ fn one_gpu(document: &mut Document, report: &CheckReport, result: &GpuResult) {
         [] => String::new(),
         foreign => format!(", but {} will not use it", words::some_of(foreign, 3)),
     };
+    let but = depending_on(std::slice::from_ref(result)) + &but;
     let text = match result.verdict {
         Verdict::Native => format!("{subject} runs on {gpu}{but}."),
         Verdict::Jit => {
-            format!("{subject} loads on {gpu} only by compiling at first use{at_fault}{but}.")
+            format!("{subject} runs on {gpu} by compiling its kernels first{at_fault}{but}.")
         }
         Verdict::Partial => format!("only part of {subject} runs on {gpu}{at_fault}."),
         Verdict::Fails => format!("{subject} will not run on {gpu}{at_fault}."),
@@ -186,7 +192,7 @@ fn one_gpu(document: &mut Document, report: &CheckReport, result: &GpuResult) {
             it.is(rules::SPECIALISED_UNCOVERED)
                 && it.other_files.len() + 1 == package.uncovered.len()
         }) {
-            facts.retain(|(name, _)| !["left out", ""].contains(&name.as_str()));
+            facts.retain(|(name, _)| !["not for it", ""].contains(&name.as_str()));
         }
     } else {
         document.table(package_table(report, result));
@@ -203,10 +209,26 @@ fn one_gpu(document: &mut Document, report: &CheckReport, result: &GpuResult) {
     }
 }
 
+/// The condition under which a verdict holds, as the end of a sentence.
+fn depending_on(results: &[GpuResult]) -> String {
+    let mut seen = HashSet::new();
+    let libraries = results.iter().flat_map(|result| &result.depends_on);
+    match Vec::from_iter(libraries.filter(|library| seen.insert(*library))) {
+        libraries if libraries.is_empty() => String::new(),
+        libraries => format!(", if the machine has {}", words::some_of(libraries, 4)),
+    }
+}
+
 fn floor_fact(result: &GpuResult) -> Option<(String, String)> {
     let floor = result.floor?;
-    let text = format!("{} ({})", fixes::at_least(&floor), floor.reason);
-    Some((fixes::loader(result.vendor).to_owned(), text))
+    Some((
+        "needs".to_owned(),
+        format!(
+            "{} ({})",
+            fixes::needed(&result.asked.device, &floor),
+            floor.reason
+        ),
+    ))
 }
 
 fn package_facts(package: &PackageResult, scope: Scope) -> Vec<(String, String)> {
@@ -215,24 +237,13 @@ fn package_facts(package: &PackageResult, scope: Scope) -> Vec<(String, String)>
         .iter()
         .map(|it| ("file".to_owned(), it.clone()))
         .collect();
-    let units = package.units;
     if package.targets.is_empty() || package.verdict == Verdict::Fails {
         return facts;
     }
-    let (routed, all) = (units.native + units.jit, units.core + units.specialised);
-    let share = match routed == all {
-        true => format!("every {}", noun(scope)),
-        false => format!(
-            "{} of {}",
-            words::number(routed),
-            words::count(all, noun(scope))
-        ),
-    };
-    let code = format!("{}, in {share}", listed(&package.targets));
-    facts.push(("code".to_owned(), code));
-    let lines = Uncovered::lines(&package.uncovered, noun(scope), MOST_FILES);
+    facts.push(("code".to_owned(), listed(&package.targets)));
+    let lines = Uncovered::lines(&package.uncovered, scope, MOST_FILES);
     for (nth, line) in lines.into_iter().enumerate() {
-        facts.push((if nth == 0 { "left out" } else { "" }.to_owned(), line));
+        facts.push((if nth == 0 { "not for it" } else { "" }.to_owned(), line));
     }
     facts
 }
@@ -254,10 +265,16 @@ pub(crate) fn summary(results: &[GpuResult], subject: &str) -> (Tone, String, St
         with(Verdict::Native).count()
     );
     let text = match worst {
-        Verdict::Native if results.len() == 1 => format!("{subject} runs on {names}."),
-        Verdict::Native => format!("{subject} runs on {}.", words::all(results.len(), "GPU")),
+        Verdict::Native if results.len() == 1 => {
+            format!("{subject} runs on {names}{}.", depending_on(results))
+        }
+        Verdict::Native => format!(
+            "{subject} runs on {}{}.",
+            words::all(results.len(), "GPU"),
+            depending_on(results)
+        ),
         Verdict::Jit => {
-            format!("{subject} loads on {names} only by compiling at first use. {native}")
+            format!("{subject} runs on {names} by compiling its kernels first. {native}")
         }
         Verdict::Partial => format!("only part of {subject} runs on {names}. {native}"),
         Verdict::Fails => format!("{subject} will not run on {names}. {native}"),
@@ -265,26 +282,4 @@ pub(crate) fn summary(results: &[GpuResult], subject: &str) -> (Tone, String, St
         _ => format!("kernfit cannot tell whether {subject} runs on {names}. {native}"),
     };
     (tone(worst), worst.to_string(), text)
-}
-
-fn look_elsewhere(report: &CheckReport, result: &GpuResult) -> String {
-    let mut places = Vec::new();
-    if result.packages.len() == 1 && report.scope == Scope::Package {
-        places.push("the other packages (run `kernfit check` in the environment)");
-    }
-    match (result.vendor, result.asked.device.loader_version()) {
-        (Vendor::Nvidia, None) => places.push("the driver (add --driver)"),
-        (Vendor::Amd, None) => places.push("the ROCm release (add --rocm)"),
-        _ => {}
-    }
-    let has_gaps = report
-        .findings
-        .iter()
-        .any(|it| it.is(rules::SPECIALISED_UNCOVERED) && is_telling(report, it));
-    let otherwise = if has_gaps { " otherwise" } else { "" };
-    places.push("kernels that are compiled while it runs");
-    format!(
-        "The GPU targets are fine{otherwise}. If it still fails, look at {}.",
-        words::list(places)
-    )
 }

@@ -6,7 +6,7 @@ use kernfit_report::{Block, Cell, Finding, Severity, Table, Tone, words};
 use kernfit_target::Verdict;
 
 use super::{floor_fact, package_facts, tone};
-use crate::{CheckReport, GpuResult, PackageResult, fixes};
+use crate::{CheckReport, GpuResult, PackageResult, wording::fixes};
 
 const MOST_ROWS: usize = 20;
 
@@ -36,7 +36,7 @@ fn verdict_cell(report: &CheckReport, result: &GpuResult, package: &PackageResul
         .iter()
         .filter(is_about)
         .cloned()
-        .map(Block::Finding);
+        .map(Block::finding);
     Cell {
         opens_to: [Block::Facts(facts)].into_iter().chain(findings).collect(),
         ..Cell::toned(package.verdict, tone(package.verdict))
@@ -44,7 +44,7 @@ fn verdict_cell(report: &CheckReport, result: &GpuResult, package: &PackageResul
 }
 
 fn is_quiet(package: &PackageResult) -> bool {
-    package.vendor_dependency && package.verdict <= Verdict::Native
+    package.vendor_dependency && package.verdict <= Verdict::Jit
 }
 
 pub(super) fn package_table(report: &CheckReport, result: &GpuResult) -> Table {
@@ -55,11 +55,7 @@ pub(super) fn package_table(report: &CheckReport, result: &GpuResult) -> Table {
         .partition(|it| !report.all && is_quiet(it));
     let (shown, rest) = first_rows(shown, report.all);
     for package in shown {
-        let left_out: usize = package.uncovered.iter().map(|it| it.units).sum();
         let mut why = package.reason.clone();
-        if left_out > 0 && package.verdict < Verdict::Partial {
-            why += &format!("; {} for other GPUs", words::count(left_out, "unit"));
-        }
         why.extend(
             package
                 .chosen_files
@@ -73,14 +69,14 @@ pub(super) fn package_table(report: &CheckReport, result: &GpuResult) -> Table {
         ]);
     }
     rest.into_iter().for_each(|cell| table.row([cell]));
-    for verdict in [Verdict::Native, Verdict::NotJudged] {
+    for verdict in [Verdict::Jit, Verdict::Native, Verdict::NotJudged] {
         let names: Vec<_> = quiet
             .iter()
             .filter(|it| it.verdict == verdict)
             .map(|it| &it.name)
             .collect();
         if !names.is_empty() {
-            let count = words::count(names.len(), "vendor package");
+            let count = words::count(names.len(), "supporting package");
             let cells = [
                 (count, Tone::Muted),
                 (verdict.to_string(), tone(verdict)),
@@ -103,7 +99,7 @@ pub(crate) fn gpu_table(results: &[GpuResult], findings: &[Finding]) -> Table {
             .filter(is_about)
             .take(MOST_ROWS)
             .cloned()
-            .map(Block::Finding);
+            .map(Block::finding);
         let why = Block::Facts(
             [("why".to_owned(), result.reason.clone())]
                 .into_iter()

@@ -10,7 +10,7 @@ use crate::{
     Depth, Result, device_elf,
     error::ensure,
     fields::{Fields, Payload, until_nul},
-    piece::{Contents, kernel},
+    piece::{Contents, MOST_NAMES_READ, kernel},
 };
 
 const STO_CUDA_ENTRY: u8 = 0x10;
@@ -37,6 +37,8 @@ pub(crate) fn read(payload: &mut Payload<'_>, depth: Depth) -> Result<(Arch, Con
     } else {
         (flags & 0xff, flags & 0x800)
     };
+    // The bit means something else before Hopper, which is the first to have `a` targets.
+    let exact = if capability < 90 { 0 } else { exact };
     let mut arch = Arch {
         capability: Capability(capability),
         suffix: if exact == 0 {
@@ -100,7 +102,7 @@ fn first_kernels(start: &[u8]) -> Vec<kernfit_target::Kernel> {
     let names = memmem::find_iter(start, PARAMETER_BANK)
         .map(|found| &start[found + PARAMETER_BANK.len()..]);
     names
-        .take(32)
+        .take(MOST_NAMES_READ)
         .filter(|rest| rest.contains(&0))
         .map(|rest| kernel(until_nul(rest), 0))
         .collect()

@@ -6,7 +6,10 @@ use std::{
 };
 
 use kernfit_archive::{Stream, zstd_decoder};
-use kernfit_target::{Kind, Unit, nvidia};
+use kernfit_target::{
+    Kind, Target, Unit,
+    nvidia::{self, Arch},
+};
 use rayon::prelude::*;
 
 use super::{
@@ -57,6 +60,9 @@ pub(crate) fn read(stream: &mut Stream<'_>, depth: Depth) -> Result<Unit> {
         let position = unit.images.len();
         let header = ahead(stream, entry.header_size)?.to_vec();
         unit.images.extend(entry.images(&header)?);
+        if let Some(stated) = target_in_text(&entry, stream, depth)? {
+            unit.images[position].target = Target::Compute(stated);
+        }
         if depth == Depth::Kernels {
             batch.push(Pending {
                 bytes: ahead(stream, entry.size())?.to_vec(),
@@ -100,6 +106,37 @@ pub(crate) fn read(stream: &mut Stream<'_>, depth: Depth) -> Result<Unit> {
     unit.has_kernels |=
         !unit.images.is_empty() && unit.images.iter().all(|image| opaque(image.kind));
     Ok(unit)
+}
+
+/// The `.target` of the PTX entry that `stream` is at. The driver goes by that, and a container that
+/// nvcc did not make may say sm_90 of text for sm_90a.
+fn target_in_text(entry: &Entry, stream: &mut Stream<'_>, depth: Depth) -> Result<Option<Arch>> {
+    const HEADING_BYTES: usize = 1024;
+    const LARGEST_ZSTD_BLOCK: u64 = 132 << 10;
+    let is_zstd = entry.flags & entry::FLAG_ZSTD != 0;
+    // A zstd block has to be unpacked whole, which a listing has no time for.
+    if entry.kind != entry::KIND_PTX || !is_readable(entry) || (is_zstd && depth == Depth::Listing)
+    {
+        return Ok(None);
+    }
+    let wanted = entry.stored_size.min(if is_zstd {
+        LARGEST_ZSTD_BLOCK
+    } else {
+        2 * HEADING_BYTES as u64
+    });
+    let stored = &ahead(stream, entry.header_size + wanted)?[entry.header_size as usize..];
+    let mut text = vec![0; HEADING_BYTES];
+    // Each decoder complains that the data or the room ends, after it has written the start.
+    if is_zstd {
+        let _ = zstd_decoder(stored)?.read(&mut text);
+    } else if entry.flags & entry::FLAG_LZ4 != 0 {
+        let _ = lz4_flex::block::decompress_into(stored, &mut text);
+    } else {
+        text = stored.to_vec();
+    }
+    // A line that is cut short could lose its suffix.
+    let whole_lines = &text[..memchr::memrchr(b'\n', &text).unwrap_or(0)];
+    Ok(ptx::heading(whole_lines).map(|(_, arch)| arch))
 }
 
 fn unpack_batch(batch: Vec<Pending>, unit: &mut Unit) -> Result<()> {

@@ -1,4 +1,6 @@
-//! The sections and needed libraries of a 64-bit little-endian ELF file.
+//! The sections of a 64-bit little-endian ELF file.
+
+use std::ops::Range;
 
 use kernfit_archive::Stream;
 
@@ -7,25 +9,33 @@ use crate::{
     Result, device_elf,
     error::{damaged, ensure},
     fields::{Fields, add, until_nul},
+    links::elf::Tables,
 };
 
 const HEADER_SIZE: u64 = 64;
 const SECTION_HEADER_SIZE: u64 = 64;
 const PROGRAM_HEADER_SIZE: u64 = 56;
 const ET_REL: u16 = 1;
+const PT_LOAD: u32 = 1;
+const PF_W: u32 = 2;
 const PT_DYNAMIC: u32 = 2;
 const SHT_PROGBITS: u32 = 1;
 const SHT_DYNAMIC: u32 = 6;
 const SHT_NOBITS: u32 = 8;
+const SHT_DYNSYM: u32 = 11;
+const SHT_GNU_VERDEF: u32 = 0x6fff_fffd;
+const SHT_GNU_VERNEED: u32 = 0x6fff_fffe;
+const SHT_GNU_VERSYM: u32 = 0x6fff_ffff;
 const SHF_ALLOC: u64 = 2;
 const SHF_EXECINSTR: u64 = 4;
 const SHF_X86_64_LARGE: u64 = 0x1000_0000;
-const DT_NEEDED: u64 = 1;
 const SHN_XINDEX: u16 = 0xffff;
 
 /// The most of a section table, or of its names, that is held in memory.
 const MAX_TABLE: u64 = 64 << 20;
 const MAX_DYNAMIC: u64 = 64 << 10;
+/// The most of the dynamic symbols and their names that is held. TensorFlow's take 70 MB.
+const MAX_SYMBOL_TABLES: u64 = 128 << 20;
 
 pub(crate) struct Header {
     host: Host,
@@ -34,6 +44,9 @@ pub(crate) struct Header {
     names_index: u16,
     /// Where the last segment ends.
     segments_end: u64,
+    /// Where the tables that the dynamic loader reads may be. Only the section table, which comes
+    /// last, says where they are.
+    pub dynamic_tables: Vec<Range<u64>>,
 }
 
 struct SectionHeader {
@@ -98,8 +111,10 @@ impl Header {
             count: head.u16_at(60)?,
             names_index: head.u16_at(62)?,
             segments_end: 0,
+            dynamic_tables: Vec::new(),
         };
         let mut dynamic = None;
+        let mut loaded = Vec::new();
         let segments = head.range(
             head.u64_at(32)?,
             u64::from(head.u16_at(56)?) * PROGRAM_HEADER_SIZE,
@@ -112,12 +127,17 @@ impl Header {
             if size > 0 {
                 header.segments_end = header.segments_end.max(add(offset, size)?);
             }
-            if segment.u32_at(0)? == PT_DYNAMIC {
-                dynamic = Some(offset..offset + size.min(MAX_DYNAMIC));
+            match segment.u32_at(0)? {
+                PT_DYNAMIC => dynamic = Some(offset..offset + size.min(MAX_DYNAMIC)),
+                PT_LOAD if size > 0 && (offset == 0 || segment.u32_at(4)? & PF_W != 0) => {
+                    loaded.push(offset..offset + size)
+                }
+                _ => {}
             }
         }
         if let Some(range) = dynamic {
-            stream.keep(range);
+            header.dynamic_tables = likely_tables(loaded, header.segments_end);
+            header.dynamic_tables.push(range);
         }
         if header.table_offset != 0 {
             // Names lie just before the table. In an object they share a table with every symbol.
@@ -197,25 +217,46 @@ impl Header {
                 ..self.host.clone()
             },
             sections,
-            needed: needed(&headers, stream).unwrap_or_default(),
+        })
+    }
+
+    /// The tables that the dynamic loader reads. Without its versions a symbol would be misread, so
+    /// the symbols are left out unless all of those were kept too.
+    pub fn tables<'a>(&self, stream: &'a Stream<'_>, file_size: u64) -> Option<Tables<'a>> {
+        let headers = self.section_headers(stream, file_size).ok()?;
+        let header_of = |kind| headers.iter().find(|header| header.kind == kind);
+        let bytes = |header: &SectionHeader| {
+            (header.size <= MAX_SYMBOL_TABLES)
+                .then(|| stream.bytes_at(header.offset, header.size))?
+        };
+        let dynamic = header_of(SHT_DYNAMIC)?;
+        let kinds = [SHT_GNU_VERSYM, SHT_GNU_VERNEED, SHT_GNU_VERDEF];
+        let versions = kinds.map(|kind| header_of(kind).map(bytes));
+        let is_whole = !versions.iter().any(|table| matches!(table, Some(None)));
+        let [version_indexes, versions_needed, versions_defined] = versions.map(Option::flatten);
+        Some(Tables {
+            dynamic: stream.bytes_at(dynamic.offset, dynamic.size.min(MAX_DYNAMIC)),
+            strings: bytes(headers.get(dynamic.link as usize)?),
+            symbols: header_of(SHT_DYNSYM).filter(|_| is_whole).and_then(bytes),
+            version_indexes,
+            versions_needed,
+            versions_defined,
         })
     }
 }
 
-fn needed(headers: &[SectionHeader], stream: &Stream<'_>) -> Option<Vec<String>> {
-    const LONGEST_NAME: u64 = 32;
-    let dynamic = headers.iter().find(|header| header.kind == SHT_DYNAMIC)?;
-    let strings = headers.get(dynamic.link as usize)?;
-    let entries = stream.bytes_at(dynamic.offset, dynamic.size.min(MAX_DYNAMIC))?;
-    let names = entries
-        .chunks_exact(16)
-        .filter(|entry| entry.u64_at(0).is_ok_and(|tag| tag == DT_NEEDED))
-        .filter_map(|entry| {
-            let name = stream.bytes_at(
-                strings.offset.checked_add(entry.u64_at(8).ok()?)?,
-                LONGEST_NAME,
-            )?;
-            Some(String::from_utf8_lossy(until_nul(&name)).into_owned())
-        });
-    Some(names.collect())
+/// Linkers put the dynamic tables at the start of the first segment, and patchelf moves them into
+/// writable segments at the file's end. They take a small part of a large file.
+fn likely_tables(mut segments: Vec<Range<u64>>, file_size: u64) -> Vec<Range<u64>> {
+    let most = (file_size / 8).clamp(16 << 20, MAX_SYMBOL_TABLES);
+    segments.sort_by_key(|segment| std::cmp::Reverse(segment.start));
+    let mut left_for_the_end = most;
+    let kept = |segment: Range<u64>| {
+        if segment.start == 0 {
+            return Some(0..segment.end.min(most));
+        }
+        left_for_the_end = left_for_the_end.checked_sub(segment.end - segment.start)?;
+        Some(segment)
+    };
+    segments.into_iter().filter_map(kept).collect()
 }

@@ -10,7 +10,7 @@ use kernfit_target::Placement;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Result, error::damaged, slim_record};
+use crate::{Depth, Links, Result, error::damaged, links, slim_record};
 
 /// The file around the device code.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -91,8 +91,6 @@ pub(crate) struct Layout {
     pub host: Host,
     /// In file order.
     pub sections: Vec<Section>,
-    /// Libraries that it is linked to. A stream knows only those that are landmarks.
-    pub needed: Vec<String>,
 }
 
 impl Layout {
@@ -109,28 +107,45 @@ impl Layout {
 /// What the start of a host file says.
 pub(crate) enum Header {
     Elf(elf::Header),
-    Pe(Host, Vec<Section>),
+    Pe(pe::Header),
 }
 
 impl Header {
     /// `None` if this is no host file. Asks `stream` to keep what [`Self::layout`] will need.
-    pub fn read(stream: &mut Stream<'_>) -> Result<Option<Self>> {
-        match stream.peek(4)? {
-            b"\x7fELF" => Ok(elf::Header::read(stream)?.map(Self::Elf)),
-            [b'M', b'Z', ..] => {
-                Ok(pe::read(stream)?.map(|(host, sections)| Self::Pe(host, sections)))
-            }
-            _ => Ok(None),
+    pub fn read(stream: &mut Stream<'_>, depth: Depth) -> Result<Option<Self>> {
+        let header = match stream.peek(4)? {
+            b"\x7fELF" => elf::Header::read(stream)?.map(Self::Elf),
+            [b'M', b'Z', ..] => pe::read(stream)?.map(Self::Pe),
+            _ => None,
+        };
+        let tables = match header.as_ref().filter(|_| depth > Depth::Listing) {
+            Some(Self::Elf(header)) => header.dynamic_tables.clone(),
+            Some(Self::Pe(header)) => header
+                .directories
+                .windows()
+                .iter()
+                .map(|window| window.in_file())
+                .collect(),
+            None => Vec::new(),
+        };
+        tables.into_iter().for_each(|range| stream.keep(range));
+        Ok(header)
+    }
+
+    /// What the file needs and gives as a library, once `stream` has passed it.
+    pub fn links(&self, stream: &Stream<'_>, file_size: u64) -> Option<Links> {
+        match self {
+            Self::Elf(header) => links::elf::read(&header.tables(stream, file_size)?),
+            Self::Pe(header) => links::pe::read(&header.directories, stream),
         }
     }
 
     pub fn layout(&self, stream: &Stream<'_>, file_size: u64) -> Result<Layout> {
         let mut layout = match self {
             Self::Elf(header) => header.layout(stream, file_size)?,
-            Self::Pe(host, sections) => Layout {
-                host: host.clone(),
-                sections: sections.clone(),
-                needed: Vec::new(),
+            Self::Pe(header) => Layout {
+                host: header.host.clone(),
+                sections: header.sections.clone(),
             },
         };
         layout.sections.retain(|section| !section.range.is_empty());

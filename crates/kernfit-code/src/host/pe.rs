@@ -7,12 +7,21 @@ use crate::{
     Result,
     error::damaged,
     fields::{Fields, until_nul},
+    links::pe::{Directories, Mapping},
 };
 
 const SECTION_HEADER_SIZE: u64 = 40;
 const IMAGE_SCN_MEM_EXECUTE: u32 = 0x2000_0000;
 
-pub(super) fn read(stream: &mut Stream<'_>) -> Result<Option<(Host, Vec<Section>)>> {
+const PE32_PLUS: u16 = 0x20b;
+
+pub(crate) struct Header {
+    pub host: Host,
+    pub sections: Vec<Section>,
+    pub directories: Directories,
+}
+
+pub(super) fn read(stream: &mut Stream<'_>) -> Result<Option<Header>> {
     let head = stream.peek(16 << 10)?;
     let Ok(start) = head.u32_at(0x3c).map(u64::from) else {
         return Ok(None);
@@ -28,7 +37,7 @@ pub(super) fn read(stream: &mut Stream<'_>) -> Result<Option<(Host, Vec<Section>
         .map_err(|_| damaged("the file is truncated within its PE header"))
 }
 
-fn parse(head: &[u8], start: u64) -> Result<(Host, Vec<Section>)> {
+fn parse(head: &[u8], start: u64) -> Result<Header> {
     let machine = match head.u16_at(start + 4)? {
         0x8664 => "x86_64",
         0xaa64 => "aarch64",
@@ -60,13 +69,49 @@ fn parse(head: &[u8], start: u64) -> Result<(Host, Vec<Section>)> {
         .chunks_exact(SECTION_HEADER_SIZE as usize)
         .map(section)
         .collect::<Result<Vec<Section>>>()?;
-    Ok((
-        Host {
+    Ok(Header {
+        host: Host {
             format: "pe".to_owned(),
             machine: machine.to_owned(),
             linked: true,
-            near_bytes: sections.iter().map(|it| it.range.end).max().unwrap_or(0),
+            near_bytes: sections
+                .iter()
+                .map(|section| section.range.end)
+                .max()
+                .unwrap_or(0),
         },
+        directories: directories(head, start + 24, table, &sections).unwrap_or_default(),
         sections,
-    ))
+    })
+}
+
+/// `optional` is where the optional header starts, and `table` is the section table.
+fn directories(
+    head: &[u8],
+    optional: u64,
+    table: &[u8],
+    sections: &[Section],
+) -> Result<Directories> {
+    if head.u16_at(optional)? != PE32_PLUS {
+        return Ok(Directories::default());
+    }
+    let [count, first] = [optional + 108, optional + 112];
+    let address = |index: u32| match index < head.u32_at(count)? {
+        true => head.u32_at(first + 8 * u64::from(index)).map(u64::from),
+        false => Ok(0),
+    };
+    let mapping = |(header, section): (&[u8], &Section)| {
+        let start = u64::from(header.u32_at(12)?);
+        Ok(Mapping {
+            addresses: start..start + (section.range.end - section.range.start),
+            offset: section.range.start,
+        })
+    };
+    let headers = table.chunks_exact(SECTION_HEADER_SIZE as usize);
+    Ok(Directories {
+        exports: address(0)?,
+        imports: address(1)?,
+        delay_imports: address(13)?,
+        sections: headers.zip(sections).map(mapping).collect::<Result<_>>()?,
+    })
 }

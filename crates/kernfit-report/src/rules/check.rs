@@ -2,19 +2,19 @@
 
 rules! {
     command: "check",
-    introduction: "",
+    introduction: "A finding about a dependency that the program can work without, such as cuSPARSELt, is a note. `plan` and `slim` ask the same judge, so they give some of these rules too.",
 
     NO_CODE_FOR_GPU {
         name: "no-code-for-gpu",
         level: Error,
-        meaning: "No core unit has code that the GPU can load: \"no kernel image is available\".",
+        meaning: "The main code has nothing that the GPU can load, or its publisher has dropped the GPU. Programs report this as \"no kernel image is available\".",
         fix: "Install or make a build with the target that is named.",
     }
 
     PARTIAL_COVERAGE {
         name: "partial-coverage",
         level: Warning,
-        meaning: "Some core units have none, and fail when they are called.",
+        meaning: "A large part of the package's own code has nothing for the GPU, and fails when it is called.",
         fix: "Install or make a build with the target that is named.",
     }
 
@@ -28,77 +28,161 @@ rules! {
     DRIVER_TOO_OLD {
         name: "driver-too-old",
         level: Error,
-        meaning: "The NVIDIA driver or ROCm is too old for the build or the GPU.",
-        fix: "Upgrade it, or use an older toolkit's build.",
+        meaning: "The NVIDIA driver or ROCm is too old for the build or for the GPU.",
+        fix: "Upgrade it, or use a build that is made with an older toolkit.",
+    }
+
+    DRIVER_DROPPED_GPU {
+        name: "driver-dropped-gpu",
+        level: Error,
+        meaning: "The NVIDIA driver is newer than the last branch that supports the GPU.",
+        fix: "Install a driver of the branch that is named.",
     }
 
     PTX_TOO_NEW {
         name: "ptx-too-new",
         level: Error,
-        meaning: "The only route is PTX that is newer than the driver.",
-        fix: "Upgrade the driver, or build machine code.",
+        meaning: "Some code can reach the GPU only as PTX, which is newer than the driver can compile.",
+        fix: "Upgrade the driver, or use a build that has machine code for the GPU.",
     }
 
     JIT_ONLY {
         name: "jit-only",
         level: Warning,
-        meaning: "Some code is compiled at first use, which is slow and may not work.",
-        fix: "Build machine code for the GPU.",
+        meaning: "Some code is compiled from PTX or SPIR-V at first use, which is slow and may not work.",
+        fix: "Use a build that has machine code for the GPU.",
+    }
+
+    COMPILED_AT_RUN_TIME {
+        name: "compiled-at-run-time",
+        level: Note,
+        meaning: "The package has no precompiled main code, and compiles its kernels while it runs. kernfit checks the compiler, and cannot see those kernels.",
+        fix: "None is needed. The package's documentation says which GPUs its kernels support.",
     }
 
     NO_GPU_CODE {
         name: "no-gpu-code",
         level: Error,
-        meaning: "The input has no GPU code at all.",
+        meaning: "Nothing in the input can use a GPU.",
         fix: "Install a GPU build.",
     }
 
     CPU_ONLY_BUILD {
         name: "cpu-only-build",
         level: Warning,
-        meaning: "A CPU-only build is installed beside GPU packages.",
+        meaning: "A CPU-only build is installed beside GPU packages. It is an error for a framework that those packages extend, a warning for PyTorch otherwise and for the namesake of a GPU wheel, and a note for any other package.",
         fix: "Install its GPU build.",
     }
 
     SPECIALISED_UNCOVERED {
         name: "specialised-uncovered",
         level: Note,
-        meaning: "Most of a file's units are for other GPUs.",
-        fix: "Ask about a kernel with `--kernel`.",
+        meaning: "Most of a file is a back end for other GPUs, such as FlashAttention 3. A call that reaches it fails.",
+        fix: "If an operation fails, ask about its kernel with `--kernel`.",
     }
 
     NOT_JUDGED {
         name: "not-judged",
         level: Note,
-        meaning: "A package loads its GPU code by its own means.",
-        fix: "See its documentation.",
+        meaning: "A package has GPU code only in files or data that it picks from by its own rules.",
+        fix: "See its documentation for the GPUs that it supports.",
     }
 
     SIDE_FILES_MISSING {
         name: "side-files-missing",
         level: Error,
-        meaning: "Tensile or AOTriton files, or a kpack archive, are missing for the GPU.",
+        meaning: "rocBLAS lacks its Tensile files for the GPU, or a library lacks its kpack archive. It is a warning for hipBLASLt, AOTriton and MIOpen, which programs work without.",
         fix: "Install the piece that is named.",
+    }
+
+    LIBRARY_MISSING {
+        name: "library-missing",
+        level: Error,
+        meaning: "A GPU library that the main code links or opens is not there, or is there only in another major version. It is a warning if the machine that has the GPU may supply it, or if it is installed where nothing looks for it.",
+        fix: "Install the package that is named, or a build for the libraries that you have.",
+    }
+
+    LIBRARY_NEEDED {
+        name: "library-needed",
+        level: Note,
+        meaning: "A wheel or file will need these GPU libraries once it is installed, or a plug-in of an installed package lacks them.",
+        fix: "Check the environment that it is installed in. A plug-in needs its libraries only if you use it.",
+    }
+
+    SYMBOL_MISSING {
+        name: "symbol-missing",
+        level: Error,
+        meaning: "A library is there, and lacks a symbol or a symbol version that the main code needs. Programs report this as \"undefined symbol\".",
+        fix: "Install releases of the two packages that were built for each other.",
+    }
+
+    REQUIREMENT_CONFLICT {
+        name: "requirement-conflict",
+        level: Error,
+        meaning: "A GPU package's own metadata rules out the installed framework or runtime. It is a warning if only the patch level differs, if a toolkit's library is newer within its major version, or if the other package is neither.",
+        fix: "Install the version that is required, or a release that is made for the installed one.",
+    }
+
+    FILES_OVERWRITTEN {
+        name: "files-overwritten",
+        level: Error,
+        meaning: "Two packages own the same libraries, and the GPU build was overwritten. It is a warning if the other is a GPU build too.",
+        fix: "Uninstall both, and install only the one that you want.",
     }
 
     COMPILER_TOO_OLD {
         name: "compiler-too-old",
-        level: Warning,
-        meaning: "NVRTC, nvJitLink or ptxas does not know the GPU yet.",
+        level: Error,
+        meaning: "NVRTC, nvJitLink or ptxas does not know the GPU yet. It is a warning unless a package cannot work without that compiler.",
         fix: "Install a newer one.",
     }
 
     COMPILER_DROPPED_GPU {
         name: "compiler-dropped-gpu",
-        level: Warning,
-        meaning: "It does not know the GPU any more.",
+        level: Error,
+        meaning: "NVRTC, nvJitLink or ptxas does not know the GPU any more. It is a warning unless a package cannot work without that compiler.",
         fix: "Install an older one.",
+    }
+
+    COMPILER_TOO_NEW {
+        name: "compiler-too-new",
+        level: Error,
+        meaning: "A package cannot work without a run-time compiler whose output the driver cannot load. Programs report this as error 222.",
+        fix: "Upgrade the driver, or install the compiler's release that is named.",
+    }
+
+    RUNTIME_UNUSED {
+        name: "runtime-unused",
+        level: Warning,
+        meaning: "`--cuda`, `--rocm` or `--driver` had no effect on the answer. It is a warning where the packages are built for a later CUDA than the stated one, and else a note.",
+        fix: "If the number is the \"CUDA Version\" that nvidia-smi shows, give it as `--driver-cuda`.",
+    }
+
+    IMAGE_REQUIREMENT_UNMET {
+        name: "image-requirement-unmet",
+        level: Error,
+        meaning: "The machine does not meet the image's `NVIDIA_REQUIRE_CUDA`, so the container runtime refuses to start it.",
+        fix: "Upgrade the driver, or build on a base image for an older CUDA.",
+    }
+
+    FORWARD_COMPATIBILITY {
+        name: "forward-compatibility",
+        level: Note,
+        meaning: "The image's `cuda-compat` package lifts the older driver of a data-centre GPU, so the code is judged against the image's own driver.",
+        fix: "None is needed.",
+    }
+
+    WRONG_HOST {
+        name: "wrong-host",
+        level: Error,
+        meaning: "The image or package is built for another processor than the GPU's machine has.",
+        fix: "Use the build for that processor.",
     }
 
     TARGET_MISSING {
         name: "target-missing",
         level: Error,
-        meaning: "An expected target was not shipped.",
+        meaning: "An expected target was not shipped. It is a warning if only some files, or an unrelated package, lack it.",
         fix: "See that the list reaches the compiler, or declare a component.",
     }
 
@@ -112,21 +196,21 @@ rules! {
     OVER_BUDGET {
         name: "over-budget",
         level: Error,
-        meaning: "The artifact or its GPU code is larger than `[budget]`.",
-        fix: "Drop targets, or compress.",
+        meaning: "The artifact or its GPU code is larger than `[budget]` allows.",
+        fix: "Drop targets, or compress the code.",
     }
 
     NEAR_RELOCATION_LIMIT {
         name: "near-relocation-limit",
         level: Warning,
         meaning: "A library loads over 80% of the 2 GiB that 32-bit relocations reach.",
-        fix: "Drop targets, compress, or split it.",
+        fix: "Drop targets, compress the code, or split the library.",
     }
 
     UNUSED_ALLOWANCE {
         name: "unused-allowance",
         level: Note,
-        meaning: "An `[[allow]]` entry matches no finding.",
+        meaning: "An `[[allow]]` entry for one of these rules matches no finding, or an entry names no rule that can be allowed.",
         fix: "Remove or correct it.",
     }
 }

@@ -7,7 +7,7 @@ rules! {
     INPUT_FAILS {
         name: "input-fails",
         level: Error,
-        meaning: "A fleet GPU cannot run the input as it is, or the input has no GPU code. For a vendor's library that is only another package's dependency, it is a warning.",
+        meaning: "A fleet GPU cannot run the input as it is, or the input has no GPU code.",
         fix: "Slim a build that runs there, or leave the GPU out with `--gpu` or `--vendor`.",
     }
 

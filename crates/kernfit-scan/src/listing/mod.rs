@@ -5,7 +5,7 @@ pub(crate) mod saved;
 
 use std::collections::BTreeMap;
 
-use kernfit_code::{Host, KpackLink, names};
+use kernfit_code::{Host, KpackLink, links::Exports, names};
 use kernfit_report::{Document, Finding, Report, SCHEMA, rules, words};
 use kernfit_target::{Kind, Placement, Target};
 use rayon::prelude::*;
@@ -23,6 +23,9 @@ pub struct Listing {
     pub findings: Vec<Finding>,
     pub inputs: Vec<Input>,
     pub packages: Vec<Package>,
+    /// Packages without GPU code that have or link a GPU library, or compile while they run.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub neighbours: Vec<Package>,
     pub files: Vec<FileListing>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub side_files: Vec<SideFiles>,
@@ -196,15 +199,31 @@ impl Listing {
             .flat_map(|(index, package)| {
                 package.files.iter().map(move |file| list_file(file, index))
             });
-        let without_files = |package: &Package| Package {
-            files: Vec::new(),
-            ..package.clone()
+        // Nothing more will be installed into an environment, so it keeps only the symbols that it uses.
+        let binaries = inventory
+            .all_packages()
+            .flat_map(|package| &package.binaries);
+        let asked_for = Exports::asked_for(binaries.flat_map(|binary| &binary.links.imports));
+        let without_files = |package: &Package| {
+            let mut package = Package {
+                files: Vec::new(),
+                ..package.clone()
+            };
+            let exports = package
+                .binaries
+                .iter_mut()
+                .flat_map(|binary| &mut binary.links.exports);
+            exports
+                .filter(|_| package.site.is_some())
+                .for_each(|exports| exports.keep_only(&asked_for));
+            package
         };
         Self {
             schema: SCHEMA,
             findings: input_findings(inventory),
             inputs: inventory.inputs.clone(),
             packages: inventory.packages.iter().map(without_files).collect(),
+            neighbours: inventory.neighbours.iter().map(without_files).collect(),
             files: files.collect(),
             side_files: inventory.side_files.clone(),
             problems: inventory.problems.clone(),

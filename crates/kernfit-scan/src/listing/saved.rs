@@ -1,10 +1,10 @@
 //! Units in a saved inventory, and reading one back.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, sync::Arc};
 
 use kernfit_code::FileCode;
 use kernfit_report::SCHEMA;
-use kernfit_target::{Image, Kind, Needs, Origin, Placement, Target, Unit, Version};
+use kernfit_target::{Image, Kind, Needs, Origin, Placement, Target, Unit, Version, batch::Batch};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -28,6 +28,9 @@ pub struct UnitGroup {
     /// What they were before they were slimmed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub origin: Option<Origin>,
+    /// What they share with the units that they were compiled with.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub batch: Option<Arc<Batch>>,
     pub images: Vec<ImageGroup>,
     /// The names of a few of their kernels.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -71,6 +74,7 @@ impl UnitGroup {
             has_kernels: unit.has_kernels,
             toolkit: unit.toolkit,
             origin: unit.origin,
+            batch: unit.batch.clone(),
             images,
             samples,
         }
@@ -104,6 +108,7 @@ impl UnitGroup {
                 has_kernels: self.has_kernels,
                 toolkit: self.toolkit,
                 origin: self.origin,
+                batch: self.batch.clone(),
                 ..Unit::new(images(false))
             }
         })
@@ -169,6 +174,7 @@ pub(crate) fn load(json: &str) -> Result<Inventory, String> {
     Ok(Inventory {
         inputs: listing.inputs,
         packages,
+        neighbours: listing.neighbours,
         side_files: listing.side_files,
         problems: listing.problems,
     })
@@ -212,11 +218,7 @@ fn restore(file: FileListing) -> Result<File, String> {
         kpack: file.kpack,
         ..FileCode::default()
     };
-    Ok(File {
-        path: file.path,
-        member: file.member,
-        relative: file.name,
-        code,
-        kernels,
-    })
+    let mut restored = File::new(file.path, file.member, file.name, code);
+    restored.kernels = kernels;
+    Ok(restored)
 }

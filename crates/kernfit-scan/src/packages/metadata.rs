@@ -1,12 +1,13 @@
 //! What pip, conda and dpkg record about a package. Nothing is imported or run.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use kernfit_archive::{normalise, split};
 use serde::Deserialize;
 
 use crate::{
-    PackageKind,
+    PackageKind, Requirement, canonical, editable,
+    search_paths::LOADER_CONFIGURATION,
     walk::{Members, text_at},
 };
 
@@ -24,8 +25,19 @@ pub(crate) fn is_wanted(path: &str) -> bool {
             matches!(path, "info/index.json" | "control")
                 || path.ends_with(DPKG_STATUS)
                 || is_conda_record(path)
+                || path.starts_with(LOADER_CONFIGURATION)
+                || editable::is_pointer(path)
         }
     }
+}
+
+/// Whether `path` is named like a shared library or a compiled Python module.
+pub(crate) fn is_library(path: &str) -> bool {
+    let name = split(path).1;
+    [".so", ".pyd", ".dll"]
+        .iter()
+        .any(|end| name.ends_with(end))
+        || name.contains(".so.")
 }
 
 fn is_conda_record(path: &str) -> bool {
@@ -79,20 +91,36 @@ pub(crate) struct Record {
     pub licence: Option<String>,
     /// Author, maintainer and licence together: whatever says who made it.
     pub maker: String,
+    /// The names of all that it requires, with any extra too.
     pub requires: Vec<String>,
+    /// What it requires without any extra.
+    pub requirements: Vec<Requirement>,
+    /// The size that RECORD gives each library.
+    pub sizes: HashMap<String, u64>,
     pub environment: String,
     pub paths: Vec<String>,
 }
 
-/// The form in which pip, conda and dpkg all agree on a name.
-pub(crate) fn canonical(requirement: &str) -> String {
-    let name = requirement
-        .trim_start()
-        .split(|c: char| !c.is_ascii_alphanumeric() && !"-_.+".contains(c))
-        .next();
-    name.unwrap_or_default()
-        .to_lowercase()
-        .replace(['_', '.'], "-")
+/// `None` for a requirement of an extra. Other markers are not evaluated: a package for another
+/// platform is not installed, and one name on several lines stands for any of their versions.
+fn python_requirement(line: &str) -> Option<Requirement> {
+    let (wanted, marker) = line.split_once(';').unwrap_or((line, ""));
+    let versions = wanted
+        .find(['<', '>', '=', '!', '~'])
+        .filter(|_| !wanted.contains('@'));
+    (!marker.contains("extra")).then(|| Requirement {
+        name: canonical(wanted),
+        versions: versions
+            .map_or("", |start| &wanted[start..])
+            .replace([' ', ')'], ""),
+    })
+}
+
+fn any_version(requirement: &str) -> Requirement {
+    Requirement {
+        name: canonical(requirement),
+        versions: String::new(),
+    }
 }
 
 /// The values of a field in the mail-like heading of METADATA or a Debian control file.
@@ -132,12 +160,17 @@ pub(crate) fn python(members: &Members, dist_info: &str) -> Record {
         .has_headers(false)
         .flexible(true)
         .from_reader(text("RECORD").as_bytes());
-    let paths = rows.records().flatten().filter_map(|row| {
-        Some(normalise(&format!(
-            "{site_packages}/{}",
-            row.get(0)?.replace('\\', "/")
-        )))
-    });
+    let (mut paths, mut sizes) = (Vec::new(), HashMap::new());
+    for row in rows.records().flatten() {
+        let listed = row.get(0).unwrap_or_default().replace('\\', "/");
+        let path = normalise(&format!("{site_packages}/{listed}"));
+        let size = row
+            .get(2)
+            .filter(|_| is_library(&path))
+            .and_then(|size| size.parse::<u64>().ok());
+        sizes.extend(size.map(|size| (path.clone(), size)));
+        paths.push(path);
+    }
     let classified = fields(heading, "Classifier")
         .find_map(|classifier| classifier.strip_prefix("License :: "))
         .map(str::to_owned);
@@ -154,7 +187,11 @@ pub(crate) fn python(members: &Members, dist_info: &str) -> Record {
             .join(" "),
         requires: fields(heading, "Requires-Dist").map(canonical).collect(),
         environment: prefix_of(site_packages),
-        paths: paths.collect(),
+        requirements: fields(heading, "Requires-Dist")
+            .filter_map(python_requirement)
+            .collect(),
+        paths,
+        sizes,
         ..named
     }
 }
@@ -186,6 +223,12 @@ pub(crate) fn conda(json: &str, prefix: &str) -> Result<Record, String> {
             .iter()
             .map(|requirement| canonical(requirement))
             .collect(),
+        requirements: json
+            .depends
+            .iter()
+            .map(|requirement| any_version(requirement))
+            .collect(),
+        sizes: HashMap::new(),
         environment: prefix.to_owned(),
         paths: json
             .files
@@ -204,6 +247,10 @@ pub(crate) fn debian(control: &str) -> Record {
         requires: fields(control, "Depends")
             .flat_map(|list| list.split([',', '|']))
             .map(canonical)
+            .collect(),
+        requirements: fields(control, "Depends")
+            .flat_map(|list| list.split([',', '|']))
+            .map(any_version)
             .collect(),
         ..Record::default()
     }

@@ -1,23 +1,21 @@
 //! Saying whose each file is.
 
+mod compiling;
+mod distribution;
 pub(crate) mod metadata;
+mod ownership;
 mod traits;
 
-use std::{
-    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
-    path::Path,
-    sync::Arc,
-};
+use std::{collections::BTreeSet, path::Path};
 
+use distribution::Surroundings;
 use kernfit_archive::split;
-use kernfit_code::{Depth, FileCode};
-use kernfit_target::{Vendor, alternatives};
-use metadata::{Record, canonical};
+use metadata::Record;
 
 use crate::{
-    File, Input, InputKind, Inventory, Kernels, Options, Package, PackageKind, Problem, layers,
+    Input, InputKind, Inventory, Options, Package, PackageKind, Problem, layers,
     listing::saved,
-    side_files,
+    search_paths::{self, Root},
     walk::{Container, Content, Members, Node, Tree, text_at},
 };
 
@@ -31,6 +29,14 @@ struct Place {
 }
 
 impl Place {
+    fn root(&self) -> Root {
+        if self.is_folder {
+            Root::of_folder(&self.path)
+        } else {
+            Root::Elsewhere
+        }
+    }
+
     fn child(&self, name: &str) -> Self {
         let (path, member) = match (&self.member, self.is_folder) {
             (_, true) => (
@@ -78,16 +84,28 @@ pub(crate) fn attribute(path: &str, node: Node, options: &Options) -> Inventory 
             Err(cause) => builder.problem(&place, cause),
         },
         Content::Tree(tree) => builder.tree(&place, tree, &mut input),
-        Content::Code(code) => {
-            let mut package = Package { name: place.relative.clone(), ..Package::default() };
-            builder.add_code(&mut package, &place, code, true);
-            builder.inventory.packages.push(package);
-        }
+        Content::Code(_) => builder.lone_file(&place, &node.content),
         Content::Unreadable(cause) => builder.problem(&place, cause.clone()),
         _ if node.size == 0 => builder.problem(&place, "the file is empty".to_owned()),
         _ => builder.problem(&place, "it is not a library, program, object, device file, package or image that kernfit reads".to_owned()),
     }
     builder.inventory.inputs.push(input);
+    builder.inventory
+}
+
+/// A library of this machine, which goes by its absolute path.
+pub(crate) fn attribute_outside_file(path: &str, node: &Node, options: &Options) -> Inventory {
+    let place = Place {
+        path: path.to_owned(),
+        member: None,
+        relative: path.to_owned(),
+        is_folder: false,
+    };
+    let mut builder = Builder {
+        inventory: Inventory::default(),
+        options,
+    };
+    builder.lone_file(&place, &node.content);
     builder.inventory
 }
 
@@ -103,6 +121,24 @@ impl Builder<'_> {
             member: place.member.clone(),
             cause,
         });
+    }
+
+    /// A file that was named is listed even if it has no GPU code.
+    fn lone_file(&mut self, place: &Place, content: &Content) {
+        let mut package = Package {
+            name: place.relative.clone(),
+            ..Package::default()
+        };
+        self.add(
+            &mut package,
+            place,
+            content,
+            &Surroundings::new(&Members::new(), Root::Elsewhere),
+        );
+        if let (Content::Code(code), []) = (content, &package.files[..]) {
+            package.files.push(self.file(place, code));
+        }
+        self.keep(package, &[], true);
     }
 
     fn tree(&mut self, place: &Place, tree: &Tree, input: &mut Input) {
@@ -126,12 +162,18 @@ impl Builder<'_> {
                         ..place.clone()
                     },
                     &image.members,
+                    Root::Image,
                 );
+                let (library_path, system_folders) =
+                    search_paths::of_image(&image.members, &image.variables);
                 *input = Input {
                     kind: InputKind::Image,
                     platform: Some(image.platform),
                     other_platforms: image.other_platforms,
                     waste: image.waste,
+                    variables: image.variables,
+                    library_path,
+                    system_folders,
                     ..input.clone()
                 };
             }
@@ -142,10 +184,12 @@ impl Builder<'_> {
                             paths: members.keys().cloned().collect(),
                             ..record
                         };
-                        self.distribute(place, &members, &[record], true);
+                        self.distribute(place, &members, &[record], None);
                         InputKind::Package
                     }
-                    None if self.installed(place, &tree.members) => InputKind::Environment,
+                    None if self.installed(place, &tree.members, place.root()) => {
+                        InputKind::Environment
+                    }
                     None if place.is_folder => InputKind::Folder,
                     None => InputKind::Archive,
                 }
@@ -232,182 +276,12 @@ impl Builder<'_> {
     }
 
     /// Says whether any package is installed among `members`.
-    fn installed(&mut self, place: &Place, members: &Members) -> bool {
+    fn installed(&mut self, place: &Place, members: &Members, root: Root) -> bool {
         let (records, unreadable) = metadata::installed(members);
         unreadable
             .into_iter()
             .for_each(|(path, cause)| self.problem(&place.child(&path), cause));
-        self.distribute(place, members, &records, false);
+        self.distribute(place, members, &records, Some(root));
         !records.is_empty()
-    }
-
-    /// Gives each member to its record's package, or else makes it a package of its own.
-    fn distribute(
-        &mut self,
-        place: &Place,
-        members: &Members,
-        records: &[Record],
-        keep_empty: bool,
-    ) {
-        let mut owners: HashMap<&str, usize> = HashMap::new();
-        for (index, record) in records.iter().enumerate() {
-            for path in &record.paths {
-                owners.insert(path, index);
-                if let Some(Content::Symlink(target)) = members.get(path).map(|node| &*node.content)
-                {
-                    owners.entry(target).or_insert(index);
-                }
-            }
-        }
-        let conda = records
-            .iter()
-            .filter(|record| record.kind == PackageKind::Conda);
-        let caches: BTreeSet<_> = conda
-            .map(|record| format!("{}pkgs/", record.environment))
-            .collect();
-        let mut packages: Vec<_> = records.iter().map(package_of).collect();
-        let mut strays: BTreeMap<String, Package> = BTreeMap::new();
-        // Of a file's several names, one that a package owns is the one that counts.
-        let (owned, unowned): (Vec<_>, Vec<_>) = members
-            .iter()
-            .partition(|(path, _)| owners.contains_key(path.as_str()));
-        let mut seen = HashSet::new();
-        for (path, node) in owned.into_iter().chain(unowned) {
-            let owner = owners.get(path.as_str());
-            if !seen.insert(Arc::as_ptr(&node.content))
-                || (owner.is_none() && caches.iter().any(|cache| path.starts_with(cache)))
-            {
-                continue;
-            }
-            let place = place.child(path);
-            match (owner, &*node.content) {
-                (Some(owner), content) => self.add(&mut packages[*owner], &place, content),
-                (None, Content::Tree(tree)) => self.tree(&place, tree, &mut Input::default()),
-                (None, content) => {
-                    let (name, kind) = stray_package(path, content);
-                    self.add(
-                        strays.entry(name.clone()).or_insert_with(|| Package {
-                            name,
-                            kind,
-                            ..Package::default()
-                        }),
-                        &place,
-                        content,
-                    );
-                }
-            }
-        }
-        let required: HashSet<_> = records.iter().flat_map(|record| &record.requires).collect();
-        let mut runtimes = HashMap::new();
-        let mut kept = Vec::new();
-        for (mut package, record) in packages.into_iter().zip(records) {
-            package.vendor_dependency =
-                required.contains(&canonical(&record.name)) && traits::is_vendors_library(record);
-            package.cpu_only = !Vendor::ALL
-                .iter()
-                .any(|vendor| package.has_code_for(*vendor))
-                && traits::is_cpu_build(record);
-            if is_of_interest(&package)
-                || (keep_empty && place.member.is_none() && record.kind != PackageKind::File)
-            {
-                let installed = runtimes
-                    .entry(&record.environment)
-                    .or_insert_with(|| traits::runtimes(&record.environment, records, members));
-                kept.push(Package {
-                    runtimes: installed.clone(),
-                    artifact: keep_empty.then(|| place.relative.clone()),
-                    ..package
-                });
-            }
-        }
-        for mut package in strays.into_values().filter(is_of_interest) {
-            if let ([file], PackageKind::File) = (&package.files[..], package.kind) {
-                package.name = file.relative.clone();
-            }
-            kept.push(package);
-        }
-        let owner_name = |path: &str| owners.get(path).map(|owner| records[*owner].name.clone());
-        self.inventory.side_files.extend(side_files::find(
-            members.keys().map(String::as_str),
-            owner_name,
-        ));
-        self.inventory.packages.extend(kept);
-    }
-
-    fn add(&mut self, package: &mut Package, place: &Place, content: &Content) {
-        match content {
-            Content::Code(code) => self.add_code(package, place, code, false),
-            Content::Unreadable(cause) => self.problem(place, cause.clone()),
-            Content::Tree(archive) if archive.container == Container::Ar => {
-                archive
-                    .damage
-                    .iter()
-                    .for_each(|cause| self.problem(place, cause.clone()));
-                for (name, node) in &archive.members {
-                    self.add(
-                        package,
-                        &Place {
-                            relative: format!("{}/{name}", place.relative),
-                            ..place.child(name)
-                        },
-                        &node.content,
-                    );
-                }
-            }
-            _ => {}
-        }
-    }
-
-    fn add_code(
-        &mut self,
-        package: &mut Package,
-        place: &Place,
-        code: &FileCode,
-        keep_empty: bool,
-    ) {
-        code.damage
-            .iter()
-            .for_each(|cause| self.problem(place, cause.clone()));
-        package
-            .compilers
-            .extend(traits::compiler(&place.relative, code));
-        package.uses_torch |= code.links_torch;
-        if keep_empty || !code.units.is_empty() || code.kpack.is_some() {
-            package.files.push(File {
-                path: place.path.clone(),
-                member: place.member.clone(),
-                relative: place.relative.clone(),
-                kernels: (self.options.depth == Depth::Kernels).then(|| Kernels::of(&code.units)),
-                code: code.clone(),
-            });
-        }
-    }
-}
-
-fn is_of_interest(package: &Package) -> bool {
-    !package.files.is_empty() || !package.compilers.is_empty() || package.cpu_only
-}
-
-fn package_of(record: &Record) -> Package {
-    let is_torch = |name: &String| matches!(name.as_str(), "torch" | "pytorch" | "libtorch");
-    Package {
-        name: record.name.clone(),
-        version: record.version.clone(),
-        kind: record.kind,
-        licence: record.licence.clone(),
-        uses_torch: is_torch(&canonical(&record.name)) || record.requires.iter().any(is_torch),
-        ..Package::default()
-    }
-}
-
-/// A file outside every package is its own, but alternatives and side files belong together.
-fn stray_package(path: &str, content: &Content) -> (String, PackageKind) {
-    let is_kpack = matches!(content, Content::Code(code) if !code.kpack_keys.is_empty());
-    match side_files::folder_of(path).or(is_kpack.then(|| split(path).0)) {
-        Some(folder) => (format!("{folder}/"), PackageKind::SideFiles),
-        None => (
-            alternatives::tag(path).map_or_else(|| path.to_owned(), |tag| tag.family),
-            PackageKind::File,
-        ),
     }
 }

@@ -8,12 +8,15 @@ use std::{
 
 use kernfit_archive::split;
 use kernfit_code::FileCode;
-use kernfit_target::{Vendor, Version};
+use kernfit_target::{
+    Vendor, Version,
+    statements::{self, Fact, RunTimeCompiler},
+};
 use regex_lite::Regex;
 
-use super::metadata::{Record, canonical};
+use super::metadata::Record;
 use crate::{
-    Compiler,
+    Compiler, canonical,
     walk::{Members, text_at},
 };
 
@@ -67,6 +70,14 @@ pub(crate) fn is_cpu_build(record: &Record) -> bool {
         || record.paths.iter().any(own_library)
 }
 
+/// Whether the package of this canonical name is PyTorch, or a part of it.
+pub(crate) fn is_torch(name: &str) -> bool {
+    let statements = statements::about(name, None);
+    statements
+        .iter()
+        .any(|statement| statement.fact == Fact::Framework("torch"))
+}
+
 fn leading_version(text: &str) -> Option<Version> {
     let digits = text
         .split(|c: char| !c.is_ascii_digit() && c != '.')
@@ -84,13 +95,13 @@ pub(crate) fn compiler(path: &str, code: &FileCode) -> Option<Compiler> {
         .next()?
     {
         _ if file_name.contains("builtins") || file_name.contains("static") => return None,
-        "nvrtc" | "nvrtc64" => "NVRTC",
-        "nvJitLink" => "nvJitLink",
-        "ptxas" => "ptxas",
+        "nvrtc" | "nvrtc64" => RunTimeCompiler::Nvrtc,
+        "nvJitLink" => RunTimeCompiler::NvJitLink,
+        "ptxas" => RunTimeCompiler::Ptxas,
         _ => return None,
     };
     Some(Compiler {
-        name: name.to_owned(),
+        name,
         release: code.cuda_release?,
         file: path.to_owned(),
     })

@@ -4,7 +4,7 @@ use anyhow::ensure;
 use kernfit_check::{Focus, Question};
 use kernfit_report::{Finding, Severity, rules, words};
 use kernfit_scan::{
-    Depth, Inventory,
+    Depth, Inventory, Options,
     gpus::{self, Found},
 };
 use kernfit_target::Gpu;
@@ -89,7 +89,13 @@ impl Args {
         } else {
             Depth::Verdict
         };
-        let inventory = self.reading.scan(&self.paths, depth);
+        let mut inventory = self.reading.scan(&self.paths, depth);
+        if found.gpus.iter().any(|gpu| gpu.is_local) {
+            kernfit_scan::add_machine_libraries(&mut inventory, &Options::new(depth));
+        }
+        found
+            .findings
+            .extend(self.fleet.flags_without_effect(&found.gpus));
         if is_local {
             leave_out_bystanders(&mut found, &inventory);
         }

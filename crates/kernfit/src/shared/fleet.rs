@@ -7,7 +7,7 @@ use std::{
 
 use anyhow::{Context, bail};
 use kernfit_config::Config;
-use kernfit_report::rules;
+use kernfit_report::{Finding, Severity, rules};
 use kernfit_scan::gpus::{self, Found};
 use kernfit_target::{Driver, Gpu, Vendor, Version, VersionError, list::TargetList};
 
@@ -114,6 +114,31 @@ impl FleetArgs {
         let driver = self.driver.as_ref().or(self.driver_cuda.as_ref());
         let stated = |gpu: Gpu| gpu.with_versions(driver, self.cuda, self.rocm);
         wanted.map(stated).collect()
+    }
+
+    /// A note for each stated version that is for a vendor of which `gpus` has none.
+    pub fn flags_without_effect(&self, gpus: &[Gpu]) -> Vec<Finding> {
+        let flags = [
+            ("--driver", self.driver.is_some(), Vendor::Nvidia),
+            ("--driver-cuda", self.driver_cuda.is_some(), Vendor::Nvidia),
+            ("--cuda", self.cuda.is_some(), Vendor::Nvidia),
+            ("--rocm", self.rocm.is_some(), Vendor::Amd),
+        ];
+        let is_idle = |(_, is_given, vendor): &(_, bool, Vendor)| {
+            *is_given && gpus.iter().all(|gpu| gpu.vendor() != *vendor)
+        };
+        let finding = |(flag, _, vendor)| {
+            let message = format!(
+                "{flag} has no effect on this answer: it is for {vendor} GPUs, and none is being checked."
+            );
+            Finding::new(
+                rules::RUNTIME_UNUSED,
+                message,
+                "Leave it out, or name such a GPU with --gpu.",
+            )
+            .with_severity(Severity::Note)
+        };
+        flags.into_iter().filter(is_idle).map(finding).collect()
     }
 
     pub fn narrow_list(&self, mut list: TargetList) -> TargetList {

@@ -112,17 +112,18 @@ fn each_file_gets_its_verdict_rule_and_exit_status() {
         (
             "cuda/libuneven.so",
             "--gpu V100",
-            "partial",
-            "warning partial-coverage",
-            0,
-        ),
-        (
-            "cuda/librdc.so",
-            "--gpu H100",
             "fails",
             "error no-code-for-gpu",
             1,
         ),
+        (
+            "cuda/libuneven.so",
+            "--gpu H100",
+            "partial",
+            "warning partial-coverage, warning jit-only",
+            0,
+        ),
+        ("cuda/librdc.so", "--gpu H100", "jit", "warning jit-only", 0),
         (
             "cuda/zstd.o",
             "--gpu A100 --driver 545",
@@ -148,9 +149,9 @@ fn each_file_gets_its_verdict_rule_and_exit_status() {
         (
             "cuda/libembedded.so",
             "--gpu H100",
-            "unknown",
-            "warning unknown-compatibility, note not-judged",
-            3,
+            "jit",
+            "warning jit-only",
+            0,
         ),
         ("cuda/abi8.cubin", "--gpu H100", "native", "", 0),
         ("hip/libops.so", "--gpu gfx906", "native", "", 0),

@@ -83,8 +83,8 @@ fn a_pipe_is_read_like_a_file() {
 /// An environment, two broken libraries, and a layer that removes both.
 fn layers() -> [Vec<u8>; 3] {
     let broken = members(&[
-        ("opt/old/lib.so", "@cuda/librdc.so"),
-        ("srv/libold.so", "@cuda/librdc.so"),
+        ("opt/old/lib.so", "@cuda/zstd.o"),
+        ("srv/libold.so", "@cuda/zstd.o"),
     ]);
     let whiteouts = members(&[("opt/old/.wh..wh..opq", ""), ("srv/.wh.libold.so", "")]);
     [below("opt/venv", framework()), broken, whiteouts].map(|layer| tar(&layer))
@@ -128,7 +128,7 @@ fn docker_layers_are_laid_over_each_other() {
             (status, findings(&report)),
             (0, vec!["note hidden-bytes".to_owned()])
         );
-        let hidden = 2 * crate::making::fixture_bytes("cuda/librdc.so").len();
+        let hidden = 2 * crate::making::fixture_bytes("cuda/zstd.o").len();
         assert_eq!(
             json(["inspect", &path]).1["inputs"][0]["waste"]["bytes"],
             hidden

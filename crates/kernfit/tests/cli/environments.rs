@@ -46,7 +46,7 @@ fn the_package_at_fault_comes_first() {
     let scratch = Scratch::new();
     let venv = scratch.folder(
         "venv",
-        &with("search", "1", &[("search/lib.so", "@cuda/librdc.so")]),
+        &with("search", "1", &[("search/lib.o", "@cuda/zstd.o")]),
     );
     for path in [venv.clone(), format!("{venv}/{SITE}")] {
         let (status, report) = check(&path, "--gpu H100");
@@ -73,17 +73,17 @@ fn the_package_at_fault_comes_first() {
 }
 
 #[test]
-fn a_vendors_dependency_that_fails_is_a_warning() {
+fn a_dependency_that_the_program_can_do_without_is_a_note() {
     let scratch = Scratch::new();
     let (status, report) = check(&scratch.folder("venv", &framework()), "--gpu A100");
     assert_eq!(
         packages(&report),
         ["nvidia-sparse fails", "framework native"]
     );
-    assert_eq!(each(&report["results"], "verdict"), ["partial"]);
+    assert_eq!(each(&report["results"], "verdict"), ["native"]);
     assert_eq!(
         (status, findings(&report)),
-        (0, vec!["warning no-code-for-gpu".to_owned()])
+        (0, vec!["note no-code-for-gpu".to_owned()])
     );
 }
 
@@ -205,38 +205,78 @@ fn a_run_time_compiler_must_know_the_gpu() {
     }
 }
 
+/// The names are those that rocBLAS's `tensile_host.cpp` opens.
 #[test]
-fn side_files_must_cover_a_gpu_that_their_library_does() {
+fn rocblas_needs_a_tensile_library_for_the_gpu() {
+    let scratch = Scratch::new();
+    let missing = "error side-files-missing";
+    for (library, file, gpu, expected) in [
+        ("libops.so", "TensileLibrary_lazy_gfx942.dat", "MI300X", ""),
+        ("libops.so", "TensileLibrary_gfx942.yaml", "MI300X", ""),
+        ("libops.so", "TensileLibrary.dat", "MI300X", ""),
+        (
+            "libcompressed3.so",
+            "TensileLibrary_lazy_gfx11-generic.dat",
+            "gfx1101",
+            "",
+        ),
+        (
+            "libops.so",
+            "TensileLibrary_lazy_gfx942.dat",
+            "gfx1030",
+            missing,
+        ),
+        (
+            "libops.so",
+            "TensileLibrary_Type_SS_fallback_gfx1030.hsaco",
+            "gfx1030",
+            missing,
+        ),
+        ("libops.so", "../no-folder-at-all", "MI300X", missing),
+        (
+            "libops.so",
+            "TensileLibrary_lazy_gfx942.dat",
+            "gfx1100",
+            "error no-code-for-gpu",
+        ),
+    ] {
+        let (library, side_file) = (
+            format!("@hip/{library}"),
+            format!("lib/rocblas/library/{file}"),
+        );
+        let wheel = scratch.wheel("1", &[("lib/librocblas.so", &library), (&side_file, "")]);
+        let (status, report) = check(&wheel, &format!("--gpu {gpu}"));
+        assert_eq!(
+            (findings(&report).join(", ").as_str(), status),
+            (expected, i32::from(!expected.is_empty())),
+            "{file} {gpu}"
+        );
+    }
+}
+
+/// PyTorch falls back from hipBLASLt and AOTriton, and MIOpen searches by itself.
+#[test]
+fn other_side_files_only_warn() {
     let scratch = Scratch::new();
     let wheel = scratch.wheel(
         "1",
         &[
-            ("lib/librocblas.so", "@hip/libops.so"),
-            ("lib/rocblas/library/TensileLibrary_lazy_gfx942.dat", ""),
-            ("lib/rocblas/library/Kernels.so-000-gfx1030.hsaco", ""),
+            ("lib/libops.so", "@hip/libops.so"),
+            ("lib/hipblaslt/library/TensileLibrary_lazy_gfx942.dat", ""),
             ("lib/aotriton.images/amd-gfx94x/flash/a.aks2", ""),
             ("share/miopen/db/gfx942130.db.txt", ""),
         ],
     );
-    assert!(findings(&check(&wheel, "--gpu MI300X").1).is_empty());
+    assert_eq!(
+        findings(&check(&wheel, "--gpu MI300X").1),
+        ["note side-files-missing"]
+    );
     let (status, report) = check(&wheel, "--gpu gfx1030");
     assert_eq!(
         (status, each(&report["results"], "verdict")),
-        (1, vec!["fails"])
+        (0, vec!["native"])
     );
-    assert_eq!(
-        findings(&report),
-        ["error", "error", "warning"].map(|it| format!("{it} side-files-missing"))
-    );
-    assert!(
-        report
-            .to_string()
-            .contains("lib/rocblas/library/TensileLibrary*_gfx1030.dat")
-    );
-    assert_eq!(
-        findings(&check(&wheel, "--gpu gfx1100").1),
-        ["error no-code-for-gpu"]
-    );
+    assert_eq!(findings(&report), ["warning side-files-missing"; 3]);
 }
 
 #[test]

@@ -1,20 +1,17 @@
 //! Why units have no route, or no known one, in each vendor's own terms.
 
-use std::collections::HashSet;
-
 use kernfit_target::{
-    Device, Kind, Placement, Target,
+    Device, Kind, Target,
     amd::TargetId,
+    jetson::ORIN,
     nvidia::{Capability, Suffix},
 };
 
-use crate::{
-    evidence::{Group, listed, targets},
-    package::Case,
-};
+use super::{fixes, subject::Subject};
+use crate::evidence::{Group, listed, targets};
 
 /// What the units hold, and why none of it serves the GPU.
-pub(crate) fn no_code(case: &Case<'_>, group: &Group<'_, '_>) -> String {
+pub(crate) fn no_code(subject: &Subject<'_, '_>, group: &Group<'_, '_>) -> String {
     let loadable = targets(group.images().filter(|it| !it.kind.is_link_input()));
     if loadable.is_empty() {
         return match group.images().next() {
@@ -22,8 +19,8 @@ pub(crate) fn no_code(case: &Case<'_>, group: &Group<'_, '_>) -> String {
             None => "All code was removed when the file was slimmed.".to_owned(),
         };
     }
-    let why = match &case.gpu.device {
-        Device::Nvidia { capability, .. } => cuda(case, group, &loadable, *capability),
+    let why = match &subject.gpu.device {
+        Device::Nvidia { capability, .. } => cuda(&loadable, *capability),
         Device::Amd { id, .. } => match other_setting(&loadable, id) {
             Some((feature, is_on)) => format!(
                 ". Its {} code needs {feature} {}, and this GPU has it {}",
@@ -45,7 +42,7 @@ fn on_or_off(is_on: bool) -> &'static str {
     if is_on { "on" } else { "off" }
 }
 
-fn cuda(case: &Case<'_>, group: &Group<'_, '_>, built: &[Target], gpu: Capability) -> String {
+fn cuda(built: &[Target], gpu: Capability) -> String {
     let older = || {
         let archs = built.iter().filter_map(|it| Some((it, it.cuda_arch()?)));
         archs.filter(|(_, arch)| arch.capability <= gpu)
@@ -64,23 +61,19 @@ fn cuda(case: &Case<'_>, group: &Group<'_, '_>, built: &[Target], gpu: Capabilit
     if older().next().is_none() {
         return ". Code never runs on a GPU that is older than its target".to_owned();
     }
-    let paths: HashSet<_> = group.units.iter().map(|it| it.path).collect();
-    let files = case.package.files.iter();
-    let mut units = files
-        .filter(|file| paths.contains(file.name()))
-        .flat_map(|file| &file.code.units);
-    let has_ptx_for_linker = units.any(|unit| {
-        unit.placement == Placement::Relocatable
-            && unit.images.iter().any(|it| it.kind == Kind::Ptx)
-    });
-    let ptx = if built.iter().any(|it| matches!(it, Target::Compute(_))) {
+    if gpu == ORIN && older().any(|(_, arch)| arch.capability.major() == gpu.major()) {
+        return ". Before CUDA 13.2, a Jetson Orin does not run the machine code of other GPUs"
+            .to_owned();
+    }
+    let has_ptx = built
+        .iter()
+        .any(|target| matches!(target, Target::Compute(_)));
+    let ptx = if has_ptx {
         "no PTX that is old enough"
-    } else if has_ptx_for_linker {
-        "PTX only in the inputs of its device link, which no driver is known to load"
     } else {
         "no PTX"
     };
-    format!(", with {ptx}. Machine code does not carry over to another major version")
+    format!(", with {ptx}. Machine code runs only on the GPU generation that it was built for")
 }
 
 /// The feature in which code for this very processor differs from the GPU, and what the code needs.
@@ -100,15 +93,15 @@ pub(crate) fn other_setting(built: &[Target], gpu: &TargetId) -> Option<(&'stati
 }
 
 /// Why the vendor's rules leave the units' route open.
-pub(crate) fn unknown(case: &Case<'_>, group: &Group<'_, '_>) -> String {
-    let device = &case.gpu.device;
+pub(crate) fn unknown(subject: &Subject<'_, '_>, group: &Group<'_, '_>) -> String {
+    let device = &subject.gpu.device;
     let code = listed(&targets(group.chosen()));
     let floor = group.units.iter().filter_map(|it| it.choice.floor).max();
     if let Some(floor) = floor {
         return format!(
             "It has {}, and the lowest {} for that is not published.",
             floor.reason,
-            crate::fixes::loader(device.vendor())
+            fixes::loader(device.vendor())
         );
     }
     if !device.is_known() {

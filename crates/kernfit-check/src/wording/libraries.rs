@@ -1,0 +1,479 @@
+//! Sentences about the libraries, symbols and side files that code needs.
+
+use kernfit_archive::{beside, split};
+use kernfit_code::{KpackLink, names};
+use kernfit_judge::{Cause, Held, Missing, Problem, Shortage};
+use kernfit_report::{Severity, words};
+use kernfit_scan::{
+    File, PackageKind, canonical,
+    side_files::{SideFiles, System},
+};
+use kernfit_target::{Device, Vendor, libraries::LibraryRole};
+
+use super::subject::{Subject, Words};
+
+const MOST_LINES: usize = 3;
+const LONGEST_SYMBOL: usize = 70;
+
+/// `cuDNN 8`. Where the version in a file's name means nothing to people, the library alone.
+fn title(missing: &Missing<'_>) -> String {
+    match missing.file.major.filter(|major| *major > 0) {
+        Some(major) => format!("{} {major}", missing.file.library.name),
+        None => missing.file.library.name.to_owned(),
+    }
+}
+
+/// The libraries that the verdict takes the GPU's machine to have.
+pub(crate) fn left_to_the_machine(cause: &Cause<'_>) -> Vec<String> {
+    match &cause.problem {
+        Problem::Libraries {
+            shortage: Shortage::UpToTheMachine,
+            missing,
+        } => missing.iter().map(title).collect(),
+        Problem::NoPtxas { .. } if cause.severity == Severity::Warning => vec!["ptxas".to_owned()],
+        _ => Vec::new(),
+    }
+}
+
+/// The packages that have a missing library.
+struct Supplier {
+    /// For pip, with its versions where the name does not settle them.
+    requirement: Option<String>,
+    pip_name: Option<String>,
+    /// For conda, or AMD's repositories.
+    package: Option<String>,
+}
+
+fn supplier(subject: &Subject<'_, '_>, missing: &Missing<'_>) -> Supplier {
+    let (library, major) = (missing.file.library, missing.file.major);
+    let toolkits = major
+        .map(|major| library.toolkits_with(major))
+        .unwrap_or_default();
+    let units = subject.code.into_iter().flat_map(|code| &code.units);
+    let built_with = units
+        .filter(|judged| judged.role.is_main())
+        .find_map(|judged| judged.unit.toolkit)
+        .map(|toolkit| toolkit.major);
+    let cuda = built_with
+        .filter(|own| toolkits.is_empty() || toolkits.contains(own))
+        .or(toolkits.last().copied());
+    let pip_name = library.pip_package(cuda.unwrap_or(12));
+    let pinned = |name: &String, sign| match major {
+        Some(major) if major > 0 => format!("{name}{sign}{major}.*"),
+        _ => name.clone(),
+    };
+    let package = Some(library.package.to_owned()).filter(|name| !name.is_empty());
+    Supplier {
+        requirement: pip_name.as_ref().map(|name| {
+            if toolkits.is_empty() {
+                pinned(name, "==")
+            } else {
+                name.clone()
+            }
+        }),
+        package: package.map(|name| {
+            if library.vendor == Some(Vendor::Nvidia) {
+                pinned(&name, "=")
+            } else {
+                name
+            }
+        }),
+        pip_name,
+    }
+}
+
+/// `libcudnn.so.8 comes from nvidia-cudnn-cu12==8.*, or conda's cudnn=8.*`.
+fn source_line(subject: &Subject<'_, '_>, missing: &Missing<'_>) -> String {
+    let Supplier {
+        requirement,
+        package,
+        ..
+    } = supplier(subject, missing);
+    let whose = if missing.file.library.vendor == Some(Vendor::Amd) {
+        "ROCm's package"
+    } else {
+        "conda's"
+    };
+    let sources: Vec<_> = requirement
+        .into_iter()
+        .chain(package.map(|name| format!("{whose} {name}")))
+        .collect();
+    let user = missing.needed_by.map_or(String::new(), |user| {
+        format!(", for {},", split(&user.binary.path).1)
+    });
+    match sources.is_empty() {
+        true => format!(
+            "{}{user} is part of {}",
+            missing.name, missing.file.library.name
+        ),
+        false => format!(
+            "{}{user} comes from {}",
+            missing.name,
+            sources.join(", or ")
+        ),
+    }
+}
+
+/// The command that installs `missing`, in the way in which the package itself was installed.
+fn install_line(subject: &Subject<'_, '_>, missing: &[Missing<'_>]) -> String {
+    let suppliers = || missing.iter().map(|missing| supplier(subject, missing));
+    let quoted = |names: Option<Vec<String>>| {
+        names.map(|names| {
+            names
+                .iter()
+                .map(|name| format!("'{name}'"))
+                .collect::<Vec<_>>()
+                .join(" ")
+        })
+    };
+    let by_pip = quoted(suppliers().map(|supplier| supplier.requirement).collect());
+    let by_conda = quoted(suppliers().map(|supplier| supplier.package).collect());
+    match (
+        subject.package.map(|package| package.kind),
+        by_pip,
+        by_conda,
+    ) {
+        (Some(PackageKind::Python), Some(names), _) => format!("Run: pip install {names}"),
+        (Some(PackageKind::Conda), _, Some(names)) => {
+            format!("Run: conda install -c conda-forge {names}")
+        }
+        _ => format!(
+            "Install {} from its vendor.",
+            words::list(missing.iter().map(title))
+        ),
+    }
+}
+
+fn other_version(subject: &Subject<'_, '_>, missing: &[Missing<'_>], needs: &str) -> Words {
+    let instead: Vec<_> = missing
+        .iter()
+        .filter_map(|missing| Some((missing, missing.instead?)))
+        .collect();
+    let owners = words::some_of(
+        dedup(instead.iter().map(|(_, held)| held.package.label())),
+        3,
+    );
+    let name = subject.bare_name();
+    if let [(first, held), ..] = instead[..]
+        && first.file.library.role == LibraryRole::Framework
+    {
+        let message = format!(
+            "{} needs {}, which {} does not have.",
+            subject.opening(),
+            first.name,
+            held.package.label()
+        );
+        return Words::new(
+            message,
+            format!(
+                "Install a build of {name} that is made for {}, or the build of {} that it is made for.",
+                held.package.label(),
+                held.package.name
+            ),
+        );
+    }
+    let installed = |(_, held): &(_, Held<'_>)| {
+        let file = held.binary.library()?;
+        Some(format!("{} {}", file.library.name, file.major?))
+    };
+    let has = words::some_of(instead.iter().filter_map(installed), 3);
+    let message = format!("{needs}, but what is installed is {has}, from {owners}.");
+    // One package cannot be installed in two versions, and others need the one that is there.
+    let would_replace = instead.iter().any(|(missing, held)| {
+        held.package.kind != PackageKind::Python
+            || supplier(subject, missing).pip_name == Some(canonical(&held.package.name))
+    });
+    let otherwise = match would_replace {
+        true => "Installing the other version would replace the one that is there, so do that only in an environment of its own.".to_owned(),
+        false => format!("Or add the other version beside it. {}", install_line(subject, missing)),
+    };
+    Words::new(
+        message,
+        format!("Install a release of {name} that is built for {has}. {otherwise}"),
+    )
+}
+
+fn dedup(items: impl Iterator<Item = String>) -> Vec<String> {
+    items.fold(Vec::new(), |mut kept, item| {
+        kept.extend((!kept.contains(&item)).then_some(item));
+        kept
+    })
+}
+
+/// The line that puts the folders of `missing` on the loader's path.
+fn path_line(subject: &Subject<'_, '_>, missing: &[Missing<'_>]) -> String {
+    let copies: Vec<_> = missing
+        .iter()
+        .filter_map(|missing| missing.instead)
+        .collect();
+    let folder = |held: &Held<'_>| {
+        let folder = split(&held.binary.path).0;
+        match subject
+            .inventory
+            .and_then(|inventory| inventory.input_of(held.package))
+        {
+            _ if folder.starts_with('/') => folder.to_owned(),
+            Some(input) if input.platform.is_some() => format!("/{folder}"),
+            Some(input) => std::path::absolute(&input.path)
+                .unwrap_or_default()
+                .join(folder)
+                .display()
+                .to_string(),
+            None => format!("SITE_PACKAGES/{folder}"),
+        }
+    };
+    let folders = dedup(copies.iter().map(folder));
+    if copies.iter().any(|held| held.binary.format == "pe") {
+        return format!("Add these folders to PATH: {}", folders.join(";"));
+    }
+    let quoted = shlex::try_quote(&folders.join(":"))
+        .map(String::from)
+        .unwrap_or_default();
+    format!(
+        "Run this before the program: export LD_LIBRARY_PATH={quoted}${{LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}}"
+    )
+}
+
+pub(super) fn missing(
+    subject: &Subject<'_, '_>,
+    shortage: Shortage,
+    missing: &[Missing<'_>],
+) -> Words {
+    let titles = words::some_of(missing.iter().map(title), 6);
+    let needs = format!("{} needs {titles}", subject.opening());
+    let (it, is) = if missing.len() == 1 {
+        ("it", "is")
+    } else {
+        ("them", "are")
+    };
+    let platform = subject.gpu.vendor().platform();
+    let words = match shortage {
+        Shortage::OtherVersion => other_version(subject, missing, &needs),
+        Shortage::OtherToolkit(stated) => {
+            let toolkits = missing[0]
+                .file
+                .major
+                .map(|major| missing[0].file.library.toolkits_with(major));
+            let wanted = toolkits
+                .and_then(|toolkits| toolkits.last().copied())
+                .unwrap_or_default();
+            Words::new(
+                format!(
+                    "{needs}, which {is} part of {platform} {wanted} and not of {platform} {stated}."
+                ),
+                format!(
+                    "Install {platform} {wanted}, or a build of {} for {platform} {}.",
+                    subject.bare_name(),
+                    stated.major
+                ),
+            )
+        }
+        Shortage::Absent => Words::new(
+            format!("{needs}, which {is} not installed."),
+            install_line(subject, missing),
+        ),
+        Shortage::OffPath => {
+            let owners = dedup(
+                missing
+                    .iter()
+                    .filter_map(|missing| Some(missing.instead?.package.label())),
+            );
+            let message = format!(
+                "{needs}, which {is} installed by {}, but in no folder that the loader searches.",
+                words::some_of(owners, 3)
+            );
+            Words::new(message, path_line(subject, missing))
+        }
+        Shortage::UpToTheMachine => Words::new(
+            format!(
+                "{needs}, which {is} not in this environment. It runs only if the machine with the GPU has {it}."
+            ),
+            install_line(subject, missing),
+        ),
+        Shortage::NotInstalledYet => Words::new(
+            format!(
+                "{} will need {titles} where it is installed.",
+                subject.opening()
+            ),
+            "Check the environment that it is installed in, to see that they are found.",
+        ),
+        Shortage::Optional => Words::new(
+            format!(
+                "Optional parts of {} need {titles}, which {is} not installed.",
+                subject.name()
+            ),
+            "None is needed unless you use those parts.",
+        ),
+    };
+    let lines = missing
+        .iter()
+        .filter(|_| shortage != Shortage::OffPath)
+        .map(|missing| source_line(subject, missing));
+    let most = if shortage == Shortage::NotInstalledYet {
+        usize::MAX - 1
+    } else {
+        MOST_LINES
+    };
+    let files = missing
+        .iter()
+        .filter_map(|missing| Some(missing.needed_by?.binary.path.as_str()));
+    words
+        .in_files(files)
+        .with_details(words::first_lines(lines.collect(), most, "file"))
+}
+
+pub(super) fn symbols(
+    subject: &Subject<'_, '_>,
+    user: Held<'_>,
+    provider: Held<'_>,
+    version: Option<&str>,
+    symbols: &[&str],
+) -> Words {
+    let file_of = |held: Held<'_>| match held.package.kind {
+        PackageKind::File => held.binary.path.clone(),
+        _ => format!("{} of {}", split(&held.binary.path).1, held.package.label()),
+    };
+    let what = match (version, symbols) {
+        (Some(version), _) => format!("the symbol version {version}"),
+        (None, [_]) => "a symbol".to_owned(),
+        _ => words::count(symbols.len(), "symbol"),
+    };
+    let lacker = if provider.package.framework().is_some() {
+        provider.package.label()
+    } else {
+        file_of(provider)
+    };
+    let message = format!(
+        "{} needs {what} that {lacker} lacks, so {} fails to load with \"undefined symbol\".",
+        file_of(user),
+        subject.bare_name()
+    );
+    let users = [user.package].into_iter().chain(subject.package);
+    let mut requirements = users.flat_map(|package| &package.requirements);
+    let pinned = requirements.find(|required| {
+        provider.package.answers_to(&required.name) && required.versions.starts_with("==")
+    });
+    let (own, other) = (&user.package.name, &provider.package.name);
+    let fix = match pinned {
+        _ if provider.binary.path.starts_with('/') => {
+            format!(
+                "The machine's copy is found first. Take {} out of LD_LIBRARY_PATH, or upgrade that copy.",
+                split(&provider.binary.path).0
+            )
+        }
+        _ if provider.package.framework().is_some() => {
+            format!(
+                "Install the release of {own} that is built for {}, or build {own} against it.",
+                provider.package.label()
+            )
+        }
+        Some(required) => format!(
+            "Install the version that it was built for. Run: pip install '{}{}'",
+            required.name, required.versions
+        ),
+        None => {
+            format!("Upgrade {other} to the release that {own} was built with, or a later one.")
+        }
+    };
+    let lines = symbols
+        .iter()
+        .take(2)
+        .map(|symbol| words::shorten(&names::demangle(symbol), LONGEST_SYMBOL));
+    Words::new(message, fix)
+        .in_files([&user.binary.path, &provider.binary.path])
+        .with_details(lines.collect())
+}
+
+fn processor(subject: &Subject<'_, '_>) -> String {
+    match &subject.gpu.device {
+        Device::Amd { id, .. } => id.processor.to_string(),
+        device => device.own_target().to_string(),
+    }
+}
+
+pub(super) fn no_side_files(
+    subject: &Subject<'_, '_>,
+    folder: &SideFiles,
+    is_certain: bool,
+    severity: Severity,
+) -> Words {
+    let (processor, library, gpu) = (processor(subject), &folder.library, subject.gpu);
+    if !is_certain {
+        let message = format!(
+            "{library}'s files in {} are named for a whole family of GPUs, and some releases leave {processor} out of it.",
+            subject.name()
+        );
+        return Words::new(
+            message,
+            "None is needed, because callers fall back to slower code.",
+        )
+        .in_files([&folder.folder]);
+    }
+    let effect = match (folder.system, severity) {
+        (_, Severity::Error) => format!("a call to {library} fails"),
+        (System::Miopen, _) => format!("{library} has to search and compile first"),
+        _ => format!("callers of {library} have to fall back to slower code"),
+    };
+    let others = match folder.processors.is_empty() {
+        true => "It has such a file for no GPU.".to_owned(),
+        false => format!(
+            "There are files for {}.",
+            words::some_of(&folder.processors, 12)
+        ),
+    };
+    let message = format!(
+        "{} lacks {}, so {effect} on {gpu}. {others}",
+        subject.opening(),
+        folder.piece_for(&processor)
+    );
+    Words::new(
+        message,
+        format!("Install {library}'s files for {processor}, or a build that has them."),
+    )
+    .in_files([&folder.folder])
+}
+
+pub(super) fn no_tensile_folder(subject: &Subject<'_, '_>, file: &File) -> Words {
+    let message = format!(
+        "{} has rocBLAS without its folder rocblas/library, and rocBLAS aborts at its first call without that.",
+        subject.opening()
+    );
+    let fix = format!(
+        "Install rocBLAS's Tensile files for {}, and check the two together.",
+        processor(subject)
+    );
+    Words::new(message, fix).in_files([file.name()])
+}
+
+pub(super) fn no_archive(subject: &Subject<'_, '_>, files: &[&File]) -> Words {
+    let processor = processor(subject);
+    let line = |file: &&File| {
+        let paths = file.code.kpack.iter().flat_map(|link| &link.search_paths);
+        let paths = paths.map(|path| {
+            beside(
+                file.name(),
+                &path.replace(KpackLink::PLACEHOLDER, &processor),
+            )
+        });
+        format!(
+            "{} looks in {}",
+            split(file.name()).1,
+            words::some_of(paths, 2)
+        )
+    };
+    let message = format!(
+        "The code of {} was moved into kpack archives, and none here has it for {}.",
+        subject.name(),
+        subject.gpu
+    );
+    Words::new(
+        message,
+        format!("Install the device package for {processor}, and check the two together."),
+    )
+    .in_files(files.iter().map(|file| file.name()))
+    .with_details(words::first_lines(
+        files.iter().map(line).collect(),
+        MOST_LINES,
+        "file",
+    ))
+}

@@ -1,0 +1,143 @@
+//! The judge's causes in English. Nothing here changes a verdict or a severity.
+
+mod code;
+pub(crate) mod fixes;
+mod libraries;
+mod machine;
+mod packages;
+mod reasons;
+mod routes;
+mod subject;
+
+use kernfit_archive::split;
+use kernfit_judge::{Cause, Problem, Unchecked};
+use kernfit_report::Finding;
+use kernfit_target::{Gpu, Vendor, verdict::Selection};
+pub(crate) use libraries::left_to_the_machine;
+pub(crate) use reasons::reason;
+pub(crate) use subject::Subject;
+use subject::Words;
+
+/// One finding for each cause that is worth telling. A root cause also lists its consequences.
+pub(crate) fn findings<'s, 'a: 's>(
+    causes: &[Cause<'a>],
+    subject_of: impl Fn(&Cause<'a>) -> Subject<'s, 'a>,
+) -> Vec<Finding> {
+    let mut findings: Vec<Option<Finding>> = Vec::new();
+    for cause in causes {
+        let subject = subject_of(cause);
+        let mut finding =
+            words_for(&subject, cause).map(|words| words.into_finding(cause, subject.package));
+        if let Some((root, finding)) = cause
+            .follows
+            .and_then(|root| findings[root].as_mut())
+            .zip(finding.as_mut())
+        {
+            finding.follows = Some(root.rule);
+            let line = format!(
+                "as a result, {}: {}",
+                subject.name(),
+                reason(&subject, cause.verdict, &[cause])
+            );
+            if !root.details.contains(&line) {
+                root.details.push(line);
+            }
+        }
+        findings.push(finding);
+    }
+    findings.into_iter().flatten().collect()
+}
+
+fn words_for<'a>(subject: &Subject<'_, 'a>, cause: &Cause<'a>) -> Option<Words> {
+    Some(match &cause.problem {
+        Problem::NoCode(units) => code::no_code(subject, units),
+        Problem::PartWithoutCode(units) => code::part_without_code(subject, units),
+        Problem::Blocked { floor, units } => code::blocked(subject, floor, units),
+        Problem::JitOnly(units) => code::jit_only(subject, units),
+        Problem::UnknownRoute(units) => code::unknown_route(subject, units),
+        Problem::ForOtherGpus(units) => code::for_other_gpus(subject, units)?,
+        Problem::IncludedWithoutCode { maker, units } => {
+            code::included_without_code(subject, maker, units, cause.severity)
+        }
+        Problem::NoAlternative {
+            selection,
+            runtime,
+            is_certain,
+        } => code::no_alternative(subject, selection, *runtime, *is_certain),
+        Problem::BelowLowestGpu { lowest, source } => {
+            code::below_lowest_gpu(subject, *lowest, source)
+        }
+        Problem::CompiledAtRunTime(compilers) => code::compiled_at_run_time(subject, compilers),
+        Problem::NoSideFiles { folder, is_certain } => {
+            libraries::no_side_files(subject, folder, *is_certain, cause.severity)
+        }
+        Problem::NoTensileFolder(file) => libraries::no_tensile_folder(subject, file),
+        Problem::NoArchive(files) => libraries::no_archive(subject, files),
+        Problem::Libraries { shortage, missing } => libraries::missing(subject, *shortage, missing),
+        Problem::Symbols {
+            user,
+            provider,
+            version,
+            symbols,
+        } => libraries::symbols(subject, *user, *provider, *version, symbols),
+        Problem::NoGpuCode(cpu_only) => packages::no_gpu_code(subject, cpu_only),
+        Problem::WrongVendor(foreign) => packages::wrong_vendor(subject, foreign),
+        Problem::OtherVendors(foreign) => packages::other_vendors(subject, foreign),
+        Problem::CpuOnly { extensions } => packages::cpu_only(subject, extensions),
+        Problem::NotJudged(unjudged) => packages::not_judged(unjudged),
+        Problem::NothingToJudge => packages::nothing_to_judge(subject),
+        Problem::Conflict {
+            installed,
+            versions,
+        } => packages::conflict(subject, installed, versions),
+        Problem::Overwritten {
+            files,
+            by_gpu_build,
+        } => packages::overwritten(subject, files, *by_gpu_build),
+        Problem::Compiler {
+            compiler,
+            owner,
+            fault,
+        } => machine::compiler(subject, compiler, owner, *fault, cause.severity),
+        Problem::NoPtxas { is_certain } => machine::no_ptxas(subject, *is_certain),
+        Problem::RuntimeUnused { stated, own } => machine::runtime_unused(*stated, *own),
+        Problem::DriverDroppedGpu { last_branch } => {
+            machine::driver_dropped_gpu(subject, *last_branch)
+        }
+        Problem::ImageRequirement {
+            variable,
+            condition,
+            is_certain,
+        } => machine::image_requirement(subject, variable, condition, *is_certain),
+        Problem::ForwardCompatibility { file, driver } => {
+            machine::forward_compatibility(subject, file, driver)
+        }
+        Problem::WrongHost { built_for, host } => machine::wrong_host(subject, built_for, host),
+    })
+}
+
+/// Which of several alternative files was judged, and why.
+pub(crate) fn choice(selection: &Selection<'_>, gpu: &Gpu) -> String {
+    let why = match selection.by_runtime {
+        Some(runtime) => format!("which {} {runtime} selects of", gpu.vendor().platform()),
+        None => "the best of".to_owned(),
+    };
+    format!(
+        "{}, {why} {} alternatives",
+        split(selection.chosen).1,
+        selection.others.len() + 1
+    )
+}
+
+/// Something that was not looked at, with the way to have it looked at.
+pub(crate) fn unchecked(what: Unchecked, vendor: Vendor) -> String {
+    match (what, vendor) {
+        (Unchecked::Driver, Vendor::Amd) => "the ROCm release (add --rocm)",
+        (Unchecked::Driver, _) => "the driver (add --driver)",
+        (Unchecked::OtherPackages, _) => "the packages that it will be installed with",
+        (Unchecked::Links, _) => "its libraries and symbols (save the inventory again)",
+        (Unchecked::MachineLibraries, _) => "that machine's own libraries",
+        (Unchecked::RunTime, _) => "kernels that are compiled while it runs",
+    }
+    .to_owned()
+}

@@ -1,0 +1,186 @@
+//! Sentences about which packages are installed together.
+
+use kernfit_archive::split;
+use kernfit_report::words;
+use kernfit_scan::{Overwritten, Package, canonical};
+use kernfit_target::Vendor;
+
+use super::subject::{Subject, Words};
+use crate::evidence::spelt;
+
+fn labels(packages: &[&Package]) -> String {
+    words::some_of(packages.iter().map(|package| package.label()), 3)
+}
+
+/// The vendors that any of `packages` has or compiles code for.
+pub(super) fn vendors_of(packages: &[&Package]) -> Vec<Vendor> {
+    let serves = |package: &Package, vendor| match package.has_own_kernels() {
+        true => package.has_code_for(vendor),
+        false => {
+            package.has_code_for(vendor)
+                || package.compiles.iter().any(|way| way.with.serves(vendor))
+        }
+    };
+    Vendor::ALL
+        .into_iter()
+        .filter(|vendor| packages.iter().any(|package| serves(package, *vendor)))
+        .collect()
+}
+
+fn install(subject: &Subject<'_, '_>) -> String {
+    format!("Install a {} build.", subject.gpu.vendor().platform())
+}
+
+pub(super) fn no_gpu_code(subject: &Subject<'_, '_>, cpu_only: &[&Package]) -> Words {
+    match cpu_only {
+        [] => Words::new(
+            format!("{} holds no GPU code.", subject.opening()),
+            format!(
+                "{} If its kernels come in another package, check the whole environment.",
+                install(subject)
+            ),
+        ),
+        [one] => Words::new(
+            format!("{} is a CPU-only build.", one.label()),
+            install(subject),
+        ),
+        several => Words::new(
+            format!("{} are CPU-only builds.", labels(several)),
+            install(subject),
+        ),
+    }
+}
+
+pub(super) fn wrong_vendor(subject: &Subject<'_, '_>, foreign: &[&Package]) -> Words {
+    let (gpu, vendor) = (subject.gpu, subject.gpu.vendor());
+    if subject.is_list() {
+        let fix = format!(
+            "Add {} to the list, or keep to one vendor's GPUs with --vendor.",
+            spelt(&gpu.device.own_target())
+        );
+        return Words::new(
+            format!("The list has no {vendor} target, so nothing for {gpu}."),
+            fix,
+        );
+    }
+    let mut vendors = vendors_of(foreign);
+    vendors.retain(|other| *other != vendor);
+    let message = format!(
+        "The code of {} is for {} GPUs ({}), and {gpu} is {vendor}'s.",
+        labels(foreign),
+        words::list(&vendors),
+        words::list(vendors.iter().map(|vendor| vendor.platform())),
+    );
+    Words::new(message, install(subject))
+}
+
+pub(super) fn other_vendors(subject: &Subject<'_, '_>, foreign: &[&Package]) -> Words {
+    let message = format!(
+        "The code of {} is for other vendors' GPUs, and will not use {}.",
+        labels(foreign),
+        subject.gpu
+    );
+    Words::new(
+        message,
+        format!(
+            "If it should, install its {} build.",
+            subject.gpu.vendor().platform()
+        ),
+    )
+}
+
+pub(super) fn cpu_only(subject: &Subject<'_, '_>, extensions: &[&Package]) -> Words {
+    let (name, platform) = (subject.opening(), subject.gpu.vendor().platform());
+    match extensions {
+        [] => Words::new(
+            format!(
+                "{name} is a CPU-only build, and will not use {}.",
+                subject.gpu
+            ),
+            format!("If it should, install its {platform} build."),
+        ),
+        _ => Words::new(
+            format!(
+                "{name} is a CPU-only build, so the GPU code of {} cannot be used.",
+                labels(extensions)
+            ),
+            format!("Install the {platform} build of {}.", subject.bare_name()),
+        ),
+    }
+}
+
+pub(super) fn not_judged(packages: &[&Package]) -> Words {
+    let names = words::some_of(packages.iter().map(|package| &package.name), 4);
+    Words::new(
+        format!(
+            "The GPU code of {names} is not judged. It lies in separate files or in data, and kernfit cannot tell which of it would be picked."
+        ),
+        "See its targets with `kernfit inspect`, and its GPUs in its documentation.",
+    )
+}
+
+pub(super) fn nothing_to_judge(subject: &Subject<'_, '_>) -> Words {
+    Words::new(
+        format!(
+            "kernfit cannot tell whether it runs on {}: there is no code that it can judge.",
+            subject.gpu
+        ),
+        "Try it on the GPU.",
+    )
+}
+
+pub(super) fn conflict(subject: &Subject<'_, '_>, installed: &Package, versions: &str) -> Words {
+    let (name, other) = (subject.bare_name(), &installed.name);
+    let message = format!(
+        "{} requires {other}{versions}, but {} is installed.",
+        subject.opening(),
+        installed.label()
+    );
+    // Other packages are built for the framework that is there, so it is the extension that should move.
+    let fix = match (installed.framework(), &installed.version) {
+        (Some(_), Some(version)) => format!(
+            "Install the release of {name} that is made for {}. Run: pip install --upgrade {} {}",
+            installed.label(),
+            quoted(&name),
+            quoted(&format!("{}=={version}", canonical(other))),
+        ),
+        _ => format!("Run: pip install {}", quoted(&format!("{other}{versions}"))),
+    };
+    Words::new(message, fix)
+}
+
+fn quoted(word: &str) -> String {
+    shlex::try_quote(word).map(String::from).unwrap_or_default()
+}
+
+pub(super) fn overwritten(
+    subject: &Subject<'_, '_>,
+    files: &[&Overwritten],
+    by_gpu_build: bool,
+) -> Words {
+    let (own, other) = (subject.bare_name(), &files[0].by);
+    let effect = if by_gpu_build {
+        "so the two are mixed"
+    } else {
+        "so it is the CPU build that gets imported"
+    };
+    let message = format!(
+        "{other} was installed over {}, and replaced {} of its libraries, {effect}.",
+        subject.name(),
+        words::number(files.len())
+    );
+    let wanted = subject
+        .package
+        .and_then(|package| package.version.as_ref())
+        .map_or(own.clone(), |version| format!("{own}=={version}"));
+    let fix = format!(
+        "Keep one of the two. For {own}, run: pip uninstall -y {} {} && pip install {}",
+        quoted(other),
+        quoted(&own),
+        quoted(&wanted)
+    );
+    let lines = files.iter().map(|lost| split(&lost.file).1.to_owned());
+    Words::new(message, fix)
+        .in_files(files.iter().map(|lost| &lost.file))
+        .with_details(words::first_lines(lines.collect(), 2, "file"))
+}

@@ -1,0 +1,118 @@
+//! A verdict's reason in a few words, for a cell of a table.
+
+use kernfit_judge::{Cause, CompilerFault, Problem};
+use kernfit_report::words;
+use kernfit_target::{Route, Verdict, verdict::JudgedUnit};
+
+use super::{fixes, packages::vendors_of, subject::Subject};
+use crate::evidence::{Group, listed, spelt, targets};
+
+/// Why `subject` has `verdict`. `causes` are its own, the root causes first.
+pub(crate) fn reason(subject: &Subject<'_, '_>, verdict: Verdict, causes: &[&Cause<'_>]) -> String {
+    let main_code = |route| {
+        let keep = |judged: &JudgedUnit<'_>| judged.role.is_main() && judged.choice.route == route;
+        subject
+            .code
+            .map(|code| listed(&targets(Group::of(code, keep).chosen())))
+            .unwrap_or_default()
+    };
+    // A dependency's causes are notes, whatever its own verdict.
+    let deciding = causes
+        .iter()
+        .find(|cause| cause.verdict >= verdict.min(Verdict::Partial));
+    let deciding = deciding.or(causes
+        .iter()
+        .find(|cause| !matches!(cause.problem, Problem::ForOtherGpus(_))));
+    match (verdict, deciding) {
+        (Verdict::NotJudged, _) => "picks its code by its own rules".to_owned(),
+        (Verdict::Native, _) | (_, None) => main_code(Route::Native) + " code",
+        (
+            _,
+            Some(Cause {
+                problem: Problem::JitOnly(_),
+                ..
+            }),
+        ) => main_code(Route::Jit) + ", compiled at first use",
+        (_, Some(cause)) => of_problem(subject, &cause.problem),
+    }
+}
+
+fn of_problem(subject: &Subject<'_, '_>, problem: &Problem<'_>) -> String {
+    let architecture = spelt(&subject.gpu.device.own_target());
+    match problem {
+        Problem::NoCode(units) => {
+            match &targets(units.iter().flat_map(|judged| judged.unit.candidates()))[..] {
+                [] => "no code is left".to_owned(),
+                built => format!("built for {}", words::list(built.iter().map(spelt))),
+            }
+        }
+        Problem::PartWithoutCode(_) | Problem::ForOtherGpus(_) => {
+            format!("part of it has no code for {architecture}")
+        }
+        Problem::Blocked { floor, .. } => {
+            format!("needs {}", fixes::needed(&subject.gpu.device, floor))
+        }
+        Problem::JitOnly(_) => "compiled at first use".to_owned(),
+        Problem::UnknownRoute(_)
+        | Problem::ImageRequirement {
+            is_certain: false, ..
+        } => "the rules are not established".to_owned(),
+        Problem::IncludedWithoutCode { maker, .. } => {
+            format!("{maker} in it has no code for {architecture}")
+        }
+        Problem::NoAlternative { runtime, .. } => {
+            format!("no file for {} {runtime}", subject.gpu.vendor().platform())
+        }
+        Problem::BelowLowestGpu { lowest, .. } => format!("needs compute capability {lowest}"),
+        Problem::CompiledAtRunTime(compilers) => {
+            format!("compiles with {} while it runs", words::list(compilers))
+        }
+        Problem::NoSideFiles { folder, .. } => {
+            format!("no {} files for {architecture}", folder.library)
+        }
+        Problem::NoTensileFolder(_) => "no rocblas files".to_owned(),
+        Problem::NoArchive(_) => format!("no kpack archive for {architecture}"),
+        Problem::NoGpuCode(cpu_only) if cpu_only.is_empty() => "no GPU code".to_owned(),
+        Problem::NoGpuCode(_) | Problem::CpuOnly { .. } => "a CPU-only build".to_owned(),
+        Problem::WrongVendor(_) if subject.is_list() => {
+            format!("no {} target", subject.gpu.vendor())
+        }
+        Problem::WrongVendor(packages) | Problem::OtherVendors(packages) => {
+            format!("built for {}", words::list(vendors_of(packages)))
+        }
+        Problem::NotJudged(_) | Problem::NothingToJudge => {
+            "picks its code by its own rules".to_owned()
+        }
+        Problem::Libraries { missing, .. } => format!(
+            "needs {}",
+            words::list(missing.iter().map(|missing| missing.name))
+        ),
+        Problem::Symbols { provider, .. } => {
+            format!("needs symbols that {} lacks", provider.package.label())
+        }
+        Problem::Conflict {
+            installed,
+            versions,
+        } => format!("requires {}{versions}", installed.name),
+        Problem::Overwritten { files, .. } => format!("overwritten by {}", files[0].by),
+        Problem::Compiler {
+            compiler, fault, ..
+        } => {
+            let what = match fault {
+                CompilerFault::TooOld(_) => "is too old for the GPU",
+                CompilerFault::DroppedGpu(_) => "has dropped the GPU",
+                CompilerFault::TooNew(_) => "is too new for the driver",
+            };
+            format!("{} {} {what}", compiler.name, compiler.release)
+        }
+        Problem::NoPtxas { .. } => "needs ptxas".to_owned(),
+        Problem::RuntimeUnused { stated, .. } => format!("CUDA {stated} has no effect"),
+        Problem::DriverDroppedGpu { last_branch } => format!("needs driver {last_branch} or older"),
+        Problem::ImageRequirement { condition, .. } => format!(
+            "the image requires {}",
+            condition.split_whitespace().next().unwrap_or_default()
+        ),
+        Problem::ForwardCompatibility { driver, .. } => format!("uses the image's driver {driver}"),
+        Problem::WrongHost { built_for, .. } => format!("built for {built_for} processors"),
+    }
+}

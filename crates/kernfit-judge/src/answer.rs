@@ -1,0 +1,56 @@
+//! What the judge returns.
+
+use kernfit_scan::Package;
+use kernfit_target::{Floor, Gpu, Verdict, verdict::Judgement};
+
+use crate::Cause;
+
+/// How a whole input fares on one GPU.
+#[derive(Clone, Debug)]
+pub struct Answer<'a> {
+    pub verdict: Verdict,
+    /// The lowest driver or ROCm that would do. `None` where no driver would help.
+    pub floor: Option<Floor>,
+    /// The worst first.
+    pub packages: Vec<PackageAnswer<'a>>,
+    /// Root causes first.
+    pub causes: Vec<Cause<'a>>,
+    pub unchecked: Vec<Unchecked>,
+}
+
+/// How one package fares.
+#[derive(Clone, Debug)]
+pub struct PackageAnswer<'a> {
+    pub package: &'a Package,
+    /// Whether it is there for other packages, and decides only where those cannot work without it.
+    pub is_dependency: bool,
+    pub verdict: Verdict,
+    /// The GPU as this package meets it: with the ROCm beside it, or the image's own driver.
+    pub gpu: Gpu,
+    /// Its precompiled code, unit by unit.
+    pub code: Judgement<'a>,
+}
+
+impl<'a> Answer<'a> {
+    /// The answer for `package`, if it was judged.
+    pub fn of(&self, package: &Package) -> Option<&PackageAnswer<'a>> {
+        self.packages
+            .iter()
+            .find(|answer| std::ptr::eq(answer.package, package))
+    }
+}
+
+/// Something that could still keep the program from running, and that was not looked at.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Unchecked {
+    /// No NVIDIA driver or ROCm release was stated.
+    Driver,
+    /// The input is a package or file, and not the environment that it will be in.
+    OtherPackages,
+    /// The inventory was saved before inventories had links.
+    Links,
+    /// The environment is judged for another machine, whose libraries and `LD_LIBRARY_PATH` are not known.
+    MachineLibraries,
+    /// The kernels that are compiled while it runs, and the checks that the program makes itself.
+    RunTime,
+}

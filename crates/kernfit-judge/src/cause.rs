@@ -1,0 +1,292 @@
+//! Why a verdict is what it is.
+
+use kernfit_report::{
+    Severity,
+    rules::{self, Rule},
+};
+use kernfit_scan::{Binary, Compiler, File, Overwritten, Package, side_files::SideFiles};
+use kernfit_target::{
+    Driver, Floor, Reason, Verdict, Version,
+    libraries::LibraryFile,
+    nvidia::Capability,
+    statements::RunTimeCompiler,
+    verdict::{JudgedUnit, Selection},
+};
+
+/// A problem, whose it is, and how much it matters.
+#[derive(Clone, Debug)]
+pub struct Cause<'a> {
+    pub problem: Problem<'a>,
+    /// The package that it keeps from working. `None` where it is about the whole.
+    pub package: Option<&'a Package>,
+    pub severity: Severity,
+    /// The best that the whole can be with it.
+    pub verdict: Verdict,
+    /// The position of the cause that brings this one about.
+    pub follows: Option<usize>,
+}
+
+impl<'a> Cause<'a> {
+    /// A cause of its rule's usual severity. An error makes the whole fail, and nothing else lowers it.
+    pub(crate) fn new(problem: Problem<'a>) -> Self {
+        let severity = problem.rule().level.severity();
+        Self {
+            problem,
+            package: None,
+            severity,
+            verdict: Verdict::NotJudged,
+            follows: None,
+        }
+        .with_severity(severity)
+    }
+
+    pub(crate) fn with_severity(self, severity: Severity) -> Self {
+        let verdict = if severity == Severity::Error {
+            Verdict::Fails
+        } else {
+            Verdict::NotJudged
+        };
+        Self {
+            severity,
+            verdict,
+            ..self
+        }
+    }
+
+    pub(crate) fn at_best(self, verdict: Verdict) -> Self {
+        Self { verdict, ..self }
+    }
+
+    pub(crate) fn of(self, package: &'a Package) -> Self {
+        Self {
+            package: Some(package),
+            ..self
+        }
+    }
+
+    /// Whether it is `package`'s own.
+    pub fn is_of(&self, package: &Package) -> bool {
+        self.package.is_some_and(|own| std::ptr::eq(own, package))
+    }
+}
+
+/// A library or program, and its package.
+#[derive(Clone, Copy, Debug)]
+pub struct Held<'a> {
+    pub package: &'a Package,
+    pub binary: &'a Binary,
+}
+
+impl PartialEq for Held<'_> {
+    fn eq(&self, other: &Self) -> bool {
+        std::ptr::eq(self.binary, other.binary)
+    }
+}
+
+/// A GPU library that the loader would not find.
+#[derive(Clone, Debug)]
+pub struct Missing<'a> {
+    /// As it is asked for.
+    pub name: &'a str,
+    pub file: LibraryFile,
+    /// `None` where it is the publisher's statement that says so.
+    pub needed_by: Option<Held<'a>>,
+    /// The copy that is there instead: another major version, or one where nothing looks.
+    pub instead: Option<Held<'a>>,
+}
+
+/// How sure it is that a missing library stops the program.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Shortage {
+    /// Another major version of it is installed, or a build of its framework that lacks it.
+    OtherVersion,
+    /// The stated CUDA or ROCm release has another major version of it.
+    OtherToolkit(Version),
+    /// The input is all that the program will have.
+    Absent,
+    /// It is installed where nothing looks for it.
+    OffPath,
+    /// The machine that has the GPU may supply it.
+    UpToTheMachine,
+    /// The input is not installed yet, and this is one of the things that it needs.
+    NotInstalledYet,
+    /// Only a plug-in or a few operations use it.
+    Optional,
+}
+
+/// What is wrong with a run-time compiler.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CompilerFault {
+    /// The GPU is newer. The first release that knows it, if the tables have one.
+    TooOld(Option<Version>),
+    /// This release dropped the GPU.
+    DroppedGpu(Version),
+    /// The driver cannot load what it writes. This is the newest release whose output it can.
+    TooNew(Version),
+}
+
+/// Everything that the judge can find.
+#[derive(Clone, Debug)]
+pub enum Problem<'a> {
+    /// These units of the main code have nothing for the GPU, and it fails.
+    NoCode(Vec<JudgedUnit<'a>>),
+    /// These have nothing, and the rest is usable.
+    PartWithoutCode(Vec<JudgedUnit<'a>>),
+    /// The driver or ROCm is below `floor`, which keeps these units from loading.
+    Blocked {
+        floor: Floor,
+        units: Vec<JudgedUnit<'a>>,
+    },
+    /// These units are compiled at first use.
+    JitOnly(Vec<JudgedUnit<'a>>),
+    /// The vendor's rules do not say whether these units load.
+    UnknownRoute(Vec<JudgedUnit<'a>>),
+    /// Back ends and strays that have nothing for the GPU.
+    ForOtherGpus(Vec<JudgedUnit<'a>>),
+    /// A library that is bundled or linked in has nothing for the GPU.
+    IncludedWithoutCode {
+        maker: &'a str,
+        units: Vec<JudgedUnit<'a>>,
+    },
+    /// It has a file for each of several releases, and none for `runtime`.
+    NoAlternative {
+        selection: Selection<'a>,
+        runtime: Version,
+        is_certain: bool,
+    },
+    /// Its publisher has dropped every GPU below `lowest`.
+    BelowLowestGpu {
+        lowest: Capability,
+        source: &'static str,
+    },
+    /// It has no precompiled main code, and makes its kernels while it runs.
+    CompiledAtRunTime(Vec<RunTimeCompiler>),
+    /// A folder has no files for the GPU. `is_certain` is false where some are named for its family.
+    NoSideFiles {
+        folder: &'a SideFiles,
+        is_certain: bool,
+    },
+    /// This copy of rocBLAS has no folder of Tensile files at all.
+    NoTensileFolder(&'a File),
+    /// The code of these files was moved into archives that are not there.
+    NoArchive(Vec<&'a File>),
+
+    /// Nothing can use a GPU. These packages have GPU builds, and are the CPU-only ones.
+    NoGpuCode(Vec<&'a Package>),
+    /// Nothing is for this vendor, and these packages are for others.
+    WrongVendor(Vec<&'a Package>),
+    /// These packages are for other vendors, beside some for this one.
+    OtherVendors(Vec<&'a Package>),
+    /// The package is a CPU-only build, and these GPU packages extend it.
+    CpuOnly { extensions: Vec<&'a Package> },
+    /// These packages load their code by their own rules.
+    NotJudged(Vec<&'a Package>),
+    /// No package has code that the rules cover.
+    NothingToJudge,
+
+    Libraries {
+        shortage: Shortage,
+        missing: Vec<Missing<'a>>,
+    },
+    /// `provider` is there, and lacks symbols or a symbol version that `user` needs.
+    Symbols {
+        user: Held<'a>,
+        provider: Held<'a>,
+        version: Option<&'a str>,
+        symbols: Vec<&'a str>,
+    },
+    /// The package's metadata, or its publisher, rules out the version of `installed`.
+    Conflict {
+        installed: &'a Package,
+        versions: String,
+    },
+    /// Another package has written its own libraries over the package's.
+    Overwritten {
+        files: Vec<&'a Overwritten>,
+        by_gpu_build: bool,
+    },
+    Compiler {
+        compiler: &'a Compiler,
+        owner: &'a Package,
+        fault: CompilerFault,
+    },
+    /// The package cannot work without ptxas, and there is none.
+    NoPtxas { is_certain: bool },
+    /// `--cuda` decided nothing. `own` is the CUDA release that the stack brings or was built with.
+    RuntimeUnused {
+        stated: Version,
+        own: Option<Version>,
+    },
+
+    /// The driver is newer than the last branch that supports the GPU.
+    DriverDroppedGpu { last_branch: u32 },
+    /// The container runtime would refuse the machine, or may.
+    ImageRequirement {
+        variable: &'a str,
+        condition: String,
+        is_certain: bool,
+    },
+    /// The image's own user-space driver is used in the place of the machine's older one.
+    ForwardCompatibility { file: &'a str, driver: Driver },
+    /// The image or package is built for another processor than the machine's.
+    WrongHost { built_for: String, host: String },
+}
+
+impl Problem<'_> {
+    /// Its rule in the registry.
+    pub fn rule(&self) -> Rule {
+        match self {
+            Self::NoCode(_) | Self::BelowLowestGpu { .. } | Self::IncludedWithoutCode { .. } => {
+                rules::NO_CODE_FOR_GPU
+            }
+            Self::PartWithoutCode(_) => rules::PARTIAL_COVERAGE,
+            Self::Blocked {
+                floor:
+                    Floor {
+                        reason: Reason::Ptx(_),
+                        ..
+                    },
+                ..
+            } => rules::PTX_TOO_NEW,
+            Self::Blocked { .. } => rules::DRIVER_TOO_OLD,
+            Self::JitOnly(_) => rules::JIT_ONLY,
+            Self::UnknownRoute(_)
+            | Self::NothingToJudge
+            | Self::NoAlternative {
+                is_certain: false, ..
+            }
+            | Self::ImageRequirement {
+                is_certain: false, ..
+            } => rules::UNKNOWN_COMPATIBILITY,
+            Self::ForOtherGpus(_) => rules::SPECIALISED_UNCOVERED,
+            Self::CompiledAtRunTime(_) => rules::COMPILED_AT_RUN_TIME,
+            Self::NoSideFiles { .. } | Self::NoTensileFolder(_) | Self::NoArchive(_) => {
+                rules::SIDE_FILES_MISSING
+            }
+            Self::NoGpuCode(_) => rules::NO_GPU_CODE,
+            Self::WrongVendor(_) | Self::OtherVendors(_) => rules::WRONG_VENDOR,
+            Self::CpuOnly { .. } => rules::CPU_ONLY_BUILD,
+            Self::NotJudged(_) => rules::NOT_JUDGED,
+            Self::Libraries {
+                shortage: Shortage::NotInstalledYet | Shortage::Optional,
+                ..
+            } => rules::LIBRARY_NEEDED,
+            Self::Libraries { .. } | Self::NoAlternative { .. } | Self::NoPtxas { .. } => {
+                rules::LIBRARY_MISSING
+            }
+            Self::Symbols { .. } => rules::SYMBOL_MISSING,
+            Self::Conflict { .. } => rules::REQUIREMENT_CONFLICT,
+            Self::Overwritten { .. } => rules::FILES_OVERWRITTEN,
+            Self::Compiler { fault, .. } => match fault {
+                CompilerFault::TooOld(_) => rules::COMPILER_TOO_OLD,
+                CompilerFault::DroppedGpu(_) => rules::COMPILER_DROPPED_GPU,
+                CompilerFault::TooNew(_) => rules::COMPILER_TOO_NEW,
+            },
+            Self::RuntimeUnused { .. } => rules::RUNTIME_UNUSED,
+            Self::DriverDroppedGpu { .. } => rules::DRIVER_DROPPED_GPU,
+            Self::ImageRequirement { .. } => rules::IMAGE_REQUIREMENT_UNMET,
+            Self::ForwardCompatibility { .. } => rules::FORWARD_COMPATIBILITY,
+            Self::WrongHost { .. } => rules::WRONG_HOST,
+        }
+    }
+}

@@ -1,0 +1,216 @@
+//! Run-time compilers, against the GPU and against its driver.
+
+use kernfit_code::links::Call;
+use kernfit_report::Severity;
+use kernfit_scan::{Compiler, Inventory, Package};
+use kernfit_target::{
+    Device, Gpu, Lack, Toolkits, nvidia,
+    statements::{Fact, RunTimeCompiler},
+};
+
+use crate::{
+    Cause, CompilerFault, Problem,
+    loader::{Linkage, Loader},
+    needs::{self, Completeness},
+    standing,
+};
+
+/// The compilers of one kind that a package has, of which it picks one that suits the GPU.
+type Choice<'a> = Vec<(&'a Compiler, &'a Package)>;
+
+/// How a package uses NVRTC.
+#[derive(Clone, Copy, Default)]
+struct Usage {
+    /// It hands the driver PTX, which the driver has to be new enough for.
+    loads_ptx: bool,
+    /// It asks which GPUs the compiler knows, and gives a newer one the PTX of an older one.
+    adapts: bool,
+}
+
+fn usage(linkage: &Linkage<'_>) -> Usage {
+    let own = || {
+        linkage
+            .loaded
+            .iter()
+            .filter(|held| !standing::is_toolkit(held.package))
+    };
+    let calls = |call| own().any(|held| held.binary.links.calls.contains(&call));
+    let loads_ptx = calls(Call::NvrtcPtx) && !calls(Call::NvrtcCubin);
+    Usage {
+        loads_ptx,
+        adapts: loads_ptx && calls(Call::NvrtcArchitectures),
+    }
+}
+
+fn fault(compiler: &Compiler, device: &Device, usage: Usage) -> Option<CompilerFault> {
+    let toolkits = Toolkits {
+        cuda: Some(compiler.release),
+        rocm: None,
+    };
+    let newest = device
+        .loader_version()
+        .and_then(|driver| nvidia::toolkit_for_driver(driver.major))
+        .map(|toolkit| toolkit.version);
+    let is_past_the_tables =
+        newest == nvidia::toolkit_for_driver(u32::MAX).map(|toolkit| toolkit.version);
+    let is_too_new = |newest: &kernfit_target::Version| {
+        let writes_newer_ptx = || {
+            let isa = |release| {
+                nvidia::toolkits()
+                    .iter()
+                    .find(|row| row.version == release)
+                    .map(|row| row.ptx_isa)
+            };
+            isa(compiler.release) > isa(*newest)
+        };
+        !is_past_the_tables
+            && (compiler.release.major > newest.major || (usage.loads_ptx && writes_newer_ptx()))
+    };
+    match toolkits.lack(&device.own_target()) {
+        Some(Lack::DroppedIn(release)) => Some(CompilerFault::DroppedGpu(release)),
+        Some(Lack::NotYet(first)) if !usage.adapts => Some(CompilerFault::TooOld(Some(first))),
+        Some(Lack::Never) if !usage.adapts => Some(CompilerFault::TooOld(None)),
+        _ => newest.filter(is_too_new).map(CompilerFault::TooNew),
+    }
+}
+
+/// The newest one's fault, if none of `choice` will do.
+fn problem<'a>(choice: &Choice<'a>, device: &Device, usage: Usage) -> Option<Problem<'a>> {
+    let faults: Vec<_> = choice
+        .iter()
+        .map(|(compiler, owner)| Some((*compiler, *owner, fault(compiler, device, usage)?)))
+        .collect::<Option<_>>()?;
+    let (compiler, owner, fault) = faults
+        .into_iter()
+        .max_by_key(|(compiler, ..)| compiler.release)?;
+    Some(Problem::Compiler {
+        compiler,
+        owner,
+        fault,
+    })
+}
+
+fn of_kind(package: &Package, kind: RunTimeCompiler) -> Choice<'_> {
+    package
+        .compilers
+        .iter()
+        .filter(|compiler| compiler.name == kind)
+        .map(|compiler| (compiler, package))
+        .collect()
+}
+
+/// The compiler that `package` would use: its own, else the one that its files load, else a toolkit's.
+fn used_by<'a>(
+    package: &'a Package,
+    kind: RunTimeCompiler,
+    linkage: &Linkage<'a>,
+    inventory: &'a Inventory,
+    loader: &Loader<'a>,
+) -> Choice<'a> {
+    let own = of_kind(package, kind);
+    if !own.is_empty() {
+        return own;
+    }
+    if kind == RunTimeCompiler::Ptxas {
+        let toolkits = inventory
+            .packages
+            .iter()
+            .filter(|other| standing::is_toolkit(other) && loader.can_see(package, other));
+        // What was installed for the program is searched before the system's.
+        let nearest = toolkits
+            .filter(|other| !of_kind(other, kind).is_empty())
+            .min_by_key(|other| other.kind != package.kind);
+        return nearest
+            .map(|other| of_kind(other, kind))
+            .unwrap_or_default();
+    }
+    let found = linkage.needs.iter().filter_map(|need| need.found.held());
+    let compilers = found.flat_map(|held| {
+        of_kind(held.package, kind)
+            .into_iter()
+            .filter(move |(compiler, _)| compiler.file == held.binary.path)
+    });
+    compilers.take(1).collect()
+}
+
+/// A fault is an error for a main package that cannot work without the compiler. In any other
+/// compiler of the input it is a warning, since only some operations compile kernels.
+pub(crate) fn causes<'a>(
+    main: &[(&'a Package, &Linkage<'a>)],
+    gpu: &Gpu,
+    inventory: &'a Inventory,
+    loader: &Loader<'a>,
+) -> Vec<Cause<'a>> {
+    const KINDS: [RunTimeCompiler; 3] = [
+        RunTimeCompiler::Nvrtc,
+        RunTimeCompiler::Ptxas,
+        RunTimeCompiler::NvJitLink,
+    ];
+    if !matches!(gpu.device, Device::Nvidia { .. }) {
+        return Vec::new();
+    }
+    let mut causes = Vec::new();
+    let mut claimed: Choice<'a> = Vec::new();
+    for (package, linkage) in main {
+        let compiles_with = standing::run_time_compilers(package, gpu.vendor());
+        for kind in KINDS {
+            let is_stated = package
+                .facts()
+                .any(|fact| *fact == Fact::NeedsCompiler(kind));
+            if !is_stated && !compiles_with.contains(&kind) {
+                continue;
+            }
+            let choice = used_by(package, kind, linkage, inventory, loader);
+            let usage = if kind == RunTimeCompiler::Nvrtc && !is_stated {
+                usage(linkage)
+            } else {
+                Usage::default()
+            };
+            causes.extend(problem(&choice, &gpu.device, usage).map(|problem| {
+                Cause::new(problem)
+                    .with_severity(Severity::Error)
+                    .of(package)
+            }));
+            if choice.is_empty() && is_stated && kind == RunTimeCompiler::Ptxas {
+                let (is_certain, severity) = match needs::completeness(package, gpu, inventory) {
+                    Completeness::Whole => (true, Severity::Error),
+                    Completeness::Environment => (false, Severity::Warning),
+                    Completeness::Loose => (false, Severity::Note),
+                };
+                causes.push(
+                    Cause::new(Problem::NoPtxas { is_certain })
+                        .with_severity(severity)
+                        .of(package),
+                );
+            }
+            claimed.extend(choice);
+        }
+    }
+    for (owner, kind) in inventory
+        .packages
+        .iter()
+        .flat_map(|owner| KINDS.map(|kind| (owner, kind)))
+    {
+        let is_claimed = claimed
+            .iter()
+            .any(|(compiler, its_owner)| compiler.name == kind && std::ptr::eq(*its_owner, owner));
+        let found =
+            problem(&of_kind(owner, kind), &gpu.device, Usage::default()).filter(|_| !is_claimed);
+        // A driver that is too old for such a compiler is too old for the code beside it, which is named already.
+        let found = found.filter(|problem| {
+            !matches!(
+                problem,
+                Problem::Compiler {
+                    fault: CompilerFault::TooNew(_),
+                    ..
+                }
+            )
+        });
+        causes.extend(found.map(|problem| {
+            Cause::new(problem)
+                .with_severity(Severity::Warning)
+                .of(owner)
+        }));
+    }
+    causes
+}

@@ -1,0 +1,97 @@
+//! Putting root causes first, and tying their consequences to them.
+
+use kernfit_report::Severity;
+use kernfit_target::Reason;
+
+use crate::{Cause, Problem};
+
+/// What has to be mended first comes first.
+fn depth(cause: &Cause<'_>) -> u8 {
+    match cause.problem {
+        Problem::WrongHost { .. } => 0,
+        Problem::DriverDroppedGpu { .. } => 1,
+        Problem::Overwritten { .. } | Problem::CpuOnly { .. } => 2,
+        Problem::NoCode(_)
+        | Problem::BelowLowestGpu { .. }
+        | Problem::IncludedWithoutCode { .. } => 3,
+        Problem::ImageRequirement { .. } => 4,
+        Problem::Conflict { .. } => 5,
+        Problem::Blocked { .. } => 6,
+        Problem::Libraries { .. } => 7,
+        _ => 8,
+    }
+}
+
+/// Whether mending `root` would also mend `later`, or make it moot.
+fn brings_about(root: &Cause<'_>, later: &Cause<'_>) -> bool {
+    let is_same_package = root.package.is_some_and(|package| later.is_of(package));
+    let is_about_loading = matches!(
+        later.problem,
+        Problem::Libraries { .. } | Problem::Symbols { .. }
+    );
+    match (&root.problem, &later.problem) {
+        (Problem::WrongHost { .. }, _) => {
+            root.package.is_none()
+                || is_same_package
+                || matches!(later.problem, Problem::WrongHost { .. })
+        }
+        (Problem::Overwritten { .. }, Problem::NoGpuCode(_)) => true,
+        (Problem::Overwritten { .. }, _) => is_same_package,
+        (Problem::CpuOnly { extensions }, _) => {
+            is_about_loading && extensions.iter().any(|extension| later.is_of(extension))
+        }
+        (Problem::ImageRequirement { .. }, Problem::Blocked { .. }) => true,
+        (Problem::Blocked { floor, .. }, Problem::Blocked { floor: other, .. }) => {
+            floor.version >= other.version && !matches!(floor.reason, Reason::Ptx(_))
+        }
+        (Problem::Conflict { installed, .. }, Problem::Symbols { provider, .. })
+            if std::ptr::eq(*installed, provider.package) =>
+        {
+            true
+        }
+        // A build for another release of a framework is also linked to that release's CUDA.
+        (Problem::Conflict { installed, .. }, _) => {
+            is_same_package
+                && installed.framework().is_some()
+                && (is_about_loading || matches!(later.problem, Problem::Blocked { .. }))
+        }
+        (Problem::Libraries { .. }, Problem::Symbols { .. }) => is_same_package,
+        (
+            Problem::Symbols { provider, .. },
+            Problem::Symbols {
+                provider: other, ..
+            },
+        ) => is_same_package && std::ptr::eq(provider.package, other.package),
+        _ => false,
+    }
+}
+
+/// Sorts `causes`, and gives each error that follows from an earlier one its root.
+pub(crate) fn fold(causes: &mut [Cause<'_>]) {
+    let is_a_framework = |cause: &Cause<'_>| {
+        cause
+            .package
+            .is_some_and(|package| package.framework().is_some())
+    };
+    let highest_floor = |cause: &Cause<'_>| match &cause.problem {
+        Problem::Blocked { floor, .. } => Some(floor.version),
+        _ => None,
+    };
+    causes.sort_by_cached_key(|cause| {
+        (
+            cause.severity,
+            depth(cause),
+            std::cmp::Reverse(highest_floor(cause)),
+            !is_a_framework(cause),
+        )
+    });
+    let errors = causes
+        .iter()
+        .take_while(|cause| cause.severity == Severity::Error)
+        .count();
+    for later in 0..errors {
+        let is_its_root =
+            |root: &Cause<'_>| root.follows.is_none() && brings_about(root, &causes[later]);
+        causes[later].follows = causes[..later].iter().position(is_its_root);
+    }
+}

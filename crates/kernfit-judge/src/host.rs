@@ -1,0 +1,177 @@
+//! The machine around the GPU: its processor, its driver, and its container runtime.
+
+use kernfit_archive::split;
+use kernfit_scan::{Input, InputKind, Inventory, Package};
+use kernfit_target::{Brand, Device, Driver, Gpu, Verdict};
+
+use crate::{Cause, Problem, image_requirement};
+
+pub(crate) fn dropped_by_driver<'a>(gpu: &Gpu) -> Option<Cause<'a>> {
+    let last_branch = gpu
+        .device
+        .last_driver_branch()
+        .filter(|_| gpu.device.is_dropped_by_its_driver())?;
+    Some(Cause::new(Problem::DriverDroppedGpu { last_branch }))
+}
+
+/// The conditions that NVIDIA's container runtime checks before it starts `image`.
+fn conditions(image: &Input) -> Vec<(&str, String)> {
+    let variables = &image.variables;
+    if variables
+        .get("NVIDIA_DISABLE_REQUIRE")
+        .is_some_and(|value| matches!(value.to_lowercase().as_str(), "1" | "t" | "true"))
+    {
+        return Vec::new();
+    }
+    let stated = variables.iter().filter(|(name, _)| {
+        name.starts_with("NVIDIA_REQUIRE_") && !name.starts_with("NVIDIA_REQUIRE_JETPACK")
+    });
+    let mut conditions: Vec<_> = stated
+        .map(|(name, condition)| (name.as_str(), condition.clone()))
+        .collect();
+    // The runtime takes an image that states only its CUDA version to require that version.
+    if let (Some((name, version)), None) = (
+        variables.get_key_value("CUDA_VERSION"),
+        variables.get("NVIDIA_REQUIRE_CUDA"),
+    ) {
+        let release = version.parse::<kernfit_target::Version>().ok();
+        conditions.extend(release.map(|release| (name.as_str(), format!("cuda>={release}"))));
+    }
+    conditions
+}
+
+/// The conditions of the input's images that `gpu` does not meet, or may not.
+pub(crate) fn image_requirements<'a>(inventory: &'a Inventory, gpu: &Gpu) -> Vec<Cause<'a>> {
+    if !matches!(gpu.device, Device::Nvidia { capability, .. } if !capability.is_tegra()) {
+        return Vec::new();
+    }
+    let cause =
+        |(variable, condition): (&'a str, String)| match image_requirement::is_met(&condition, gpu)
+        {
+            Some(false) => Some(Cause::new(Problem::ImageRequirement {
+                variable,
+                condition,
+                is_certain: true,
+            })),
+            // With no driver stated, the answer says that the driver was not looked at.
+            None if gpu.device.loader_version().is_some() => Some(
+                Cause::new(Problem::ImageRequirement {
+                    variable,
+                    condition,
+                    is_certain: false,
+                })
+                .at_best(Verdict::Unknown),
+            ),
+            _ => None,
+        };
+    inventory
+        .inputs
+        .iter()
+        .flat_map(conditions)
+        .filter_map(cause)
+        .collect()
+}
+
+/// The user-space driver of an image's `cuda-compat` package, which the container runtime puts in the
+/// place of an older one. That works on data-centre GPUs only, and the kernel's driver must know the GPU.
+pub(crate) fn forward_compatibility<'a>(
+    inventory: &'a Inventory,
+    gpu: &Gpu,
+) -> Option<(&'a str, Driver)> {
+    let Device::Nvidia { capability, .. } = gpu.device else {
+        return None;
+    };
+    let own = gpu
+        .device
+        .loader_version()
+        .filter(|_| gpu.brand() == Some(Brand::DataCentre))?;
+    if capability
+        .architecture()?
+        .first_driver()
+        .is_some_and(|first| own.major < first)
+    {
+        return None;
+    }
+    let is_in_an_image = |package: &&Package| {
+        inventory
+            .input_of(package)
+            .is_some_and(|input| input.kind == InputKind::Image)
+    };
+    let paths = inventory
+        .all_packages()
+        .filter(is_in_an_image)
+        .flat_map(|package| &package.binaries)
+        .map(|binary| binary.path.as_str());
+    let drivers = paths.filter_map(|path| {
+        let (folder, name) = split(path);
+        let driver: Driver = name.strip_prefix("libcuda.so.")?.parse().ok()?;
+        let is_supported = !gpu
+            .clone()
+            .with_versions(Some(&driver), None, None)
+            .device
+            .is_dropped_by_its_driver();
+        (folder.split('/').any(|part| part == "compat")
+            && driver.version().major > own.major
+            && is_supported)
+            .then_some((path, driver))
+    });
+    drivers.max_by_key(|(_, driver)| driver.version())
+}
+
+/// The image, or else each main package, that is built for another processor than the GPU's machine has.
+pub(crate) fn wrong_processor<'a>(
+    inventory: &'a Inventory,
+    main: &[&'a Package],
+    gpu: &Gpu,
+) -> Vec<Cause<'a>> {
+    let Some(host) = &gpu.processor else {
+        return Vec::new();
+    };
+    let cause = |built_for: &str| {
+        Cause::new(Problem::WrongHost {
+            built_for: built_for.to_owned(),
+            host: host.clone(),
+        })
+    };
+    let platforms = inventory
+        .inputs
+        .iter()
+        .filter_map(|input| input.platform.as_deref()?.split('/').nth(1));
+    let processors = platforms.map(|platform| match platform {
+        "amd64" => "x86_64",
+        "arm64" => "aarch64",
+        "ppc64le" => "ppc64",
+        other => other,
+    });
+    let images: Vec<_> = processors
+        .filter(|processor| processor != host && !processor.is_empty())
+        .map(cause)
+        .collect();
+    if !images.is_empty() {
+        return images;
+    }
+    let machines = |package: &'a Package| {
+        let with_code = package
+            .files
+            .iter()
+            .filter_map(|file| file.code.host.as_ref())
+            .map(|host| host.machine.as_str());
+        with_code.chain(
+            package
+                .binaries
+                .iter()
+                .map(|binary| binary.machine.as_str()),
+        )
+    };
+    // Of a project's wheels for several processors, an installer takes the right one.
+    let has_a_build_for_it = |package: &Package| {
+        let builds = main.iter().filter(|other| other.name == package.name);
+        builds
+            .flat_map(|build| machines(build))
+            .any(|machine| machine == host)
+    };
+    let wrong = main.iter().filter(|package| !has_a_build_for_it(package));
+    wrong
+        .filter_map(|package| Some(cause(machines(package).next()?).of(package)))
+        .collect()
+}

@@ -1,0 +1,96 @@
+//! Telling the packages that make their GPU code while they run.
+
+use kernfit_code::links::Call;
+use kernfit_target::{
+    Kind, Vendor,
+    libraries::{LibraryFile, LibraryRole},
+    statements::{self, Fact, RunTimeCompiler},
+};
+
+use crate::{Binary, Compiling, Package, PackageKind};
+
+/// How `package` compiles, by its files and its publisher's statements. `paths` are all its files.
+pub(super) fn ways(package: &Package, paths: &[String]) -> Vec<Compiling> {
+    if package.cpu_only {
+        return Vec::new();
+    }
+    let own: Vec<_> = package
+        .binaries
+        .iter()
+        .filter(|binary| binary.library().is_none())
+        .collect();
+    let calls = |call| own.iter().any(|binary| binary.links.calls.contains(&call));
+    let stated = |fact: &Fact| match fact {
+        Fact::CompilesWith(compiler) => Some(*compiler),
+        _ => None,
+    };
+    let mut certain: Vec<_> = package.facts().filter_map(stated).collect();
+    let mut possible = Vec::new();
+    if package.facts().any(|fact| *fact == Fact::OptionalCode) {
+        possible.append(&mut certain);
+    }
+    for (call, compiler) in [
+        (Call::NvrtcCompile, RunTimeCompiler::Nvrtc),
+        (Call::NvvmCompile, RunTimeCompiler::Nvvm),
+        (Call::HiprtcCompile, RunTimeCompiler::Hiprtc),
+    ] {
+        certain.extend(calls(call).then_some(compiler));
+    }
+    if own.iter().copied().any(opens_nvidias_driver) {
+        certain.extend(package.compilers.iter().map(|compiler| compiler.name));
+        certain.extend(
+            (certain.is_empty() && has_device_bitcode(package)).then_some(RunTimeCompiler::Llvm),
+        );
+    }
+    possible.extend(
+        (calls(Call::OpenClBuild) && package.kind != PackageKind::Debian)
+            .then_some(RunTimeCompiler::OpenCl),
+    );
+    // Beside compiled modules, sources are more likely left over from a build that found no toolkit.
+    if package.binaries.is_empty() && package.kind == PackageKind::Python {
+        possible.extend(
+            paths
+                .iter()
+                .any(|path| path.ends_with(".cu"))
+                .then_some(RunTimeCompiler::Nvcc),
+        );
+        let required = package
+            .requirements
+            .iter()
+            .flat_map(|required| statements::about(&required.name, None));
+        let required = required.filter_map(|statement| stated(&statement.fact));
+        possible.extend(required);
+    }
+    let mut ways: Vec<Compiling> = Vec::new();
+    let all = certain
+        .into_iter()
+        .map(|with| (with, true))
+        .chain(possible.into_iter().map(|with| (with, false)));
+    for (with, is_its_purpose) in all {
+        if ways.iter().all(|way| way.with != with) {
+            ways.push(Compiling {
+                with,
+                is_its_purpose,
+            });
+        }
+    }
+    ways
+}
+
+fn opens_nvidias_driver(binary: &Binary) -> bool {
+    let names = binary.links.needed.iter().chain(&binary.links.opened);
+    let mut libraries = names
+        .filter_map(|name| LibraryFile::parse(name))
+        .map(|file| file.library);
+    libraries.any(|library| {
+        library.role == LibraryRole::Driver && library.vendor == Some(Vendor::Nvidia)
+    })
+}
+
+/// NVIDIA's libdevice, which a compiler that is built on LLVM links into every kernel.
+fn has_device_bitcode(package: &Package) -> bool {
+    let units = package.files.iter().flat_map(|file| &file.code.units);
+    units
+        .flat_map(|unit| &unit.images)
+        .any(|image| image.kind == Kind::Bitcode && image.target.to_string() == "nvptx64")
+}

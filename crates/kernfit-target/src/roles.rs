@@ -1,0 +1,203 @@
+//! Which of a package's units are its main code. The answer is the same for every GPU.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::{Origin, Placement, Target, Unit, Vendor, Version, batch};
+
+/// What a unit is to its package.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    /// Its own general code. The package fails where most of this has no route.
+    Core,
+    /// A large part of its own with another list of targets. It is usable without, but not whole.
+    Secondary,
+    /// A back end for some GPUs, or a few stray units. It neither rescues nor condemns the package.
+    Specialised,
+    /// Somebody else's code, bundled as a file or linked in.
+    ThirdParty,
+}
+
+impl Role {
+    /// Whether it counts towards the verdict.
+    pub fn is_main(self) -> bool {
+        matches!(self, Self::Core | Self::Secondary)
+    }
+}
+
+/// The units of one file that the verdict looks at.
+#[derive(Clone, Debug)]
+pub struct CountedFile<'a> {
+    pub path: &'a str,
+    pub units: Vec<&'a Unit>,
+    /// The third-party library that the whole file is.
+    pub maker: Option<&'static str>,
+}
+
+impl<'a> CountedFile<'a> {
+    /// Whose code `unit` is. `None` for the package's own.
+    pub fn maker_of(&self, unit: &'a Unit) -> Option<&'a str> {
+        self.maker.or_else(|| unit.batch.as_ref()?.maker.as_deref())
+    }
+}
+
+/// A unit's role, and its share in the weight of its batch.
+#[derive(Clone, Copy, Debug)]
+pub struct Standing {
+    pub role: Role,
+    pub weight: f64,
+}
+
+/// The number of GPU generations that a unit has machine code for, or had before it was slimmed.
+pub fn width(unit: &Unit) -> usize {
+    if let Some(origin) = unit.origin {
+        return origin.width;
+    }
+    let native = unit
+        .candidates()
+        .filter(|image| image.kind.is_machine_code());
+    let generations = native.filter_map(|image| image.target.generation());
+    generations.collect::<BTreeSet<_>>().len()
+}
+
+fn only_suffixed(unit: &Unit) -> bool {
+    let as_it_is = || {
+        unit.candidates()
+            .filter(|image| image.kind.is_machine_code())
+            .all(|image| image.target.is_suffixed())
+    };
+    unit.origin
+        .map_or_else(as_it_is, |origin| origin.only_suffixed)
+}
+
+/// What a slimmed file records of every unit. `None` for one without any vendor's code.
+pub fn origin(unit: &Unit) -> Option<Origin> {
+    Some(Origin {
+        vendor: Vendor::ALL
+            .into_iter()
+            .find(|vendor| unit.is_for(*vendor))?,
+        width: width(unit),
+        only_suffixed: only_suffixed(unit),
+    })
+}
+
+/// The architectures of a list of targets.
+type List = BTreeSet<String>;
+
+fn list_of(unit: &Unit, targets: &BTreeSet<Target>) -> List {
+    let has_its_list = unit
+        .batch
+        .as_ref()
+        .is_some_and(|batch| !batch.built_for.is_empty());
+    match unit.origin {
+        // The first slimmed files record only how many generations a list had.
+        Some(origin) if !has_its_list => (0..origin.width)
+            .map(|nth| format!("generation {nth}"))
+            .collect(),
+        _ => batch::architectures(targets),
+    }
+}
+
+/// All of a package's own code that has one list.
+#[derive(Clone, Copy, Debug)]
+struct Part {
+    variety: u32,
+    /// Units whose kernel names are not read count here alone.
+    units: usize,
+    /// Whether it is all for `a` and `f` targets, which only back ends are built for.
+    is_exclusive: bool,
+    is_for_one_generation: bool,
+}
+
+/// The list of the package's general code.
+///
+/// That is the list with the greatest variety of kernels. But projects make a back end's list by
+/// leaving GPUs out of their general one, so a wider list with a comparable variety comes first.
+fn general_list(parts: &BTreeMap<List, Part>) -> Option<&List> {
+    let rank = |(list, part): &(&List, &Part)| {
+        (
+            part.variety,
+            if part.variety == 0 { part.units } else { 0 },
+            list.len(),
+        )
+    };
+    let (richest_list, richest) = parts.iter().max_by_key(rank)?;
+    let is_more_general =
+        |(list, part): &(&List, &Part)| match richest.is_exclusive && !part.is_exclusive {
+            true => part.variety > 0 && part.variety * 10 >= richest.variety,
+            false => {
+                part.variety > 0
+                    && part.variety * 2 >= richest.variety
+                    && list.is_superset(richest_list)
+            }
+        };
+    let candidates = parts.iter().filter(is_more_general);
+    let general =
+        candidates.max_by_key(|(list, part)| (!part.is_exclusive, list.len(), part.variety));
+    Some(general.map_or(richest_list, |(list, _)| list))
+}
+
+/// The standing of every unit, file by file. The units are all of one vendor.
+pub fn roles(files: &[&CountedFile<'_>]) -> Vec<Vec<Standing>> {
+    /// FlashAttention and Marlin have no more kernel families than this.
+    const MOST_BACK_END_VARIETY: u32 = 8;
+    let is_own = |file: &CountedFile<'_>, unit| file.maker.is_none() && Unit::is_own(unit);
+    let all_units = || {
+        files
+            .iter()
+            .flat_map(|file| file.units.iter().map(move |unit| (*file, *unit)))
+    };
+    // A wheel of cuBLAS has no other code, and neither has a thin wrapper around a copy of it.
+    let has_own_code = all_units().any(|(file, unit)| is_own(file, unit) && unit.variety() > 0);
+
+    type BatchKey<'a> = (&'a str, Option<Version>, BTreeSet<Target>, bool);
+    let mut batch_sizes: BTreeMap<BatchKey<'_>, usize> = BTreeMap::new();
+    let mut parts: BTreeMap<List, Part> = BTreeMap::new();
+    let mut keys = Vec::new();
+    for (file, unit) in all_units() {
+        let targets = batch::built_for(unit);
+        let list = list_of(unit, &targets);
+        let key = (
+            file.path,
+            unit.toolkit,
+            targets,
+            unit.placement == Placement::Embedded,
+        );
+        let size = batch_sizes.entry(key.clone()).or_default();
+        *size += 1;
+        let counts = !has_own_code || is_own(file, unit);
+        if counts {
+            let part = parts.entry(list.clone()).or_insert(Part {
+                variety: 0,
+                units: 0,
+                is_exclusive: true,
+                is_for_one_generation: true,
+            });
+            part.variety += if *size == 1 { unit.variety() } else { 0 };
+            part.units += 1;
+            part.is_exclusive &= width(unit) > 0 && only_suffixed(unit);
+            part.is_for_one_generation &= width(unit) <= 1;
+        }
+        keys.push((key, counts.then_some(list)));
+    }
+    let general = general_list(&parts).map(|list| (list, parts[list]));
+    let role = |list: &List| match (general, parts[list]) {
+        (Some((general, _)), _) if general == list => Role::Core,
+        (_, part) if part.is_exclusive || part.is_for_one_generation => Role::Specialised,
+        (Some((general, core)), part)
+            if part.variety * 2 >= core.variety
+                && (part.variety > MOST_BACK_END_VARIETY || !list.is_subset(general)) =>
+        {
+            Role::Secondary
+        }
+        _ => Role::Specialised,
+    };
+    let mut standings = all_units()
+        .zip(&keys)
+        .map(|((_, unit), (key, list))| Standing {
+            role: list.as_ref().map_or(Role::ThirdParty, role),
+            // One unit may be the device link of a whole library.
+            weight: (f64::from(unit.variety()) / batch_sizes[key] as f64).max(1.0),
+        });
+    let of_file = |file: &&CountedFile<'_>| standings.by_ref().take(file.units.len()).collect();
+    files.iter().map(of_file).collect()
+}

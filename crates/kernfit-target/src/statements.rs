@@ -1,0 +1,223 @@
+//! What publishers state about their packages, where the bytes cannot tell.
+
+use std::{fmt, str::FromStr, sync::LazyLock};
+
+use pep440_rs::VersionSpecifiers;
+use wildmatch::WildMatch;
+
+use crate::{
+    Target, Vendor,
+    nvidia::Capability,
+    table::{cell, rows, stored_as_text},
+};
+
+/// What turns a package's kernels into GPU code while it runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum RunTimeCompiler {
+    Nvrtc,
+    Ptxas,
+    NvJitLink,
+    Nvvm,
+    /// nvcc, on CUDA sources that the package ships.
+    Nvcc,
+    /// LLVM's own back end for PTX, which the driver then compiles.
+    Llvm,
+    Hiprtc,
+    OpenCl,
+    Triton,
+}
+
+impl RunTimeCompiler {
+    const NAMES: [(Self, &str); 9] = [
+        (Self::Nvrtc, "NVRTC"),
+        (Self::Ptxas, "ptxas"),
+        (Self::NvJitLink, "nvJitLink"),
+        (Self::Nvvm, "NVVM"),
+        (Self::Nvcc, "nvcc"),
+        (Self::Llvm, "LLVM"),
+        (Self::Hiprtc, "hipRTC"),
+        (Self::OpenCl, "OpenCL"),
+        (Self::Triton, "Triton"),
+    ];
+
+    /// Whether it compiles for this vendor's GPUs.
+    pub fn serves(self, vendor: Vendor) -> bool {
+        match self {
+            Self::OpenCl => true,
+            Self::Triton => vendor != Vendor::Intel,
+            Self::Hiprtc => vendor == Vendor::Amd,
+            _ => vendor == Vendor::Nvidia,
+        }
+    }
+}
+
+impl fmt::Display for RunTimeCompiler {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let named = Self::NAMES.iter().find(|(compiler, _)| compiler == self);
+        f.write_str(named.map_or("", |(_, name)| name))
+    }
+}
+
+impl FromStr for RunTimeCompiler {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let named = Self::NAMES.iter().find(|(_, name)| *name == text);
+        named
+            .map(|(compiler, _)| *compiler)
+            .ok_or_else(|| format!("`{text}` is no run-time compiler"))
+    }
+}
+
+stored_as_text!(RunTimeCompiler);
+
+/// The variable from which a project's build takes its targets.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct TargetsVariable {
+    pub vendor: Vendor,
+    pub name: &'static str,
+    /// How it spells sm_90. For AMD it is `gfx`, since a target is spelt as it is.
+    example: &'static str,
+}
+
+impl TargetsVariable {
+    /// `target` as this variable takes it.
+    pub fn spell(&self, target: &Target) -> String {
+        match target.cuda_arch() {
+            Some(arch) if self.example == "9.0" => arch.dotted(),
+            Some(arch) => self.example.replace("90", &arch.to_string()),
+            None => target.to_string(),
+        }
+    }
+}
+
+/// One kind of statement, with its value.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Fact {
+    /// It is this framework, which others extend and whose import loads GPU libraries for them.
+    Framework(&'static str),
+    /// It refuses older NVIDIA GPUs, whatever code is left in it for them.
+    LowestGpu(Capability),
+    /// It works without its precompiled GPU code.
+    OptionalCode,
+    /// It, and any package that requires it, has kernels that this compiler builds at run time.
+    CompilesWith(RunTimeCompiler),
+    /// Its run-time compilation is for one vendor's GPUs alone.
+    OnlyVendor(Vendor),
+    /// It has precompiled code, and still cannot work without this compiler.
+    NeedsCompiler(RunTimeCompiler),
+    /// It works only with the same release of this package.
+    SameVersionAs(&'static str),
+    /// It cannot use the GPU without these libraries, whose names it puts together as it runs.
+    Opens(Vec<&'static str>),
+    /// It finds installed GPU libraries for the packages that require it.
+    FindsLibraries,
+    /// Among its alternative files it loads only that of the exact runtime release.
+    ExactRuntime,
+    TargetsVariable(TargetsVariable),
+}
+
+impl Fact {
+    fn parse(name: &str, value: &'static str) -> Self {
+        let words: Vec<_> = value.split_whitespace().collect();
+        match (name, &words[..]) {
+            ("framework", [family]) => Self::Framework(family),
+            ("lowest-gpu", [gpu]) => Self::LowestGpu(Capability::parse(gpu).expect("a capability")),
+            ("optional-code", []) => Self::OptionalCode,
+            ("compiles-with", [compiler]) => Self::CompilesWith(cell(compiler)),
+            ("only-vendor", [vendor]) => Self::OnlyVendor(cell(vendor)),
+            ("needs-compiler", [compiler]) => Self::NeedsCompiler(cell(compiler)),
+            ("same-version-as", [package]) => Self::SameVersionAs(package),
+            ("opens", [_, ..]) => Self::Opens(words),
+            ("finds-libraries", []) => Self::FindsLibraries,
+            ("exact-runtime", []) => Self::ExactRuntime,
+            ("targets-variable", [vendor, name, example]) => {
+                Self::TargetsVariable(TargetsVariable {
+                    vendor: cell(vendor),
+                    name,
+                    example,
+                })
+            }
+            _ => unreachable!("`{name} {value}` is no fact"),
+        }
+    }
+}
+
+/// A row of `data/statements.tsv`.
+#[derive(Debug)]
+pub struct Statement {
+    packages: Vec<WildMatch>,
+    versions: VersionSpecifiers,
+    pub fact: Fact,
+    /// Where the publisher says so.
+    pub source: &'static str,
+}
+
+/// The numbers that a version begins with, which pip, conda and dpkg all write alike.
+pub fn release_of(version: &str) -> Option<pep440_rs::Version> {
+    let numbers = version
+        .split(|c: char| !c.is_ascii_digit() && c != '.')
+        .next()?;
+    numbers.trim_end_matches('.').parse().ok()
+}
+
+/// The statements about a package, by its canonical name. Where its version is not known, only
+/// those about every version apply.
+pub fn about(package: &str, version: Option<&str>) -> Vec<&'static Statement> {
+    let release = version.and_then(release_of);
+    let applies = |statement: &&Statement| {
+        statement
+            .packages
+            .iter()
+            .any(|pattern| pattern.matches(package))
+            && match &release {
+                Some(release) => statement.versions.contains(release),
+                None => statement.versions.is_empty(),
+            }
+    };
+    all().iter().filter(applies).collect()
+}
+
+fn all() -> &'static [Statement] {
+    static TABLE: LazyLock<Vec<Statement>> = LazyLock::new(|| {
+        let statement = |[packages, versions, fact, value, source]: [&'static str; 5]| Statement {
+            packages: packages.split(' ').map(WildMatch::new).collect(),
+            versions: cell(versions),
+            fact: Fact::parse(fact, value),
+            source,
+        };
+        rows(include_str!("../data/statements.tsv"))
+            .map(statement)
+            .collect()
+    });
+    &TABLE
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::libraries::LibraryFile;
+
+    #[test]
+    fn every_statement_has_a_source_and_names_known_libraries() {
+        for statement in all() {
+            assert!(!statement.source.is_empty(), "{statement:?}");
+            if let Fact::Opens(names) = &statement.fact {
+                assert!(
+                    names.iter().all(|name| LibraryFile::parse(name).is_some()),
+                    "{names:?}"
+                );
+            }
+        }
+    }
+
+    /// cuDNN 9.11 is the first release without Volta.
+    #[test]
+    fn a_statement_holds_for_its_versions_alone() {
+        let has_floor = |name, version| !about(name, version).is_empty();
+        assert!(has_floor("nvidia-cudnn-cu12", Some("9.11.0.98")));
+        assert!(has_floor("libcudnn9-cuda-12", Some("9.13.0.50-1")));
+        assert!(!has_floor("nvidia-cudnn-cu12", Some("9.10.2.21")));
+        assert!(!has_floor("nvidia-cudnn-cu12", None));
+    }
+}
