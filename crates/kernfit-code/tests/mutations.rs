@@ -9,7 +9,8 @@ use proptest::{prelude::*, sample::Index, test_runner::RngSeed};
 
 fn fixtures() -> Vec<Vec<u8>> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/fixtures");
-    let folders = ["cuda", "hip", "sycl"].map(|name| fs::read_dir(root.join(name)).unwrap());
+    let folders =
+        ["cuda", "hip", "sycl", "links"].map(|name| fs::read_dir(root.join(name)).unwrap());
     let mut paths: Vec<_> = folders
         .into_iter()
         .flatten()

@@ -9,7 +9,7 @@ use kernfit_target::{
     Driver, Floor, Reason, Verdict, Version,
     libraries::LibraryFile,
     nvidia::Capability,
-    statements::RunTimeCompiler,
+    statements::{RunTimeCompiler, Statement},
     verdict::{JudgedUnit, Selection},
 };
 
@@ -157,7 +157,7 @@ pub enum Problem<'a> {
     /// Its publisher has dropped every GPU below `lowest`.
     BelowLowestGpu {
         lowest: Capability,
-        source: &'static str,
+        statement: &'static Statement,
     },
     /// It has no precompiled main code, and makes its kernels while it runs.
     CompiledAtRunTime(Vec<RunTimeCompiler>),

@@ -8,7 +8,7 @@ use kernfit_target::{
     Device, Floor, Gpu, Reason, Route, Unit, Verdict,
     libraries::{Library, LibraryRole},
     roles::{CountedFile, Role},
-    statements::Fact,
+    statements::{self, Fact, RunTimeCompiler, Statement},
     verdict::{self, JudgedUnit, Judgement, Scope},
 };
 
@@ -108,6 +108,11 @@ pub(crate) fn of_package<'a>(
 ) -> (Judgement<'a>, Verdict, Vec<Cause<'a>>) {
     let mut code = package.judge(gpu, scope);
     let compilers = standing::run_time_compilers(package, gpu.vendor());
+    if let Some(cause) =
+        below_lowest_gpu(package, &compilers, gpu).filter(|_| scope == Scope::Package)
+    {
+        return (code, Verdict::Fails, vec![cause]);
+    }
     let uses_precompiled_code =
         standing::has_optional_code(package) && code.verdict == Verdict::Native;
     if !compilers.is_empty() && !uses_precompiled_code {
@@ -118,9 +123,6 @@ pub(crate) fn of_package<'a>(
         causes.extend(unused.map(|units| Cause::new(Problem::ForOtherGpus(units))));
         code.units.clear();
         return (code, Verdict::Jit, causes);
-    }
-    if let Some(cause) = below_lowest_gpu(package, gpu).filter(|_| scope == Scope::Package) {
-        return (code, Verdict::Fails, vec![cause]);
     }
     let mut causes = of_routes(&code, |path| {
         standing::split_files(package).any(|file| file.name() == path)
@@ -136,22 +138,31 @@ pub(crate) fn of_package<'a>(
     (code, verdict, causes)
 }
 
-fn below_lowest_gpu<'a>(package: &Package, gpu: &Gpu) -> Option<Cause<'a>> {
+/// A package that makes all its kernels with a compiler that it requires has that one's limit too.
+fn below_lowest_gpu<'a>(
+    package: &Package,
+    compilers: &[RunTimeCompiler],
+    gpu: &Gpu,
+) -> Option<Cause<'a>> {
     let Device::Nvidia { capability, .. } = gpu.device else {
         return None;
     };
-    package
+    let is_its_compiler = |statement: &&Statement| matches!(statement.fact, Fact::CompilesWith(compiler) if compilers == [compiler]);
+    let of_its_compiler = package
+        .requirements
+        .iter()
+        .map(|required| statements::about(&required.name, None))
+        .filter(|statements| statements.iter().any(is_its_compiler));
+    let mut all = package
         .statements()
         .into_iter()
-        .find_map(|statement| match statement.fact {
-            Fact::LowestGpu(lowest) if capability < lowest => {
-                Some(Cause::new(Problem::BelowLowestGpu {
-                    lowest,
-                    source: statement.source,
-                }))
-            }
-            _ => None,
-        })
+        .chain(of_its_compiler.flatten());
+    all.find_map(|statement| match statement.fact {
+        Fact::LowestGpu(lowest) if capability < lowest => {
+            Some(Cause::new(Problem::BelowLowestGpu { lowest, statement }))
+        }
+        _ => None,
+    })
 }
 
 /// A program may refuse a runtime that it has no file for, however well another file would do.

@@ -1,4 +1,4 @@
-//! Which of a package's units are its main code. The answer is the same for every GPU.
+//! Which of a package's units are its main code. No GPU is asked about here.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -45,6 +45,8 @@ impl<'a> CountedFile<'a> {
 pub struct Standing {
     pub role: Role,
     pub weight: f64,
+    /// Where the general code is built once for each GPU generation, which of those builds it is in.
+    pub sibling: Option<usize>,
 }
 
 /// The number of GPU generations that a unit has machine code for, or had before it was slimmed.
@@ -108,32 +110,46 @@ struct Part {
     is_for_one_generation: bool,
 }
 
+impl Part {
+    /// Whether both are for one generation each, and hold about as much.
+    fn is_sibling_of(&self, core: &Self) -> bool {
+        let is_as_heavy = match core.variety {
+            0 => self.units * 2 >= core.units,
+            variety => self.variety * 2 >= variety,
+        };
+        self.is_for_one_generation && core.is_for_one_generation && is_as_heavy
+    }
+}
+
 /// The list of the package's general code.
 ///
-/// That is the list with the greatest variety of kernels. But projects make a back end's list by
-/// leaving GPUs out of their general one, so a wider list with a comparable variety comes first.
+/// The candidates are the lists with a variety of kernels near the greatest. Projects make a back
+/// end's list by leaving GPUs out of their general one, so a list within another candidate's is out.
+/// Of the rest, the one with the most units is the project's own.
 fn general_list(parts: &BTreeMap<List, Part>) -> Option<&List> {
-    let rank = |(list, part): &(&List, &Part)| {
+    let richest = parts
+        .values()
+        .max_by_key(|part| (part.variety, part.units))?;
+    let is_candidate = |(_, part): &(&List, &Part)| match richest.variety {
+        0 => part.units * 2 >= richest.units,
+        // Generated kernels for one GPU may all have names of their own.
+        most if richest.is_exclusive && !part.is_exclusive => part.variety * 10 >= most,
+        most => part.variety * 2 >= most,
+    };
+    let candidates = || parts.iter().filter(is_candidate);
+    let is_widest = |(list, _): &(&List, &Part)| {
+        !candidates().any(|(other, _)| other.len() > list.len() && other.is_superset(list))
+    };
+    let general = candidates().filter(is_widest).max_by_key(|(list, part)| {
         (
+            !part.is_exclusive,
+            !part.is_for_one_generation,
+            part.units,
             part.variety,
-            if part.variety == 0 { part.units } else { 0 },
             list.len(),
         )
-    };
-    let (richest_list, richest) = parts.iter().max_by_key(rank)?;
-    let is_more_general =
-        |(list, part): &(&List, &Part)| match richest.is_exclusive && !part.is_exclusive {
-            true => part.variety > 0 && part.variety * 10 >= richest.variety,
-            false => {
-                part.variety > 0
-                    && part.variety * 2 >= richest.variety
-                    && list.is_superset(richest_list)
-            }
-        };
-    let candidates = parts.iter().filter(is_more_general);
-    let general =
-        candidates.max_by_key(|(list, part)| (!part.is_exclusive, list.len(), part.variety));
-    Some(general.map_or(richest_list, |(list, _)| list))
+    });
+    general.map(|(list, _)| list)
 }
 
 /// The standing of every unit, file by file. The units are all of one vendor.
@@ -180,6 +196,12 @@ pub fn roles(files: &[&CountedFile<'_>]) -> Vec<Vec<Standing>> {
         keys.push((key, counts.then_some(list)));
     }
     let general = general_list(&parts).map(|list| (list, parts[list]));
+    let sibling = |list: &List| {
+        let (_, core) = general?;
+        parts
+            .iter()
+            .position(|(other, part)| other == list && part.is_sibling_of(&core))
+    };
     let role = |list: &List| match (general, parts[list]) {
         (Some((general, _)), _) if general == list => Role::Core,
         (_, part) if part.is_exclusive || part.is_for_one_generation => Role::Specialised,
@@ -197,6 +219,7 @@ pub fn roles(files: &[&CountedFile<'_>]) -> Vec<Vec<Standing>> {
             role: list.as_ref().map_or(Role::ThirdParty, role),
             // One unit may be the device link of a whole library.
             weight: (f64::from(unit.variety()) / batch_sizes[key] as f64).max(1.0),
+            sibling: list.as_ref().and_then(sibling),
         });
     let of_file = |file: &&CountedFile<'_>| standings.by_ref().take(file.units.len()).collect();
     files.iter().map(of_file).collect()

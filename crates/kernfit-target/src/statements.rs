@@ -153,6 +153,13 @@ pub struct Statement {
     pub source: &'static str,
 }
 
+impl Statement {
+    /// Whether it has no range of versions.
+    pub fn is_about_every_release(&self) -> bool {
+        self.versions.is_empty()
+    }
+}
+
 /// The numbers that a version begins with, which pip, conda and dpkg all write alike.
 pub fn release_of(version: &str) -> Option<pep440_rs::Version> {
     let numbers = version
@@ -172,7 +179,7 @@ pub fn about(package: &str, version: Option<&str>) -> Vec<&'static Statement> {
             .any(|pattern| pattern.matches(package))
             && match &release {
                 Some(release) => statement.versions.contains(release),
-                None => statement.versions.is_empty(),
+                None => statement.is_about_every_release(),
             }
     };
     all().iter().filter(applies).collect()

@@ -180,12 +180,16 @@ fn judge_files<'a>(
     scope: Scope,
 ) -> Vec<JudgedUnit<'a>> {
     let mut judged = Vec::new();
+    let mut siblings: BTreeMap<usize, Vec<usize>> = BTreeMap::new();
     for (file, standings) in files.iter().zip(roles(files)) {
         for (unit, standing) in file.units.iter().zip(standings) {
             let (role, weight) = match scope {
                 Scope::Package => (standing.role, standing.weight),
                 Scope::Exact => (Role::Core, 1.0),
             };
+            if let Some(sibling) = standing.sibling.filter(|_| scope == Scope::Package) {
+                siblings.entry(sibling).or_default().push(judged.len());
+            }
             judged.push(JudgedUnit {
                 path: file.path,
                 unit,
@@ -196,7 +200,39 @@ fn judge_files<'a>(
             });
         }
     }
+    take_the_fitting_sibling(&mut judged, &siblings);
     judged
+}
+
+/// Of general code that is built once for each GPU generation, the build that suits the GPU best is
+/// the core. `siblings` has the positions of each build's units.
+fn take_the_fitting_sibling(units: &mut [JudgedUnit<'_>], siblings: &BTreeMap<usize, Vec<usize>>) {
+    let merit = |positions: &&Vec<usize>| {
+        let as_core = |position: &usize| JudgedUnit {
+            role: Role::Core,
+            ..units[*position].clone()
+        };
+        let build: Vec<_> = positions.iter().map(as_core).collect();
+        let has_no_code = build
+            .iter()
+            .all(|judged| judged.choice.route == Route::None);
+        (
+            verdict_of(&build, Scope::Package),
+            has_no_code,
+            units[positions[0]].role != Role::Core,
+        )
+    };
+    let best = siblings.values().min_by_key(merit);
+    for positions in siblings.values() {
+        let role = if Some(positions) == best {
+            Role::Core
+        } else {
+            Role::Specialised
+        };
+        positions
+            .iter()
+            .for_each(|position| units[*position].role = role);
+    }
 }
 
 /// Keeps only `vendor`'s units, and the files that have any.

@@ -190,6 +190,7 @@ fn the_packages_own_general_code_decides() {
     let stray = kernels("sm_60 sm_75 sm_80 sm_90 compute_90", 2, None);
     let linked_in = kernels("sm_60 sm_75 sm_80 sm_90 compute_90", 300, Some("cuBLAS"));
     let hopper = kernels("sm_90a", 100, None);
+    let ampere = kernels("sm_80", 80, None);
     for (units, name, scope, expected) in [
         (
             vec![&general, &attention],
@@ -227,6 +228,19 @@ fn the_packages_own_general_code_decides() {
             Scope::Package,
             Verdict::Fails,
         ),
+        (
+            vec![&hopper, &ampere],
+            "A100",
+            Scope::Package,
+            Verdict::Native,
+        ),
+        (
+            vec![&hopper, &ampere],
+            "H100",
+            Scope::Package,
+            Verdict::Native,
+        ),
+        (vec![&hopper, &ampere], "T4", Scope::Package, Verdict::Fails),
         (vec![&linked_in], "P100", Scope::Package, Verdict::Native),
         (
             vec![&general, &hopper],

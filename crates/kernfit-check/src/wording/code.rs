@@ -4,7 +4,7 @@ use kernfit_report::{Severity, words};
 use kernfit_target::{
     Floor, Kind, Reason, Version,
     nvidia::Capability,
-    statements::RunTimeCompiler,
+    statements::{RunTimeCompiler, Statement},
     verdict::{JudgedUnit, Scope, Selection},
 };
 
@@ -211,18 +211,21 @@ pub(super) fn no_alternative(
 pub(super) fn below_lowest_gpu(
     subject: &Subject<'_, '_>,
     lowest: Capability,
-    source: &str,
+    statement: &Statement,
 ) -> Words {
     let message = format!(
-        "{} does not support {}. Its publisher requires compute capability {lowest} or later, whatever older code is left in it.",
+        "{} does not support {}. It takes compute capability {lowest} or later, whatever older code is left in it.",
         subject.opening(),
         subject.gpu
     );
-    let fix = format!(
-        "Install an older release of {}, and builds of the other packages that work with it.",
-        subject.bare_name()
-    );
-    Words::new(message, fix).with_details(vec![format!("source: {source}")])
+    let fix = match statement.is_about_every_release() {
+        true => "Use a newer GPU. No other release is known to support this one.".to_owned(),
+        false => format!(
+            "Install an older release of {}, and builds of the other packages that work with it.",
+            subject.bare_name()
+        ),
+    };
+    Words::new(message, fix).with_details(vec![format!("source: {}", statement.source)])
 }
 
 pub(super) fn compiled_at_run_time(

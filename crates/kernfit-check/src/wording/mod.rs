@@ -64,8 +64,8 @@ fn words_for<'a>(subject: &Subject<'_, 'a>, cause: &Cause<'a>) -> Option<Words> 
             runtime,
             is_certain,
         } => code::no_alternative(subject, selection, *runtime, *is_certain),
-        Problem::BelowLowestGpu { lowest, source } => {
-            code::below_lowest_gpu(subject, *lowest, source)
+        Problem::BelowLowestGpu { lowest, statement } => {
+            code::below_lowest_gpu(subject, *lowest, statement)
         }
         Problem::CompiledAtRunTime(compilers) => code::compiled_at_run_time(subject, compilers),
         Problem::NoSideFiles { folder, is_certain } => {

@@ -109,6 +109,8 @@ impl<'a> Symbols<'a> {
 
     /// `version` is `None` in a file without versions, and empty for a symbol without one.
     fn export(&mut self, name: &[u8], version: Option<&str>) {
+        // A compiler or the OpenCL loader may be linked in.
+        self.calls.extend(Call::named(name));
         self.is_python_module |= name.starts_with(b"PyInit_");
         self.exports.push(exports::hash(name, None));
         self.exports

@@ -47,7 +47,8 @@ pub(super) fn ways(package: &Package, paths: &[String]) -> Vec<Compiling> {
             .then_some(RunTimeCompiler::OpenCl),
     );
     // Beside compiled modules, sources are more likely left over from a build that found no toolkit.
-    if package.binaries.is_empty() && package.kind == PackageKind::Python {
+    let has_modules = own.iter().copied().any(is_an_extension);
+    if !has_modules && package.kind == PackageKind::Python {
         possible.extend(
             paths
                 .iter()
@@ -75,6 +76,16 @@ pub(super) fn ways(package: &Package, paths: &[String]) -> Vec<Compiling> {
         }
     }
     ways
+}
+
+/// Whether Python or a framework loads it as the package's compiled part.
+fn is_an_extension(binary: &Binary) -> bool {
+    let mut libraries = binary
+        .links
+        .needed
+        .iter()
+        .filter_map(|name| LibraryFile::parse(name));
+    binary.links.is_python_module || libraries.any(|file| !file.library.is_third_party())
 }
 
 fn opens_nvidias_driver(binary: &Binary) -> bool {

@@ -58,9 +58,11 @@ pub(crate) fn is_vendors_library(record: &Record) -> bool {
 pub(crate) fn is_cpu_build(record: &Record) -> bool {
     let name = canonical(&record.name);
     let own_library = |path: &String| {
-        let stem = split(path).1.split('.').next().unwrap_or_default();
-        stem.strip_suffix("_cpu")
-            .is_some_and(|stem| stem.trim_start_matches("lib") == name.trim_start_matches("lib"))
+        let (stem, ending) = split(path).1.split_once('.').unwrap_or_default();
+        let is_its_own =
+            |stem: &str| stem.trim_start_matches("lib") == name.trim_start_matches("lib");
+        matches!(ending.split('.').next(), Some("so" | "dll" | "dylib"))
+            && stem.strip_suffix("_cpu").is_some_and(is_its_own)
     };
     record
         .version

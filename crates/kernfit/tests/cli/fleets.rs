@@ -288,7 +288,7 @@ fn with(variables: &[(&str, &str)], arguments: &[&str]) -> Value {
 }
 
 /// An MI210, an RX 6700 XT, an Arc A770, and Meteor Lake's integrated GPU.
-fn sysfs(scratch: &Scratch) -> String {
+pub fn sysfs(scratch: &Scratch) -> String {
     let node = |number| format!("class/kfd/kfd/topology/nodes/{number}/properties");
     let files = [
         (

@@ -18,6 +18,7 @@ mod project;
 mod rules;
 mod slim;
 mod slim_packages;
+mod stacks;
 mod support;
 mod time;
 mod unused;

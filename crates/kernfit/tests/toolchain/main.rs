@@ -4,6 +4,7 @@
 
 mod ci;
 mod html;
+mod loader;
 mod plan;
 mod slim;
 mod slim_links;
