@@ -200,6 +200,12 @@ pub enum Problem<'a> {
         installed: &'a Package,
         versions: String,
     },
+    /// It refuses the installed build of another package, which another CUDA release made.
+    OtherToolkit {
+        installed: &'a Package,
+        own: Version,
+        its: Version,
+    },
     /// Another package has written its own libraries over the package's.
     Overwritten {
         files: Vec<&'a Overwritten>,
@@ -275,7 +281,7 @@ impl Problem<'_> {
                 rules::LIBRARY_MISSING
             }
             Self::Symbols { .. } => rules::SYMBOL_MISSING,
-            Self::Conflict { .. } => rules::REQUIREMENT_CONFLICT,
+            Self::Conflict { .. } | Self::OtherToolkit { .. } => rules::REQUIREMENT_CONFLICT,
             Self::Overwritten { .. } => rules::FILES_OVERWRITTEN,
             Self::Compiler { fault, .. } => match fault {
                 CompilerFault::TooOld(_) => rules::COMPILER_TOO_OLD,

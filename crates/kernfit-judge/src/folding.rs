@@ -16,7 +16,7 @@ fn depth(cause: &Cause<'_>) -> u8 {
         | Problem::IncludedWithoutCode { .. } => 3,
         Problem::ImageRequirement { .. } => 4,
         Problem::Conflict { .. } => 5,
-        Problem::Blocked { .. } => 6,
+        Problem::Blocked { .. } | Problem::OtherToolkit { .. } => 6,
         Problem::Libraries { .. } => 7,
         _ => 8,
     }
@@ -53,7 +53,7 @@ fn brings_about(root: &Cause<'_>, later: &Cause<'_>) -> bool {
         (Problem::Conflict { installed, .. }, _) => {
             is_same_package
                 && installed.framework().is_some()
-                && (is_about_loading || matches!(later.problem, Problem::Blocked { .. }))
+                && (is_about_loading || matches!(later.problem, Problem::Blocked { .. } | Problem::OtherToolkit { .. }))
         }
         (Problem::Libraries { .. }, Problem::Symbols { .. }) => is_same_package,
         (

@@ -1,6 +1,6 @@
 //! Which file the dynamic loader would take for each name. Nothing is loaded to find out.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{BTreeSet, HashMap, VecDeque};
 
 use kernfit_archive::split;
 use kernfit_scan::{InputKind, Inventory, Package, PackageKind};
@@ -55,6 +55,15 @@ impl<'a> Linkage<'a> {
         let is_it =
             |need: &&Need<'a>| need.user == Some(user) && need.name.eq_ignore_ascii_case(name);
         self.needs.iter().find(is_it)?.found.held()
+    }
+
+    /// Whether `package` takes symbols from files of `provider` whose own symbols are known.
+    pub fn binds_to(&self, package: &Package, provider: &Package) -> bool {
+        let takes = |user: Held<'_>| std::ptr::eq(user.package, package) && !user.binary.links.imports.is_empty();
+        let gives = |held: Held<'_>| std::ptr::eq(held.package, provider) && held.binary.links.exports.is_some();
+        self.needs
+            .iter()
+            .any(|need| need.user.is_some_and(takes) && need.found.held().is_some_and(gives))
     }
 }
 
@@ -223,6 +232,7 @@ impl<'a> Loader<'a> {
             .requirements
             .iter()
             .flat_map(|required| statements::about(&required.name, None))
+            .chain(package.statements())
             .any(|statement| statement.fact == Fact::FindsLibraries);
         let mut frameworks = self
             .inventory
@@ -361,6 +371,11 @@ impl<'a> Loader<'a> {
                     &folders,
                 ));
                 if linkage.loaded.len() == 1 {
+                    // A statement does not say which of the package's files opens them.
+                    let own = self.all.iter().filter(|held| std::ptr::eq(held.package, package));
+                    let own = own.flat_map(|held| held.binary.links.rpath.iter().chain(&held.binary.links.runpath));
+                    let own: BTreeSet<_> = own.collect();
+                    let folders: Vec<_> = folders.iter().chain(own).cloned().collect();
                     let by_statement = self.opened(package, user, stated.iter().copied(), &folders);
                     needs.extend(
                         by_statement

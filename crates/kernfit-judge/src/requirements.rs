@@ -5,18 +5,22 @@ use std::collections::BTreeMap;
 use kernfit_report::Severity;
 use kernfit_scan::{Inventory, Package, PackageKind, canonical};
 use kernfit_target::{
-    Vendor, Verdict,
+    Gpu, Vendor, Verdict,
+    roles::Role,
     statements::{Fact, release_of},
+    verdict::Scope,
 };
 use pep440_rs::{Version, VersionSpecifiers};
 
 use crate::{Cause, Problem, loader::Loader, needs, standing};
 
-/// The requirements of `package` that rule out an installed GPU package.
+/// The requirements of `package` that rule out an installed GPU package. Where it `is_proven` to load
+/// with that package all the same, they are warnings.
 pub(crate) fn conflicts<'a>(
     package: &'a Package,
     inventory: &'a Inventory,
     loader: &Loader<'a>,
+    is_proven: impl Fn(&Package) -> bool,
 ) -> Vec<Cause<'a>> {
     // A name stands on several lines where its versions depend on the platform.
     let mut wanted: BTreeMap<&str, Vec<String>> = BTreeMap::new();
@@ -51,6 +55,8 @@ pub(crate) fn conflicts<'a>(
             .filter(|_| !candidates.iter().any(|other| is_within(other, &ranges)))?;
         let severity = if exact.contains(&name) {
             Severity::Error
+        } else if installed.framework().is_some() && is_proven(installed) {
+            Severity::Warning
         } else {
             gravity(installed, &ranges[0])?
         };
@@ -64,6 +70,25 @@ pub(crate) fn conflicts<'a>(
         )
     };
     wanted.into_iter().filter_map(conflict).collect()
+}
+
+/// The builds of other packages that `package` refuses, because another CUDA release made them.
+pub(crate) fn other_toolkits<'a>(package: &'a Package, gpu: &Gpu, inventory: &'a Inventory, loader: &Loader<'a>) -> Vec<Cause<'a>> {
+    let toolkit = |package: &Package| {
+        let code = package.judge(gpu, Scope::Package);
+        let core = code.units.iter().filter(|judged| judged.role == Role::Core);
+        core.filter_map(|judged| judged.unit.toolkit).max()
+    };
+    let refused = |fact: &Fact| {
+        let Fact::SameToolkitAs(name) = fact else {
+            return None;
+        };
+        let mut candidates = inventory.packages.iter().filter(|other| other.answers_to(name) && loader.can_see(package, other));
+        let (installed, its) = candidates.find_map(|other| Some((other, toolkit(other)?)))?;
+        let own = toolkit(package).filter(|own| *own != its)?;
+        Some(Cause::new(Problem::OtherToolkit { installed, own, its }))
+    };
+    package.facts().filter_map(refused).collect()
 }
 
 /// A nightly or a vendor's build such as `2.5.0a0+872d972` counts as the release that it leads to.

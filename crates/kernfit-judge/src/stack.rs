@@ -242,7 +242,11 @@ impl<'a> Trial<'a> {
             consults_the_toolkit |= needs.consults_the_toolkit(linkage);
             let mut causes = needs.causes(linkage);
             causes.extend(symbols::causes(linkage, loader));
-            causes.extend(requirements::conflicts(package, self.inventory, loader));
+            causes.extend(requirements::other_toolkits(package, &self.gpu, self.inventory, loader));
+            let loads = causes.iter().all(|cause| cause.severity != Severity::Error);
+            let is_proven = |framework: &Package| loads && linkage.binds_to(package, framework);
+            let conflicts = requirements::conflicts(package, self.inventory, loader, is_proven);
+            causes.extend(conflicts);
             // Two packages may load one broken library.
             causes.retain(|cause| {
                 !self

@@ -108,9 +108,11 @@ pub enum Fact {
     NeedsCompiler(RunTimeCompiler),
     /// It works only with the same release of this package.
     SameVersionAs(&'static str),
+    /// It refuses a build of this package that another CUDA release made.
+    SameToolkitAs(&'static str),
     /// It cannot use the GPU without these libraries, whose names it puts together as it runs.
     Opens(Vec<&'static str>),
-    /// It finds installed GPU libraries for the packages that require it.
+    /// It finds installed GPU libraries, for itself and for the packages that require it.
     FindsLibraries,
     /// Among its alternative files it loads only that of the exact runtime release.
     ExactRuntime,
@@ -128,6 +130,7 @@ impl Fact {
             ("only-vendor", [vendor]) => Self::OnlyVendor(cell(vendor)),
             ("needs-compiler", [compiler]) => Self::NeedsCompiler(cell(compiler)),
             ("same-version-as", [package]) => Self::SameVersionAs(package),
+            ("same-toolkit-as", [package]) => Self::SameToolkitAs(package),
             ("opens", [_, ..]) => Self::Opens(words),
             ("finds-libraries", []) => Self::FindsLibraries,
             ("exact-runtime", []) => Self::ExactRuntime,

@@ -89,7 +89,8 @@ fn words_for<'a>(subject: &Subject<'_, 'a>, cause: &Cause<'a>) -> Option<Words> 
         Problem::Conflict {
             installed,
             versions,
-        } => packages::conflict(subject, installed, versions),
+        } => packages::conflict(subject, installed, versions, cause.severity),
+        Problem::OtherToolkit { installed, own, its } => packages::other_toolkit(subject, installed, *own, *its),
         Problem::Overwritten {
             files,
             by_gpu_build,

@@ -129,10 +129,14 @@ pub(super) fn nothing_to_judge(subject: &Subject<'_, '_>) -> Words {
     )
 }
 
-pub(super) fn conflict(subject: &Subject<'_, '_>, installed: &Package, versions: &str) -> Words {
+pub(super) fn conflict(subject: &Subject<'_, '_>, installed: &Package, versions: &str, severity: Severity) -> Words {
     let (name, other) = (subject.bare_name(), &installed.name);
+    let outlook = match severity {
+        Severity::Error => "",
+        _ => " It may still work, but its publisher does not vouch for that.",
+    };
     let message = format!(
-        "{} requires {other}{versions}, but {} is installed.",
+        "{} requires {other}{versions}, but {} is installed.{outlook}",
         subject.opening(),
         installed.label()
     );
@@ -146,6 +150,16 @@ pub(super) fn conflict(subject: &Subject<'_, '_>, installed: &Package, versions:
         ),
         _ => format!("Run: pip install {}", quoted(&format!("{other}{versions}"))),
     };
+    Words::new(message, fix)
+}
+
+pub(super) fn other_toolkit(subject: &Subject<'_, '_>, installed: &Package, own: Version, its: Version) -> Words {
+    let message = format!(
+        "{} was built with CUDA {own}, and cannot be imported beside {}, which was built with CUDA {its}.",
+        subject.opening(),
+        installed.label()
+    );
+    let fix = format!("Install {} and {} together, from one index.", subject.bare_name(), installed.name);
     Words::new(message, fix)
 }
 

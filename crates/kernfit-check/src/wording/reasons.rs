@@ -90,6 +90,7 @@ fn of_problem(subject: &Subject<'_, '_>, problem: &Problem<'_>) -> String {
         Problem::Symbols { provider, .. } => {
             format!("needs symbols that {} lacks", provider.package.label())
         }
+        Problem::OtherToolkit { installed, .. } => format!("built with another CUDA than {}", installed.name),
         Problem::Conflict {
             installed,
             versions,

@@ -71,7 +71,7 @@ pub(crate) fn at_cue(stream: &mut Stream<'_>) -> io::Result<Option<Mention>> {
     }
     let behind = stream.behind(LONGEST_NAME);
     let start = behind
-        .rsplit(|byte| matches!(byte, 0 | b'/' | b'\\'))
+        .rsplit(|byte| matches!(byte, ..b' ' | 0x7f.. | b'/' | b'\\'))
         .next()
         .unwrap_or_default();
     let name = String::from_utf8([start, &end].concat()).ok();

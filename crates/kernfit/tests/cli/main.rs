@@ -15,6 +15,7 @@ mod making;
 mod plan;
 mod policy;
 mod project;
+mod real_packages;
 mod rules;
 mod slim;
 mod slim_packages;

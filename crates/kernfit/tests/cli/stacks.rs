@@ -296,7 +296,7 @@ fn a_requirement_that_rules_out_the_framework_is_the_root_cause() {
         (
             "2.6.1",
             "torch>=2.3,<2.6",
-            "1 fails error requirement-conflict",
+            "0 native warning requirement-conflict",
         ),
     ] {
         assert_eq!(
@@ -326,7 +326,7 @@ fn a_cpu_only_framework_fails_its_gpu_extensions() {
 
 #[test]
 fn the_gpu_build_must_not_be_overwritten() {
-    let [gpu_build, cpu_build] = ["links/extension.so", "links/c10_early.so"].map(fixture_bytes);
+    let [gpu_build, cpu_build] = ["links/cudnn9.so", "links/c10_early.so"].map(fixture_bytes);
     assert_ne!(gpu_build.len(), cpu_build.len());
     let installed = |binding: &Vec<u8>| {
         let gpu_record = format!("rt/provider.so,,\nrt/binding.so,,{}\n", gpu_build.len());

@@ -200,7 +200,7 @@ const RELATIONS: [(&str, Option<&str>, Relation); 16] = [
 ];
 
 #[test]
-#[ignore = "needs the toolchain"]
+#[ignore = "needs the vendors' tools: run scripts/toolchain-tests"]
 fn check_finds_what_dlopen_finds() {
     let scratch = tempfile::tempdir().unwrap();
     let [kernels, source, dlopen] =
