@@ -1,7 +1,7 @@
 //! `plan`'s result: a plan, and the verdicts that a build of it would get.
 
 use kernfit_judge::judge_list;
-use kernfit_plan::{ComponentPlan, Plan, Purpose};
+use kernfit_plan::{ComponentPlan, Forgone, Plan, Purpose, emit::for_torch};
 use kernfit_report::{
     Block, Cell, Document, Finding, Report, SCHEMA, Severity, Table, Tone, words,
 };
@@ -29,12 +29,16 @@ pub struct PlanReport {
     pub targets: Vec<Target>,
     /// The GPUs that each target is there for.
     pub purposes: Vec<Purpose>,
+    /// The GPUs that an older or a generic target serves, and what they give up.
+    pub forgone: Vec<Forgone>,
     /// The verdict that a build of the list would get on each GPU.
     pub results: Vec<GpuResult>,
     /// Each component's own list.
     pub components: Vec<ComponentPlan>,
     #[serde(skip)]
     toolkits: Toolkits,
+    #[serde(skip)]
+    spellings: String,
     #[serde(skip)]
     all: bool,
 }
@@ -91,6 +95,8 @@ impl PlanReport {
             findings,
             targets: plan.targets.clone(),
             purposes: plan.purposes.clone(),
+            forgone: plan.forgone.clone(),
+            spellings: spellings(plan),
             results,
             components: plan.components.clone(),
             toolkits: plan.toolkits,
@@ -151,27 +157,26 @@ impl PlanReport {
         };
         Cell::toned(text, Tone::Muted)
     }
+}
 
-    fn spellings(&self) -> String {
-        let mut lines = String::new();
-        for vendor in spell::vendors(&self.targets) {
-            let torch = (
-                spell::torch_variable(vendor),
-                spell::torch(&self.targets, vendor),
-            );
-            let cmake =
-                spell::cmake_variable(vendor).map(|it| (it, spell::cmake(&self.targets, vendor)));
-            for (variable, value) in [torch].into_iter().chain(cmake) {
-                lines.extend(
-                    value
-                        .ok()
-                        .filter(|it| !it.is_empty())
-                        .map(|it| format!("{variable}=\"{it}\"\n")),
-                );
-            }
+/// The list in each variable whose reader accepts it.
+fn spellings(plan: &Plan) -> String {
+    let mut lines = String::new();
+    for vendor in spell::vendors(&plan.targets) {
+        let torch = (
+            Some(spell::torch_variable(vendor)),
+            for_torch(plan, &plan.torch_targets, vendor).ok(),
+        );
+        let cmake = (
+            spell::cmake_variable(vendor),
+            spell::cmake(&plan.targets, vendor).ok(),
+        );
+        for (variable, value) in [torch, cmake] {
+            let setting = variable.zip(value).filter(|(_, value)| !value.is_empty());
+            lines.extend(setting.map(|(variable, value)| format!("{variable}=\"{value}\"\n")));
         }
-        lines
     }
+    lines
 }
 
 impl Report for PlanReport {
@@ -210,7 +215,7 @@ impl Report for PlanReport {
         }
         document.table(components);
         if tone != Tone::Bad {
-            document.push(Block::Code(self.spellings()));
+            document.push(Block::Code(self.spellings.clone()));
         }
         document::findings(&mut document, &self.findings, self.all, |_| true);
         document

@@ -12,7 +12,23 @@ use kernfit_target::{
     route,
 };
 
-use crate::lint;
+use crate::{
+    consumer::{Torch, is_generic},
+    lint,
+};
+
+/// The toolkits that build, and the reader of the list.
+#[derive(Clone, Copy)]
+struct Builder {
+    toolkits: Toolkits,
+    torch: Option<Torch>,
+}
+
+impl Builder {
+    fn takes(self, target: &Target) -> bool {
+        self.toolkits.lack(target).is_none() && self.torch.is_none_or(|torch| torch.takes(target))
+    }
+}
 
 /// The target that is exactly `gpu`, under the name that the toolkit has for it. Code without AMD's
 /// features runs with either setting of them.
@@ -49,7 +65,8 @@ fn serves(target: &Target, gpu: &Gpu, toolkits: Toolkits) -> bool {
 
 /// What the toolkit can build for `gpu`, the most specific first. A plain CUDA target serves every
 /// GPU that its `f` form does, and every build system takes it.
-fn candidates(gpu: &Gpu, toolkits: Toolkits) -> Vec<Target> {
+fn candidates(gpu: &Gpu, builder: Builder) -> Vec<Target> {
+    let toolkits = builder.toolkits;
     let mut targets = vec![own_target(gpu, toolkits)];
     match &gpu.device {
         Device::Nvidia { .. } => targets.extend(cuda_archs().map(Target::Sm)),
@@ -59,7 +76,7 @@ fn candidates(gpu: &Gpu, toolkits: Toolkits) -> Vec<Target> {
         }
         Device::Intel { .. } => {}
     }
-    targets.retain(|target| toolkits.lack(target).is_none() && serves(target, gpu, toolkits));
+    targets.retain(|target| builder.takes(target) && serves(target, gpu, toolkits));
     targets
 }
 
@@ -70,7 +87,8 @@ fn cuda_archs() -> impl Iterator<Item = Arch> {
 }
 
 /// The sets that targets serve are nested or apart, so taking the widest each time is optimal.
-fn fewest(fleet: &[&Gpu], toolkits: Toolkits) -> Vec<Target> {
+fn fewest(fleet: &[&Gpu], builder: Builder) -> Vec<Target> {
+    let toolkits = builder.toolkits;
     let mut open = fleet.to_vec();
     let mut targets = Vec::new();
     loop {
@@ -84,7 +102,7 @@ fn fewest(fleet: &[&Gpu], toolkits: Toolkits) -> Vec<Target> {
         };
         let all: BTreeSet<_> = open
             .iter()
-            .flat_map(|gpu| candidates(gpu, toolkits))
+            .flat_map(|gpu| candidates(gpu, builder))
             .collect();
         let Some(widest) = all.into_iter().max_by_key(reach) else {
             return targets;
@@ -94,7 +112,8 @@ fn fewest(fleet: &[&Gpu], toolkits: Toolkits) -> Vec<Target> {
     }
 }
 
-fn each_its_own(fleet: &[&Gpu], toolkits: Toolkits) -> Vec<Target> {
+fn each_its_own(fleet: &[&Gpu], builder: Builder) -> Vec<Target> {
+    let toolkits = builder.toolkits;
     let xnack = |gpu: &Gpu| match &gpu.device {
         Device::Amd { id, .. } => id.xnack,
         _ => None,
@@ -105,7 +124,7 @@ fn each_its_own(fleet: &[&Gpu], toolkits: Toolkits) -> Vec<Target> {
         let all_state_it = fleet
             .iter()
             .all(|other| own_target(other, toolkits) != own || xnack(other).is_some());
-        match candidates(gpu, toolkits).into_iter().next()? {
+        match candidates(gpu, builder).into_iter().next()? {
             Target::Gfx(id) if all_state_it && !id.is_generic() => Some(Target::Gfx(TargetId {
                 xnack: xnack(gpu),
                 ..id
@@ -117,38 +136,53 @@ fn each_its_own(fleet: &[&Gpu], toolkits: Toolkits) -> Vec<Target> {
 }
 
 /// The newest PTX that the toolkit writes and all of `gpus` compile, from the list's own if it can.
-fn ptx_for(gpus: &[&Gpu], targets: &[Target], toolkits: Toolkits) -> Option<Target> {
+fn ptx_for(gpus: &[&Gpu], targets: &[Target], builder: Builder) -> Option<Target> {
     let mut own: Vec<_> = targets.iter().filter_map(Target::cuda_arch).collect();
     own.sort();
     let archs = own.into_iter().rev().chain(cuda_archs());
     archs.map(Target::Compute).find(|ptx| {
-        toolkits.lack(ptx).is_none() && gpus.iter().all(|gpu| fits(ptx, gpu, toolkits) == Fit::Jit)
+        builder.takes(ptx)
+            && gpus
+                .iter()
+                .all(|gpu| fits(ptx, gpu, builder.toolkits) == Fit::Jit)
     })
 }
 
-pub(crate) fn cover(fleet: &[Gpu], build: &Build) -> (Vec<Target>, Vec<Finding>) {
+pub(crate) fn cover(
+    fleet: &[Gpu],
+    build: &Build,
+    torch: Option<Torch>,
+) -> (Vec<Target>, Vec<Finding>) {
     let toolkits = build.toolkits;
+    let builder = Builder { toolkits, torch };
     let (buildable, beyond): (Vec<_>, Vec<_>) = fleet
         .iter()
-        .partition(|gpu| !candidates(gpu, toolkits).is_empty());
+        .partition(|gpu| !candidates(gpu, builder).is_empty());
     let mut targets = match build.prefer {
-        Prefer::Speed => each_its_own(&buildable, toolkits),
-        _ => fewest(&buildable, toolkits),
+        Prefer::Speed => each_its_own(&buildable, builder),
+        _ => fewest(&buildable, builder),
     };
     let (by_jit, lost): (Vec<_>, Vec<_>) = beyond
         .into_iter()
-        .partition(|gpu| ptx_for(&[gpu], &[], toolkits).is_some());
+        .partition(|gpu| ptx_for(&[gpu], &[], builder).is_some());
     let has = |vendor| targets.iter().any(|it| it.vendor() == Some(vendor));
     let spirv = (build.ptx && has(Vendor::Intel)).then_some(Target::Spir64);
     if !by_jit.is_empty() || (build.ptx && has(Vendor::Nvidia)) {
-        targets.extend(ptx_for(&by_jit, &targets, toolkits));
+        targets.extend(ptx_for(&by_jit, &targets, builder));
     }
+    // PyTorch has no word for PTX without its machine code.
+    let ptx = targets
+        .iter()
+        .filter(|target| torch.is_some() && matches!(target, Target::Compute(_)));
+    let machine_code: Vec<_> = ptx.filter_map(Target::cuda_arch).map(Target::Sm).collect();
+    targets.extend(machine_code);
     targets.extend(spirv);
     targets.sort_by_key(Target::display_order);
     targets.dedup();
 
     let unbuildable = |gpu: &Gpu| {
-        let finding = lint::beyond_toolkit(&own_target(gpu, toolkits), toolkits)?;
+        let own = own_target(gpu, toolkits);
+        let finding = lint::beyond_toolkit(&own, toolkits).or_else(|| torch?.refusal(&own))?;
         Some(finding.for_gpu(&gpu.name))
     };
     let mut findings: Vec<_> = lost.into_iter().filter_map(unbuildable).collect();
@@ -157,12 +191,11 @@ pub(crate) fn cover(fleet: &[Gpu], build: &Build) -> (Vec<Target>, Vec<Finding>)
 }
 
 fn generic_note(targets: &[Target]) -> Option<Finding> {
-    let is_generic = |target: &&Target| matches!(target, Target::Gfx(id) if id.is_generic());
-    let generics: Vec<_> = targets.iter().filter(is_generic).collect();
+    let generics: Vec<_> = targets.iter().filter(|target| is_generic(target)).collect();
     let message = format!(
         "Code for {} needs ROCm 6.4, and has only the instructions that all GPUs of its family share.",
         words::list(&generics)
     );
-    let fix = "Add --prefer speed for each GPU's own target.";
+    let fix = "Add --prefer speed for each GPU's own target. Some projects refuse a generic target, so a list for PyTorch never gets one.";
     (!generics.is_empty()).then(|| Finding::new(rules::GENERIC_TARGET, message, fix))
 }

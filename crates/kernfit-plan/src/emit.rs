@@ -54,6 +54,8 @@ pub enum EmitError {
     Unspellable(#[from] Unspellable),
     #[error("the list has {0} targets, and this form holds one vendor's; choose with --vendor")]
     SeveralVendors(String),
+    #[error("{0}")]
+    Refused(String),
     #[error("the list has no {0} target")]
     NothingFor(Vendor),
     #[error("there is no component `{name}`; the configuration has {known}")]
@@ -84,14 +86,28 @@ pub fn emit(plan: &Plan, form: Form, part: Part<'_>) -> Result<String, EmitError
         ref several => Err(EmitError::SeveralVendors(words::list(several))),
     };
     Ok(match form {
-        Form::Torch => spell::torch(&targets, sole_vendor()?)? + "\n",
+        Form::Torch => for_torch(plan, &targets, sole_vendor()?)? + "\n",
         Form::Cmake => spell::cmake(&targets, sole_vendor()?)? + "\n",
         Form::Flags(vendor) => spell::flags(&targets, vendor) + "\n",
-        Form::Env if part.component.is_some() => exports(&targets),
-        Form::Env => exports(&targets) + &component_exports(plan),
-        Form::GithubMatrix => matrix(&targets) + "\n",
+        Form::Env if part.component.is_some() => exports(plan, &targets),
+        Form::Env => exports(plan, &targets) + &component_exports(plan),
+        Form::GithubMatrix => matrix(plan, &targets) + "\n",
         Form::CmakeModule => cmake_module::module(plan)?,
     })
+}
+
+/// One vendor's part of `targets` as PyTorch's variable holds it, unless PyTorch refuses one of them.
+pub fn for_torch(plan: &Plan, targets: &[Target], vendor: Vendor) -> Result<String, EmitError> {
+    let own = targets
+        .iter()
+        .filter(|target| target.vendor() == Some(vendor));
+    match own.filter_map(|target| plan.torch?.refusal(target)).next() {
+        Some(refusal) => Err(EmitError::Refused(format!(
+            "{} {}",
+            refusal.message, refusal.fix
+        ))),
+        None => Ok(spell::torch(targets, vendor)?),
+    }
 }
 
 fn targets_of<'a>(plan: &'a Plan, component: Option<&str>) -> Result<&'a [Target], EmitError> {
@@ -113,7 +129,7 @@ fn targets_of<'a>(plan: &'a Plan, component: Option<&str>) -> Result<&'a [Target
     })
 }
 
-fn exports(targets: &[Target]) -> String {
+fn exports(plan: &Plan, targets: &[Target]) -> String {
     let mut lines = String::new();
     for vendor in spell::vendors(targets) {
         // CMake reads this one from the environment, and none for HIP; ROCm's projects read the other.
@@ -122,8 +138,12 @@ fn exports(targets: &[Target]) -> String {
             Vendor::Amd => Some("GPU_TARGETS"),
             Vendor::Intel => None,
         };
-        let torch = (spell::torch_variable(vendor), spell::torch(targets, vendor));
-        let cmake = for_cmake.map(|name| (name, spell::cmake(targets, vendor)));
+        let torch = (
+            spell::torch_variable(vendor),
+            for_torch(plan, targets, vendor),
+        );
+        let cmake =
+            for_cmake.map(|name| (name, spell::cmake(targets, vendor).map_err(EmitError::from)));
         for (name, value) in [torch].into_iter().chain(cmake) {
             lines += &match value {
                 Ok(value) => format!("export {name}='{value}'\n"),
@@ -148,7 +168,7 @@ fn component_exports(plan: &Plan) -> String {
 }
 
 /// One job for each architecture, with its machine code and PTX together.
-fn matrix(targets: &[Target]) -> String {
+fn matrix(plan: &Plan, targets: &[Target]) -> String {
     #[derive(Serialize)]
     struct Job {
         name: String,
@@ -178,7 +198,7 @@ fn matrix(targets: &[Target]) -> String {
             name: names[0].clone(),
             vendor,
             targets: names.join(";"),
-            torch: spell::torch(group, vendor).ok(),
+            torch: for_torch(plan, group, vendor).ok(),
             cmake: spell::cmake(group, vendor).ok(),
             flags: spell::flags(group, vendor),
         })

@@ -4,15 +4,26 @@
 
 mod cmake_module;
 mod components;
+mod consumer;
 mod cover;
 pub mod emit;
+mod forgone;
 mod lint;
+mod public;
+mod table;
 
 pub use components::ComponentPlan;
+pub use consumer::Torch;
+pub use forgone::Forgone;
 use kernfit_config::{Config, Pattern};
 use kernfit_report::Finding;
-use kernfit_target::{Gpu, Target, Toolkits, Unit, list::TargetList, route};
+use kernfit_target::{
+    Gpu, Target, Toolkits, Unit,
+    list::{Dialect, TargetList},
+    route,
+};
 pub use lint::{lint, redundant};
+pub use public::{buildable_gpus, current_gpus};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -22,7 +33,12 @@ pub struct Plan {
     /// Whether the list was worked out from the fleet, and not given.
     pub from_fleet: bool,
     pub toolkits: Toolkits,
+    /// The list for PyTorch's variables, where a planned list has targets that do not belong there.
+    pub torch_targets: Vec<Target>,
+    /// The release of PyTorch's extension builder that lists are written for. `None` for its CMake files, which take any.
+    pub torch: Option<Torch>,
     pub purposes: Vec<Purpose>,
+    pub forgone: Vec<Forgone>,
     pub components: Vec<ComponentPlan>,
     pub findings: Vec<Finding>,
 }
@@ -37,10 +53,37 @@ pub struct Purpose {
 
 /// Takes `given` as the list, or else plans one for `fleet` as `config` prefers.
 pub fn plan(fleet: &[Gpu], given: Option<&TargetList>, config: &Config) -> Plan {
+    let is_for_torch = config.build.dialect == Some(Dialect::Torch);
+    plan_for(fleet, given, config, is_for_torch.then(Torch::default))
+}
+
+/// The same, where `torch` says that PyTorch's extension builder is to read the list.
+pub fn plan_for(
+    fleet: &[Gpu],
+    given: Option<&TargetList>,
+    config: &Config,
+    torch: Option<Torch>,
+) -> Plan {
     let toolkits = config.build.toolkits;
     let (targets, mut findings) = match given {
         Some(list) => (list.targets.clone(), lint(list, toolkits)),
-        None => cover::cover(fleet, &config.build),
+        None => cover::cover(fleet, &config.build, torch),
+    };
+    let objections = targets.iter().filter_map(|target| torch?.objection(target));
+    for objection in objections {
+        // Machine code and PTX have one name there.
+        if findings
+            .iter()
+            .all(|earlier| earlier.message != objection.message)
+        {
+            findings.push(objection);
+        }
+    }
+    let forgone = forgone::forgone(&targets, fleet, toolkits);
+    findings.extend(forgone::finding(&forgone, given.is_none()));
+    let torch_targets = match given.is_none() && targets.iter().any(consumer::is_generic) {
+        true => cover::cover(fleet, &config.build, Some(Torch::default())).0,
+        false => targets.clone(),
     };
     let patterns = config
         .components
@@ -62,6 +105,9 @@ pub fn plan(fleet: &[Gpu], given: Option<&TargetList>, config: &Config) -> Plan 
     }
     Plan {
         purposes: purposes(&targets, fleet, toolkits),
+        forgone,
+        torch_targets,
+        torch: torch.or((config.build.dialect != Some(Dialect::TorchCmake)).then(Torch::default)),
         targets,
         from_fleet: given.is_none(),
         toolkits,

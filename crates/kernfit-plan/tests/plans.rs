@@ -131,7 +131,7 @@ fn a_component_gets_its_own_target_for_a_gpu_that_the_list_serves_with_another()
     assert_eq!(plan.targets, list("8.0").targets);
     assert_eq!(plan.components[0].targets, list("8.9").targets);
     assert_eq!(plan.components[0].skipped_gpus, ["A100"]);
-    assert_eq!(rules(&plan), ["component-skips-gpu"]);
+    assert_eq!(rules(&plan), ["older-target", "component-skips-gpu"]);
 }
 
 #[test]
@@ -228,6 +228,8 @@ proptest! {
     ) {
         let mut config = Config::default();
         (config.build.prefer, config.build.ptx) = (prefer, ptx);
+        // The extension builder refuses some targets, and PyTorch's CMake files take any.
+        config.build.dialect = Some(kernfit_target::list::Dialect::TorchCmake);
         let plan = plan(&fleet, None, &config);
         for vendor in spell::vendors(&plan.targets) {
             let part = Part { vendor: Some(vendor), component: None };

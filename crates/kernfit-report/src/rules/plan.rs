@@ -39,6 +39,13 @@ rules! {
         fix: "Keep one.",
     }
 
+    TARGET_REFUSED {
+        name: "target-refused",
+        level: Error,
+        meaning: "PyTorch's extension builder does not accept a target: `10.0f` in any release, `10.1` after 2.8. A warning for an AMD generic target, which some projects refuse.",
+        fix: "Write the target that it accepts, or name the release with `--torch`.",
+    }
+
     REDUNDANT_TARGET {
         name: "redundant-target",
         level: Warning,
@@ -58,6 +65,13 @@ rules! {
         level: Note,
         meaning: "The list's meaning depends on who reads it.",
         fix: "Add `--dialect`.",
+    }
+
+    OLDER_TARGET {
+        name: "older-target",
+        level: Note,
+        meaning: "A GPU is served by an older or a generic target, whose code cannot use some of what the GPU has.",
+        fix: "Add the GPU's own target if the kernels would use that.",
     }
 
     GENERIC_TARGET {

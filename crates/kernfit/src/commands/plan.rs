@@ -4,8 +4,12 @@ use anyhow::ensure;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use kernfit_check::PlanReport;
 use kernfit_config::Prefer;
-use kernfit_plan::emit::{Form, Part, emit};
+use kernfit_plan::{
+    Torch,
+    emit::{Form, Part, emit},
+};
 use kernfit_report::{Report, Severity, rules, words::printable};
+use kernfit_target::{Version, list::Dialect};
 
 use crate::shared::{
     building::Building,
@@ -19,6 +23,7 @@ use crate::shared::{
 #[command(after_help = "\
 Examples:
   kernfit plan --gpu A100 --gpu \"RTX 4090\" --gpu H100 --toolkit 12.8
+  kernfit plan --gpu current --toolkit 12.8 --ptx        for a public project
   kernfit plan --targets '8.0;9.0a' --gpu B200           what a list covers, before it is built
   export TORCH_CUDA_ARCH_LIST=\"$(kernfit plan --emit torch)\"
   kernfit plan --emit cmake-module > kernfit.cmake")]
@@ -32,6 +37,9 @@ pub struct Args {
     /// Give a planned list PTX (and SPIR-V) for future GPUs
     #[arg(long, conflicts_with = "targets")]
     ptx: bool,
+    /// The PyTorch release whose extension builder reads the list [default: the newest]
+    #[arg(long, value_name = "VERSION")]
+    torch: Option<Version>,
     /// Print only the list, as a build system takes it
     #[arg(long, value_name = "FORM", ignore_case = true, conflicts_with = "format",
           value_parser = PossibleValuesParser::new(Form::NAMES.map(|(name, _)| name)).try_map(|name| name.parse::<Form>()))]
@@ -52,12 +60,28 @@ pub struct Args {
 }
 
 impl Args {
+    /// PyTorch's extension builder, if it is to read the list. The forms that fill several variables
+    /// are planned with it in mind, and leave its variable out where it refuses a given list.
+    fn torch_reader(&self, dialect: Option<Dialect>, is_planned: bool) -> Option<Torch> {
+        let is_emitted_for = match self.emit {
+            Some(Form::Torch) => true,
+            Some(Form::Env | Form::GithubMatrix) => is_planned,
+            _ => false,
+        };
+        let is_reader = self.torch.is_some()
+            || dialect == Some(Dialect::Torch)
+            || is_emitted_for && dialect != Some(Dialect::TorchCmake);
+        is_reader.then_some(Torch {
+            version: self.torch,
+        })
+    }
+
     pub fn run(mut self) -> anyhow::Result<u8> {
         if let Some(Form::Flags(vendor)) = self.emit {
             self.fleet.vendor = Some(vendor);
         }
         let mut config = self.fleet.narrow_config(self.weighing.config.read()?);
-        let found = self.fleet.fleet(&config)?;
+
         if let Some(prefer) = &self.prefer {
             config.build.prefer = if prefer.eq_ignore_ascii_case("speed") {
                 Prefer::Speed
@@ -72,11 +96,13 @@ impl Args {
         }
         let list = self.building.list(self.targets.as_deref(), &mut config)?;
         let list = list.map(|list| self.fleet.narrow_list(list));
+        let found = self.fleet.fleet(&config)?;
         ensure!(
             list.is_some() || !found.gpus.is_empty(),
-            "there is nothing to plan from; give --gpu or --targets, or write a kernfit.toml with `kernfit init`"
+            "there is nothing to plan from; give --gpu (`--gpu current` for a public project) or --targets, or write a kernfit.toml with `kernfit init`"
         );
-        let mut plan = kernfit_plan::plan(&found.gpus, list.as_ref(), &config);
+        let torch = self.torch_reader(config.build.dialect, list.is_none());
+        let mut plan = kernfit_plan::plan_for(&found.gpus, list.as_ref(), &config, torch);
         plan.findings.extend(found.findings);
         let report = PlanReport::new(&plan, &found.gpus, self.detail.all);
         let report = self
@@ -86,13 +112,23 @@ impl Args {
         let Some(form) = self.emit else {
             return self.output.report(&report);
         };
-        let is_news = |it: &&kernfit_report::Finding| {
-            it.severity != Severity::Note || it.is(rules::ASSUMED_SPELLING)
+        let is_news = |finding: &&kernfit_report::Finding| {
+            let telling = [
+                rules::ASSUMED_SPELLING,
+                rules::GENERIC_TARGET,
+                rules::OLDER_TARGET,
+            ];
+            finding.severity != Severity::Note || telling.into_iter().any(|rule| finding.is(rule))
         };
         for finding in report.findings.iter().filter(is_news) {
             let line = format!(
                 "{}[{}]: {} {}",
-                finding.severity, finding.rule, finding.message, finding.fix
+                finding.severity,
+                finding.rule,
+                [std::slice::from_ref(&finding.message), &finding.details]
+                    .concat()
+                    .join(" "),
+                finding.fix
             );
             let _ = writeln!(io::stderr(), "kernfit: {}", printable(&line));
         }

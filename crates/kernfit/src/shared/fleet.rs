@@ -3,13 +3,16 @@
 use std::{
     fs, io,
     path::{Path, PathBuf},
+    str::FromStr,
 };
 
 use anyhow::{Context, bail};
 use kernfit_config::Config;
 use kernfit_report::{Finding, Severity, rules};
 use kernfit_scan::gpus::{self, Found};
-use kernfit_target::{Driver, Gpu, Vendor, Version, VersionError, list::TargetList};
+use kernfit_target::{
+    Driver, Gpu, GpuError, Toolkits, Vendor, Version, VersionError, list::TargetList,
+};
 
 /// `kubectl get nodes -o json` takes about 20 kB for each node.
 const MOST_MEGABYTES: u64 = 200;
@@ -19,9 +22,9 @@ pub const NAME_ONE: &str = "Name one with --gpu, like --gpu H100 --driver 570, -
 #[derive(Clone, Debug, Default, clap::Args)]
 #[command(next_help_heading = "GPUs")]
 pub struct FleetArgs {
-    /// A GPU by product name (H100, "RTX 4090", MI300X, "Arc B580"), architecture (sm_89, gfx942) or instance type (g5.xlarge); repeatable
+    /// A GPU by product name (H100, "RTX 4090", MI300X, "Arc B580"), architecture (sm_89, gfx942) or instance type (g5.xlarge); `all` that the toolkit can build, or `current` for all that are still supported; repeatable
     #[arg(long = "gpu", value_name = "GPU", value_delimiter = ',')]
-    gpus: Vec<Gpu>,
+    gpus: Vec<Named>,
     #[command(flatten)]
     sources: Sources,
     /// The NVIDIA driver, as nvidia-smi shows it: 570 or 570.133.20. On a Jetson also "JetPack 6.2" or "L4T 36.4"
@@ -39,6 +42,39 @@ pub struct FleetArgs {
     /// Keep to one vendor's GPUs and targets: nvidia, amd or intel
     #[arg(long, value_name = "VENDOR")]
     pub vendor: Option<Vendor>,
+}
+
+/// A value of `--gpu`.
+#[derive(Clone, Debug)]
+enum Named {
+    One(Gpu),
+    All,
+    Current,
+}
+
+impl FromStr for Named {
+    type Err = GpuError;
+
+    fn from_str(text: &str) -> Result<Self, GpuError> {
+        match text.trim().to_lowercase().as_str() {
+            "all" => Ok(Self::All),
+            "current" => Ok(Self::Current),
+            _ => text.parse().map(Self::One),
+        }
+    }
+}
+
+impl Named {
+    /// A toolkit that is named keeps `all` and `current` to its own vendor.
+    fn gpus(&self, toolkits: Toolkits) -> Vec<Gpu> {
+        let mut gpus = match self {
+            Self::One(gpu) => return vec![gpu.clone()],
+            Self::All => kernfit_plan::buildable_gpus(toolkits),
+            Self::Current => kernfit_plan::current_gpus(),
+        };
+        gpus.retain(|gpu| toolkits == Toolkits::default() || toolkits.of(gpu.vendor()).is_some());
+        gpus
+    }
 }
 
 fn driver_for_cuda(text: &str) -> Result<Driver, VersionError> {
@@ -154,7 +190,11 @@ impl FleetArgs {
             found.gpus.clone_from(&config.fleet);
             return Ok(found);
         }
-        found.gpus = self.narrow([self.gpus.clone(), found.gpus].concat());
+        let named = self
+            .gpus
+            .iter()
+            .flat_map(|named| named.gpus(config.build.toolkits));
+        found.gpus = self.narrow(named.chain(found.gpus).collect());
         if found.gpus.is_empty() {
             return Err(none_here(&found));
         }

@@ -124,3 +124,88 @@ fn the_configuration_is_found_from_a_folder_below_it() {
     assert_eq!(report["components"][0]["enabled"], false);
     assert_eq!(findings(&report), ["note component-off"]);
 }
+
+fn emitted(flags: &str) -> (i32, String, String) {
+    let run = kernfit(["plan"].into_iter().chain(flags.split(' ')));
+    (run.status, run.stdout.trim().to_owned(), run.stderr)
+}
+
+/// The lists are `nvcc --list-gpu-code` of that release, without the GPUs that only need an older target.
+#[test]
+fn a_public_project_needs_no_fleet() {
+    for (flags, list) in [
+        ("--gpu current --toolkit 12.9", "7.5;8.0;9.0;10.0;12.0"),
+        ("--gpu current --toolkit 12.4", "7.5;8.0;9.0+PTX"),
+        (
+            "--gpu all --toolkit 12.1 --prefer speed",
+            "5.0;5.2;5.3;6.0;6.1;6.2;7.0;7.2;7.5;8.0;8.6;8.7;8.9;9.0",
+        ),
+        (
+            "--gpu current --toolkit 12.9 --torch 2.6",
+            "7.5;8.0;9.0;10.0+PTX",
+        ),
+    ] {
+        let (status, output, errors) = emitted(&format!("{flags} --emit torch"));
+        assert_eq!((status, output.as_str()), (0, list), "{flags}: {errors}");
+    }
+    let amd = emitted("--gpu current --vendor amd --emit torch").1;
+    assert!(
+        amd.contains("gfx942;gfx950") && !amd.contains("gfx906"),
+        "{amd}"
+    );
+}
+
+#[test]
+fn a_gpu_that_an_older_target_serves_is_told_what_it_gives_up() {
+    let report = json(["plan", "--gpu", "V100,T4,H100"]).1;
+    assert_eq!(each(&report["forgone"], "gpu"), ["T4"]);
+    assert!(
+        each(&report["findings"], "message")[0].contains("INT8 tensor core"),
+        "{report}"
+    );
+    assert!(findings(&json(["plan", "--gpu", "V100,T4", "--prefer", "speed"]).1).is_empty());
+    let (_, list, errors) = emitted("--gpu gfx942,gfx950 --emit cmake");
+    assert!(
+        list == "gfx9-4-generic" && errors.contains("FP8"),
+        "{list} {errors}"
+    );
+}
+
+/// What each release accepts is `supported_arches` in its `torch/utils/cpp_extension.py`.
+#[test]
+fn pytorch_gets_only_what_it_accepts() {
+    for (flags, is_accepted) in [
+        ("10.0f", false),
+        ("8.8", false),
+        ("10.1 --toolkit 12.8", false),
+        ("10.1 --toolkit 12.8 --torch 2.8.0", true),
+        ("12.0 --torch 2.6", false),
+        ("12.0 --torch 2.10", true),
+        ("10.0f --dialect torch-cmake", true),
+    ] {
+        let (status, list, errors) = emitted(&format!("--targets {flags} --emit torch"));
+        assert_eq!(
+            (status == 0, !list.is_empty()),
+            (is_accepted, is_accepted),
+            "{flags}: {errors}"
+        );
+    }
+    assert_eq!(
+        emitted("--targets 10.1 --toolkit 12.8 --dialect torch").0,
+        1
+    );
+    assert_eq!(
+        emitted("--gpu gfx942,gfx950 --emit torch").1,
+        "gfx942;gfx950"
+    );
+    assert!(
+        emitted("--gpu gfx942,gfx950")
+            .1
+            .contains("PYTORCH_ROCM_ARCH=\"gfx942;gfx950\"")
+    );
+    let exports = emitted("--targets 10.0f --emit env").1;
+    assert!(
+        exports.contains("CUDAARCHS='100f-real'") && !exports.contains("export TORCH"),
+        "{exports}"
+    );
+}

@@ -186,3 +186,43 @@ fn emitted_flags_give_what_cuobjdump_lists() {
         list.split(' ').map(str::to_owned).collect()
     );
 }
+
+/// Each instruction of the table is accepted for its target, and refused for the one before.
+#[test]
+#[ignore = "needs the vendors' tools: run scripts/toolchain-tests"]
+fn what_an_older_target_gives_up_is_what_ptxas_refuses() {
+    let table =
+        fs::read_to_string(repository().join("crates/kernfit-plan/data/abilities.tsv")).unwrap();
+    let targets = [
+        "sm_53", "sm_60", "sm_61", "sm_62", "sm_70", "sm_72", "sm_75", "sm_80", "sm_87", "sm_89",
+        "sm_90", "sm_100",
+    ];
+    let folder = TempDir::new().unwrap();
+    let rows: Vec<Vec<_>> = table
+        .lines()
+        .map(|line| line.split('\t').collect())
+        .collect();
+    for row in rows.iter().filter(|row| row[4] == "ptxas") {
+        let accepts = |target: &str| {
+            let registers = ".reg .b32 r<8>; .reg .f32 f<4>; .reg .f64 d<2>; .reg .b64 a<3>;";
+            let ptx = format!(
+                ".version 8.8\n.target {target}\n.address_size 64\n.entry k() {{ {registers} {} ret; }}",
+                row[3]
+            );
+            fs::write(folder.path().join("k.ptx"), ptx).unwrap();
+            let mut ptxas = Command::new(cuda12("ptxas"));
+            ptxas
+                .current_dir(folder.path())
+                .args(["-arch", target, "k.ptx"])
+                .output()
+                .unwrap()
+                .status
+                .success()
+        };
+        let position = targets.iter().position(|target| *target == row[0]).unwrap();
+        assert!(
+            accepts(row[0]) && !accepts(targets[position - 1]),
+            "{row:?}"
+        );
+    }
+}

@@ -1,0 +1,96 @@
+//! What a GPU gives up when an older or a generic target serves it.
+
+use std::collections::BTreeSet;
+
+use kernfit_report::{Finding, rules, words};
+use kernfit_target::{Gpu, Target, Toolkits, Unit, route};
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::{
+    consumer::is_generic,
+    cover::own_target,
+    table::{has, rows},
+};
+
+/// A GPU that runs code which was compiled for less than it can do.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Forgone {
+    pub gpu: String,
+    /// The target whose code it loads.
+    pub target: Target,
+    /// The target that is exactly this GPU.
+    pub own_target: Target,
+    /// What that code cannot use. Empty where kernfit knows of nothing.
+    pub gives_up: Vec<&'static str>,
+}
+
+fn abilities(loaded: &Target, own: &Target) -> Vec<&'static str> {
+    let capability = |target: &Target| Some(target.cuda_arch()?.capability);
+    let is_lost = |[target, gpus, _, _instruction, _source]: &[&str; 5]| {
+        let target = Target::from_name(target);
+        let is_between = match capability(&target) {
+            None => target == *loaded,
+            since => capability(loaded) < since && since <= capability(own),
+        };
+        is_between && (gpus.is_empty() || has(gpus, &own.to_string()))
+    };
+    let lost = rows(include_str!("../data/abilities.tsv")).filter(is_lost);
+    lost.map(|[_, _, ability, ..]| ability).collect()
+}
+
+/// One for each GPU of `fleet` that `targets` serve with another target than its own.
+pub(crate) fn forgone(targets: &[Target], fleet: &[Gpu], toolkits: Toolkits) -> Vec<Forgone> {
+    let of_gpu = |gpu: &Gpu| {
+        let choice = route(
+            &Unit::planned(targets, toolkits.of(gpu.vendor())),
+            &gpu.device,
+        );
+        let target = &targets[*choice.images.first().filter(|_| choice.route.exists())?];
+        let own = own_target(gpu, toolkits);
+        let is_older = match (target.cuda_arch(), own.cuda_arch()) {
+            (Some(loaded), Some(own)) => loaded.capability < own.capability,
+            _ => is_generic(target),
+        };
+        is_older.then(|| Forgone {
+            gpu: gpu.name.clone(),
+            target: target.clone(),
+            gives_up: abilities(target, &own),
+            own_target: own,
+        })
+    };
+    fleet.iter().filter_map(of_gpu).collect()
+}
+
+/// One note for all that give up something known.
+pub(crate) fn finding(forgone: &[Forgone], is_planned: bool) -> Option<Finding> {
+    let losers: Vec<_> = forgone
+        .iter()
+        .filter(|gpu| !gpu.gives_up.is_empty())
+        .collect();
+    let line = |gpu: &&Forgone| {
+        format!(
+            "{} runs the code for {}, and so gives up {}.",
+            gpu.gpu,
+            gpu.target,
+            words::list(&gpu.gives_up)
+        )
+    };
+    let mut lines: Vec<_> = losers.iter().map(line).collect();
+    let message = match lines.len() {
+        0 => return None,
+        1 => lines.remove(0),
+        many => format!("{many} GPUs run code that was compiled for less than they can do."),
+    };
+    let own: BTreeSet<_> = losers.iter().map(|gpu| &gpu.own_target).collect();
+    let how = if is_planned {
+        "plan with --prefer speed, which takes"
+    } else {
+        "add"
+    };
+    let fix = format!(
+        "If your kernels would use that, {how} {}.",
+        words::list(own)
+    );
+    Some(Finding::new(rules::OLDER_TARGET, message, fix).with_details(lines))
+}
