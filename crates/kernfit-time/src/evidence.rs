@@ -3,6 +3,7 @@
 use std::{
     collections::{BTreeSet, HashMap, HashSet},
     fs::File,
+    io::{self, Read as _},
     path::{Path, PathBuf},
 };
 
@@ -29,9 +30,43 @@ const MAX_FILES: usize = 1_000_000;
 const MAX_TARGETS: usize = 1_000;
 const NO_LOG: &str = "it is none of: a record of kernfit time, the comma-separated table of nvcc --time, clang's process statistics, .ninja_log, compile_commands.json";
 
+/// How much of a file is looked at before the rest is read.
+const START_BYTES: u64 = 1 << 16;
+
 pub(crate) fn read_text(path: &Path) -> Result<String, String> {
-    let text = File::open(path).and_then(|file| kernfit_archive::read_text(file, MAX_MEGABYTES));
-    text.map_err(|cause| cause.to_string())
+    read_if(path, |_| true)
+}
+
+/// Refuses a file by its size or its start, so that a wheel named by mistake is not read to its end.
+fn read_if(path: &Path, may_start: impl Fn(&str) -> bool) -> Result<String, String> {
+    let read = || {
+        let (mut file, mut start) = (File::open(path)?, Vec::new());
+        if file.metadata()?.len() > MAX_MEGABYTES * 1_000_000 {
+            return Err(io::Error::other(format!(
+                "it is larger than the limit of {MAX_MEGABYTES} MB"
+            )));
+        }
+        (&mut file).take(START_BYTES).read_to_end(&mut start)?;
+        if start.len() as u64 == START_BYTES && !may_start(&kernfit_archive::text(&start)) {
+            return Err(io::Error::other(NO_LOG));
+        }
+        kernfit_archive::read_text(start.as_slice().chain(file), MAX_MEGABYTES)
+    };
+    read().map_err(|cause| cause.to_string())
+}
+
+/// Whether a long file that starts so can be a log. Of JSON arrays, only CMake's kind is one.
+fn may_be_a_log(start: &str) -> bool {
+    match Kind::of(start) {
+        Some(Kind::Commands) => {
+            start.contains("\"directory\"")
+                || start.contains("\"command\"")
+                || start.contains("\"arguments\"")
+        }
+        kind => {
+            kind.is_some() || start.trim_start().starts_with('{') && start.contains("\"compiles\"")
+        }
+    }
 }
 
 #[derive(Debug, Default)]
@@ -60,7 +95,7 @@ impl Evidence {
     }
 
     pub(crate) fn add_file(&mut self, path: &Path) {
-        if let Err(cause) = read_text(path).and_then(|text| self.add(&text)) {
+        if let Err(cause) = read_if(path, may_be_a_log).and_then(|text| self.add(&text)) {
             self.complain(path, &cause);
         }
     }

@@ -5,6 +5,7 @@
 //!
 //! Internal to kernfit: this interface may change in any release.
 
+mod change;
 mod costs;
 mod evidence;
 pub mod logs;

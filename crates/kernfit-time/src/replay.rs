@@ -2,9 +2,8 @@
 
 use std::{cmp::Reverse, collections::BinaryHeap};
 
-use kernfit_target::Target;
-
 use crate::{
+    change::Change,
     costs::ratio,
     record::{Compile, Ninja, Step},
 };
@@ -92,32 +91,38 @@ pub(crate) struct Replay<'a> {
 }
 
 impl Replay<'_> {
-    /// With a free core for each job. Without a list, for the targets that were built.
-    pub fn times(self, list: Option<&[Target]>) -> Option<Vec<(f64, f64)>> {
+    /// With a free core for each job. Without a change, for the targets that were built.
+    pub fn times(self, change: Option<&Change>) -> Option<Vec<(f64, f64)>> {
         let steps = self.ninja.steps.iter();
-        let durations: Vec<_> = steps.map(|step| self.duration(step, list)).collect();
+        let durations: Vec<_> = steps.map(|step| self.duration(step, change)).collect();
         schedule(self.ninja, &durations, self.jobs)
     }
 
-    pub fn wall_seconds(self, list: Option<&[Target]>) -> Option<f64> {
-        Some(self.times(list)?.iter().map(|it| it.1).fold(0.0, f64::max))
+    pub fn wall_seconds(self, change: Option<&Change>) -> Option<f64> {
+        Some(
+            self.times(change)?
+                .iter()
+                .map(|it| it.1)
+                .fold(0.0, f64::max),
+        )
     }
 
-    fn duration(self, step: &Step, list: Option<&[Target]>) -> f64 {
+    fn duration(self, step: &Step, change: Option<&Change>) -> f64 {
         let measured = step.ran.map_or(0.0, |(_, seconds)| seconds);
         let Some(compile) = step.compile.map(|position| &self.compiles[position]) else {
             return measured / self.overload.unwrap_or(1.0);
         };
         let whole = compile.seconds();
         let wall = self.overload.map_or(measured, |_| measured.min(whole));
-        let Some(list) = list else {
+        let Some(change) = change else {
             return wall;
         };
-        let in_proportion = wall * ratio(compile.seconds_for(list), whole);
+        let in_proportion = wall * ratio(change.seconds(compile), whole);
         // With --threads the targets ran side by side, and the slowest that stays sets the pace.
-        let slowest = list
+        let slowest = change
+            .list
             .iter()
             .map(|it| compile.seconds_for(std::slice::from_ref(it)));
-        in_proportion.max(slowest.fold(0.0, f64::max)).min(wall)
+        in_proportion.max(slowest.fold(0.0, f64::max).min(wall))
     }
 }

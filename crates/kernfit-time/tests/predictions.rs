@@ -225,3 +225,41 @@ fn a_link_for_nvccs_default_target_is_no_target() {
     assert_eq!(report["targets"].as_array().unwrap().len(), 1);
     assert_eq!(report["shared_seconds"], 4.0);
 }
+
+fn rules(report: &Value) -> Vec<&str> {
+    let findings = report["findings"].as_array().unwrap().iter();
+    findings
+        .map(|finding| finding["rule"].as_str().unwrap())
+        .collect()
+}
+
+#[test]
+fn each_file_is_judged_by_its_own_targets() {
+    let answer = |general: &[(&str, f64)], cached: &[&str]| {
+        let mut record = record(
+            vec![compile(general), compile(&[("sm_90a", 8.0)])],
+            vec![step(7.0, &[], Some(0))],
+        );
+        record.asked = targets("sm_80 sm_90 sm_90a");
+        record.cached = cached.iter().map(|name| (*name).to_owned()).collect();
+        let question = Question {
+            what_if: vec![targets("sm_80 sm_90a")],
+            ..Question::default()
+        };
+        serde_json::to_value(report(record, &question)).unwrap()
+    };
+    let apart = answer(&[("sm_80", 2.0), ("sm_90", 4.0)], &[]);
+    assert_eq!(rules(&apart), ["replacement-needed"]);
+    assert_eq!(
+        (
+            &apart["what_if"][0]["seconds"],
+            &apart["what_if"][0]["wall_seconds"]
+        ),
+        (&json!(16.0), &json!(7.0))
+    );
+
+    let both = [("sm_80", 2.0), ("sm_90", 4.0), ("sm_90a", 5.0)];
+    assert_eq!(rules(&answer(&both, &[])), ["redundant-target"]);
+    assert_eq!(answer(&both, &[])["what_if"][0]["seconds"], 17.0);
+    assert_eq!(rules(&answer(&both, &["other.cu"])), ["cache-hid-work"]);
+}

@@ -60,6 +60,13 @@ rules! {
         fix: "Wrap a clean build.",
     }
 
+    REPLACEMENT_NEEDED {
+        name: "replacement-needed",
+        level: Warning,
+        meaning: "A what-if drops the only target that some files have for a GPU that its list still serves. It is charged for compiling them for another.",
+        fix: "Keep that target for those files, or see that the build compiles them for the other.",
+    }
+
     UNEVEN_TARGETS {
         name: "uneven-targets",
         level: Note,

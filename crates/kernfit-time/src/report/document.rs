@@ -68,7 +68,11 @@ pub(super) fn document(report: &TimeReport) -> Document {
 fn headline(report: &TimeReport, document: &mut Document) {
     let (tone, label, clock) = match report.basis {
         Basis::Cpu => (Tone::Good, "measured", "of CPU time"),
-        Basis::ScaledWall => (Tone::Good, "measured", "of CPU time at most"),
+        Basis::ScaledWall => (
+            Tone::Good,
+            "measured",
+            "by nvcc's wall clock, cut to the build's CPU time if that was less",
+        ),
         Basis::Wall => (Tone::Good, "measured", "by nvcc's wall clock"),
         Basis::RoughGuess => (Tone::Caution, "rough guess", "by Ninja's wall clock"),
     };
@@ -162,7 +166,21 @@ fn given_up(what_if: &WhatIf) -> (String, String) {
         lost => format!("gives up {}", named(lost)),
     };
     if !what_if.jit_gpus.is_empty() {
-        text += &format!("; leaves only JIT for {}", named(&what_if.jit_gpus));
+        text += &format!(
+            "; leaves only code that is compiled at first use for {}",
+            named(&what_if.jit_gpus)
+        );
+    }
+    if !what_if.replacements.is_empty() && what_if.not_built.is_empty() {
+        let gpus: Vec<_> = what_if
+            .replacements
+            .iter()
+            .flat_map(|replaced| replaced.gpus.clone())
+            .collect();
+        text = format!(
+            "keeps {} only if some files get another target; apart from that, it {text}",
+            named(&gpus)
+        );
     }
     (spaced(&what_if.targets), text)
 }

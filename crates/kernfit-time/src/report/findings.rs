@@ -5,8 +5,9 @@ use std::collections::BTreeSet;
 use kernfit_report::{Finding, rules, words};
 use kernfit_target::Target;
 
-use super::{TargetCost, TimeReport, WhatIf, document::duration};
+use super::{Replaced, TargetCost, TimeReport, WhatIf, document::duration, reach};
 use crate::{
+    change::Change,
     costs::{Basis, as_timed, ratio},
     record::{Compile, Record, file_name},
 };
@@ -26,10 +27,15 @@ pub(super) fn all(report: &TimeReport, record: &Record, overload: Option<f64>) -
     findings.extend(rough_guess(report));
     findings.extend(overload.map(|slowdown| overloaded(report, slowdown)));
     findings.extend(unattributed(report, record));
-    findings.extend(redundant(report));
-    findings.extend(not_asked_for(report, &record.asked));
+    findings.extend(redundant(report, record));
+    findings.extend(not_asked_for(report, record));
     for what_if in &report.what_if {
         findings.extend(not_built(what_if).or_else(|| uneven(what_if, record)));
+        let replacements = what_if
+            .replacements
+            .iter()
+            .filter(|_| what_if.not_built.is_empty());
+        findings.extend(replacements.map(|replaced| needs_replacement(what_if, replaced)));
     }
     findings
 }
@@ -140,19 +146,41 @@ fn saving(report: &TimeReport, cost: &TargetCost) -> String {
     portion(report, cost.saves_seconds) + &bytes.unwrap_or_default()
 }
 
-fn redundant(report: &TimeReport) -> Vec<Finding> {
-    let built: Vec<_> = report.targets.iter().map(|it| it.target.clone()).collect();
+/// A target is redundant only if every file that has it also has the one that serves its GPUs.
+fn redundant(report: &TimeReport, record: &Record) -> Vec<Finding> {
+    // A file whose targets were not seen may be the one that needs it.
+    let has_succeeded = record.build.as_ref().map(|build| build.status == 0);
+    let is_whole = has_succeeded
+        .unwrap_or_else(|| record.compiles.iter().all(|compile| compile.finished))
+        && record.cached.is_empty()
+        && record.problems.is_empty()
+        && record
+            .compiles
+            .iter()
+            .all(|compile| compile.unnamed_seconds.is_empty());
+    let finished = record.compiles.iter().filter(|compile| compile.finished);
+    let lists: BTreeSet<_> = finished.map(Compile::own_targets).collect();
     let priced = |cost: &TargetCost| {
-        let mut finding = kernfit_plan::redundant(&cost.target, &built)?;
-        let saving = saving(report, cost);
-        finding.message += &format!(" It can go at no loss of GPUs, which saves {saving}.");
+        let holders = lists.iter().filter(|own| own.contains(&cost.target));
+        let findings = holders.map(|own| kernfit_plan::redundant(&cost.target, own));
+        let mut finding = findings.collect::<Option<Vec<_>>>()?.pop()?;
+        finding.message += &format!(
+            " Every file that has {} has both, so it can go at no loss of GPUs, which saves {}.",
+            cost.target,
+            saving(report, cost)
+        );
         Some(finding)
     };
-    report.targets.iter().filter_map(priced).collect()
+    report
+        .targets
+        .iter()
+        .filter(|_| is_whole)
+        .filter_map(priced)
+        .collect()
 }
 
-fn not_asked_for(report: &TimeReport, asked: &[Target]) -> Vec<Finding> {
-    let asked: Vec<_> = asked.iter().map(as_timed).collect();
+fn not_asked_for(report: &TimeReport, record: &Record) -> Vec<Finding> {
+    let asked: Vec<_> = record.asked.iter().map(as_timed).collect();
     let vendors: BTreeSet<_> = asked.iter().map(Target::vendor).collect();
     // PTX that comes with machine code costs no time, and lists differ on whether they imply it.
     let unasked = report.targets.iter().filter(|cost| {
@@ -161,18 +189,57 @@ fn not_asked_for(report: &TimeReport, asked: &[Target]) -> Vec<Finding> {
             && cost.seconds > 0.0
     });
     let finding = |cost: &TargetCost| {
+        let change = Change::new(asked.clone(), &record.compiles);
+        let holders = record
+            .compiles
+            .iter()
+            .filter(|compile| compile.finished && compile.own_targets().contains(&cost.target));
+        let (needing, spare): (Vec<_>, Vec<_>) = holders.partition(|compile| {
+            let mut replacements = change.replacements(compile);
+            replacements.any(|(replacement, _)| replacement.old == cost.target)
+        });
+        // A component for `sm_90a` is how a build serves the 9.0 of its list.
+        if spare.is_empty() {
+            return None;
+        }
+        let is_bare =
+            |compile: &&Compile| !compile.own_targets().iter().any(|own| asked.contains(own));
+        let effect = match (needing.len(), spare.iter().any(is_bare)) {
+            (0, false) => format!("Leaving it out saves {}.", saving(report, cost)),
+            _ => "Some have no other code for a GPU of the list, and need the list's targets in its place.".to_owned(),
+        };
         let message = format!(
-            "{} is not in the build's list ({}), yet the build compiled {} for it. Leaving it out saves {}.",
+            "{} is not in the build's list ({}), yet the build compiled {} for it. {effect}",
             cost.target,
             words::list(&asked),
             words::count(cost.files, "file"),
-            saving(report, cost)
         );
         let fix = "Look for a flag that the project or a dependency adds, or a compile without the list, which gets the compiler's default.";
-        let files = cost.slowest_files.iter().map(|it| &it.file);
-        Finding::new(rules::TARGET_NOT_ASKED_FOR, message, fix).in_files(files)
+        let files = cost.slowest_files.iter().map(|slow| &slow.file);
+        Some(Finding::new(rules::TARGET_NOT_ASKED_FOR, message, fix).in_files(files))
     };
-    unasked.map(finding).collect()
+    unasked.filter_map(finding).collect()
+}
+
+fn needs_replacement(what_if: &WhatIf, replaced: &Replaced) -> Finding {
+    let Replaced {
+        target,
+        instead_of,
+        files,
+        ..
+    } = replaced;
+    let message = format!(
+        "With {}, {} would be left without its code in {} ({}), which the build compiled for {instead_of} and not for {target}. The what-if counts {} to compile for {target} instead.",
+        words::list(&what_if.targets),
+        words::list(replaced.gpus.iter().map(reach::with_product)),
+        words::count(files.len(), "file"),
+        some_files(files.iter().map(String::as_str)),
+        duration(replaced.seconds)
+    );
+    let fix = format!(
+        "Keep {instead_of} for these files, or make sure that the build compiles them for {target}. Then run `kernfit diff` on the old and the new result."
+    );
+    Finding::new(rules::REPLACEMENT_NEEDED, message, fix).in_files(files.iter().take(MOST_FILES))
 }
 
 fn not_built(what_if: &WhatIf) -> Option<Finding> {
@@ -186,9 +253,16 @@ fn not_built(what_if: &WhatIf) -> Option<Finding> {
 }
 
 fn uneven(what_if: &WhatIf, record: &Record) -> Option<Finding> {
+    let replaced: BTreeSet<_> = what_if
+        .replacements
+        .iter()
+        .flat_map(|replaced| &replaced.files)
+        .map(String::as_str)
+        .collect();
     let has_none = |compile: &&Compile| {
         let mut passes = compile.passes.iter().filter(|it| !it.link).peekable();
         compile.finished
+            && !replaced.contains(compile.name())
             && passes.peek().is_some()
             && !passes.any(|it| it.is_needed_by(&what_if.targets))
     };

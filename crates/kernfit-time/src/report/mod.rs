@@ -13,6 +13,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::{
+    change::Change,
     costs::{Basis, as_timed, calibrate},
     record::{Compile, Record},
     replay::Replay,
@@ -109,13 +110,27 @@ struct WhatIf {
     seconds: Option<f64>,
     /// To compare with `replay.wall_seconds`.
     wall_seconds: Option<f64>,
-    /// Of the artifact's images for these targets. Null unless the build had all of them.
+    /// Of the artifact's images for these targets. Null unless the build had all of them, in every file that needs them.
     bytes: Option<u64>,
     not_built: Vec<Target>,
     /// Architectures that had code and would have none.
     lost_gpus: Vec<Target>,
     /// Architectures that had machine code and would compile their own.
     jit_gpus: Vec<Target>,
+    /// Files that lose their only target for a GPU of the list. The times count compiling them for another.
+    replacements: Vec<Replaced>,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+struct Replaced {
+    /// The target of the list that the files have to gain.
+    target: Target,
+    instead_of: Target,
+    /// The architectures that are lost if they do not.
+    gpus: Vec<Target>,
+    files: Vec<String>,
+    /// What `instead_of` took in these files.
+    seconds: f64,
 }
 
 #[derive(Debug, Serialize, JsonSchema)]
@@ -212,6 +227,27 @@ fn shared_front_ends(compiles: &[&Compile]) -> Vec<FrontEnd> {
     front_ends.collect()
 }
 
+fn replaced(change: &Change, compiles: &[&Compile]) -> Vec<Replaced> {
+    let mut all: BTreeMap<_, (Vec<_>, f64)> = BTreeMap::new();
+    for compile in compiles {
+        for (replacement, seconds) in change.replacements(compile) {
+            let (files, total) = all.entry(replacement).or_default();
+            files.push(compile.name().to_owned());
+            *total += seconds;
+        }
+    }
+    let replaced = all
+        .into_iter()
+        .map(|(replacement, (files, seconds))| Replaced {
+            target: replacement.new.clone(),
+            instead_of: replacement.old.clone(),
+            gpus: replacement.gpus.clone(),
+            files,
+            seconds: rounded(seconds),
+        });
+    replaced.collect()
+}
+
 fn what_if(
     list: &[Target],
     compiles: &[&Compile],
@@ -227,12 +263,15 @@ fn what_if(
     let is_known = not_built.is_empty();
     let bytes = |target: &Target| costs.iter().find(|it| it.target == *target)?.bytes;
     let (lost_gpus, jit_gpus) = reach::given_up(&built, &targets);
+    let change = Change::new(targets.clone(), compiles.iter().copied());
+    let replacements = replaced(&change, compiles);
     WhatIf {
-        seconds: is_known.then(|| sum(compiles, |compile| compile.seconds_for(&targets))),
+        seconds: is_known.then(|| sum(compiles, |compile| change.seconds(compile))),
         wall_seconds: (replay.filter(|_| is_known))
-            .and_then(|replay| replay.wall_seconds(Some(&targets)))
+            .and_then(|replay| replay.wall_seconds(Some(&change)))
             .map(rounded),
-        bytes: targets.iter().map(bytes).sum(),
+        bytes: (targets.iter().map(bytes).sum::<Option<_>>()).filter(|_| replacements.is_empty()),
+        replacements,
         targets,
         not_built,
         lost_gpus,

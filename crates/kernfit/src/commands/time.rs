@@ -1,8 +1,4 @@
-use std::{
-    ffi::OsString,
-    num::NonZeroUsize,
-    path::{self, PathBuf},
-};
+use std::{ffi::OsString, num::NonZeroUsize, path::PathBuf};
 
 use anyhow::{Context, ensure};
 use kernfit_scan::Depth;
@@ -13,7 +9,7 @@ use kernfit_target::{
 use kernfit_time::{Evidence, Question, run};
 
 use crate::shared::{
-    output::{Output, write_whole},
+    output::{Output, file_to_replace, write_whole},
     reading::Reading,
     weighing::Weighing,
 };
@@ -126,8 +122,9 @@ impl Args {
             let is_input = path.canonicalize().is_ok_and(|path| inputs.contains(&path));
             ensure!(!is_input, "{name} is an input, and is never written");
             ensure!(!path.is_dir(), "cannot write {name}: it is a folder");
-            path::absolute(path)
-                .and_then(|path| tempfile::tempfile_in(path.with_file_name("")))
+            let try_folder = |file: PathBuf| tempfile::tempfile_in(file.with_file_name(""));
+            file_to_replace(path)
+                .and_then(|file| file.map(try_folder).transpose())
                 .with_context(|| format!("cannot write {name}"))?;
         }
         Ok(())

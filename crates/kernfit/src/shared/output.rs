@@ -3,7 +3,7 @@
 use std::{
     fs,
     io::{self, IsTerminal, Write},
-    path::Path,
+    path::{Path, PathBuf},
 };
 
 use anyhow::Context;
@@ -12,6 +12,8 @@ use kernfit_report::{Report, html, markdown, rules, sarif, text, words::printabl
 /// Long lines are hard to read, however wide the terminal.
 const WIDEST: usize = 120;
 const WIDTH_IN_A_PIPE: usize = 100;
+/// Linux's own limit.
+const MOST_LINKS: usize = 40;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
@@ -81,13 +83,32 @@ pub fn print(text: &str) -> anyhow::Result<()> {
     }
 }
 
-/// Writes the file whole or not at all.
+/// The plain file that a write to `path` replaces: a link's target, and not the link.
+/// `None` for a device or a FIFO, which is written as it is.
+pub fn file_to_replace(path: &Path) -> io::Result<Option<PathBuf>> {
+    if path.metadata().is_ok_and(|metadata| !metadata.is_file()) {
+        return Ok(None);
+    }
+    let mut path = std::path::absolute(path)?;
+    // Link by link, since the last may name a file that is still to be made.
+    for _ in 0..MOST_LINKS {
+        match fs::read_link(&path) {
+            Ok(target) => path = path.with_file_name("").join(target),
+            Err(_) => return Ok(Some(path)),
+        }
+    }
+    Err(io::Error::other("its links go round in a circle"))
+}
+
+/// Writes a plain file whole or not at all.
 pub fn write_whole(path: &Path, bytes: &[u8]) -> anyhow::Result<()> {
     let write = || -> io::Result<()> {
-        let folder = std::path::absolute(path)?.with_file_name("");
+        let Some(path) = file_to_replace(path)? else {
+            return fs::File::options().write(true).open(path)?.write_all(bytes);
+        };
         // A plain file, since a temporary one is for its owner's eyes only.
         let create = |path: &Path| fs::File::create_new(path);
-        let mut file = tempfile::Builder::new().make_in(folder, create)?;
+        let mut file = tempfile::Builder::new().make_in(path.with_file_name(""), create)?;
         file.write_all(bytes)?;
         file.persist(path)?;
         Ok(())

@@ -21,4 +21,5 @@ mod slim_packages;
 mod stacks;
 mod support;
 mod time;
+mod time_files;
 mod unused;

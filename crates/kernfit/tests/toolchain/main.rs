@@ -12,5 +12,6 @@ mod slim_links;
 #[path = "../cli/support.rs"]
 mod support;
 mod time;
+mod time_advice;
 mod tools;
 mod unused;
