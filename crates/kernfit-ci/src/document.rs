@@ -4,10 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use kernfit_report::{
     Block, Cell, Document, Finding, Report, Table, Tone, rules,
-    words::{count, some_of},
+    words::{count, list, some_of},
 };
 
-use crate::{CiReport, machine::GapKind};
+use crate::{
+    report::{BuildSummary, CiReport},
+    trace::GapKind,
+};
 
 const MOST_GAPS: usize = 10;
 
@@ -28,43 +31,7 @@ impl Report for CiReport {
 
     fn document(&self) -> Document {
         let mut document = Document::new("kernfit ci");
-        let covered = self
-            .findings
-            .iter()
-            .filter(|finding| finding.is(rules::COVERED_JOB))
-            .count();
-        let building = self
-            .jobs
-            .iter()
-            .filter(|job| !job.builds.is_empty())
-            .count();
-        let hiding = self
-            .jobs
-            .iter()
-            .filter(|job| {
-                job.not_followed
-                    .iter()
-                    .any(|gap| gap.kind == GapKind::MayBuild)
-            })
-            .count();
-        let mut text = format!(
-            "Builds were recognised in {building} of {}.",
-            count(self.jobs.len(), "job")
-        );
-        if hiding > 0 {
-            text += &format!(
-                " {} may build in steps that could not be followed.",
-                count(hiding, "job")
-            );
-        }
-        match covered {
-            0 => document.headline(Tone::Plain, "no job covered", text),
-            _ => document.headline(
-                Tone::Caution,
-                format!("{} covered", count(covered, "job")),
-                text,
-            ),
-        }
+        self.headline(&mut document);
         if self.has_minutes {
             let timed = self.jobs.iter().filter(|job| job.minutes.is_some()).count();
             document.paragraph(format!(
@@ -72,8 +39,9 @@ impl Report for CiReport {
                 count(timed, "job")
             ));
         }
-        document.findings(&self.findings);
         self.targets(&mut document);
+        self.gpus(&mut document);
+        document.findings(&self.findings);
         if self.shows_all {
             self.builds(&mut document);
         }
@@ -83,6 +51,41 @@ impl Report for CiReport {
 }
 
 impl CiReport {
+    fn headline(&self, document: &mut Document) {
+        let with_rows = |needs_targets: bool| {
+            let rows = self
+                .targets
+                .iter()
+                .filter(|row| !needs_targets || !row.targets.is_empty());
+            rows.map(|row| (&row.workflow, &row.job))
+                .collect::<BTreeSet<_>>()
+                .len()
+        };
+        let building = self
+            .jobs
+            .iter()
+            .filter(|job| !job.builds.is_empty())
+            .count();
+        let covered = self
+            .findings
+            .iter()
+            .filter(|finding| finding.is(rules::COVERED_JOB))
+            .count();
+        let (tone, removal) = match covered {
+            0 => (Tone::Plain, "No job is shown to be redundant.".to_owned()),
+            _ => (
+                Tone::Caution,
+                format!("{} may be redundant.", count(covered, "job")),
+            ),
+        };
+        let text = format!(
+            "Builds were recognised in {building} of {}, and GPU targets in {}. {removal}",
+            count(self.jobs.len(), "job"),
+            with_rows(true)
+        );
+        document.headline(tone, count(with_rows(false), "GPU job"), text);
+    }
+
     fn targets(&self, document: &mut Document) {
         let mut table = Table::new(["job", "toolkit", "targets"]);
         for row in &self.targets {
@@ -97,53 +100,79 @@ impl CiReport {
                 .map(Cell::new),
             );
         }
-        if !table.rows.is_empty() {
-            document.heading("GPU targets");
-        }
         document.table(table);
     }
 
+    /// GPUs that are served alike share a row. Left out where no job's targets are known.
+    fn gpus(&self, document: &mut Document) {
+        let jobs = |names: &BTreeSet<String>| match names.len() {
+            0 => "none seen".to_owned(),
+            1 => list(names),
+            many => count(many, "job"),
+        };
+        let mut rows: Vec<(Vec<&String>, [String; 2])> = Vec::new();
+        for row in &self.gpus {
+            let built = match () {
+                () if !row.built_by.is_empty() => jobs(&row.built_by),
+                () if !row.jit_by.is_empty() => jobs(&row.jit_by) + ", compiled at first use",
+                () if row.unknown_in.is_empty() => "no job".to_owned(),
+                () => "none seen".to_owned(),
+            };
+            let cells = [built, jobs(&row.tested_by)];
+            match rows
+                .last_mut()
+                .filter(|(gpus, last)| *last == cells && gpus.len() < 4)
+            {
+                Some((gpus, _)) => gpus.push(&row.gpu),
+                None => rows.push((vec![&row.gpu], cells)),
+            }
+        }
+        let mut table = Table::new(["GPUs", "built by", "tested by"]);
+        for (gpus, [built, tested]) in rows {
+            table.row([list(gpus), built, tested].map(Cell::new));
+        }
+        if self.targets.iter().any(|row| !row.targets.is_empty()) {
+            document.table(table);
+        }
+    }
+
     fn builds(&self, document: &mut Document) {
-        for job in self.jobs.iter().filter(|job| !job.builds.is_empty()) {
-            document.heading(format!("{} ({})", job.job, job.workflow));
-            let mut facts = vec![("runs on".to_owned(), some_of(&job.triggers, usize::MAX))];
-            facts.extend(job.builds.iter().map(|build| {
-                let name = if build.is_conditional {
+        let fact = |build: &BuildSummary| {
+            let toolkit = build
+                .toolkit
+                .as_ref()
+                .map(|toolkit| format!(" with {toolkit}"));
+            let text = format!(
+                "{} on {}{}, at {}",
+                build.summary,
+                build.platform,
+                toolkit.unwrap_or_default(),
+                build.at
+            );
+            (
+                if build.is_conditional {
                     "may build"
                 } else {
                     "builds"
-                };
-                let toolkit = build
-                    .toolkit
-                    .as_ref()
-                    .map(|toolkit| format!(" with {toolkit}"))
-                    .unwrap_or_default();
-                (
-                    name.to_owned(),
-                    format!(
-                        "{} on {}{toolkit}, at {}",
-                        build.summary, build.platform, build.at
-                    ),
-                )
-            }));
+                }
+                .to_owned(),
+                text,
+            )
+        };
+        for job in self.jobs.iter().filter(|job| !job.builds.is_empty()) {
+            document.heading(format!("{} ({})", job.job, job.workflow));
+            let mut facts = vec![("runs on".to_owned(), some_of(&job.triggers, usize::MAX))];
+            facts.extend(job.builds.iter().map(fact));
             facts.dedup();
             document.push(Block::Facts(facts));
         }
     }
 
     fn gaps(&self, document: &mut Document) {
-        let mut gaps: BTreeMap<_, (_, BTreeSet<_>)> = BTreeMap::new();
-        let mut first_places = BTreeMap::new();
-        for job in &self.jobs {
-            for gap in &job.not_followed {
-                let first = *first_places
-                    .entry((&gap.what, &gap.at.file))
-                    .or_insert(&gap.at);
-                gaps.entry((gap.kind, first))
-                    .or_insert((&gap.what, BTreeSet::new()))
-                    .1
-                    .insert((&job.workflow, &job.job));
-            }
+        let mut gaps = BTreeMap::new();
+        for gap in self.jobs.iter().flat_map(|job| &job.not_followed) {
+            gaps.entry((gap.kind, &gap.at.file, &gap.what))
+                .or_insert(gap);
         }
         if gaps.is_empty() {
             return;
@@ -154,20 +183,15 @@ impl CiReport {
         } else {
             MOST_GAPS
         };
-        let fact = |((kind, at), (what, jobs)): (&(_, _), &(_, BTreeSet<_>))| {
-            let name = if *kind == GapKind::MayBuild {
-                "may build"
-            } else {
-                "set-up"
+        let facts = gaps.values().take(most).map(|gap| {
+            let name = match gap.kind {
+                GapKind::NotUnderstood => "not understood",
+                GapKind::MayBuild => "may build",
+                GapKind::SetUp => "set-up",
             };
-            let reach = if jobs.len() > 1 {
-                format!(", in {} jobs", jobs.len())
-            } else {
-                String::new()
-            };
-            (name.to_owned(), format!("{what}, at {at}{reach}"))
-        };
-        document.push(Block::Facts(gaps.iter().take(most).map(fact).collect()));
+            (name.to_owned(), format!("{}, at {}", gap.what, gap.at))
+        });
+        document.push(Block::Facts(facts.collect()));
         if gaps.len() > most {
             document.paragraph(format!(
                 "And {} more. --all lists them, and every build.",

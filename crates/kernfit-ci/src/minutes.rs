@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde_json::Value;
 
-use crate::actions::Job;
+use crate::actions::job::Job;
 
+/// Why a file gives no minutes.
 #[derive(Debug, thiserror::Error)]
 pub enum MinutesError {
     #[error("it is not JSON: {0}")]
@@ -30,11 +31,7 @@ impl Minutes {
         for value in serde_json::Deserializer::from_str(text).into_iter() {
             jobs += self.add(&value?, None)?;
         }
-        if jobs == 0 {
-            Err(MinutesError::NoJobs)
-        } else {
-            Ok(())
-        }
+        (jobs > 0).then_some(()).ok_or(MinutesError::NoJobs)
     }
 
     fn add(&mut self, value: &Value, workflow: Option<&str>) -> Result<usize, MinutesError> {
@@ -63,6 +60,7 @@ impl Minutes {
         Ok(1)
     }
 
+    /// Whether no file was read.
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }

@@ -6,30 +6,32 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use kernfit_report::{
-    Finding, SCHEMA, rules,
-    words::{count, first_lines},
-};
+use kernfit_report::{Finding, Place, SCHEMA, rules};
 use kernfit_target::Gpu;
 use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::{
-    Located, Minutes,
-    actions::{self, Job},
-    builds::Build,
-    machine::Gap,
-    relation::{self, Coverage, Relation},
-    repository::{Place, Repository},
-    symbolic::shown,
-    targets::{self, TargetRow},
+    actions::{job::Job, runner::Sources, workflow},
+    builds::model::Build,
+    minutes::Minutes,
+    relation::{
+        coverage::{Coverage, Relation},
+        selection,
+    },
+    repository::Repository,
+    targets::{self, GpuRow, TargetRow},
+    trace::Gap,
     waste,
 };
 
+/// An overlap with more obstacles than this is only in the JSON, unless everything is asked for.
+const FEW_OBSTACLES: usize = 3;
 /// Room for the shell's limit on depth, in a debug build too.
 const STACK_BYTES: usize = 64 << 20;
 
+/// Why there is no report.
 #[derive(Debug, thiserror::Error)]
 pub enum CiError {
     #[error("{}: {cause}", path.display())]
@@ -40,6 +42,7 @@ pub enum CiError {
     Threads(#[from] rayon::ThreadPoolBuildError),
 }
 
+/// What the command was asked.
 pub struct Settings {
     pub fleet: Vec<Gpu>,
     pub minutes: Minutes,
@@ -47,19 +50,23 @@ pub struct Settings {
     pub all: bool,
 }
 
+/// The result of `kernfit ci`.
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct CiReport {
     pub schema: u32,
     pub findings: Vec<Finding>,
+    /// For each job, up to five others that cover it or come near it, the nearest first.
     pub covered: Vec<Coverage>,
     pub jobs: Vec<JobSummary>,
     pub targets: Vec<TargetRow>,
+    pub gpus: Vec<GpuRow>,
     #[serde(skip)]
     pub(crate) shows_all: bool,
     #[serde(skip)]
     pub(crate) has_minutes: bool,
 }
 
+/// A job, with all its triggers and cells together.
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct JobSummary {
     pub workflow: String,
@@ -71,10 +78,11 @@ pub struct JobSummary {
     pub minutes: Option<f64>,
 }
 
+/// One configuration of one source folder.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, JsonSchema)]
 pub struct BuildSummary {
     pub summary: String,
-    pub tool: &'static str,
+    pub tool: String,
     pub source: String,
     /// Text in `‹›` is known only when the job runs. `$NAME` is a variable of the environment.
     pub options: BTreeMap<String, String>,
@@ -91,210 +99,114 @@ pub struct BuildSummary {
     pub at: Place,
 }
 
+/// Reads the workflows of the checkout at `root`.
 pub fn analyse(root: &Path, settings: &Settings) -> Result<CiReport, CiError> {
     let unreadable = |cause| CiError::Unreadable {
         path: root.to_owned(),
         cause,
     };
     let repository = Repository::open(root).map_err(unreadable)?;
-    let paths = if repository.has_folder(".github/workflows") {
-        repository.workflows().map_err(unreadable)?
-    } else {
-        Vec::new()
-    };
+    let paths = repository.workflows().map_err(unreadable)?;
     if paths.is_empty() {
         return Err(CiError::NoWorkflows(root.to_owned()));
     }
+    let sources = Sources {
+        repository,
+        ..Sources::default()
+    };
     let threads = rayon::ThreadPoolBuilder::new()
         .stack_size(STACK_BYTES)
         .build()?;
-    Ok(threads.install(|| report(&repository, &paths, settings)))
+    Ok(threads.install(|| report(&sources, &paths, settings)))
 }
 
-fn report(repository: &Repository, paths: &[String], settings: &Settings) -> CiReport {
-    let (mut jobs, mut located) = (Vec::new(), Vec::new());
+fn report(sources: &Sources, paths: &[String], settings: &Settings) -> CiReport {
+    let (mut jobs, mut findings) = (Vec::new(), Vec::new());
     let read: Vec<_> = paths
         .par_iter()
         .with_max_len(1)
-        .map(|path| actions::jobs(repository, path))
+        .map(|path| workflow::jobs(sources, path))
         .collect();
     for (path, result) in paths.iter().zip(read) {
         match result {
             Ok(found) => jobs.extend(found),
             Err(cause) => {
-                let finding = Finding::new(
-                    rules::UNREADABLE_INPUT,
-                    format!("{path}: {cause}."),
-                    "Correct the file. Until then its jobs are left out.",
-                );
-                located.push(Located {
-                    finding: finding.at([Place {
-                        file: path.as_str().into(),
-                        line: 1,
-                    }]),
-                    job: None,
-                });
+                let fix = "Correct the file. Until then its jobs are left out.";
+                let finding =
+                    Finding::new(rules::UNREADABLE_INPUT, format!("{path}: {cause}."), fix);
+                findings.push(finding.at([Place {
+                    file: path.as_str().into(),
+                    line: 1,
+                }]));
             }
         }
     }
+    let targets: Vec<_> = jobs.iter().flat_map(targets::table).collect();
+    let gpus = targets::gpus(&settings.fleet, &targets, &jobs);
+    findings.extend(targets::unserved(&gpus[..settings.fleet.len()]));
+    findings.extend(targets::lint(&jobs));
+    findings.extend(waste::targets_built_twice(&jobs));
+    findings.extend(waste::mergeable_builds(&jobs));
     let summaries: Vec<_> = jobs
         .iter()
         .map(|job| summary(job, &settings.minutes))
         .collect();
     let minutes: BTreeMap<_, _> = summaries
         .iter()
-        .filter_map(|job| Some(((job.workflow.clone(), job.job.clone()), job.minutes?)))
+        .map(|job| ((&job.workflow, &job.job), job.minutes))
         .collect();
-    let mut covered = relation::find(repository, &jobs);
-    covered
-        .iter_mut()
-        .for_each(|it| it.minutes = minutes.get(&(it.workflow.clone(), it.job.clone())).copied());
-    covered.sort_by_key(|it| (it.relation, it.unmatched.len(), it.differences.len()));
-    covered.sort_by(|a, b| {
-        b.minutes
-            .unwrap_or(-1.0)
-            .total_cmp(&a.minutes.unwrap_or(-1.0))
-    });
-    // Each job gets one finding, for the job that covers it best.
-    let mut seen = HashSet::new();
-    located.extend(
-        covered
-            .iter()
-            .filter(|it| seen.insert((&it.workflow, &it.job)))
-            .map(finding),
+    let mut covered = selection::find(&jobs);
+    for pair in &mut covered {
+        pair.minutes = minutes[&(&pair.workflow, &pair.job)];
+    }
+    let dearest_first =
+        |a: Option<f64>, b: Option<f64>| b.unwrap_or(-1.0).total_cmp(&a.unwrap_or(-1.0));
+    covered.sort_by(|a, b| dearest_first(a.minutes, b.minutes));
+    let mut costly: Vec<_> = worth_a_finding(&covered, settings.all)
+        .map(|pair| (pair.minutes, pair.finding()))
+        .collect();
+    costly.extend(
+        jobs.iter()
+            .zip(&summaries)
+            .filter_map(|(job, summary)| Some((summary.minutes, waste::duplicate_cells(job)?))),
     );
-    let targets = targets::table(&jobs);
-    located.extend(jobs.iter().filter_map(waste::duplicate_cells));
-    located.extend(waste::mergeable_builds(&jobs));
-    located.extend(targets::lint(&jobs));
-    located.extend(targets::gpus_not_built(&settings.fleet, &targets, &jobs));
-    let cost = |it: &Located| {
-        it.job
-            .as_ref()
-            .and_then(|job| minutes.get(job))
-            .copied()
-            .unwrap_or(-1.0)
-    };
-    located.sort_by(|a, b| cost(b).total_cmp(&cost(a)));
-    let findings = located.into_iter().map(|it| it.finding).collect();
+    costly.sort_by(|a, b| dearest_first(a.0, b.0));
+    findings.extend(costly.into_iter().map(|(_, finding)| finding));
     CiReport {
         schema: SCHEMA,
         findings,
         covered,
         jobs: summaries,
         targets,
+        gpus,
         shows_all: settings.all,
         has_minutes: !settings.minutes.is_empty(),
     }
 }
 
-fn finding(coverage: &Coverage) -> Located {
-    let Coverage {
-        workflow,
-        job,
-        by_workflow,
-        by_job,
-        relation,
-        matches,
-        unmatched,
-        ..
-    } = coverage;
-    let (own, by) = (
-        format!("{job} ({workflow})"),
-        format!("{by_job} ({by_workflow})"),
-    );
-    let cost = coverage
-        .minutes
-        .map(|minutes| format!(" It took {minutes:.0} runner minutes."))
-        .unwrap_or_default();
-    let builds = count(matches.len(), "build");
-    let unread = "Required checks and run history were not read.";
-    let finding = match relation {
-        Relation::Overlap => Finding::new(
-            rules::OVERLAPPING_JOB,
-            format!("{own} shares {builds} with {by}, but not all of its work.{cost}"),
-            "Keep the job, and consider leaving the shared builds out of it.",
-        ),
-        _ => {
-            let (how, fix) = match relation {
-                Relation::Identical => ("identical to", "Remove one of the two"),
-                Relation::Covered => ("covered by", "Remove the job"),
-                _ => (
-                    "covered, with differences, by",
-                    "If none of the differences is the job's purpose, remove it",
-                ),
-            };
-            let keep = if coverage.only_here.is_empty() {
-                ""
-            } else {
-                ", once what only it provides has another home"
-            };
-            let message = format!(
-                "{own} is {how} {by}: {} of {builds} matched, on at least the same triggers.{cost}",
-                matches.len()
-            );
-            Finding::new(
-                rules::COVERED_JOB,
-                message,
-                format!("{fix}{keep}. {unread}"),
-            )
-        }
-    };
-    let short = |place: &Place| place.to_string().replace(".github/workflows/", "");
-    let via = |at: &Place, step: &Place| {
-        if at.file == step.file {
-            short(at)
-        } else {
-            format!("{} (from {})", short(at), short(step))
-        }
-    };
-    let pairs = matches
-        .iter()
-        .map(|it| {
-            format!(
-                "{} at {} and {}",
-                it.build,
-                via(&it.at, &it.step),
-                via(&it.by_at, &it.by_step)
-            )
-        })
-        .collect();
-    let sections = [
-        ("match", pairs, 4),
-        ("no match", unmatched.clone(), 4),
-        ("differs", coverage.differences.clone(), 12),
-        ("would lose", coverage.only_here.clone(), 8),
-        ("there, it also", coverage.extras.clone(), 4),
-    ];
-    let shown = sections
-        .into_iter()
-        .take(if *relation == Relation::Overlap {
-            2
-        } else {
-            usize::MAX
-        });
-    let details = shown.flat_map(|(name, lines, most)| {
-        first_lines(lines, most, "line")
-            .into_iter()
-            .map(move |line| format!("{name}: {line}"))
-    });
-    let lines = matches
-        .iter()
-        .flat_map(|it| [it.at.clone(), it.by_at.clone()])
-        .collect::<BTreeSet<_>>();
-    Located {
-        finding: finding.with_details(details.collect()).at([
-            coverage.at.clone(),
-            coverage.by_at.clone(),
-        ]
-        .into_iter()
-        .chain(lines)),
-        job: Some((workflow.clone(), job.clone())),
-    }
+/// Each job's nearest pair, once for the two directions of an overlap.
+fn worth_a_finding(pairs: &[Coverage], all: bool) -> impl Iterator<Item = &Coverage> {
+    let (mut jobs, mut told) = (HashSet::new(), HashSet::new());
+    pairs.iter().filter(move |pair| {
+        let (own, by) = (
+            (&pair.workflow, &pair.job),
+            (&pair.by_workflow, &pair.by_job),
+        );
+        let is_near = all || pair.obstacles <= FEW_OBSTACLES && !pair.has_other_purpose;
+        jobs.insert(own)
+            && (pair.relation != Relation::Overlap
+                || is_near && told.insert((own.min(by), own.max(by))))
+    })
 }
 
 fn summary(job: &Job, minutes: &Minutes) -> JobSummary {
     let mut seen = HashSet::new();
+    let builds = job.cells.iter().flat_map(|cell| {
+        cell.work
+            .builds
+            .iter()
+            .map(|build| build_summary(build, cell.work.runner.shown()))
+    });
     JobSummary {
         workflow: job.workflow.clone(),
         job: job.id.clone(),
@@ -304,51 +216,42 @@ fn summary(job: &Job, minutes: &Minutes) -> JobSummary {
             .iter()
             .map(|cell| cell.trigger.to_string())
             .collect(),
-        builds: job
-            .builds()
-            .filter(|build| {
-                seen.insert((
-                    &build.recipe,
-                    &build.site,
-                    &build.tests,
-                    build.is_conditional,
-                ))
-            })
-            .map(build_summary)
-            .collect(),
+        builds: builds.filter(|build| seen.insert(build.clone())).collect(),
         not_followed: job.gaps().into_iter().cloned().collect(),
         minutes: minutes.of(job),
     }
 }
 
-fn build_summary(build: &Build) -> BuildSummary {
-    let Build { recipe, site, .. } = build;
+fn build_summary(build: &Build, runner: &str) -> BuildSummary {
     BuildSummary {
         summary: build.summary(),
-        tool: recipe.tool,
-        source: if recipe.source.is_empty() {
-            ".".to_owned()
+        tool: build.tool.clone(),
+        source: if build.source.is_empty() {
+            "."
         } else {
-            recipe.source.clone()
-        },
-        options: recipe
+            &build.source
+        }
+        .to_owned(),
+        options: build
             .options
             .iter()
-            .chain(&recipe.target_lists)
-            .map(|(name, value)| (shown(name), shown(value)))
+            .map(|(name, value)| (name.clone(), value.to_string()))
             .collect(),
-        products: recipe
-            .products
+        products: build.products.iter().cloned().collect(),
+        toolkit: build.toolkit.vendor.map(|_| build.toolkit.to_string()),
+        targets: build
+            .targets
+            .as_ref()
+            .map(|targets| targets.iter().map(ToString::to_string).collect()),
+        platform: build.platform.to_string(),
+        runner: runner.to_owned(),
+        image: build.image.as_ref().map(ToString::to_string),
+        tests: build
+            .tests
             .iter()
-            .map(|product| shown(product))
+            .map(|test| test.shown().replace('`', ""))
             .collect(),
-        toolkit: site.toolkit.vendor.map(|_| site.toolkit.to_string()),
-        targets: build.targets.clone(),
-        platform: recipe.platform.to_string(),
-        runner: shown(&site.runner),
-        image: site.image.as_deref().map(shown),
-        tests: build.tests.clone(),
         is_conditional: build.is_conditional,
-        at: build.command.clone(),
+        at: build.at.clone(),
     }
 }

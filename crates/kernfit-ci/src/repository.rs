@@ -1,39 +1,35 @@
-//! The repository's files, each read and parsed once. Nothing outside the repository is opened.
+//! The repository's files, each read once. Nothing outside the repository is opened.
 
 use std::{
     collections::HashMap,
     fs, io,
     path::{Path, PathBuf},
-    sync::{Arc, PoisonError, RwLock},
+    sync::{Arc, Mutex, PoisonError},
 };
 
-pub use kernfit_report::Place;
-
-use crate::{builds::project::Project, shell::syntax::Script, yaml};
+use crate::yaml;
 
 const MAX_FILE_BYTES: u64 = 4 << 20;
 
-struct Cache<V>(RwLock<HashMap<String, V>>);
+/// What was made from each path, shared between threads.
+pub struct Cache<V>(Mutex<HashMap<String, V>>);
 
 impl<V> Default for Cache<V> {
     fn default() -> Self {
-        Self(RwLock::default())
+        Self(Mutex::default())
     }
 }
 
 impl<V: Clone> Cache<V> {
-    fn get(&self, key: &str, make: impl FnOnce() -> V) -> V {
-        if let Some(value) = self
-            .0
-            .read()
-            .unwrap_or_else(PoisonError::into_inner)
-            .get(key)
-        {
-            return value.clone();
-        }
-        let value = make();
-        let mut entries = self.0.write().unwrap_or_else(PoisonError::into_inner);
-        entries.entry(key.into()).or_insert(value).clone()
+    /// The value for `key`, made on first use.
+    pub fn get(&self, key: &str, make: impl FnOnce() -> V) -> V {
+        let entries = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let known = entries().get(key).cloned();
+        known.unwrap_or_else(|| {
+            let value = make();
+            entries().insert(key.into(), value.clone());
+            value
+        })
     }
 }
 
@@ -43,15 +39,14 @@ pub struct Repository {
     root: PathBuf,
     texts: Cache<Result<Arc<str>, String>>,
     documents: Cache<Result<yaml::Node, String>>,
-    scripts: Cache<Arc<Script>>,
-    script_files: Cache<Result<Arc<Script>, String>>,
-    projects: Cache<Arc<Project>>,
 }
 
 impl Repository {
+    /// The checkout at `root`.
     pub fn open(root: &Path) -> io::Result<Self> {
+        let root = root.canonicalize()?;
         Ok(Self {
-            root: root.canonicalize()?,
+            root,
             ..Self::default()
         })
     }
@@ -59,64 +54,59 @@ impl Repository {
     /// The files in `.github/workflows`, sorted.
     pub fn workflows(&self) -> io::Result<Vec<String>> {
         let mut paths = Vec::new();
-        for entry in fs::read_dir(self.root.join(".github/workflows"))? {
-            let name = entry?.file_name().to_string_lossy().into_owned();
-            if name.ends_with(".yml") || name.ends_with(".yaml") {
-                paths.push(format!(".github/workflows/{name}"));
+        if self.has_folder(".github/workflows") {
+            for entry in fs::read_dir(self.root.join(".github/workflows"))? {
+                let name = entry?.file_name().to_string_lossy().into_owned();
+                if name.ends_with(".yml") || name.ends_with(".yaml") {
+                    paths.push(format!(".github/workflows/{name}"));
+                }
             }
         }
         paths.sort();
         Ok(paths)
     }
 
-    pub fn has_file(&self, path: &str) -> bool {
-        self.root.join(path).is_file()
+    /// Whether `owner/name` may be this repository. Its files do not say, but a clone's folder has its name.
+    pub fn is_called(&self, full_name: &str) -> bool {
+        let name = kernfit_archive::split(full_name).1;
+        self.root
+            .file_name()
+            .is_some_and(|own| own.eq_ignore_ascii_case(name))
     }
 
+    /// Whether `path` is a folder.
     pub fn has_folder(&self, path: &str) -> bool {
         self.root.join(path).is_dir()
     }
 
+    /// A file's text, with its lines ending in LF.
     pub fn text(&self, path: &str) -> Result<Arc<str>, String> {
-        self.texts
-            .get(path, || self.read(path).map_err(|error| error.to_string()))
+        let path = kernfit_archive::normalise(path);
+        self.texts.get(&path, || {
+            self.read(&path).map_err(|error| error.to_string())
+        })
     }
 
     fn read(&self, path: &str) -> io::Result<Arc<str>> {
         let path = self.root.join(path).canonicalize()?;
-        if !path.starts_with(&self.root) {
-            return Err(io::Error::other("it is a link that leaves the repository"));
-        }
         let metadata = path.metadata()?;
-        if !metadata.is_file() {
-            return Err(io::Error::other("it is not a regular file"));
-        }
-        if metadata.len() > MAX_FILE_BYTES {
-            return Err(io::Error::other("it is larger than the limit of 4 MiB"));
-        }
-        Ok(kernfit_archive::text(&fs::read(path)?)
-            .replace("\r\n", "\n")
-            .into())
+        let refusal = match () {
+            () if !path.starts_with(&self.root) => "it is a link that leaves the repository",
+            () if !metadata.is_file() => "it is not a regular file",
+            () if metadata.len() > MAX_FILE_BYTES => "it is larger than the limit of 4 MiB",
+            () => {
+                return Ok(kernfit_archive::text(&fs::read(path)?)
+                    .replace("\r\n", "\n")
+                    .into());
+            }
+        };
+        Err(io::Error::other(refusal))
     }
 
+    /// A file's first YAML document.
     pub fn yaml(&self, path: &str) -> Result<yaml::Node, String> {
         self.documents.get(path, || {
             yaml::parse(&self.text(path)?).map_err(|error| error.to_string())
         })
-    }
-
-    /// Parses shell text. Matrix cells mostly repeat each other's.
-    pub fn script(&self, text: &str) -> Arc<Script> {
-        self.scripts.get(text, || Arc::new(Script::parse(text)))
-    }
-
-    pub fn script_file(&self, path: &str) -> Result<Arc<Script>, String> {
-        self.script_files
-            .get(path, || Ok(self.script(&self.text(path)?)))
-    }
-
-    pub fn project(&self, folder: &str) -> Arc<Project> {
-        self.projects
-            .get(folder, || Arc::new(Project::read(self, folder)))
     }
 }

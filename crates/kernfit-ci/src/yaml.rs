@@ -1,14 +1,14 @@
-//! YAML as a tree that remembers its lines, typed as GitHub types it.
+//! YAML as a tree that remembers its lines.
 
 use std::{collections::HashMap, sync::Arc};
 
 use granit_parser::{Event, Parser, ScalarStyle};
-use serde_json::Value;
 
 const MAX_DEPTH: usize = 64;
 /// Counted with aliases expanded. A long workflow has a few thousand.
 const MAX_NODES: usize = 200_000;
 
+/// Why a text is not YAML, or is too large.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("line {line}: {cause}")]
 pub struct YamlError {
@@ -16,14 +16,16 @@ pub struct YamlError {
     pub cause: String,
 }
 
+/// A value and the line on which it starts.
 #[derive(Clone, Debug)]
 pub struct Node {
     pub line: usize,
-    content: Content,
+    pub content: Content,
 }
 
+/// What a node holds. A plain scalar has no quotes, and so may be a number.
 #[derive(Clone, Debug)]
-enum Content {
+pub enum Content {
     Absent,
     Scalar { text: Arc<str>, plain: bool },
     Sequence(Arc<[Node]>),
@@ -42,10 +44,12 @@ impl Node {
         found.map_or(&ABSENT, |(_, value)| value)
     }
 
+    /// Whether the file has this node.
     pub fn exists(&self) -> bool {
         !matches!(self.content, Content::Absent)
     }
 
+    /// A mapping's keys and values.
     pub fn entries(&self) -> impl Iterator<Item = &(Node, Node)> {
         match &self.content {
             Content::Mapping(entries) => entries.iter(),
@@ -69,32 +73,6 @@ impl Node {
             _ => "",
         }
     }
-
-    /// The typed value, with `string` applied to each string in it.
-    pub fn value(&self, string: &impl Fn(&str) -> Value) -> Value {
-        match &self.content {
-            Content::Absent => Value::Null,
-            Content::Scalar { text, plain } => {
-                let typed = plain.then(|| typed(text)).flatten();
-                typed.unwrap_or_else(|| string(text))
-            }
-            Content::Sequence(items) => items.iter().map(|item| item.value(string)).collect(),
-            Content::Mapping(entries) => entries
-                .iter()
-                .map(|(key, value)| (key.text(), value.value(string)))
-                .collect(),
-        }
-    }
-}
-
-/// YAML 1.2's core schema, by which a bare `8.0` is the number 8.
-fn typed(text: &str) -> Option<Value> {
-    match text {
-        "" | "~" | "null" | "Null" | "NULL" => Some(Value::Null),
-        "true" | "True" | "TRUE" => Some(true.into()),
-        "false" | "False" | "FALSE" => Some(false.into()),
-        _ => serde_json::Number::from_f64(text.parse().ok()?).map(Value::Number),
-    }
 }
 
 /// What a node amounts to with its aliases expanded.
@@ -104,6 +82,9 @@ struct Extent {
     depth: usize,
 }
 
+const LEAF: Extent = Extent { nodes: 1, depth: 1 };
+
+/// A sequence or mapping whose end has not come yet.
 struct Unfinished {
     line: usize,
     anchor: usize,
@@ -113,7 +94,6 @@ struct Unfinished {
 
 /// Reads the first document.
 pub fn parse(text: &str) -> Result<Node, YamlError> {
-    const LEAF: Extent = Extent { nodes: 1, depth: 1 };
     let mut open: Vec<Unfinished> = Vec::new();
     let mut anchors: HashMap<usize, (Node, Extent)> = HashMap::new();
     for event in Parser::new_from_str(text) {
@@ -122,7 +102,10 @@ pub fn parse(text: &str) -> Result<Node, YamlError> {
             cause: error.info(),
         })?;
         let line = span.start.line();
-        let error = |cause: String| YamlError { line, cause };
+        let error = |cause: &str| YamlError {
+            line,
+            cause: cause.to_owned(),
+        };
         let (node, anchor, extent) = match event {
             Event::Scalar {
                 value,
@@ -132,20 +115,13 @@ pub fn parse(text: &str) -> Result<Node, YamlError> {
                 ..
             } => {
                 let plain = matches!(style, ScalarStyle::Plain { .. }) && tag.is_none();
-                let extent = Extent {
-                    nodes: 1 + value.len() / 256,
-                    ..LEAF
-                };
-                let content = Content::Scalar {
-                    text: value.into(),
-                    plain,
-                };
-                (Node { line, content }, anchor_id, extent)
+                let (nodes, text) = (1 + value.len() / 256, value.into());
+                let content = Content::Scalar { text, plain };
+                (Node { line, content }, anchor_id, Extent { nodes, ..LEAF })
             }
             Event::Alias { anchor_id, .. } => {
                 let found = anchors.get(&anchor_id).cloned();
-                let (node, extent) =
-                    found.ok_or_else(|| error("an alias contains itself".into()))?;
+                let (node, extent) = found.ok_or_else(|| error("an alias contains itself"))?;
                 (node, 0, extent)
             }
             Event::SequenceStart { anchor_id, .. } | Event::MappingStart { anchor_id, .. } => {
@@ -158,27 +134,18 @@ pub fn parse(text: &str) -> Result<Node, YamlError> {
                 continue;
             }
             Event::SequenceEnd { .. } | Event::MappingEnd { .. } => {
-                let Some(Unfinished {
-                    line,
-                    anchor,
-                    children,
-                    extent,
-                }) = open.pop()
-                else {
-                    continue;
-                };
+                let Some(ended) = open.pop() else { continue };
                 let content = match event {
-                    Event::SequenceEnd { .. } => Content::Sequence(children.into()),
-                    _ => mapping(&children)?,
+                    Event::SequenceEnd { .. } => Content::Sequence(ended.children.into()),
+                    _ => mapping(&ended.children)?,
                 };
-                (Node { line, content }, anchor, extent)
+                let line = ended.line;
+                (Node { line, content }, ended.anchor, ended.extent)
             }
             _ => continue,
         };
         if extent.depth > MAX_DEPTH {
-            return Err(error(format!(
-                "it is nested deeper than the limit of {MAX_DEPTH}"
-            )));
+            return Err(error("it is nested deeper than the limit of 64"));
         }
         if anchor != 0 {
             anchors.insert(anchor, (node.clone(), extent));
@@ -190,7 +157,7 @@ pub fn parse(text: &str) -> Result<Node, YamlError> {
         parent.extent.nodes += extent.nodes;
         parent.extent.depth = parent.extent.depth.max(extent.depth + 1);
         if parent.extent.nodes > MAX_NODES {
-            return Err(error("it has more than the limit of 200,000 values".into()));
+            return Err(error("it has more than the limit of 200,000 values"));
         }
     }
     Ok(ABSENT.clone())

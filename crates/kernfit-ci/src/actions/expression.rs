@@ -1,73 +1,85 @@
 //! `${{ }}` expressions, evaluated as far as the files decide them.
 
-use std::{borrow::Cow, collections::BTreeSet};
+use std::{borrow::Cow, collections::BTreeMap, rc::Rc};
 
 use github_actions_expressions::{
-    Evaluation, Expr, SpannedExpr,
+    Expr, SpannedExpr,
     call::Function,
     literal::Literal,
     op::{BinExpr, BinOp},
 };
-use serde_json::{Map, Value};
 
+use super::{job::Conditions, value::Value};
 use crate::{
-    symbolic::{self, is_known, shown, unknown},
-    yaml::Node,
+    text::{Text, any},
+    yaml::{Content, Node},
 };
 
-/// In an object with this key, a missing member is unknown rather than null.
-const OPEN: &str = "\0open";
 const LONGEST_TEXT: usize = 1 << 20;
-
-/// Marks an object as having more members than the files show.
-pub fn open(mut object: Value) -> Value {
-    object[OPEN] = true.into();
-    object
-}
-
-/// What must all hold for something to run, beyond what the files decide. Empty: it always runs.
-pub type Conditions = BTreeSet<String>;
 
 /// The contexts (`matrix`, `env`, ...) by name.
 #[derive(Clone, Debug, Default)]
-pub struct Scope(Map<String, Value>);
+pub struct Scope(BTreeMap<&'static str, Rc<Value>>);
 
 impl Scope {
-    pub fn set(&mut self, context: &str, value: Value) {
-        self.0.insert(context.to_owned(), value);
+    /// Sets a context.
+    pub fn set(&mut self, context: &'static str, value: Value) {
+        self.0.insert(context, value.into());
     }
 
-    pub fn set_member(&mut self, context: &str, name: &str, value: Value) {
-        self.0.entry(context).or_insert(Value::Null)[name] = value;
+    /// Sets one member of a context that has unknown members too.
+    pub fn set_member(&mut self, context: &'static str, name: &str, value: Value) {
+        if let Some(Value::Open(members)) = self.0.get_mut(context).map(Rc::make_mut) {
+            members.insert(name.to_owned(), value);
+        }
     }
 
+    /// A node with its expressions filled in, typed by YAML 1.2's core schema: a bare `8.0` is the number 8.
     pub fn value(&self, node: &Node) -> Value {
-        node.value(&|template| self.template(template))
+        match &node.content {
+            Content::Absent => Value::Null,
+            Content::Sequence(items) => {
+                Value::List(items.iter().map(|item| self.value(item)).collect())
+            }
+            Content::Mapping(entries) => Value::Object(
+                entries
+                    .iter()
+                    .map(|(key, value)| (key.text().to_owned(), self.value(value)))
+                    .collect(),
+            ),
+            Content::Scalar { text, plain } => match (&**text, text.parse::<f64>()) {
+                ("" | "~" | "null" | "Null" | "NULL", _) if *plain => Value::Null,
+                ("true" | "True" | "TRUE", _) if *plain => Value::Bool(true),
+                ("false" | "False" | "FALSE", _) if *plain => Value::Bool(false),
+                (_, Ok(number)) if *plain && number.is_finite() => Value::Number(number),
+                _ => self.template(text),
+            },
+        }
     }
 
-    pub fn text(&self, node: &Node) -> String {
-        text(&self.value(node))
+    /// The same, as text.
+    pub fn text(&self, node: &Node) -> Text {
+        self.value(node).text()
     }
 
     /// A lone expression keeps its type; anything else is text.
     pub fn template(&self, template: &str) -> Value {
-        let mut result = String::new();
-        let mut rest = template;
+        let (mut result, mut rest) = (Text::default(), template);
         while let Some((before, source, after)) = next_expression(rest) {
-            let value = match Expr::parse(source) {
-                Ok(expression) => self.evaluate(&expression),
-                Err(_) => unknown(source).into(),
-            };
+            let value = Expr::parse(source).map_or_else(
+                |_| Text::unknown(source).into(),
+                |parsed| self.evaluate(&parsed),
+            );
             if rest.len() == template.len() && before.is_empty() && after.trim().is_empty() {
                 return value;
             }
-            result.extend([before, &text(&value)]);
-            if result.len() > LONGEST_TEXT {
-                return unknown("more than the limit of 1 MiB of text").into();
+            result.push(&value.text().within(before, ""));
+            if result.shown().len() > LONGEST_TEXT {
+                return Text::unknown("more than the limit of 1 MiB of text").into();
             }
             rest = after;
         }
-        (result + rest).into()
+        result.within("", rest).into()
     }
 
     /// An `if:`. `None` where it is false.
@@ -75,19 +87,19 @@ impl Scope {
         let written = node.text().trim();
         let source = match next_expression(written) {
             Some(("", source, "")) => source,
+            None if !written.is_empty() => written,
             // Text around an expression makes a string, which is true.
-            Some(_) => return Some(Conditions::new()),
-            None if written.is_empty() => return Some(Conditions::new()),
-            None => written,
+            _ => return Some(Conditions::new()),
         };
-        match Expr::parse(source) {
-            Ok(expression) => self.holds(&expression),
-            Err(_) => Some([source.to_owned()].into()),
-        }
+        Expr::parse(source).map_or_else(
+            |_| Some([source.to_owned()].into()),
+            |parsed| self.holds(&parsed),
+        )
     }
 
     fn holds(&self, expression: &SpannedExpr) -> Option<Conditions> {
         let undecided = |text: String| Some([text].into());
+        let all = |conditions: Conditions| Vec::from_iter(conditions).join(" && ");
         match &expression.inner {
             Expr::BinExpr(BinExpr {
                 lhs,
@@ -100,40 +112,37 @@ impl Scope {
                 rhs,
             }) => match (self.holds(lhs), self.holds(rhs)) {
                 (None, other) | (other, None) => other,
-                (Some(a), Some(b)) if a.is_empty() || b.is_empty() => Some(Conditions::new()),
-                (Some(a), Some(b)) => {
-                    undecided(format!("{} || {}", conjunction(a), conjunction(b)))
+                (Some(left), Some(right)) if left.is_empty() || right.is_empty() => {
+                    Some(Conditions::new())
+                }
+                (Some(left), Some(right)) => {
+                    undecided(format!("({} || {})", all(left), all(right)))
                 }
             },
             Expr::UnExpr { expr, .. } => match self.holds(expr) {
                 None => Some(Conditions::new()),
                 Some(inner) if inner.is_empty() => None,
-                Some(inner) => undecided(format!("!({})", conjunction(inner))),
+                Some(inner) => undecided(format!("!({})", all(inner))),
             },
-            _ => match truth(&self.evaluate(expression)) {
+            _ => match self.evaluate(expression).truth() {
                 Some(holds) => holds.then(Conditions::new),
-                None => undecided(
-                    expression
-                        .origin
-                        .raw
-                        .split_whitespace()
-                        .collect::<Vec<_>>()
-                        .join(" "),
-                ),
+                None => {
+                    undecided(Vec::from_iter(expression.origin.raw.split_whitespace()).join(" "))
+                }
             },
         }
     }
 
     fn evaluate(&self, expression: &SpannedExpr) -> Value {
         self.decide(expression)
-            .unwrap_or_else(|| unknown(expression.origin.raw).into())
+            .unwrap_or_else(|| Text::unknown(expression.origin.raw).into())
     }
 
     fn decide(&self, expression: &SpannedExpr) -> Option<Value> {
         Some(match &expression.inner {
-            Expr::Literal(Literal::String(text)) => text.as_ref().into(),
-            Expr::Literal(Literal::Number(number)) => (*number).into(),
-            Expr::Literal(Literal::Boolean(value)) => (*value).into(),
+            Expr::Literal(Literal::String(text)) => text.to_string().into(),
+            Expr::Literal(Literal::Number(number)) => Value::Number(*number),
+            Expr::Literal(Literal::Boolean(truth)) => Value::Bool(*truth),
             Expr::Literal(Literal::Null) => Value::Null,
             Expr::Context(context) => self.look_up(&context.parts)?,
             Expr::Call(call) => {
@@ -142,79 +151,51 @@ impl Scope {
                     .iter()
                     .map(|argument| self.evaluate(argument))
                     .collect();
-                apply(&call.func, &arguments).filter(|value| text(value).len() <= LONGEST_TEXT)?
+                apply(&call.func, &arguments)?
             }
-            Expr::UnExpr { expr, .. } => match self.holds(expr) {
-                None => true.into(),
-                Some(conditions) => conditions.is_empty().then_some(false)?.into(),
+            Expr::UnExpr { expr, .. } => Value::Bool(!self.evaluate(expr).truth()?),
+            Expr::BinExpr(BinExpr { lhs, op, rhs }) => match (op, self.evaluate(lhs)) {
+                (BinOp::And, left) if left.truth()? => self.evaluate(rhs),
+                (BinOp::Or, left) if !left.truth()? => self.evaluate(rhs),
+                (BinOp::And | BinOp::Or, left) => left,
+                (_, left) => Value::Bool(compare(&left, op, &self.evaluate(rhs))?),
             },
-            Expr::BinExpr(BinExpr { lhs, op, rhs }) => {
-                let left = self.evaluate(lhs);
-                match op {
-                    BinOp::And if truth(&left)? => self.evaluate(rhs),
-                    BinOp::Or if !truth(&left)? => self.evaluate(rhs),
-                    BinOp::And | BinOp::Or => left,
-                    _ => compare(&left, op, &self.evaluate(rhs))?.into(),
-                }
-            }
             _ => return None,
         })
     }
 
     fn look_up(&self, parts: &[SpannedExpr]) -> Option<Value> {
         let (first, rest) = parts.split_first()?;
-        let mut value = match &first.inner {
-            Expr::Identifier(name) => Cow::Borrowed(self.0.get(&name.as_str().to_lowercase())?),
+        let start = match &first.inner {
+            Expr::Identifier(name) => {
+                Cow::Borrowed(&**self.0.get(name.as_str().to_lowercase().as_str())?)
+            }
             _ => Cow::Owned(self.decide(first)?),
         };
-        let mut filtered = false;
+        let (mut values, mut is_filtered) = (vec![start.as_ref()], false);
         for part in rest {
             let key = match &part.inner {
-                Expr::Identifier(name) => name.as_str().to_owned(),
-                Expr::Index(index) if index.inner != Expr::Star => {
-                    known_text(&self.decide(index)?)?
-                }
-                _ if filtered => return None,
+                Expr::Identifier(name) => name.as_str().into(),
+                Expr::Index(index) if index.inner != Expr::Star => self.decide(index)?.text(),
                 _ => {
-                    value = Cow::Owned(match value.as_ref() {
-                        Value::Array(items) => items.clone().into(),
-                        Value::Object(members) if !members.contains_key(OPEN) => {
-                            members.values().cloned().collect()
-                        }
-                        _ => return None,
-                    });
-                    filtered = true;
+                    let [Value::List(items)] = values[..] else {
+                        return None;
+                    };
+                    (values, is_filtered) = (items.iter().collect(), true);
                     continue;
                 }
             };
-            value = match value {
-                Cow::Owned(Value::Array(items)) if filtered => Cow::Owned(
-                    items
-                        .iter()
-                        .map(|item| member(item, &key).cloned())
-                        .collect::<Option<_>>()?,
-                ),
-                Cow::Borrowed(value) => Cow::Borrowed(member(value, &key)?),
-                Cow::Owned(value) => Cow::Owned(member(&value, &key)?.clone()),
-            };
+            values = values
+                .iter()
+                .map(|value| value.get(key.known()?))
+                .collect::<Option<_>>()?;
         }
-        value.get(OPEN).is_none().then(|| value.into_owned())
+        match values[..] {
+            _ if is_filtered => Some(Value::List(values.into_iter().cloned().collect())),
+            [value] if !matches!(value, Value::Open(_)) => Some(value.clone()),
+            _ => None,
+        }
     }
-}
-
-fn conjunction(conditions: Conditions) -> String {
-    let grouped = |text: String| {
-        if text.contains(" || ") {
-            format!("({text})")
-        } else {
-            text
-        }
-    };
-    conditions
-        .into_iter()
-        .map(grouped)
-        .collect::<Vec<_>>()
-        .join(" && ")
 }
 
 /// The text before the first expression, its source, and the text after it.
@@ -228,60 +209,17 @@ fn next_expression(template: &str) -> Option<(&str, &str, &str)> {
     Some((before, rest[..end].trim(), &rest[end + 2..]))
 }
 
-fn member<'a>(value: &'a Value, key: &str) -> Option<&'a Value> {
-    let found = match value {
-        Value::Object(members) => {
-            let found = members
-                .iter()
-                .find(|(name, _)| name.eq_ignore_ascii_case(key));
-            if found.is_none() && members.contains_key(OPEN) {
-                return None;
-            }
-            found.map(|(_, value)| value)
-        }
-        Value::Array(items) => key.parse().ok().and_then(|index: usize| items.get(index)),
-        Value::String(text) if !is_known(text) => return None,
-        _ => None,
-    };
-    Some(found.unwrap_or(&Value::Null))
-}
-
-fn evaluation(value: &Value) -> Evaluation {
-    Evaluation::try_from(value.clone()).unwrap_or(Evaluation::Null)
-}
-
-/// As GitHub turns a value into text.
-pub fn text(value: &Value) -> String {
-    match value {
-        Value::String(text) => text.clone(),
-        _ => evaluation(value).sema().to_string(),
-    }
-}
-
-fn known_text(value: &Value) -> Option<String> {
-    Some(text(value)).filter(|text| is_known(text))
-}
-
-pub fn truth(value: &Value) -> Option<bool> {
-    match value {
-        Value::String(text) => symbolic::is_empty(text).map(|empty| !empty),
-        _ => Some(evaluation(value).as_boolean()),
-    }
-}
-
 fn compare(left: &Value, operator: &BinOp, right: &Value) -> Option<bool> {
-    if known_text(left).and(known_text(right)).is_none() {
-        let equal = symbolic::equal(
-            &left.as_str()?.to_lowercase(),
-            &right.as_str()?.to_lowercase(),
-        )?;
-        return match operator {
-            BinOp::Eq => Some(equal),
-            BinOp::Neq => Some(!equal),
-            _ => None,
+    let Some((left, right)) = left.evaluation().zip(right.evaluation()) else {
+        let (Value::Text(left), Value::Text(right)) = (left, right) else {
+            return None;
         };
-    }
-    let (left, right) = (evaluation(left), evaluation(right));
+        let are_equal = left
+            .map(str::to_lowercase)
+            .equals(&right.map(str::to_lowercase))?;
+        return matches!(operator, BinOp::Eq | BinOp::Neq)
+            .then(|| are_equal == (*operator == BinOp::Eq));
+    };
     let (left, right) = (left.sema(), right.sema());
     Some(match operator {
         BinOp::Eq => left == right,
@@ -295,133 +233,64 @@ fn compare(left: &Value, operator: &BinOp, right: &Value) -> Option<bool> {
 }
 
 fn apply(function: &Function, arguments: &[Value]) -> Option<Value> {
-    let folded = |value| Some(known_text(value)?.to_lowercase());
+    let folded = |value: &Value| Some(value.text().known()?.to_lowercase());
     Some(match (function, arguments) {
         // The model is of a run in which nothing fails.
-        (Function::Success | Function::Always, _) => true.into(),
-        (Function::Failure | Function::Cancelled, _) => false.into(),
-        (Function::Contains, [Value::Array(items), item]) => {
-            let matches = items.iter().map(|each| compare(each, &BinOp::Eq, item));
-            matches.fold(Some(false), symbolic::either)?.into()
-        }
-        (Function::Contains, [whole, part]) => folded(whole)?.contains(&folded(part)?).into(),
-        (Function::EndsWith, [whole, end]) => folded(whole)?.ends_with(&folded(end)?).into(),
+        (Function::Success | Function::Always, _) => Value::Bool(true),
+        (Function::Failure | Function::Cancelled, _) => Value::Bool(false),
+        (Function::Contains, [Value::List(items), item]) => Value::Bool(any(items
+            .iter()
+            .map(|each| compare(each, &BinOp::Eq, item)))?),
+        (Function::Contains, [whole, part]) => Value::Bool(folded(whole)?.contains(&folded(part)?)),
+        (Function::EndsWith, [whole, end]) => Value::Bool(folded(whole)?.ends_with(&folded(end)?)),
         (Function::StartsWith, [whole, start]) => {
-            let (whole, start) = (text(whole).to_lowercase(), folded(start)?);
-            let starts = whole.starts_with(&start);
-            (starts || is_known(&whole) || !start.starts_with(symbolic::known_start(&whole)))
-                .then_some(starts)?
-                .into()
+            let (whole, start) = (whole.text().map(str::to_lowercase), folded(start)?);
+            let starts = whole.start().starts_with(&start);
+            Value::Bool(
+                (starts || whole.known().is_some() || !start.starts_with(whole.start()))
+                    .then_some(starts)?,
+            )
         }
         (Function::Format, [template, values @ ..]) => {
-            format(&known_text(template)?, values)?.into()
+            format(template.text().known()?, values)?.into()
         }
-        (Function::Join, [Value::Array(items), separator @ ..]) => {
-            let separator = separator.first().map_or(",".to_owned(), text);
-            (items.len() * separator.len() <= LONGEST_TEXT).then_some(())?;
-            items
-                .iter()
-                .map(text)
-                .collect::<Vec<_>>()
-                .join(&separator)
-                .into()
+        (Function::Join, [Value::List(items), separator @ ..]) => {
+            let separator = separator.first().map_or(",".into(), Value::text);
+            let separator = separator
+                .known()
+                .filter(|text| items.len() * text.len() <= LONGEST_TEXT)?;
+            Text::join(
+                &items.iter().map(Value::text).collect::<Vec<_>>(),
+                separator,
+            )
+            .into()
         }
-        (Function::Join, [value, ..]) => known_text(value)?.into(),
-        (Function::ToJSON, [value]) => serde_json::to_string_pretty(value).ok()?.into(),
-        (Function::FromJSON, [value]) => serde_json::from_str(&known_text(value)?).ok()?,
+        (Function::FromJSON, [value]) => {
+            Value::from_json(serde_json::from_str(value.text().known()?).ok()?)
+        }
+        // The values stay in the description, so that two cells' differ.
+        (Function::ToJSON, [value]) => {
+            Text::unknown(&format!("the JSON of {}", value.text())).into()
+        }
         (Function::Case, [otherwise]) => otherwise.clone(),
-        (Function::Case, [condition, value, ..]) if truth(condition)? => value.clone(),
+        (Function::Case, [condition, value, ..]) if condition.truth()? => value.clone(),
         (Function::Case, [_, _, rest @ ..]) => apply(function, rest)?,
         _ => return None,
     })
 }
 
-fn format(template: &str, values: &[Value]) -> Option<String> {
-    let mut result = String::new();
-    let mut rest = template;
-    while let Some(brace) = rest
-        .find(['{', '}'])
-        .filter(|_| result.len() <= LONGEST_TEXT)
-    {
-        result.push_str(&rest[..brace]);
-        rest = &rest[brace..];
-        if rest.starts_with("{{") || rest.starts_with("}}") {
-            result.push_str(&rest[..1]);
-            rest = &rest[2..];
+fn format(template: &str, values: &[Value]) -> Option<Text> {
+    let (mut result, mut rest) = (Text::default(), template);
+    while let Some(brace) = rest.find(['{', '}']) {
+        let (before, from_brace) = rest.split_at(brace);
+        let (value, after) = if from_brace.starts_with("{{") || from_brace.starts_with("}}") {
+            (from_brace[..1].into(), &from_brace[2..])
         } else {
-            let (index, after) = rest[1..].split_once('}')?;
-            result.push_str(&text(values.get(index.parse::<usize>().ok()?)?));
-            rest = after;
-        }
-    }
-    Some(result + rest)
-}
-
-/// A value for a label: an object shows its members' values, as in GitHub's job names.
-pub fn label(value: &Value) -> String {
-    match value {
-        Value::Object(members) => members.values().map(label).collect::<Vec<_>>().join(", "),
-        Value::Array(items) => items.iter().map(label).collect::<Vec<_>>().join(", "),
-        _ => shown(&text(value)),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use serde_json::json;
-
-    use super::*;
-    use crate::yaml;
-
-    fn scope() -> Scope {
-        let mut scope = Scope::default();
-        scope.set(
-            "matrix",
-            json!({"cuda": 12.0, "gpu": {"name": "A100"}, "all": [{"n": 1}, {"n": 2}]}),
-        );
-        scope.set("github", open(json!({"event_name": "push"})));
-        scope
-    }
-
-    #[test]
-    fn values_follow_githubs_documented_rules() {
-        for (template, expected) in [
-            ("cu${{ matrix.cuda }}", "cu12"),
-            ("${{ matrix.GPU['name'] == 'a100' && 'x' || 'y' }}", "x"),
-            (
-                "${{ matrix.absent }}|${{ '1' == 1 }}|${{ null == 0 }}",
-                "|true|true",
-            ),
-            (
-                "${{ format('{{{0}}}', join(matrix.all.*.n, '+')) }}",
-                "{1+2}",
-            ),
-            (
-                "${{ contains(fromJSON('[\"push\"]'), github.event_name) }}",
-                "true",
-            ),
-            ("a ${{ github.actor || 'b' }}", "a ‹github.actor || 'b'›"),
-        ] {
-            assert_eq!(shown(&text(&scope().template(template))), expected);
-        }
-    }
-
-    #[test]
-    fn conditions_have_three_values() {
-        let condition = |text: &str| {
-            scope()
-                .condition(&yaml::parse(text).unwrap())
-                .map(conjunction)
+            let (index, after) = from_brace[1..].split_once('}')?;
+            (values.get(index.parse::<usize>().ok()?)?.text(), after)
         };
-        assert_eq!(condition("vars.A && github.event_name == 'schedule'"), None);
-        assert_eq!(
-            condition("vars.A || github.event_name == 'push'").unwrap(),
-            ""
-        );
-        assert_eq!(
-            condition("${{ !vars.A && !failure() }}").unwrap(),
-            "!(vars.A)"
-        );
-        assert_eq!(condition("false"), None);
+        result.push(&value.within(before, ""));
+        rest = (result.shown().len() <= LONGEST_TEXT).then_some(after)?;
     }
+    Some(result.within("", rest))
 }

@@ -40,6 +40,7 @@ impl Filter {
         filter
     }
 
+    /// Whether it lets everything pass.
     pub fn is_everything(&self) -> bool {
         *self == Self::default()
     }

@@ -2,10 +2,11 @@
 
 use std::{collections::BTreeSet, fmt};
 
-use serde_json::{Value, json};
-
-use super::{expression::open, filter::Filter};
-use crate::{symbolic::unknown, yaml::Node};
+use super::{
+    filter::Filter,
+    value::{Value, members},
+};
+use crate::{text::Text, trace::WORKSPACE, yaml::Node};
 
 const DEFAULT_PULL_REQUEST_TYPES: [&str; 3] = ["opened", "reopened", "synchronize"];
 
@@ -85,10 +86,11 @@ fn of_event(event: &str, settings: &Node) -> Vec<Trigger> {
 }
 
 impl Trigger {
-    pub fn is_pull_request(&self) -> bool {
+    fn is_pull_request(&self) -> bool {
         matches!(self.event.as_str(), "pull_request" | "pull_request_target")
     }
 
+    /// Whether a person starts it by hand.
     pub fn is_manual(&self) -> bool {
         self.event == "workflow_dispatch"
     }
@@ -105,40 +107,35 @@ impl Trigger {
     }
 
     /// The `github` context, as far as the trigger decides it.
-    pub fn context(&self, inputs: &Value) -> Value {
-        let mut event = open(json!({"inputs": inputs}));
-        let mut github = json!({"event_name": self.event, "workspace": crate::shell::WORKSPACE});
-        let name = self.refs.only_name().map(str::to_owned);
+    pub fn context(&self, inputs: Value) -> Value {
+        let mut event = members([("inputs", inputs)]);
+        let mut github = members([
+            ("event_name", self.event.as_str()),
+            ("workspace", WORKSPACE),
+        ]);
+        let name = self.refs.only_name().filter(|_| self.event == "push");
+        let name = name.map_or_else(|| Text::unknown("github.ref_name"), Text::from);
         let (reference, kind) = match self.event.as_str() {
-            "push" => {
-                let name = name.unwrap_or_else(|| unknown("github.ref_name"));
-                github["ref_name"] = name.as_str().into();
-                match self.of_tags {
-                    true => (format!("refs/tags/{name}"), "tag"),
-                    false => (format!("refs/heads/{name}"), "branch"),
-                }
-            }
-            "pull_request" => (format!("refs/pull/{}/merge", unknown("number")), "branch"),
-            "schedule" => {
-                event["schedule"] = self.cron.as_str().into();
-                (
-                    format!("refs/heads/{}", unknown("github.ref_name")),
-                    "branch",
-                )
-            }
-            _ => (format!("refs/{}", unknown("github.ref")), ""),
+            "push" if self.of_tags => (name.within("refs/tags/", ""), "tag".into()),
+            "push" | "schedule" => (name.within("refs/heads/", ""), "branch".into()),
+            "pull_request" => (name.within("refs/pull/", ""), "branch".into()),
+            _ => (
+                Text::unknown("github.ref").within("refs/", ""),
+                Text::unknown("github.ref_type"),
+            ),
         };
-        if !kind.is_empty() {
-            github["ref_type"] = kind.into();
-        }
+        github.extend(members([
+            ("ref", reference),
+            ("ref_type", kind),
+            ("ref_name", name),
+        ]));
+        event.insert("schedule".to_owned(), self.cron.as_str().into());
         if !self.event.starts_with("pull_request") {
-            event["pull_request"] = Value::Null;
-            github["head_ref"] = "".into();
-            github["base_ref"] = "".into();
+            event.insert("pull_request".to_owned(), Value::Null);
+            github.extend(members([("head_ref", ""), ("base_ref", "")]));
         }
-        github["ref"] = reference.into();
-        github["event"] = event;
-        open(github)
+        github.insert("event".to_owned(), Value::Open(event));
+        Value::Open(github)
     }
 }
 
@@ -166,90 +163,5 @@ impl fmt::Display for Trigger {
             write!(f, " `{}`", self.cron)?;
         }
         Ok(())
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::yaml;
-
-    #[test]
-    fn containment_follows_githubs_filters() {
-        for (wide, narrow, expected) in [
-            ("push", "push: {branches: [main]}", true),
-            ("push: {branches: ['**']}", "push", false),
-            ("push: {tags: ['v*']}", "push: {branches: [v1]}", false),
-            (
-                "push: {branches: ['release/**']}",
-                "push: {branches: ['release/v*']}",
-                true,
-            ),
-            (
-                "push: {branches: ['release/*']}",
-                "push: {branches: ['release/**']}",
-                false,
-            ),
-            ("push: {branches: ['*']}", "push: {branches: [a/b]}", false),
-            (
-                "push: {branches: ['**', '!main']}",
-                "push: {branches: [main]}",
-                false,
-            ),
-            (
-                "push: {branches-ignore: [docs]}",
-                "push: {branches: [main]}",
-                true,
-            ),
-            ("push: {tags: ['v[0-9]+']}", "push: {tags: [v12]}", true),
-            ("pull_request: {paths: ['src/**']}", "pull_request", false),
-            (
-                "pull_request: {paths: ['**/*.cu']}",
-                "pull_request: {paths: [a.cu, 'src/*.cu']}",
-                true,
-            ),
-            (
-                "pull_request: {paths-ignore: ['docs/**']}",
-                "pull_request: {paths: ['src/**']}",
-                true,
-            ),
-            (
-                "pull_request: {paths-ignore: ['**.md']}",
-                "pull_request: {paths: ['src/**']}",
-                false,
-            ),
-            (
-                "pull_request: {paths-ignore: [a]}",
-                "pull_request: {paths-ignore: [a, b]}",
-                true,
-            ),
-            (
-                "pull_request: {paths-ignore: [a, b]}",
-                "pull_request: {paths-ignore: [a]}",
-                false,
-            ),
-            ("pull_request: {types: [labeled]}", "pull_request", false),
-            (
-                "schedule: [cron: '0 3 * * *']",
-                "schedule: [cron: '5 4 * * 1']",
-                true,
-            ),
-            (
-                "schedule: [cron: '0 3 * * 1']",
-                "schedule: [cron: '0 3 * * *']",
-                false,
-            ),
-            (
-                "schedule: [cron: '0 3 * * *']",
-                "schedule: [cron: '0 * * * *']",
-                false,
-            ),
-        ] {
-            let read = |text| triggers(&yaml::parse(text).unwrap());
-            let found = read(narrow)
-                .iter()
-                .all(|narrow| read(wide).iter().any(|wide| wide.contains(narrow)));
-            assert_eq!(found, expected, "{wide} against {narrow}");
-        }
     }
 }

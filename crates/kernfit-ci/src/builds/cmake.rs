@@ -1,279 +1,262 @@
 //! `cmake` and `ctest`, tied together by the build folder.
 
 use super::{
-    ALL, Build, Options,
-    arguments::{Arguments, is_among},
-    begin, is_opaque, option, presets, record, record_test,
+    model::ALL,
+    presets::Presets,
+    reader::{BuildTree, Reader, option},
 };
-use crate::{machine::GapKind, shell::Shell, symbolic::is_known};
+use crate::{
+    arguments::{Arguments, is_among, spelt},
+    text::Text,
+    trace::{Command, Kind, Variables, below},
+};
 
-/// A folder that CMake has configured.
-#[derive(Clone, Debug, Hash)]
-pub struct BuildTree {
-    source: String,
-    /// The cache, which a second configuration adds to.
-    options: Options,
-    /// Its position among the cell's builds. `None` for a source outside the repository.
-    build: Option<usize>,
+const FLAGS: [(&str, &str); 4] = [
+    ("-G", "CMAKE_GENERATOR"),
+    ("-A", "CMAKE_GENERATOR_PLATFORM"),
+    ("-T", "CMAKE_GENERATOR_TOOLSET"),
+    ("--toolchain", "CMAKE_TOOLCHAIN_FILE"),
+];
+
+/// What a build command asks of a configured folder.
+#[derive(Default)]
+pub struct Request {
+    pub folder: String,
+    pub targets: Vec<Text>,
+    /// `--config`, and whatever flags are not understood.
+    pub options: Variables,
 }
 
-pub fn cmake(shell: &mut Shell, words: &[String]) {
-    match words.first().map(String::as_str) {
-        None | Some("-E" | "--version" | "--help" | "--install" | "--list-presets") => {}
-        Some("--build") => build(shell, &words[1..]),
-        Some("--workflow") => {
-            let name = words
-                .last()
-                .map_or("", |word| word.trim_start_matches("--preset="));
-            let Some(steps) = presets::workflow(shell, name) else {
-                return unknown_preset(shell, name);
-            };
-            for (kind, name) in steps {
-                let words = ["--preset".to_owned(), name];
-                match kind.as_str() {
-                    "configure" => configure(shell, &words),
-                    "build" => build(shell, &words),
-                    "test" => ctest(shell, &words),
-                    _ => {}
+/// The words without `-j`, `--parallel` and their counts, which may be left out or be `$(nproc)`.
+pub fn without_parallelism(words: &[Text]) -> Vec<Text> {
+    let is_flag = |word: &Text| is_among(word.shown(), "-j -l --jobs --parallel");
+    let is_kept = |(index, word): &(usize, &Text)| {
+        let is_count = *index > 0
+            && is_flag(&words[index - 1])
+            && (word.is_opaque() || word.shown().parse::<u32>().is_ok());
+        !is_count
+            && !["-j", "--jobs", "--parallel", "/m", "-m:"]
+                .iter()
+                .any(|flag| word.start().starts_with(flag))
+            && !is_flag(word)
+    };
+    words
+        .iter()
+        .enumerate()
+        .filter(is_kept)
+        .map(|(_, word)| word.clone())
+        .collect()
+}
+
+impl Reader<'_> {
+    /// The words after `cmake`. `None` if they are not understood.
+    pub fn cmake(&mut self, command: &Command, words: &[Text]) -> Option<()> {
+        match words.first()?.shown() {
+            "-E" if is_among(words.get(1)?.shown(), "make_directory echo") => {}
+            "-E" => self.runs(Kind::Change, command),
+            "--install" => self.runs(Kind::Check, command),
+            "--build" => self.cmake_build(command, &without_parallelism(&words[1..]))?,
+            "--workflow" => {
+                let name = words.last()?.shown().trim_start_matches("--preset=");
+                for (kind, name) in
+                    Presets::read(self.repository, command, &".".into())?.workflow(name)?
+                {
+                    let words = ["--preset".into(), name.into()];
+                    match kind.as_str() {
+                        "configure" => self.configure(command, &words)?,
+                        "build" => self.cmake_build(command, &words)?,
+                        "test" => self.ctest(command, &words),
+                        _ => self.runs(Kind::Check, command),
+                    }
                 }
             }
+            _ if words.iter().any(|word| word.shown() == "-P") => return None,
+            _ => self.configure(command, words)?,
         }
-        _ if words.iter().any(|word| word == "-P") => {
-            shell.gap(GapKind::MayBuild, format!("`cmake {}`", words.join(" ")))
-        }
-        _ => configure(shell, words),
+        Some(())
     }
-}
 
-fn unknown_preset(shell: &mut Shell, name: &str) {
-    shell.gap(
-        GapKind::MayBuild,
-        format!("the CMake preset {name}, which was not found"),
-    );
-}
-
-fn configure(shell: &mut Shell, words: &[String]) {
-    let arguments = Arguments::parse(
-        words,
-        "-S -B -H -D -U -G -A -T -C --preset --toolchain --install-prefix --log-level",
-    );
-    let (opaque, paths): (Vec<&str>, Vec<&str>) = arguments
-        .operands
-        .iter()
-        .partition(|word| is_opaque(word) && !word.contains('/'));
-    let named = arguments.value("-S -H").or(paths.last().copied());
-    if named.is_none() && !opaque.is_empty() && !arguments.has("-B") {
-        return shell.gap(
-            GapKind::MayBuild,
-            format!(
-                "`cmake {}`, whose source folder is not known",
-                words.join(" ")
-            ),
+    fn configure(&mut self, command: &Command, words: &[Text]) -> Option<()> {
+        let understood = "-S -B -H -D -G -A -T --toolchain --preset --log-level";
+        let line = Arguments::parse(words, &format!("{understood} -U -C --install-prefix"));
+        let (opaque, paths): (Vec<_>, Vec<_>) = line
+            .operands
+            .iter()
+            .partition(|word| word.is_opaque() && !word.shown().contains("›/"));
+        let here = Text::from(".");
+        let named = line
+            .value("-S -H")
+            .or(paths.last().copied())
+            .unwrap_or(&here);
+        let (mut source, mut folder, mut options) = (
+            command.name_of(named),
+            command.name_of(&here),
+            Variables::new(),
         );
-    }
-    let mut source = shell.on_runner(named.unwrap_or("."));
-    let mut folder = shell.on_runner(".");
-    let mut options = Options::new();
-    if let Some(name) = arguments.value("--preset") {
-        let Some(preset) = presets::configuration(shell, &source, name) else {
-            return unknown_preset(shell, name);
-        };
-        folder = preset.folder.unwrap_or(folder);
-        options = preset.options;
-    }
-    if let Some(named) = arguments.value("-B") {
-        folder = shell.on_runner(named);
-    } else if let Some(tree) = shell.machine.build_trees.get(&source) {
-        folder = std::mem::replace(&mut source, tree.source.clone());
-    }
-    if let Some(tree) = shell
-        .machine
-        .build_trees
-        .get(&folder)
-        .filter(|tree| tree.source == source && !arguments.has("--fresh"))
-    {
-        options = tree.options.clone().into_iter().chain(options).collect();
-    }
-    options.extend(arguments.values("-D").chain(opaque).map(option));
-    for (flag, name) in [
-        ("-G", "CMAKE_GENERATOR"),
-        ("-A", "CMAKE_GENERATOR_PLATFORM"),
-        ("-T", "CMAKE_GENERATOR_TOOLSET"),
-        ("--toolchain", "CMAKE_TOOLCHAIN_FILE"),
-        ("-C", "-C"),
-        ("-U", "-U"),
-    ] {
+        if let Some(name) = line.value("--preset") {
+            let (own_folder, own_options) =
+                Presets::read(self.repository, command, named)?.configuration(name.shown())?;
+            (folder, options) = (own_folder.unwrap_or(folder), own_options);
+        }
+        if let Some(named) = line.value("-B") {
+            folder = command.name_of(named);
+        } else if let Some(tree) = self.build_trees.get(&source) {
+            folder = std::mem::replace(&mut source, tree.source.clone());
+        }
+        if let Some(tree) = self
+            .build_trees
+            .get(&folder)
+            .filter(|tree| tree.source == source && !line.has("--fresh"))
+        {
+            options = tree.options.clone().into_iter().chain(options).collect();
+        }
+        options.extend(line.values("-D").chain(opaque).map(option));
         options.extend(
-            arguments
-                .value(flag)
-                .map(|value| (name.to_owned(), value.to_owned())),
+            FLAGS
+                .iter()
+                .filter_map(|(flag, name)| Some((name.to_string(), line.value(flag)?.clone()))),
         );
+        options.extend(line.others(&format!("{understood} --fresh -Wno-dev -L -LA")));
+        let build = self.build(command, "cmake", &source, options.clone());
+        if let Some(index) = build {
+            self.work.builds[index].products.clear();
+        }
+        self.build_trees.insert(
+            folder,
+            BuildTree {
+                source,
+                options,
+                build,
+            },
+        );
+        Some(())
     }
-    let build = begin(shell, "cmake", &source, options.clone()).map(|build| record(shell, build));
-    shell.machine.build_trees.insert(
-        folder,
-        BuildTree {
-            source,
-            options,
-            build,
-        },
-    );
-}
 
-fn build(shell: &mut Shell, words: &[String]) {
-    let own = words.split(|word| word == "--").next().unwrap_or(words);
-    let arguments = Arguments::parse(own, "--preset --config");
-    let after_flag = own.iter().skip_while(|word| !is_among(word, "--target -t"));
-    let named = after_flag
-        .filter(|word| !is_among(word, "--target -t"))
-        .take_while(|word| !word.starts_with('-'));
-    let mut targets: Vec<_> = named
-        .cloned()
-        .chain(
-            arguments
-                .values("--target")
-                .filter(|name| !name.is_empty())
-                .map(str::to_owned),
-        )
-        .collect();
-    let mut folder = shell.on_runner(
-        own.first()
-            .filter(|word| !word.starts_with('-'))
-            .map_or(".", String::as_str),
-    );
-    if let Some(name) = arguments.value("--preset") {
-        let Some((preset_folder, preset_targets)) = presets::use_of(shell, "buildPresets", name)
-        else {
-            return unknown_preset(shell, name);
+    fn cmake_build(&mut self, command: &Command, words: &[Text]) -> Option<()> {
+        let line = Arguments::parse(words, "--preset --config --target -t");
+        let mut operands = line.operands.iter();
+        let (folder, preset_targets) = match line.value("--preset") {
+            Some(name) => Presets::read(self.repository, command, &".".into())?
+                .use_of("buildPresets", name.shown())?,
+            None => (command.name_of(operands.next()?), Vec::new()),
         };
-        folder = preset_folder;
+        let mut targets: Vec<_> = line
+            .values("--target -t")
+            .chain(operands)
+            .cloned()
+            .collect();
         if targets.is_empty() {
             targets = preset_targets;
         }
-    }
-    if !build_in(shell, &folder, &targets, arguments.value("--config")) {
-        shell.gap(
-            GapKind::MayBuild,
-            format!("`cmake --build` of {folder}, whose configuration was not seen"),
-        );
-    }
-}
-
-/// Builds `targets` in a configured folder, or below one. Says whether `folder` is such a folder.
-pub fn build_in(
-    shell: &mut Shell,
-    folder: &str,
-    targets: &[String],
-    configuration: Option<&str>,
-) -> bool {
-    let Some((root, tree)) = tree_of(shell, folder) else {
-        return false;
-    };
-    let Some(position) = tree.build else {
-        return true;
-    };
-    let (tests, targets): (Vec<_>, Vec<_>) = targets
-        .iter()
-        .partition(|target| is_among(target, "test check RUN_TESTS"));
-    if tests.is_empty() || !targets.is_empty() {
-        let product = |target: &str| match (
-            &folder[root.len()..],
-            is_among(target, "all install ALL_BUILD INSTALL"),
-        ) {
-            ("", true) => ALL.to_owned(),
-            (below, true) => format!("{}/{ALL}", &below[1..]),
-            _ => target.to_owned(),
-        };
-        let mut built: Build = shell.machine.builds[position].clone();
-        built.recipe.products.extend(
-            targets
-                .iter()
-                .filter(|target| **target != "clean")
-                .map(|target| product(target)),
-        );
-        built
-            .recipe
-            .products
-            .extend(targets.is_empty().then(|| product(ALL)));
-        // Only Visual Studio, Xcode and Ninja Multi-Config heed `--config`.
-        let is_multiple = match built.recipe.options.get("CMAKE_GENERATOR") {
-            Some(generator) => ["Visual", "Xcode", "Multi"]
-                .iter()
-                .any(|name| generator.contains(name)),
-            None => built.recipe.platform.system == Some("Windows"),
-        };
-        let previous = configuration.filter(|_| is_multiple).and_then(|name| {
-            built
-                .recipe
-                .options
-                .insert("--config".to_owned(), name.to_owned())
-        });
-        built.may_fail |= shell.machine.step_may_fail;
-        let is_apart = shell.is_conditional() && !built.is_conditional
-            || previous.is_some_and(|old| Some(&*old) != configuration);
-        if is_apart {
-            built.is_conditional |= shell.is_conditional();
-            record(shell, built);
-        } else {
-            shell.machine.builds[position] = built;
-        }
-    }
-    tests.iter().for_each(|target| {
-        record_test(
-            shell,
-            Some(position),
-            if *target == "check" {
-                "make check"
-            } else {
-                "ctest"
+        let options = line
+            .others("--preset --target -t -v --verbose --clean-first")
+            .into_iter()
+            .collect();
+        self.build_in(
+            command,
+            Request {
+                folder,
+                targets,
+                options,
             },
         )
-    });
-    true
-}
+    }
 
-fn tree_of(shell: &Shell, folder: &str) -> Option<(String, BuildTree)> {
-    let mut above = std::iter::successors(Some(folder), |path| {
-        path.rsplit_once('/')
-            .map(|(parent, _)| parent)
-            .filter(|_| is_known(path))
-    });
-    above.find_map(|path| {
+    fn tree_of(&self, folder: &str) -> Option<(String, Option<usize>)> {
+        // An in-source build has the empty name, and holds only relative ones.
+        let holds = |root: &str| {
+            root.is_empty() && !folder.starts_with('/')
+                || !root.is_empty() && below(root, folder).is_some()
+        };
+        let (root, tree) = self.build_trees.iter().rfind(|(root, _)| holds(root))?;
         Some((
-            path.to_owned(),
-            shell.machine.build_trees.get(path)?.clone(),
+            folder[root.len()..].trim_start_matches('/').to_owned(),
+            tree.build,
         ))
-    })
-}
+    }
 
-pub fn ctest(shell: &mut Shell, words: &[String]) {
-    const SELECTING: &str =
-        "-R -E -L -LE --tests-regex --exclude-regex --label-regex --label-exclude --preset";
-    let words: Vec<_> = words
-        .iter()
-        .map(|word| {
-            if word == "-LE" {
-                "--label-exclude".to_owned()
-            } else {
-                word.clone()
+    /// Builds in a configured folder, or below one. `None` if it is no such folder.
+    pub fn build_in(&mut self, command: &Command, mut request: Request) -> Option<()> {
+        let (inner, Some(mut index)) = self.tree_of(&request.folder)? else {
+            self.runs(Kind::Check, command);
+            return Some(());
+        };
+        let (tests, mut targets): (Vec<_>, Vec<_>) = request
+            .targets
+            .iter()
+            .partition(|target| is_among(target.shown(), "test check RUN_TESTS"));
+        let all = Text::from(ALL);
+        targets.extend(request.targets.is_empty().then_some(&all));
+        if !targets.is_empty() {
+            let mut build = self.work.builds[index].clone();
+            if !build.has_many_configurations() {
+                request.options.remove("--config");
+            } else if build.options.get("CMAKE_BUILD_TYPE") == request.options.get("--config") {
+                build.options.remove("CMAKE_BUILD_TYPE");
             }
-        })
-        .collect();
-    let arguments = Arguments::parse(&words, &format!("{SELECTING} --test-dir -C -j --timeout"));
-    let of_preset = arguments
-        .value("--preset")
-        .and_then(|name| presets::use_of(shell, "testPresets", name));
-    let folder = of_preset.map_or_else(
-        || shell.on_runner(arguments.value("--test-dir").unwrap_or(".")),
-        |(folder, _)| folder,
-    );
-    let selection = arguments
-        .options
-        .iter()
-        .filter(|(name, _)| is_among(name, SELECTING));
-    let test = selection.fold("ctest".to_owned(), |test, (name, value)| {
-        format!("{test} {name} {value}")
-    });
-    let build = tree_of(shell, &folder).and_then(|(_, tree)| tree.build);
-    record_test(shell, build, &test);
+            let is_apart = command.is_conditional && !build.is_conditional
+                || !build.products.is_empty()
+                    && request
+                        .options
+                        .iter()
+                        .any(|(name, value)| build.options.get(name) != Some(value));
+            build.options.extend(request.options);
+            for target in targets {
+                let is_all = is_among(target.shown(), "all install ALL_BUILD INSTALL");
+                build.products.extend(
+                    is_all.then(|| format!("{inner}/{ALL}").trim_start_matches('/').to_owned()),
+                );
+                build.products.extend(
+                    (!is_among(target.shown(), "all ALL_BUILD clean")).then(|| target.to_string()),
+                );
+            }
+            build.may_fail |= command.may_fail;
+            build.is_conditional |= command.is_conditional;
+            if is_apart {
+                index = self.work.builds.len();
+                self.work.builds.push(build);
+            } else {
+                self.work.builds[index] = build;
+            }
+            self.compiles();
+        }
+        for target in tests {
+            self.test(
+                command,
+                Some(index),
+                &if target.shown() == "check" {
+                    "make check"
+                } else {
+                    "ctest"
+                }
+                .into(),
+            );
+        }
+        Some(())
+    }
+
+    /// The words after `ctest`.
+    pub fn ctest(&mut self, command: &Command, words: &[Text]) {
+        let valued = "--test-dir -C --build-config --timeout --output-junit";
+        let line = Arguments::parse(
+            &without_parallelism(words),
+            &format!("{valued} -R -E --preset"),
+        );
+        let of_preset = || {
+            Presets::read(self.repository, command, &".".into())?
+                .use_of("testPresets", line.value("--preset")?.shown())
+        };
+        let folder = of_preset().map_or_else(
+            || command.name_of(line.value("--test-dir").unwrap_or(&".".into())),
+            |(folder, _)| folder,
+        );
+        let selection = line.others(&format!(
+            "{valued} --output-on-failure -V -VV --verbose --extra-verbose --no-tests --progress"
+        ));
+        let mut words = vec![Text::from("ctest")];
+        words.extend(selection.iter().map(|(name, value)| spelt(name, value)));
+        words.extend(line.operands.into_iter().filter(|word| word.shown() != "."));
+        let build = self.tree_of(&folder).and_then(|(_, build)| build);
+        self.test(command, build, &Text::join(&words, " "));
+    }
 }

@@ -1,90 +1,66 @@
 //! `make`, `ninja` and `msbuild`: in a folder that CMake configured, or on their own.
 
 use super::{
-    ALL, Options,
-    arguments::{Arguments, is_among},
-    cmake, option, record_test, record_whole,
+    cmake::{Request, without_parallelism},
+    model::ALL,
+    reader::{Reader, option},
 };
-use crate::{machine::GapKind, shell::Shell, symbolic::is_known};
+use crate::{
+    arguments::{Arguments, is_among},
+    text::Text,
+    trace::{Command, Kind, Variables},
+};
 
-pub fn make(shell: &mut Shell, tool: &'static str, words: &[String]) {
-    // The count after a bare `-j` is optional, and may be `$(nproc)`.
-    let is_count = |index: usize| {
-        index > 0
-            && is_among(&words[index - 1], "-j -l -k --jobs")
-            && (words[index].parse::<u32>().is_ok() || !is_known(&words[index]))
-    };
-    let words: Vec<_> = (0..words.len())
-        .filter(|&index| !is_count(index))
-        .map(|index| words[index].clone())
-        .collect();
-    let arguments = Arguments::parse(&words, "-C --directory -f --file -t -d");
-    if arguments.has("--version -n --dry-run -t") {
-        return;
-    }
-    let folder = arguments.value("-C --directory").unwrap_or(".");
-    let (settings, targets): (Vec<&str>, Vec<&str>) = arguments
-        .operands
-        .iter()
-        .partition(|word| word.contains('='));
-    let targets: Vec<_> = targets.into_iter().map(str::to_owned).collect();
-    if targets == ["clean"] || cmake::build_in(shell, &shell.on_runner(folder), &targets, None) {
-        return;
-    }
-    let file = arguments.value("-f --file");
-    let is_there = |name: &str| {
-        shell
-            .in_repository(&format!("{folder}/{name}"))
-            .is_none_or(|path| shell.repository.has_file(&path))
-    };
-    let usual: &[&str] = if tool == "ninja" {
-        &["build.ninja"]
-    } else {
-        &["Makefile", "makefile", "GNUmakefile"]
-    };
-    if !file.map_or_else(|| usual.iter().any(|name| is_there(name)), is_there) {
-        return shell.gap(
-            GapKind::MayBuild,
-            format!(
-                "`{tool}` in {}, whose build file the job generates",
-                shell.on_runner(folder)
-            ),
-        );
-    }
-    let mut options: Options = settings.into_iter().map(option).collect();
-    options.extend(file.map(|file| ("-f".to_owned(), file.to_owned())));
-    let tests: Vec<_> = targets
-        .iter()
-        .filter(|target| is_among(target, "test check"))
-        .cloned()
-        .collect();
-    let products = if targets.is_empty() {
-        [ALL.to_owned()].into()
-    } else {
-        targets.into_iter().collect()
-    };
-    if let Some(build) = record_whole(shell, tool, folder, options, products) {
-        tests
+impl Reader<'_> {
+    /// The words after `make` or `ninja`.
+    pub fn make(&mut self, command: &Command, tool: &str, words: &[Text]) {
+        let line = Arguments::parse(&without_parallelism(words), "-C --directory -f --file");
+        let folder = command.name_of(line.value("-C --directory").unwrap_or(&".".into()));
+        let (settings, targets): (Vec<_>, Vec<_>) = line
+            .operands
             .iter()
-            .for_each(|target| record_test(shell, Some(build), &format!("{tool} {target}")));
+            .cloned()
+            .partition(|word| word.setting().is_some());
+        let mut options: Variables = settings.iter().map(option).collect();
+        options.extend(line.others("-C --directory -s --silent -v"));
+        if targets == ["clean".into()] {
+            return self.runs(Kind::Change, command);
+        }
+        let request = Request {
+            folder: folder.clone(),
+            targets: targets.clone(),
+            options: options.clone(),
+        };
+        if self.build_in(command, request).is_none()
+            && let Some(index) = self.build(command, tool, &folder, options)
+            && !targets.is_empty()
+        {
+            self.work.builds[index].products = targets.iter().map(Text::to_string).collect();
+        }
     }
-}
 
-pub fn msbuild(shell: &mut Shell, words: &[String]) {
-    let project = words
-        .iter()
-        .find(|word| word.ends_with(".vcxproj") || word.ends_with(".sln"));
-    let configuration = words.iter().find_map(|word| {
-        word.to_lowercase()
-            .find("configuration=")
-            .and_then(|at| word.get(at + "configuration=".len()..))
-    });
-    let is_followed = project.is_some_and(|project| {
-        let (folder, name) = kernfit_archive::split(project);
-        let target = name.strip_suffix(".vcxproj").unwrap_or(ALL).to_owned();
-        cmake::build_in(shell, &shell.on_runner(folder), &[target], configuration)
-    });
-    if !is_followed {
-        shell.gap(GapKind::MayBuild, format!("`msbuild {}`", words.join(" ")));
+    /// The words after `msbuild`. `None` unless it builds a project that CMake wrote.
+    pub fn msbuild(&mut self, command: &Command, words: &[Text]) -> Option<()> {
+        let mut request = Request::default();
+        for word in without_parallelism(words) {
+            let (folder, name) = kernfit_archive::split(word.shown());
+            let (name_of_option, value) = word
+                .setting()
+                .unwrap_or_else(|| (word.shown(), word.clone()));
+            match name.rsplit_once('.') {
+                Some((stem, kind)) if is_among(kind, "vcxproj sln") => {
+                    request.folder = command.name_of(&folder.into());
+                    request
+                        .targets
+                        .push(if kind == "sln" { ALL } else { stem }.into());
+                }
+                _ if name_of_option.to_lowercase().ends_with(":configuration") => {
+                    drop(request.options.insert("--config".into(), value))
+                }
+                _ => drop(request.options.insert(name_of_option.into(), value)),
+            }
+        }
+        request.targets.first()?;
+        self.build_in(command, request)
     }
 }

@@ -1,99 +1,113 @@
-//! What an option means for coverage: whether it selects what is built, or only how.
+//! What an option means for coverage. One that is not recognised selects what is built.
 
 use kernfit_target::Vendor;
 
-use super::{Options, arguments::is_among, toolkit::vendor_named};
-use crate::symbolic::is_known;
+use crate::{
+    arguments::has_word, target_lists::names_a_list, toolkit::vendor_named, trace::Variables,
+};
 
+/// What a difference in an option amounts to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
-    /// Another value builds another thing.
-    Selects,
-    /// A switch that adds something.
-    Adds,
-    /// The same sources, built in another way.
-    Tunes,
     /// No bearing on the result.
     None,
+    /// A switch that adds tests.
+    Tests,
+    /// It is addressed to the machine's set-up.
+    SetUp,
+    /// A list of GPU targets.
+    Targets,
+    /// It names a compiler, a sanitizer or a GPU back end.
+    Purpose,
+    Other,
 }
 
-const WITHOUT_BEARING: &str = "JOBS THREADS PARALLEL LAUNCHER CCACHE SCCACHE VERBOSE COLOR";
-const SELECTING: &str = "SHARED STATIC NO DISABLE WITHOUT SKIP ONLY NATIVE TOOLCHAIN SYSTEM PLATFORM ARCHITECTURES SYSROOT GPU METAL VULKAN OPENCL MUSA";
-const TUNING: &str = "DIR ROOT PATH HOME PREFIX EXECUTABLE COMPILER FLAGS CFLAGS CXXFLAGS CPPFLAGS LDFLAGS RUSTFLAGS CC CXX CUDACXX \
-    CUDAHOSTCXX VERSION STANDARD GENERATOR CONFIG PROFILE TAG WERROR WARNINGS ISOLATION EDITABLE";
+/// How the names of options without bearing end.
+const WITHOUT_BEARING: [&str; 13] = [
+    "_JOBS",
+    "PARALLEL_LEVEL",
+    "NVCC_THREADS",
+    "_LAUNCHER",
+    "VERBOSE",
+    "VERBOSE_MAKEFILE",
+    "VERBOSITY",
+    "_TOKEN",
+    "COLOR",
+    "EXPORT_COMPILE_COMMANDS",
+    "DEBIAN_FRONTEND",
+    "PYTHONUNBUFFERED",
+    "OUTPUT_ON_FAILURE",
+];
+const COMPILERS: &str = "cc cxx fc cudacxx cudahostcxx hipcxx toolset toolchain sanitize sanitizer sanitizers asan tsan ubsan msan coverage";
 
 /// CMake's truth values, which most projects' variables follow.
 pub fn switch(value: &str) -> Option<bool> {
-    match value.to_uppercase().as_str() {
-        "ON" | "TRUE" | "YES" | "Y" | "1" => Some(true),
-        "OFF" | "FALSE" | "NO" | "N" | "0" => Some(false),
-        _ => None,
-    }
+    let is = |names: [&str; 5]| names.iter().any(|name| name.eq_ignore_ascii_case(value));
+    let is_on = is(["on", "true", "yes", "y", "1"]);
+    (is_on || is(["off", "false", "no", "n", "0"])).then_some(is_on)
+}
+
+/// Whether an option or a variable can change what is built.
+pub fn has_bearing(name: &str) -> bool {
+    let is_cache = name.trim_start_matches(['$', 'S']).starts_with("CCACHE_");
+    !is_cache && !WITHOUT_BEARING.iter().any(|end| name.ends_with(end))
 }
 
 /// `value` is any value that the option was given.
 pub fn role(name: &str, value: &str) -> Role {
-    let upper = name.to_uppercase();
-    let has = |words| {
-        upper
-            .split(|c: char| !c.is_alphanumeric())
-            .any(|word| is_among(word, words))
-    };
     let is_switch = switch(value).is_some();
+
     match () {
-        () if !is_known(name) => Role::Selects,
-        () if has(WITHOUT_BEARING) || upper.ends_with("EXPORT_COMPILE_COMMANDS") => Role::None,
-        () if has(TUNING) && !has("TOOLCHAIN PLATFORM SYSTEM") || upper.ends_with("BUILD_TYPE") => {
-            Role::Tunes
+        () if !has_bearing(name) => Role::None,
+        () if names_a_list(name) && !is_switch => Role::Targets,
+        () if has_word(name, COMPILERS)
+            || name.ends_with("_COMPILER")
+            || value.contains("-fsanitize") =>
+        {
+            Role::Purpose
         }
-        () if has(SELECTING) || is_switch && vendor_named(name).is_some() => Role::Selects,
-        () if upper.trim_start_matches('$').starts_with("CMAKE_") && !has("ARGS") => Role::Tunes,
-        () if is_switch && !has("LEVEL") => Role::Adds,
-        () => Role::Selects,
-    }
-}
-
-/// Whether the option helps to tell a build from its neighbours.
-pub fn is_telling(name: &str, value: &str) -> bool {
-    match role(name, value) {
-        Role::Selects | Role::Adds => switch(value) != Some(false),
-        _ => name == "CMAKE_BUILD_TYPE",
-    }
-}
-
-pub fn setting(name: &str, value: &str) -> String {
-    if value.is_empty() {
-        name.to_owned()
-    } else {
-        format!("{name}={value}")
-    }
-}
-
-/// Whether the options speak of GPUs, and only to do without: `ENABLE_GPU=OFF`, `BACKEND=cpu`.
-pub fn turn_gpus_off(options: &Options) -> bool {
-    let says_so = |(name, value): (&String, &String)| match switch(value) {
-        Some(is_on) => {
-            !is_on
-                && (name.ends_with("_GPU") || name.ends_with("_CUDA"))
-                && !name.contains("NO_")
-                && !name.contains("DISABLE")
+        () if is_switch
+            && has_word(name, "tests testing")
+            && !is_negative(name)
+            && !name.starts_with('$') =>
+        {
+            Role::Tests
         }
-        None => value == "cpu" && !name.starts_with('$'),
-    };
-    let is_on =
-        |(name, value): (&String, &String)| name.ends_with("_GPU") && switch(value) == Some(true);
-    vendor(options).is_none() && options.iter().any(says_so) && !options.iter().any(is_on)
+        () if is_switch && vendor_named(name).is_some() => Role::Purpose,
+        () if !is_switch && name.starts_with('$') && has_word(name, "setup conda image")
+            || name == "CMAKE_INSTALL_PREFIX" =>
+        {
+            Role::SetUp
+        }
+        () => Role::Other,
+    }
 }
 
-/// The vendor that the options ask for: `GGML_CUDA=ON`, `BACKEND=hip`.
-pub fn vendor(options: &Options) -> Option<Vendor> {
+fn is_negative(name: &str) -> bool {
+    has_word(name, "no disable without skip")
+}
+
+/// The vendor that the options ask for, as with `GGML_CUDA=ON` or `BACKEND=hip`.
+pub fn vendor(options: &Variables) -> Option<Vendor> {
     let asked = options
         .iter()
-        .filter_map(|(name, value)| match switch(value) {
-            Some(is_on) => vendor_named(name)
-                .filter(|_| is_on && !name.contains("NO_") && !name.contains("DISABLE")),
-            None => vendor_named(value).filter(|_| value.chars().all(char::is_alphabetic)),
+        .filter_map(|(name, value)| match switch(value.shown()) {
+            Some(is_on) => vendor_named(name).filter(|_| is_on && !is_negative(name)),
+            None => vendor_named(value.shown())
+                .filter(|_| value.shown().chars().all(char::is_alphabetic)),
         });
     // Ports of CUDA code keep its switch on.
     asked.max_by_key(|vendor| *vendor != Vendor::Nvidia)
+}
+
+/// Whether the options speak of GPUs only to do without, as with `ENABLE_GPU=OFF` or `BACKEND=cpu`.
+pub fn turn_gpus_off(options: &Variables) -> bool {
+    let settings = options
+        .iter()
+        .filter_map(|(name, value)| match switch(value.shown()) {
+            Some(is_on) => (name.ends_with("_GPU") || name.ends_with("_CUDA"))
+                .then(|| is_on != is_negative(name)),
+            None => (value.shown() == "cpu").then_some(false),
+        });
+    vendor(options).is_none() && settings.max() == Some(false)
 }

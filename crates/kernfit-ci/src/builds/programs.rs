@@ -1,210 +1,186 @@
-//! What a program on a command line amounts to: a build, a test, set-up, a delivery, or nothing.
+//! What a program amounts to. One that is not listed here may do anything, and is compared word for word.
 
-use super::{Options, arguments::is_among, cargo, cmake, is_opaque, make, python, record_test};
+use super::reader::Reader;
 use crate::{
-    machine::GapKind,
-    shell::{Shell, Status},
-    symbolic::{is_known, shown},
+    arguments::{Arguments, has_word, is_among, program_name},
+    text::Text,
+    trace::{Command, Kind},
 };
 
-/// Asked for their answer, which depends on the machine.
-const PROBES: &str = "grep egrep diff cmp type hash nvidia-smi rocminfo rocm-smi sycl-ls lspci ldconfig pgrep id jq dpkg-query getent where get-command";
-const HOUSEKEEPING: &str = "ls cp mv rm ln mkdir rmdir touch chmod chown chgrp cat head tail wc sort uniq cut tr awk sed tee date sleep df du \
-    free nproc lscpu sysctl uname hostname whoami printenv env export tar zip unzip gzip xz 7z wget curl file ldd nm objdump readelf strings \
-    strip basename dirname realpath readlink sha1sum sha256sum md5sum ccache sccache kill pkill ps tree stat seq dir copy xcopy del \
-    write-host write-output copy-item move-item remove-item new-item get-childitem expand-archive compress-archive invoke-webrequest";
-const INSTALLERS: &str = "apt apt-get yum dnf apk zypper pacman brew choco conda mamba micromamba vcpkg dpkg rpm rustup add-apt-repository";
-const OTHER_BUILDERS: &str = "bazel bazelisk buck2 meson scons xmake xcodebuild swift gradle gradlew mvn ant go npm npx yarn pnpm cmake-js rake \
-    bundle gem tox nox cibuildwheel maturin hatch poetry pdm conan spack colcon conda-build rattler-build pixi nix just dotnet configure \
-    nvcc hipcc icpx gcc g++ cc c++ clang clang++ cl rustc pwsh powershell cmd ssh srun sbatch singularity apptainer docker-compose su";
-/// With `-E` they only show their macros.
-const COMPILERS: &str = "cc c++ gcc g++ clang clang++ nvcc hipcc";
-const TESTERS: &str = "pytest unittest py.test lit llvm-lit";
-const BUILD_WORDS: &str = "cmake make ninja nvcc hipcc icpx cargo msbuild bazel meson setup.py bdist_wheel cpp_extension cibuildwheel";
+/// They change nothing that a build or a test reads.
+const WITHOUT_BEARING: &str = "ls mkdir chmod chown chgrp cat head tail wc sort uniq cut tr date sleep df du free lscpu sysctl uname \
+    hostname whoami printenv env file dirname basename realpath readlink printf tee ccache sccache ps tree stat dir seq trap \
+    which where command type id nvidia-smi rocminfo rocm-smi sycl-ls lspci write-host write-output get-childitem";
+const FILE_TOOLS: &str = "cp mv rm ln rmdir touch sed awk find patch tar zip unzip gzip xz 7z wget curl rsync strip copy xcopy del \
+    copy-item move-item remove-item new-item expand-archive compress-archive invoke-webrequest";
+const INSTALLERS: &str =
+    "apt apt-get yum dnf apk zypper pacman brew choco conda mamba micromamba vcpkg dpkg rpm";
+/// Packages that any build may need, and that choose nothing.
+const UTILITIES: &str = "cmake ninja ninja-build ccache sccache pip wheel setuptools build git wget curl make pytest pytest-cov";
+const OTHER_BUILDERS: &str = "cargo bazel bazelisk buck2 meson scons xmake xcodebuild swift gradle gradlew mvn go tox nox maturin \
+    hatch poetry pdm conan spack colcon conda-build rattler-build pixi nix dotnet nvcc hipcc icpx gcc g++ cc c++ clang clang++ cl";
+const PUBLISHERS: &str = "twine anaconda aws gh gsutil scp";
 
-pub fn mentions_a_build(text: &str) -> bool {
-    let text = shown(text);
-    let mut words = text.split(|c: char| !c.is_alphanumeric() && c != '_' && c != '.');
-    words.any(|word| is_among(word.trim_end_matches(".exe"), BUILD_WORDS))
-        || text.contains("-m build")
-        || text.contains("install .")
-        || text.contains("install -e")
-}
-
-pub fn python_may_build(code: &str) -> bool {
-    let starts_programs = [
-        "subprocess",
-        "os.system",
-        "os.exec",
-        "load(",
-        "load_inline(",
-        "setuptools",
-    ]
-    .iter()
-    .any(|word| code.contains(word));
-    starts_programs && mentions_a_build(code)
-}
-
-/// `words` is the whole command, and `name` its program.
-pub fn observe(shell: &mut Shell, name: &str, words: &[String]) -> Status {
-    let arguments = words.get(1..).unwrap_or(&[]);
-    let first = arguments.first().map_or("", String::as_str);
-    let name = &name.to_ascii_lowercase();
-    let command = || {
-        [name]
-            .into_iter()
-            .chain(arguments)
-            .map(String::as_str)
-            .collect::<Vec<_>>()
-            .join(" ")
-    };
-    let is_versioned = |stem: &str| {
-        name.strip_prefix(stem).is_some_and(|version| {
-            !version.starts_with(|c: char| c.is_ascii_alphabetic() || c == '-')
-        })
-    };
-    match (name.as_str(), first) {
-        (_, "--version" | "-version" | "--help" | "version") => {}
-        (_, "-v" | "-V" | "--verbose")
-            if arguments.len() == 1 && is_among(name, OTHER_BUILDERS) => {}
-        _ if is_among(name, COMPILERS) && arguments.iter().any(|word| word == "-E") => {}
-        ("cmake" | "cmake3", _) => cmake::cmake(shell, arguments),
-        ("ctest", _) => cmake::ctest(shell, arguments),
-        ("make" | "gmake" | "mingw32-make" | "nmake", _) => make::make(shell, "make", arguments),
-        ("ninja", _) => make::make(shell, "ninja", arguments),
-        ("msbuild", _) => make::msbuild(shell, arguments),
-        ("cargo", _) => cargo::cargo(shell, arguments),
-        ("uv", "pip") => python::pip(shell, &arguments[1..]),
-        ("uv", "build") => python::build(shell, &arguments[1..]),
-        ("uv", "sync") => drop(python::record_package(shell, ".", Options::new())),
-        _ if is_versioned("python") || name == "py" => python::python(shell, arguments),
-        _ if is_versioned("pip") => python::pip(shell, arguments),
-        ("conda" | "mamba", "build" | "mambabuild") => {
-            shell.gap(GapKind::MayBuild, format!("`{}`", command()))
-        }
-        ("conda", "env")
-            if arguments.starts_with(&["env", "config", "vars", "set"].map(str::to_owned)) =>
-        {
-            for (variable, value) in arguments.iter().filter_map(|word| word.split_once('=')) {
-                shell.machine.see_variable(variable, value, &shell.place);
-                shell
-                    .machine
-                    .doings
-                    .set_up
-                    .insert(format!("{variable}={value}"));
+impl Reader<'_> {
+    /// Reads one command.
+    pub fn program(&mut self, command: &Command) {
+        let (name, words) = (program_name(&command.words[0]), &command.words[1..]);
+        let first = words.first().map_or("", Text::shown);
+        let is_versioned = |stem: &str| {
+            name.strip_prefix(stem)
+                .is_some_and(|version| version.chars().all(|c| c.is_ascii_digit() || c == '.'))
+        };
+        match (name.as_str(), first) {
+            (_, "--version" | "-version" | "--help" | "version" | "-V") => {}
+            // A compiler is asked for its version or its macros.
+            (_, "-v" | "--verbose" | "-dM")
+                if (words.len() == 1 || first == "-dM") && is_among(&name, OTHER_BUILDERS) => {}
+            ("cmake" | "cmake3", _) => self.cmake(command, words).unwrap_or_else(|| {
+                self.not_followed(
+                    command,
+                    ", whose script, preset or configuration was not found",
+                )
+            }),
+            ("ctest", _) => self.ctest(command, words),
+            ("make" | "gmake" | "mingw32-make" | "nmake", _) => self.make(command, "make", words),
+            ("ninja", _) => self.make(command, "ninja", words),
+            ("msbuild", _) => self
+                .msbuild(command, words)
+                .unwrap_or_else(|| self.other_builder(command, &name)),
+            ("uv", "pip") => self.pip(command, &words[1..]),
+            ("uv", "build") => self.package(command, &words[1..]),
+            ("uv", "sync") | ("conda" | "mamba", "build" | "mambabuild") => {
+                self.other_builder(command, &name)
             }
+            _ if is_versioned("python") || name == "py" => self.python(command, words),
+            _ if is_versioned("pip") => self.pip(command, words),
+            ("pytest" | "py.test" | "unittest" | "lit", _) => {
+                let is_about_output = |word: &Text| {
+                    is_among(word.shown(), "-v -vv -vvv -s -q")
+                        || ["--durations", "--junit", "--color"]
+                            .iter()
+                            .any(|flag| word.start().starts_with(flag))
+                };
+                let line: Vec<_> = [name.as_str().into()]
+                    .into_iter()
+                    .chain(words.iter().filter(|word| !is_about_output(word)).cloned())
+                    .collect();
+                self.test(command, None, &Text::join(&line, " "));
+            }
+            ("git", _) => self.git(command, words),
+            (
+                "docker",
+                "pull" | "ps" | "images" | "stop" | "rm" | "kill" | "login" | "info" | "system",
+            ) => {}
+            ("docker", "push") => self.runs(Kind::Delivery, command),
+            _ if is_among(&name, WITHOUT_BEARING) => {}
+            _ if is_among(&name, PUBLISHERS) => self.runs(Kind::Delivery, command),
+            _ if is_among(&name, FILE_TOOLS) => {
+                if name == "rm" {
+                    let removed: Vec<_> = words.iter().map(|word| command.name_of(word)).collect();
+                    self.build_trees
+                        .retain(|folder, _| !removed.contains(folder));
+                }
+                self.runs(Kind::Change, command);
+            }
+            _ if is_among(&name, INSTALLERS) => self.installer(command, words),
+            _ if is_among(&name, OTHER_BUILDERS) => self.other_builder(command, &name),
+            ("bash" | "sh" | "pwsh" | "powershell", _) if !words.is_empty() => self.foreign_script(
+                command,
+                &words[words.len().min(
+                    words
+                        .iter()
+                        .take_while(|word| word.start().starts_with('-'))
+                        .count()
+                        + 1,
+                ) - 1],
+            ),
+            _ if name.contains('.') || command.words[0].is_opaque() => {
+                self.foreign_script(command, &command.words[0])
+            }
+            _ => self.runs(Kind::Check, command),
         }
-        ("twine" | "anaconda" | "aws" | "gh" | "gsutil" | "scp", _) | ("git", "push") => drop(
-            shell
-                .machine
-                .doings
-                .deliveries
-                .insert(format!("runs `{name} {first}`")),
-        ),
-        ("git", "apply" | "checkout" | "am") | ("patch", _) => {
-            shell.machine.doings.set_up.insert(command());
-        }
-        ("sed", _) if arguments.iter().any(|word| word.starts_with("-i")) => {
-            shell.machine.doings.set_up.insert(command());
-        }
-        ("git", _) => {}
-        ("find" | "xargs" | "parallel", _)
-            if mentions_a_build(&command()) && (name != "find" || command().contains("-exec")) =>
+    }
+
+    fn other_builder(&mut self, command: &Command, tool: &str) {
+        let arguments = ("arguments".to_owned(), Text::join(&command.words[1..], " "));
+        self.opaque(command, tool, None, [arguments].into());
+    }
+
+    fn git(&mut self, command: &Command, words: &[Text]) {
+        match Arguments::leading(words, "-c -C")
+            .1
+            .first()
+            .map_or("", Text::shown)
         {
-            shell.gap(GapKind::MayBuild, format!("`{}`", command()));
+            "submodule" => self.act(Kind::Aid, "checks out submodules".into()),
+            "push" => self.runs(Kind::Delivery, command),
+            verb if is_among(
+                verb,
+                "config status log show rev-parse describe branch remote fetch",
+            ) => {}
+            verb => self.runs(
+                if verb == "diff" {
+                    Kind::Check
+                } else {
+                    Kind::Change
+                },
+                command,
+            ),
         }
-        ("find", _) if !command().contains("-exec") => {}
-        _ if is_among(name, PROBES) => return Status::Undecided,
-        _ if is_among(name, HOUSEKEEPING) => {}
-        _ if is_among(name, INSTALLERS) => install(shell, name, arguments),
-        _ if is_among(name, TESTERS) => {
-            let is_selection = |word: &&String| {
-                !word.starts_with('-') || is_among(word, "-k -m") || word.starts_with("--ignore")
-            };
-            let test = arguments
+    }
+
+    fn installer(&mut self, command: &Command, words: &[Text]) {
+        let line = Arguments::parse(words, "-n --name -p --prefix -o");
+        match line.operands.split_first() {
+            Some((verb, packages)) if is_among(verb.shown(), "install create add") => packages
                 .iter()
-                .filter(is_selection)
-                .fold(name.clone(), |test, word| format!("{test} {word}"));
-            record_test(shell, None, &test);
+                .for_each(|package| self.installs(command, package)),
+            Some((verb, _))
+                if is_among(
+                    verb.shown(),
+                    "update clean list info activate deactivate init",
+                ) => {}
+            _ => self.runs(Kind::Change, command),
         }
-        _ if is_among(name, OTHER_BUILDERS) => {
-            shell.gap(GapKind::MayBuild, format!("`{}`", command()))
-        }
-        _ if is_opaque(name)
-            && !mentions_a_build(&command())
-            && shown(&command())
-                .split([' ', '‹'])
-                .any(|word| is_among(word, INSTALLERS)) =>
-        {
-            shell.gap(GapKind::SetUp, format!("`{}`", command()));
-        }
-        _ if is_opaque(name) => shell.gap(
-            GapKind::MayBuild,
-            format!("`{}`, whose program is not known", words.join(" ")),
-        ),
-        _ if [".sh", ".bash", ".py", ".ps1", ".bat", ".cmd", ".pl"]
+    }
+
+    /// Records one package.
+    pub fn installs(&mut self, command: &Command, package: &Text) {
+        self.toolkit(&command.site.image).see(package.start());
+        let kind = if is_among(package.shown(), UTILITIES) {
+            Kind::Aid
+        } else {
+            Kind::Package
+        };
+        self.act(
+            kind.unless_toolchain(package.shown()),
+            package.within("installs ", ""),
+        );
+    }
+
+    /// A script that is not shell, or is not in the repository. Its name or text says whether it builds.
+    pub fn foreign_script(&mut self, command: &Command, path: &Text) {
+        let text = command
+            .locate(path)
+            .and_then(|path| self.repository.text(&path).ok());
+        let starts_a_tool = |text: &str| {
+            ["subprocess", "os.system"]
+                .iter()
+                .any(|call| text.contains(call))
+                && has_word(text, "cmake nvcc ninja bdist")
+        };
+        let name = program_name(path);
+        let is_named_so = ["build", "compile"]
             .iter()
-            .any(|end| name.ends_with(end)) =>
-        {
-            foreign_script(shell, words)
-        }
-        _ if words[0].contains('/')
-            && shell
-                .in_repository(&words[0])
-                .is_some_and(|path| shell.repository.has_file(&path)) =>
-        {
-            foreign_script(shell, words)
-        }
-        _ if arguments.iter().any(|word| is_among(word, BUILD_WORDS)) => {
-            shell.gap(GapKind::MayBuild, format!("`{}`", command()))
-        }
-        _ => drop(shell.machine.doings.commands.insert(command())),
-    }
-    Status::Presumed
-}
-
-fn install(shell: &mut Shell, installer: &str, arguments: &[String]) {
-    let packages = arguments
-        .iter()
-        .skip_while(|word| !is_among(word, "install create add -S -i"))
-        .skip(1);
-    for package in packages.filter(|word| !word.starts_with('-')) {
-        if is_known(package) {
-            shell.machine.see_toolkit(package);
-        }
-        shell.machine.doings.set_up.insert(format!(
-            "{} install {package}",
-            installer.trim_end_matches("-get")
-        ));
-    }
-}
-
-/// A script that is not shell, or not in the repository. Its text says whether it could build.
-pub fn foreign_script(shell: &mut Shell, words: &[String]) {
-    let Some(path) = words.first() else { return };
-    let text = shell
-        .in_repository(path)
-        .and_then(|path| shell.repository.text(&path).ok());
-    shell
-        .machine
-        .spend_quietly(text.as_ref().map_or(0, |text| text.len() / 256));
-
-    match text {
-        Some(text)
-            if python_may_build(&text) || !path.ends_with(".py") && mentions_a_build(&text) =>
-        {
-            shell.gap(
-                GapKind::MayBuild,
-                format!("the script {path}, which is not shell and names a build tool"),
-            )
-        }
-        Some(_) => drop(shell.machine.doings.commands.insert(words.join(" "))),
-        None => {
-            shell.machine.see_toolkit(path);
-            shell.gap(
-                GapKind::by_name(path),
-                format!("the script {path}, which is not in the repository"),
-            );
+            .any(|word| name.starts_with(word) || name.contains(&format!("{word}.")));
+        if is_named_so && text.is_some() || text.as_deref().is_some_and(starts_a_tool) {
+            let tool = command.name_of(path);
+            self.other_builder(command, &tool);
+        } else if text.is_some() {
+            self.runs(Kind::Check, command);
+        } else {
+            self.not_followed(command, ", whose program is not in the repository");
         }
     }
 }

@@ -1,201 +1,183 @@
 //! `pip`, `python -m build`, `setup.py` and `uv`.
 
-use super::{
-    ALL, Options,
-    arguments::{Arguments, is_among},
-    is_opaque, option, programs, record_test, record_whole,
+use super::reader::{Reader, option};
+use crate::{
+    arguments::{Arguments, is_among, program_name, spelt},
+    text::Text,
+    trace::{Command, Kind, Variables},
 };
-use crate::{machine::GapKind, shell::Shell, symbolic::shown};
 
 const SETTINGS: &str = "-C --config-setting --config-settings --build-option --global-option";
-const PIP_VALUED: &str = "-e --editable -r --requirement -c --constraint -i --index-url --extra-index-url -f --find-links -w --wheel-dir \
-    -t --target --prefix --python --timeout --retries --no-binary --only-binary --cache-dir --group";
+/// Where pip finds other packages.
+const SOURCES: &str =
+    "-r --requirement -c --constraint -i --index-url --extra-index-url -f --find-links --group";
+/// Where the result goes, and how long to wait.
+const PLACES: &str = "-w --wheel-dir -o --outdir --out-dir -d --dist-dir --timeout --default-timeout --retries --cache-dir --progress-bar -j";
+const QUIET: &str = "-v -vv -vvv --verbose -q --quiet -U --upgrade --user --system --no-cache-dir --break-system-packages --force-reinstall --wheel";
 
-pub fn python(shell: &mut Shell, words: &[String]) {
-    let is_flag = |word: &&String| word.starts_with('-') && !is_among(word, "-m -c -");
-    match &words[words.iter().take_while(is_flag).count()..] {
-        [] => {}
-        [flag, module, rest @ ..] if flag == "-m" => match module.as_str() {
-            "pip" => pip(shell, rest),
-            "build" => build(shell, rest),
-            "venv" | "ensurepip" => {}
-            _ => drop(programs::observe(
-                shell,
-                module,
-                &words[words.len() - rest.len() - 1..],
-            )),
-        },
-        [flag, code @ ..] if flag == "-c" || flag == "-" => {
-            if programs::python_may_build(&code.concat())
-                || flag == "-" && programs::python_may_build(shell.input())
-            {
-                shell.gap(
-                    GapKind::MayBuild,
-                    "Python code in the step, which names a build tool".to_owned(),
+impl Reader<'_> {
+    /// The words after `python`.
+    pub fn python(&mut self, command: &Command, words: &[Text]) {
+        match &words[words
+            .iter()
+            .take_while(|word| is_among(word.shown(), "-u -B -I"))
+            .count()..]
+        {
+            [flag, module, ..]
+                if flag.shown() == "-m"
+                    && is_among(module.shown(), "venv ensurepip torch.utils.collect_env") => {}
+            [flag, module, rest @ ..] if flag.shown() == "-m" && module.shown() == "build" => {
+                self.package(command, rest)
+            }
+            [flag, rest @ ..] if flag.shown() == "-m" && !rest.is_empty() => {
+                self.program(&Command {
+                    words: rest.to_vec(),
+                    ..command.clone()
+                })
+            }
+            [script, rest @ ..] if program_name(script) == "setup.py" => {
+                self.setup_py(command, &script.within("", "/.."), rest)
+            }
+            [script, ..] if !script.start().starts_with('-') => {
+                self.foreign_script(command, script)
+            }
+            _ => self.runs(Kind::Check, command),
+        }
+    }
+
+    /// The words after `pip`.
+    pub fn pip(&mut self, command: &Command, words: &[Text]) {
+        let line = Arguments::parse(
+            words,
+            &format!(
+                "{SETTINGS} {SOURCES} {PLACES} -e --editable --target --prefix --python --no-binary --only-binary"
+            ),
+        );
+        let requirements = match line.operands.split_first() {
+            Some((action, requirements)) if is_among(action.shown(), "install wheel") => {
+                requirements
+            }
+            Some((action, _)) if is_among(action.shown(), "list show freeze check cache debug") => {
+                return;
+            }
+            _ => return self.runs(Kind::Change, command),
+        };
+        let mut options = settings(&line, &format!("{SOURCES} -e --editable"));
+        options.extend(
+            line.has("-e --editable")
+                .then(|| ("--editable".to_owned(), Text::default())),
+        );
+        for requirement in requirements.iter().chain(line.values("-e --editable")) {
+            let (path, name) = (requirement.split("[").remove(0), requirement.shown());
+            let is_path = (name.starts_with('.') || name.contains('/'))
+                && !name.contains("://")
+                && !name.contains('*');
+            if is_path && !name.contains(".whl") && !name.contains(".tar.gz") {
+                let mut options = options.clone();
+                options.extend(
+                    requirement
+                        .strip_prefix(path.shown())
+                        .filter(|extras| !extras.shown().is_empty())
+                        .map(|extras| ("extras".to_owned(), extras)),
                 );
-            }
-        }
-        [script, rest @ ..] if kernfit_archive::split(script).1 == "setup.py" => {
-            setup(shell, kernfit_archive::split(script).0, rest)
-        }
-        command => programs::foreign_script(shell, command),
-    }
-}
-
-pub fn pip(shell: &mut Shell, words: &[String]) {
-    let arguments = Arguments::parse(words, &format!("{PIP_VALUED} {SETTINGS}"));
-    let Some((_, requirements)) = arguments
-        .operands
-        .split_first()
-        .filter(|(action, _)| is_among(action, "install wheel"))
-    else {
-        return;
-    };
-    let mut options = settings(&arguments);
-    options.extend(
-        arguments
-            .has("-e --editable")
-            .then(|| ("--editable".to_owned(), "ON".to_owned())),
-    );
-    for requirement in requirements
-        .iter()
-        .copied()
-        .chain(arguments.values("-e --editable"))
-    {
-        let path = requirement.split('[').next().unwrap_or(requirement);
-        let is_path = (path.starts_with('.') || path.contains('/')) && !path.contains("://");
-        if path.contains('*') && !shown(path).contains(".whl") {
-            shell.gap(
-                GapKind::MayBuild,
-                format!("`pip install {path}`, which may be a source archive"),
-            );
-            continue;
-        }
-        let is_wheel = shown(path).contains(".whl");
-        if is_path && !is_wheel {
-            record_package(shell, path, options.clone());
-        } else if is_opaque(path) && !is_wheel && arguments.operands[0] == "wheel" {
-            shell.gap(GapKind::MayBuild, format!("`pip wheel {path}`"));
-        } else {
-            shell
-                .machine
-                .doings
-                .set_up
-                .insert(format!("pip install {requirement}"));
-        }
-    }
-    let sources = arguments
-        .options
-        .iter()
-        .filter(|(name, _)| is_among(name, "-r --requirement -i --index-url --extra-index-url"));
-    shell
-        .machine
-        .doings
-        .set_up
-        .extend(sources.map(|(name, value)| format!("pip install {name} {value}")));
-}
-
-/// `python -m build`, `uv build`.
-pub fn build(shell: &mut Shell, words: &[String]) {
-    let arguments = Arguments::parse(
-        words,
-        &format!("-o --outdir --out-dir --installer --python {SETTINGS}"),
-    );
-    if arguments.has("-s --sdist") && !arguments.has("-w --wheel") {
-        shell
-            .machine
-            .doings
-            .commands
-            .insert("python -m build --sdist".to_owned());
-        return;
-    }
-    let (opaque, paths): (Vec<&str>, Vec<&str>) =
-        arguments.operands.iter().partition(|word| is_opaque(word));
-    let mut options = settings(&arguments);
-    options.extend(opaque.into_iter().map(option));
-    record_package(shell, paths.first().unwrap_or(&"."), options);
-}
-
-fn setup(shell: &mut Shell, folder: &str, words: &[String]) {
-    const COMMANDS: &str = "build build_ext install develop bdist_wheel bdist test";
-    let arguments = Arguments::parse(
-        words,
-        "-d --dist-dir -j --parallel --plat-name --python-tag --prefix -D",
-    );
-    if !arguments
-        .operands
-        .iter()
-        .any(|word| is_among(word, COMMANDS) || is_opaque(word))
-    {
-        return;
-    }
-    let given = arguments
-        .options
-        .iter()
-        .filter(|(name, _)| !is_among(name, "-d --dist-dir -j -k -v -q --user --inplace"));
-    let mut options: Options = given
-        .map(|(name, value)| {
-            if *name == "-D" {
-                option(value)
+                self.build(command, "python", &command.name_of(&path), options);
             } else {
-                ((*name).to_owned(), (*value).to_owned())
+                // `torch==2.3.1` and `torch~=2.3.1.dev0` ask for the same release.
+                self.installs(
+                    command,
+                    &requirement.map(|text| text.replace("~=", "==").replace(".dev0", "")),
+                );
+                let flags: Vec<_> = options
+                    .iter()
+                    .map(|(name, value)| spelt(name, value))
+                    .collect();
+                if !flags.is_empty() || name.contains("~=") {
+                    self.act(
+                        Kind::Aid,
+                        Text::join([requirement].into_iter().chain(&flags), " ")
+                            .within("asks pip for ", ""),
+                    );
+                }
             }
-        })
-        .collect();
-    options.extend(
-        arguments
+        }
+        for (name, value) in line
+            .options
+            .iter()
+            .filter(|(name, _)| is_among(name, SOURCES))
+        {
+            self.act(
+                Kind::Package,
+                spelt(name, value).within("installs from ", ""),
+            );
+        }
+    }
+
+    /// The words after `python -m build` or `uv build`.
+    pub fn package(&mut self, command: &Command, words: &[Text]) {
+        let line = Arguments::parse(
+            words,
+            &format!("{SETTINGS} -o --outdir --out-dir --installer --python"),
+        );
+        if line.has("-s --sdist") && !line.has("-w --wheel") {
+            return self.runs(Kind::Check, command);
+        }
+        let (opaque, paths): (Vec<_>, Vec<_>) =
+            line.operands.iter().partition(|word| word.is_opaque());
+        let mut options = settings(&line, "");
+        options.extend(opaque.into_iter().map(option));
+        self.build(
+            command,
+            "python",
+            &command.name_of(paths.first().unwrap_or(&&".".into())),
+            options,
+        );
+    }
+
+    fn setup_py(&mut self, command: &Command, folder: &Text, words: &[Text]) {
+        const BUILDING: &str = "build build_ext install develop bdist_wheel";
+        let line = Arguments::parse(
+            words,
+            &format!("{PLACES} --plat-name --python-tag --prefix -D"),
+        );
+        if !line
             .operands
             .iter()
-            .filter(|word| !is_among(word, COMMANDS) && **word != "clean")
-            .map(|word| option(word)),
-    );
-    if record_package(shell, folder, options) && arguments.operands.contains(&"test") {
-        record_test(shell, None, "setup.py test");
+            .any(|word| is_among(word.shown(), BUILDING) || word.is_opaque())
+        {
+            return self.runs(Kind::Check, command);
+        }
+        let mut options = settings(&line, "-D");
+        let others = line
+            .operands
+            .iter()
+            .filter(|word| !is_among(word.shown(), "build install bdist_wheel clean"));
+        options.extend(line.values("-D").chain(others).map(option));
+        self.build(command, "python", &command.name_of(folder), options);
     }
 }
 
-/// Settings for the build back end, with the wrappers that setuptools and scikit-build need taken off.
-fn settings(arguments: &Arguments) -> Options {
-    let bare = |setting: &str| {
-        let wrappers = [
-            "--build-option=",
-            "--global-option=",
-            "cmake.define.",
-            "cmake.args=",
-            "-D",
-        ];
-        option(wrappers.iter().fold(setting, |setting, wrapper| {
+/// The back end's settings, without the wrappers of setuptools and scikit-build, and every flag that is not understood.
+fn settings(line: &Arguments, understood: &str) -> Variables {
+    let wrappers = [
+        "--build-option=",
+        "--global-option=",
+        "cmake.define.",
+        "cmake.args=",
+        "-D",
+    ];
+    let bare = |setting: &Text| {
+        option(&wrappers.iter().fold(setting.clone(), |setting, wrapper| {
             setting.strip_prefix(wrapper).unwrap_or(setting)
         }))
     };
-    let mut options: Options = arguments.values(SETTINGS).map(bare).collect();
-    options.extend(
-        arguments
-            .has("--no-build-isolation --no-isolation -n")
-            .then(|| ("build isolation".to_owned(), "OFF".to_owned())),
-    );
-    options
-}
-
-pub fn record_package(shell: &mut Shell, folder: &str, options: Options) -> bool {
-    let path = shell.on_runner(folder);
-    // A package that CMake generated is a product of that build.
-    let is_generated = shell
-        .machine
-        .build_trees
-        .keys()
-        .any(|tree| path.starts_with(&format!("{tree}/")));
-    if is_generated
-        && shell
-            .in_repository(folder)
-            .is_none_or(|source| !shell.repository.has_folder(&source))
-    {
-        shell.machine.doings.commands.insert(format!(
-            "pip install {}",
-            path.trim_start_matches(crate::shell::WORKSPACE)
-                .trim_start_matches('/')
-        ));
-        return false;
-    }
-    record_whole(shell, "python", folder, options, [ALL.to_owned()].into()).is_some()
+    let others = line
+        .others(&format!("{SETTINGS} {PLACES} {QUIET} {understood}"))
+        .into_iter();
+    let others = others.map(|(name, value)| {
+        (
+            name.replace("--no-isolation", "--no-build-isolation"),
+            value,
+        )
+    });
+    line.values(SETTINGS).map(bare).chain(others).collect()
 }

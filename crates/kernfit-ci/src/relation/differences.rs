@@ -1,233 +1,343 @@
-//! Whether one build stands in for another, and what differs if it does.
+//! What differs between two builds in their cells. "Here" is the job that might go, and "there" its cover.
 
 use std::collections::BTreeSet;
 
-use kernfit_report::words::{list, shorten, some_of};
+use kernfit_report::words::{list, shorten};
 
+use super::nearest::Placed;
 use crate::{
-    actions::{Cell, expression::Conditions},
+    actions::job::Conditions,
     builds::{
-        ALL, Build,
+        model::{ALL, Build, Work},
         options::{Role, role, switch},
-        project::Project,
     },
-    machine::GapKind,
-    symbolic::{is_known, shown},
+    platform::is_hosted,
+    text::Text,
+    trace::{GapKind, Kind},
 };
 
-/// A build, and the cell that it is part of.
-#[derive(Clone, Copy)]
-pub struct Placed<'a> {
-    pub build: &'a Build,
-    pub cell: &'a Cell,
+/// Builds that differ in more options than this are other builds.
+const MOST_OPTIONS: usize = 8;
+
+/// What a difference does to a cover, from the weightiest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Weight {
+    /// The jobs are there for different things.
+    Purpose,
+    /// It rules a cover out.
+    Obstacle,
+    /// It is named, and the job is still covered.
+    Remark,
+    /// The cover does more.
+    Extra,
 }
 
-/// In each sentence, "here" is the covered job and "there" the one that covers it.
+/// Sentences with their weights.
 #[derive(Clone, Debug, Default)]
-pub struct Comparison {
-    pub differences: Vec<String>,
-    /// What the covering build does beyond the other.
-    pub extras: Vec<String>,
+pub struct Differences {
+    pub found: BTreeSet<(Weight, String)>,
+    /// The steps are the same text, so what is not understood in them is the same too.
+    are_copies: bool,
 }
 
-impl Comparison {
-    fn differ(&mut self, what: &str, here: &str, there: &str) {
-        let [here, there] = [here, there].map(|text| shorten(&shown(text), 100));
-        self.differences.push(match here == there {
-            true => format!(
-                "{} is {here} in both, which is decided only when they run",
-                shown(what)
-            ),
-            false => format!("{}: {here} here, {there} there", shown(what)),
-        });
-    }
-
-    fn compare(&mut self, what: &str, here: &str, there: &str) {
-        if here != there || !is_known(here) {
-            self.differ(what, here, there);
-        }
-    }
-
-    fn one_sided(&mut self, what: &str, own: &BTreeSet<String>, other: &BTreeSet<String>) {
-        let only: Vec<_> = own
-            .difference(other)
-            .map(|item| shorten(&shown(item), 80))
-            .collect();
-        if !only.is_empty() {
-            self.differences
-                .push(format!("{what}: {}", some_of(only, 4)));
-        }
+fn obstacle_if(holds: bool) -> Weight {
+    if holds {
+        Weight::Obstacle
+    } else {
+        Weight::Remark
     }
 }
 
-/// `None` if `there` does not build what `here` does.
-pub fn compare(here: Placed, there: Placed, project: &Project) -> Option<Comparison> {
-    let (own, other) = (here.build, there.build);
-    let (a, b) = (&own.recipe, &other.recipe);
-    let is_same_platform = a.platform == b.platform
-        && (a.platform.system.is_some() || own.site.runner == other.site.runner);
-    let is_other_vendor =
-        own.site.toolkit.vendor.is_some() && own.site.toolkit.vendor != other.site.toolkit.vendor;
-    if (a.tool, &a.source) != (b.tool, &b.source)
-        || !is_same_platform
-        || is_other_vendor
-        || other.is_conditional
-    {
-        return None;
-    }
-    let mut found = Comparison::default();
-    conditions(&here.cell.conditions, &there.cell.conditions, &mut found)?;
-    // A pull request's head and its merge commit are the same change.
-    let is_this_change =
-        |revision: &str| revision.is_empty() || shown(revision).contains("pull_request.head");
-    (a.revision == b.revision || is_this_change(&a.revision) && is_this_change(&b.revision))
-        .then_some(())?;
-    let commit = |revision: &'_ str| {
-        if revision.is_empty() {
-            "the run's own".to_owned()
-        } else {
-            revision.to_owned()
-        }
-    };
-    found.compare("the commit", &commit(&a.revision), &commit(&b.revision));
-    let is_in_all = |product: &String| {
-        a.tool == "cmake"
-            && b.products.contains(ALL)
-            && (project.default_targets.contains(product) || product.ends_with("/all"))
-    };
-    a.products
-        .iter()
-        .all(|product| b.products.contains(product) || is_in_all(product))
-        .then_some(())?;
-    options(own, other, project, &mut found)?;
-    targets(own, other, &mut found)?;
-    (own.tests.is_empty() || !other.tests.is_empty()).then_some(())?;
-    found.one_sided("tests only here", &own.tests, &other.tests);
-    found.extras.extend(
-        other
-            .tests
-            .difference(&own.tests)
-            .map(|test| format!("runs `{test}`")),
-    );
-    found.extras.extend(
-        b.products
-            .difference(&a.products)
-            .map(|product| format!("builds {}", shown(product))),
-    );
-    if other.may_fail && !own.may_fail {
-        found
-            .differences
-            .push("a failure there does not fail the run (continue-on-error)".to_owned());
-    }
-    surroundings(here, there, &mut found);
-    Some(found)
-}
-
+/// Whether a condition only keeps a job to the project's own repository, or to its forks.
 pub fn is_about_the_repository(condition: &str) -> bool {
-    let terms = || condition.split(" || ").flat_map(|term| term.split(" && "));
-    terms().all(|term| {
+    let mut terms = condition.split(" || ").flat_map(|term| term.split(" && "));
+    terms.all(|term| {
         ["github.repository", ".fork", "head.repo."]
             .iter()
             .any(|name| term.contains(name))
     })
 }
 
-fn conditions(here: &Conditions, there: &Conditions, found: &mut Comparison) -> Option<()> {
-    for condition in there.difference(here) {
-        // Two different conditions on the repository may exclude each other, and `!=` selects forks.
-        let keeps_to_home = is_about_the_repository(condition)
-            && (!condition.contains("!=") || condition.contains(".fork"));
-        (keeps_to_home && !here.iter().any(|own| is_about_the_repository(own))).then_some(())?;
-        found
-            .differences
-            .push(format!("it runs there only if {condition}"));
+impl Differences {
+    /// `None` if the two are builds of different things.
+    pub fn between(here: &Placed, there: &Placed) -> Option<Self> {
+        let (own, other, own_work, other_work) =
+            (here.build, there.build, &here.cell.work, &there.cell.work);
+        let are_copies =
+            own_work.fingerprint == other_work.fingerprint && !own_work.has_outside_values;
+        let mut differences = Self {
+            are_copies,
+            ..Self::default()
+        };
+        (differences.options(own, other) <= MOST_OPTIONS).then_some(())?;
+        differences.results(own, other);
+        differences.machines(here, there);
+        differences.acts(own_work, other_work);
+        differences.conditions(&here.cell.conditions, &there.cell.conditions);
+        Some(differences)
     }
-    Some(())
-}
 
-fn options(own: &Build, other: &Build, project: &Project, found: &mut Comparison) -> Option<()> {
-    let (a, b) = (&own.recipe.options, &other.recipe.options);
-    for name in a.keys().chain(b.keys()).collect::<BTreeSet<_>>() {
-        let default = project
-            .default_of(name)
-            .filter(|_| own.recipe.tool == "cmake");
-        let given = [a, b].map(|options| options.get(name).map(String::as_str));
-        let [here, there] = given.map(|value| value.or(default));
-        let [is_on_here, is_on_there] = [here, there].map(|value| value.and_then(switch));
-        let is_equal = here == there || is_on_here.is_some() && is_on_here == is_on_there;
-        let is_decided = is_known(name) && here.is_none_or(is_known);
-        let role = role(name, given[0].or(given[1]).unwrap_or(""));
-        match role {
-            Role::None => continue,
-            _ if is_equal && is_decided => continue,
-            _ if is_equal => {}
-            Role::Selects => return None,
-            Role::Adds if is_on_there != Some(true) && is_on_here != Some(false) => return None,
-            Role::Adds | Role::Tunes => {}
+    /// Adds a sentence.
+    pub fn add(&mut self, weight: Weight, sentence: String) {
+        self.found.insert((weight, sentence));
+    }
+
+    /// How many rule a cover out.
+    pub fn obstacles(&self) -> usize {
+        self.found
+            .iter()
+            .filter(|(weight, _)| *weight <= Weight::Obstacle)
+            .count()
+    }
+
+    fn differ(&mut self, weight: Weight, what: &str, here: &str, there: &str) {
+        self.add(
+            weight,
+            format!(
+                "{what}: {} here, {} there",
+                shorten(here, 100),
+                shorten(there, 100)
+            ),
+        );
+    }
+
+    /// Equal text proves nothing where it has a hole that each job fills for itself.
+    fn same_text(&mut self, what: &str, text: &Text) {
+        if !self.are_copies && !text.is_same_in_every_job() {
+            self.add(
+                Weight::Obstacle,
+                format!(
+                    "both have {what}{}, which is known only when they run",
+                    shorten(text.shown(), 100)
+                ),
+            );
         }
-        let [here, there] = given.map(|value| match (value, default) {
-            (Some(""), _) => "given".to_owned(),
-            (Some(value), _) => value.to_owned(),
-            (None, Some(default)) => format!("{default} (the default)"),
-            (None, None) => "not set".to_owned(),
-        });
-        found.differ(name, &here, &there);
     }
-    Some(())
-}
 
-fn targets(own: &Build, other: &Build, found: &mut Comparison) -> Option<()> {
-    match (&own.targets, &other.targets) {
-        // Without a list the build has default targets, which another's list need not include.
-        (Some(here), Some(there))
-            if here.is_subset(there) && here.is_empty() == there.is_empty() =>
+    /// Returns how many differ.
+    fn options(&mut self, own: &Build, other: &Build) -> usize {
+        for name in own
+            .options
+            .keys()
+            .chain(other.options.keys())
+            .collect::<BTreeSet<_>>()
         {
-            if here != there {
-                found
-                    .extras
-                    .push(format!("builds for {}", list(there.difference(here))));
+            let [here, there] = [own, other].map(|build| build.value_of(name));
+            let roles =
+                [&here, &there].map(|value| value.as_ref().map(|value| role(name, value.shown())));
+            let truths = [&here, &there].map(|value| switch(value.as_ref()?.shown()));
+            let weight = match roles[0].or(roles[1]) {
+                Some(Role::None) | None => continue,
+                _ if here == there => {
+                    here.iter()
+                        .for_each(|value| self.same_text(&format!("{name}="), value));
+                    continue;
+                }
+                Some(Role::Targets)
+                    if own
+                        .targets
+                        .as_ref()
+                        .zip(other.targets.as_ref())
+                        .is_some_and(|(own, other)| !own.is_empty() && own.is_subset(other)) =>
+                {
+                    continue;
+                }
+                _ if roles.contains(&Some(Role::Purpose)) => Weight::Purpose,
+                Some(Role::Tests) => obstacle_if(truths != [Some(false), Some(true)]),
+                Some(Role::SetUp) => obstacle_if(here.is_some() && name.starts_with('$')),
+                _ => Weight::Obstacle,
+            };
+            let [here, there] = [own, other].map(|build| {
+                match (
+                    build.options.get(name).map(Text::shown),
+                    build.default_of(name),
+                ) {
+                    (Some(value), _) if value.is_empty() || value == name => "given".to_owned(),
+                    (Some(value), _) => value.to_owned(),
+                    (None, Some(default)) if !default.is_empty() => {
+                        format!("{default} (the default)")
+                    }
+                    (None, _) => "not set".to_owned(),
+                }
+            });
+            self.differ(weight, name, &here, &there);
+        }
+        self.obstacles()
+    }
+
+    fn results(&mut self, own: &Build, other: &Build) {
+        let is_in_all = |product: &String| {
+            other.products.contains(ALL)
+                && own.tool == "cmake"
+                && own.project.default_targets.contains(product)
+        };
+        for product in own
+            .products
+            .difference(&other.products)
+            .filter(|product| !is_in_all(product))
+        {
+            self.add(
+                Weight::Obstacle,
+                format!("only here: it builds the target {product}"),
+            );
+        }
+        for product in other.products.difference(&own.products) {
+            self.add(Weight::Extra, format!("builds the target {product}"));
+        }
+        if let Some((own, other)) = own
+            .targets
+            .as_ref()
+            .zip(other.targets.as_ref())
+            .filter(|(own, other)| !other.is_subset(own))
+        {
+            self.add(
+                Weight::Extra,
+                format!("builds for {}", list(other.difference(own))),
+            );
+        }
+        for test in &own.tests {
+            let is_selection = ["`ctest -R", "`ctest -E"]
+                .iter()
+                .any(|start| test.start().starts_with(start))
+                && test.shown().ends_with('`');
+            if other.tests.contains(test) {
+                self.same_text("the test ", test);
+            } else if !(is_selection && other.tests.contains(&"`ctest`".into())) {
+                self.add(
+                    Weight::Obstacle,
+                    format!("only here: it runs {}", shorten(test.shown(), 100)),
+                );
             }
         }
-        (None, None) if own.recipe.target_lists == other.recipe.target_lists => {
-            let lists = list(own.recipe.target_lists.values());
-            found.differ("the target list", &lists, &lists);
+        for test in other.tests.difference(&own.tests) {
+            self.add(
+                Weight::Extra,
+                format!("runs {}", shorten(test.shown(), 100)),
+            );
         }
-        _ => return None,
+        if own.may_fail != other.may_fail {
+            self.add(
+                Weight::Obstacle,
+                format!(
+                    "a failed build does not fail the job {}",
+                    if own.may_fail { "here" } else { "there" }
+                ),
+            );
+        }
+        if (own.is_conditional || other.is_conditional) && !self.are_copies {
+            self.add(
+                Weight::Obstacle,
+                "a build depends on a condition that the files do not decide".to_owned(),
+            );
+        }
     }
-    Some(())
-}
 
-fn surroundings(here: Placed, there: Placed, found: &mut Comparison) {
-    let (a, b) = (&here.build.site, &there.build.site);
-    found.compare("runner", &a.runner, &b.runner);
-    found.compare(
-        "image",
-        a.image.as_deref().unwrap_or("none"),
-        b.image.as_deref().unwrap_or("none"),
-    );
-    found.compare(
-        "GPU toolkit",
-        &a.toolkit.to_string(),
-        &b.toolkit.to_string(),
-    );
-    let (own, other) = (&here.cell.work.doings, &there.cell.work.doings);
-    found.one_sided("set-up only here", &own.set_up, &other.set_up);
-    found.one_sided("set-up only there", &other.set_up, &own.set_up);
-    let [own_gaps, other_gaps] = [own, other].map(|doings| {
-        doings
+    /// A job that names its machine is there for that machine. So is one that tests on what it gets.
+    fn machines(&mut self, here: &Placed, there: &Placed) {
+        let (own, other) = (here.build, there.build);
+        let has_checks = !own.tests.is_empty()
+            || here
+                .cell
+                .work
+                .acts
+                .iter()
+                .any(|act| act.kind == Kind::Check);
+        let [runner, other_runner] = [here, there].map(|placed| &placed.cell.work.runner);
+        if runner != other_runner {
+            let is_any = is_hosted(runner)
+                && (own.image.is_some()
+                    || runner.shown().contains("latest")
+                    || !is_hosted(other_runner));
+            self.differ(
+                obstacle_if(!is_any || has_checks && !is_hosted(other_runner)),
+                "runner",
+                runner.shown(),
+                other_runner.shown(),
+            );
+        } else {
+            self.same_text("the runner ", runner);
+        }
+        if own.image != other.image {
+            let [image, other_image] =
+                [own, other].map(|build| build.image.as_ref().map_or("none", Text::shown));
+            let names_a_compiler = Kind::Aid.unless_toolchain(other_image) == Kind::Toolchain;
+            self.differ(
+                obstacle_if(own.image.is_some() || has_checks || names_a_compiler),
+                "image",
+                image,
+                other_image,
+            );
+        } else {
+            own.image
+                .iter()
+                .for_each(|image| self.same_text("the image ", image));
+        }
+        if own.toolkit != other.toolkit {
+            let weight = if own.toolkit.vendor.is_some() {
+                Weight::Purpose
+            } else {
+                obstacle_if(has_checks)
+            };
+            self.differ(
+                weight,
+                "GPU toolkit",
+                &own.toolkit.to_string(),
+                &other.toolkit.to_string(),
+            );
+        }
+    }
+
+    fn acts(&mut self, own: &Work, other: &Work) {
+        for act in &own.acts {
+            let weight = match act.kind {
+                Kind::Aid if other.acts.contains(act) => continue,
+                _ if other.acts.contains(act) => {
+                    self.same_text("a step that ", &act.what);
+                    continue;
+                }
+                Kind::Toolchain => Weight::Purpose,
+                kind => obstacle_if(kind != Kind::Aid),
+            };
+            self.add(
+                weight,
+                format!("only here: it {}", shorten(act.what.shown(), 120)),
+            );
+        }
+        for act in other.acts.difference(&own.acts) {
+            let what = shorten(act.what.shown(), 120);
+            match act.kind {
+                Kind::Check | Kind::Delivery => self.add(Weight::Extra, what),
+                Kind::Toolchain => self.add(Weight::Purpose, format!("only there: it {what}")),
+                kind => self.add(
+                    obstacle_if(kind == Kind::Change),
+                    format!("only there: it {what}"),
+                ),
+            }
+        }
+        for gap in own
             .gaps
-            .iter()
-            .filter(|gap| gap.kind == GapKind::SetUp)
-            .map(|gap| gap.what.clone())
-            .collect()
-    });
-    found.one_sided("not followed, only here", &own_gaps, &other_gaps);
-    found.one_sided("not followed, only there", &other_gaps, &own_gaps);
-    if here.cell.trigger.cron != there.cell.trigger.cron {
-        found.differ(
-            "schedule",
-            &here.cell.trigger.cron,
-            &there.cell.trigger.cron,
-        );
+            .union(&other.gaps)
+            .filter(|gap| gap.kind == GapKind::NotUnderstood)
+        {
+            if !self.are_copies {
+                self.add(
+                    Weight::Obstacle,
+                    format!("not understood: {}, at {}", gap.what, gap.at),
+                );
+            }
+        }
+    }
+
+    fn conditions(&mut self, here: &Conditions, there: &Conditions) {
+        for condition in there.difference(here) {
+            // Two different conditions on the repository may exclude each other, and `!=` selects forks.
+            let keeps_to_home = is_about_the_repository(condition)
+                && (!condition.contains("!=") || condition.contains(".fork"));
+            let is_harmless = keeps_to_home && !here.iter().any(|own| is_about_the_repository(own));
+            self.add(
+                obstacle_if(!is_harmless),
+                format!("it runs there only if {condition}"),
+            );
+        }
     }
 }

@@ -1,263 +1,233 @@
-//! The shell's own commands.
+//! Assignments, functions, and the commands that change the shell itself.
 
-use std::mem;
+use std::{mem::replace, rc::Rc};
 
-use super::{Flow, Origin, Shell, Status, join, word::unescaped};
+use super::{
+    expand::number,
+    state::{DONE, Flow, Shell, Status, Variable},
+    syntax::{Assignment, Word},
+};
 use crate::{
-    machine::GapKind,
-    symbolic::{is_known, known_start, unknown},
+    arguments::{Arguments, is_among},
+    text::Text,
+    trace::join,
 };
 
+/// Builtins that change what later statements mean.
+const NOT_INTERPRETED: &str = "alias let shopt enable builtin coproc select";
+
 impl Shell<'_> {
-    pub(super) fn builtin_or_program(&mut self, words: &[String]) -> Flow {
-        let Some((name, arguments)) = words.split_first() else {
-            return Flow::Next;
-        };
-        let before = mem::replace(&mut self.status, Status::Success);
-        let operands = || {
-            arguments
-                .iter()
-                .filter(|word| !word.starts_with('-') || *word == "-")
-        };
-        match name.as_str() {
-            ":" | "true" | "shopt" | "trap" | "ulimit" | "umask" | "wait" | "alias" => {}
-            "false" => self.status = Status::Failure,
-            "break" => return Flow::Break,
-            "continue" => return Flow::Continue,
-            "return" | "exit" => {
-                self.status = match arguments.first().map(|code| code.parse::<i64>()) {
-                    None => before,
-                    Some(Ok(code)) => Some(code == 0).into(),
-                    Some(Err(_)) => Status::Presumed,
-                };
-                return if name == "exit" {
-                    Flow::Exit
-                } else {
-                    Flow::Return
-                };
-            }
-            "test" => self.status = self.test(arguments).into(),
-            "[" => {
-                self.status = self
-                    .test(&arguments[..arguments.len().saturating_sub(1)])
-                    .into()
-            }
-            "echo" if self.output.is_some() => self.echo(arguments),
-            "echo" => {}
-            "printf" => self.printf(arguments),
-            "pwd" => self.print(&format!("{}\n", self.state.folder)),
-            "cd" | "pushd" => {
-                if name == "pushd" {
-                    self.state.folders.push(self.state.folder.clone());
-                }
-                self.change_folder(operands().next().map_or("~", String::as_str));
-            }
-            "popd" => {
-                self.state.folder = self
-                    .state
-                    .folders
-                    .pop()
-                    .unwrap_or_else(|| unknown("popd").into())
-            }
-            "unset" => operands().for_each(|name| self.state.restore(name, None)),
-            "shift" => {
-                let count = arguments.first().map_or(Ok(1), |count| count.parse());
-                let rest = count
-                    .map(|count: usize| self.state.arguments.get(count..).unwrap_or(&[]).into());
-                self.state.arguments = rest.unwrap_or_else(|_| [unknown("arguments")].into());
-            }
-            "set" => {
-                if let Some(dashes) = arguments.iter().position(|word| word == "--") {
-                    self.state.arguments = arguments[dashes + 1..].into();
-                }
-            }
-            "read" | "readarray" | "mapfile" => self.read(name != "read", arguments),
-            "getopts" if self.state.arguments.is_empty() => self.status = Status::Failure,
-            "getopts" | "let" => {
-                let names = arguments
-                    .iter()
-                    .map(|word| word.split(['=', '+', '-']).next().unwrap_or(word));
-                names
-                    .chain(["OPTARG", "OPTIND"])
-                    .for_each(|name| self.state.set(name, unknown(name)));
-                self.status = Status::Undecided;
-            }
-            "eval" => return self.eval(&arguments.join(" ")),
-            "." | "source" => {
-                return self.remembered(&arguments.join("\0"), |shell| shell.source(arguments));
-            }
-            "exec" if !arguments.is_empty() => {
-                self.program(arguments);
-                return Flow::Exit;
-            }
-            "exec" => {}
-            _ => self.program(words),
+    /// A command with the assignments that stand before it.
+    pub fn simple(&mut self, assignments: &[Assignment], words: &[Word]) -> Flow {
+        let (row, words) = (self.now.row, self.fields(words));
+        let mut outer = Vec::new();
+        for assignment in assignments {
+            outer.push((
+                assignment.name.clone(),
+                self.state.variables.get(&assignment.name).cloned(),
+            ));
+            self.assign(assignment);
+            self.state.entry(&assignment.name).is_exported |= !words.is_empty();
         }
-        Flow::Next
-    }
-
-    fn change_folder(&mut self, path: &str) {
-        let folder = match path {
-            "-" => self
-                .state
-                .get("OLDPWD")
-                .map_or_else(|| unknown("$OLDPWD"), str::to_owned),
-            _ => join(&self.state.folder, path),
-        };
-        let old = mem::replace(&mut self.state.folder, folder.into());
-        self.state.set("OLDPWD", old.to_string());
-    }
-
-    fn echo(&mut self, arguments: &[String]) {
-        let is_flag = |word: &&String| matches!(word.as_str(), "-n" | "-e" | "-ne" | "-en");
-        let (flags, words) = arguments.split_at(arguments.iter().take_while(is_flag).count());
-        let (flags, text) = (flags.concat(), words.join(" "));
-        self.print(&if flags.contains('e') {
-            unescaped(&text)
-        } else {
-            text
-        });
-        self.print(if flags.contains('n') { "" } else { "\n" });
-    }
-
-    fn printf(&mut self, arguments: &[String]) {
-        let (variable, arguments) = match arguments {
-            [flag, name, rest @ ..] if flag == "-v" => (Some(name), rest),
-            _ => (None, arguments),
-        };
-        let Some((format, values)) = arguments.split_first() else {
-            return;
-        };
-        let format = unescaped(format).replace("%d", "%s");
-        let pieces: Vec<_> = format.split("%s").collect();
-        let text = match pieces.len() - 1 {
-            _ if pieces.iter().any(|piece| piece.contains('%'))
-                || format.len() * values.len() > 1 << 20 =>
+        self.now.row = row;
+        if words.is_empty() {
+            return match assignments
+                .iter()
+                .any(|assignment| assignment.name == "IFS")
             {
-                unknown(&arguments.join(" "))
-            }
-            _ if values.is_empty() => pieces.concat(),
-            0 => format.clone(),
-            holes => values
-                .chunks(holes)
-                .flat_map(|row| {
-                    pieces.iter().enumerate().flat_map(|(index, piece)| {
-                        [*piece, row.get(index).map_or("", String::as_str)]
-                    })
-                })
-                .collect(),
-        };
-        match variable {
-            Some(name) => self.state.set(name, text),
-            None => self.print(&text),
+                true => self.not_understood(&["IFS=".into()]),
+                false => Flow::Next(Status::Presumed),
+            };
         }
-    }
-
-    fn read(&mut self, all_lines: bool, arguments: &[String]) {
-        let names: Vec<_> = arguments
-            .iter()
-            .filter(|word| !word.starts_with('-') && !word.is_empty())
-            .collect();
-        let has_flag = |flag| {
-            arguments
-                .iter()
-                .any(|word| word.starts_with('-') && word.contains(flag))
-        };
-        let Some(input) = self
-            .input
-            .take()
-            .filter(|input| is_known(input) && !has_flag('d'))
-        else {
-            names
-                .iter()
-                .for_each(|name| self.state.set(name, unknown(&format!("read {name}"))));
-            self.status = Status::Undecided;
-            return;
-        };
-        self.machine.spend((input.len() / 256) as u64, &self.place);
-        let (line, rest) = input.split_once('\n').unwrap_or((&input, ""));
-        let separators = self.state.get("IFS").unwrap_or(" \t").to_owned();
-        let is_separator = |c| separators.contains(c);
-        match names.as_slice() {
-            [.., name] if all_lines => self
-                .state
-                .set_items(name, input.lines().map(str::to_owned).collect()),
-            [.., name] if has_flag('a') => {
-                let items = line.split(is_separator).filter(|item| !item.is_empty());
-                self.state
-                    .set_items(name, items.map(str::to_owned).collect());
-            }
-            _ => {
-                let mut values = line.trim().splitn(names.len(), is_separator);
-                names.iter().for_each(|name| {
-                    self.state
-                        .set(name, values.next().unwrap_or("").trim().to_owned())
-                });
-            }
-        }
-        self.status = Some(!input.is_empty()).into();
-        self.input = Some(rest.to_owned());
-    }
-
-    /// Follows text that was put together on the way, in this shell.
-    pub(super) fn eval(&mut self, text: &str) -> Flow {
-        if !self.machine.spend((text.len() / 16) as u64, &self.place) {
-            return Flow::Exit;
-        }
-        // `eval "$(conda shell.bash hook)"` and its like.
-        if !text.is_empty() && known_start(text).is_empty() && !text.contains([' ', '\n']) {
-            self.unseen_script(text);
-            return Flow::Next;
-        }
-        // A script in quotes ends on its command's last line.
-        let first_line = self.last_line.saturating_sub(text.matches('\n').count());
-        let has_lines = text.contains('\n') && first_line >= self.place.line;
-        let mut origin = Origin {
-            start: self.place.clone(),
-            has_lines,
-            path: self.origin.path.clone(),
-        };
-        if has_lines {
-            origin.start.line = first_line;
-        }
-        self.script(&self.repository.script(text), origin)
-    }
-
-    fn source(&mut self, arguments: &[String]) -> Flow {
-        let Some((path, arguments)) = arguments.split_first() else {
-            return Flow::Next;
-        };
-        let Some((script, origin)) = self.script_at(path) else {
-            self.unseen_script(path);
-            return Flow::Next;
-        };
-        let outer = (!arguments.is_empty())
-            .then(|| mem::replace(&mut self.state.arguments, arguments.into()));
-        let flow = self.returning(|shell| shell.script(&script, origin));
-        if let Some(outer) = outer {
-            self.state.arguments = outer;
-        }
+        let flow = self.call(&words);
+        self.restore(outer);
         flow
     }
 
-    fn unseen_script(&mut self, name: &str) {
-        // These change the search path, and are no one's build settings.
-        let is_activation = ["activate", "conda", ".cargo/env"]
-            .iter()
-            .any(|part| crate::symbolic::shown(name).contains(part));
-        if !is_activation {
-            self.state.has_unseen_variables = true;
-            self.machine.see_toolkit(name);
-            let builds = kernfit_archive::split(name).1.contains("build");
-            self.gap(
-                if builds {
-                    GapKind::MayBuild
-                } else {
-                    GapKind::SetUp
-                },
-                format!("the sourced script {name}, which is not in the repository"),
-            );
+    fn restore(&mut self, hidden: Vec<(String, Option<Rc<Variable>>)>) {
+        for (name, variable) in hidden.into_iter().rev() {
+            let variables = Rc::make_mut(&mut self.state.variables);
+            match variable {
+                Some(variable) => variables.insert(name, variable),
+                None => variables.remove(&name),
+            };
         }
-        self.status = Status::Presumed;
+    }
+
+    fn values(&mut self, assignment: &Assignment) -> Vec<Text> {
+        let mut items = self.state.get(&assignment.name);
+        if assignment.is_array {
+            items.retain(|_| assignment.appends);
+            items.extend(self.fields(&assignment.values));
+        } else {
+            let value = self.text(&assignment.values[0]);
+            let index = assignment
+                .index
+                .as_ref()
+                .map_or("0".into(), |index| self.text(index));
+            match self.position(index.shown()).filter(|index| {
+                *index == 0
+                    || *index <= items.len() && !items.iter().take(index + 1).any(Text::is_opaque)
+            }) {
+                Some(index) if index == items.len() => items.push(value),
+                Some(index) if assignment.appends => items[index].push(&value),
+                Some(index) => items[index] = value,
+                None => {
+                    self.not_understood(&[index.within(&format!("{}[", assignment.name), "]=")]);
+                    items.push(value);
+                }
+            }
+        }
+        self.fuel_spent += items.len() as u64;
+        items
+    }
+
+    fn assign(&mut self, assignment: &Assignment) {
+        let items = self.values(assignment);
+        self.see_variable(&assignment.name, &Text::join(&items, " "));
+        self.state.entry(&assignment.name).items = items;
+    }
+
+    /// `export`, `local`, `declare` and `readonly`.
+    pub fn declare(&mut self, assignments: &[Assignment], words: &[Word]) -> Flow {
+        let words = self.fields(words);
+        let (keyword, arguments) = (words[0].shown(), Arguments::parse(&words[1..], ""));
+        let mut settings = Vec::new();
+        for operand in &arguments.operands {
+            settings.push(match (operand.setting(), operand.known()) {
+                (Some((name, value)), _) => (name, Some(vec![value])),
+                (_, Some(name)) => (name, None),
+                _ => return self.not_understood(&words),
+            });
+        }
+        for assignment in assignments {
+            settings.push((&assignment.name, Some(self.values(assignment))));
+        }
+        let is_understood = arguments.others("-a -r -x -g -ra -ar -p").is_empty();
+        let is_local =
+            !is_among(keyword, "export readonly") && !arguments.has("-g") && self.now.calls > 0;
+        for (name, items) in settings {
+            if is_local && !self.now.hidden.iter().any(|(hidden, _)| hidden == name) {
+                self.now
+                    .hidden
+                    .push((name.to_owned(), self.state.variables.get(name).cloned()));
+                self.state.entry(name).items.clear();
+            }
+            if let Some(items) = items {
+                self.see_variable(name, &Text::join(&items, " "));
+                self.state.entry(name).items = items;
+            }
+            if !is_understood || name == "IFS" {
+                self.state.entry(name).items = vec![Text::unknown(&format!("{keyword} {name}"))];
+                self.not_understood(&[words.clone(), vec![name.into()]].concat());
+            }
+            if keyword == "export" || arguments.has("-x") {
+                self.state.entry(name).is_exported = true;
+            }
+        }
+        DONE
+    }
+
+    /// Runs a function, a builtin or a program.
+    pub fn call(&mut self, words: &[Text]) -> Flow {
+        let Some((body, origin)) = self.state.functions.get(words[0].shown()).cloned() else {
+            return self.builtin(words).unwrap_or_else(|| self.launch(words));
+        };
+        let arguments = replace(&mut self.state.arguments, words[1..].to_vec());
+        let outer = std::mem::take(&mut self.now.hidden);
+        self.now.calls += 1;
+        let flow = self.run_at(&body, origin);
+        self.now.calls -= 1;
+        let hidden = replace(&mut self.now.hidden, outer);
+        self.restore(hidden);
+        self.state.arguments = arguments;
+        flow
+    }
+
+    fn builtin(&mut self, words: &[Text]) -> Option<Flow> {
+        let shown: Vec<_> = words.iter().map(Text::shown).collect();
+        let status = || {
+            shown.get(1).map_or(Status::Presumed, |code| {
+                number(code).map_or(Status::Presumed, |code| Status::Decided(code == 0))
+            })
+        };
+        match shown.as_slice() {
+            ["true" | ":" | "wait" | "umask" | "ulimit", ..] => {}
+            ["false", ..] => return Some(Flow::Next(Status::Decided(false))),
+            ["exit", ..] => return Some(Flow::Exit(status())),
+            ["return", ..] => return Some(Flow::Return(status())),
+            ["break"] => return Some(Flow::Break),
+            ["continue"] => return Some(Flow::Continue),
+            ["test", ..] => return Some(Flow::Next(self.test(&words[1..]).into())),
+            ["[", .., "]"] => {
+                return Some(Flow::Next(self.test(&words[1..words.len() - 1]).into()));
+            }
+            ["source" | ".", _, ..] => return Some(self.source(&words[1..])),
+            ["eval", ..] => return Some(self.evaluate(&Text::join(&words[1..], " "))),
+            ["cd" | "pushd", .., folder] if *folder != "-" => {
+                let folder = join(&self.state.folder, &words[words.len() - 1]);
+                let left = replace(&mut self.state.folder, folder);
+                self.state
+                    .pushed_folders
+                    .extend((shown[0] == "pushd").then(|| left.clone()));
+                self.state.entry("OLDPWD").items = vec![left.into()];
+            }
+            ["cd", "-"] => self.state.folder = join("/", self.state.get("OLDPWD").first()?),
+            ["popd"] => self.state.folder = self.state.pushed_folders.pop()?,
+            ["shift", ..] if self.state.has_any_arguments() => {
+                return Some(Flow::Next(Status::Undecided));
+            }
+            ["shift", count @ ..] => {
+                let count = number(count.first().unwrap_or(&"1"))?;
+                if count > self.state.arguments.len() {
+                    return Some(Flow::Next(Status::Decided(false)));
+                }
+                self.state.arguments.drain(..count);
+            }
+            ["set", "--", ..] => self.state.arguments = words[2..].to_vec(),
+            ["set", flags @ ..] => {
+                return Some(
+                    self.set(flags)
+                        .unwrap_or_else(|| self.not_understood(words)),
+                );
+            }
+            ["shopt", _, "nullglob" | "failglob" | "globstar" | "dotglob"] => {}
+            ["unset", names @ ..] if !names.concat().contains(['[', '-', '‹']) => {
+                names.iter().for_each(|name| self.state.unset(name))
+            }
+            ["read" | "mapfile" | "readarray" | "getopts", ..] | ["printf", "-v", ..] => {
+                let source = format!("what `{}` reads", shown[0]);
+                for name in shown[1..].iter().chain(&["OPTARG"]) {
+                    self.state.entry(name).items = vec![Text::unknown(&source)];
+                }
+                return Some(Flow::Next(Status::Undecided));
+            }
+            ["break" | "continue" | "unset" | "cd", ..] => return Some(self.not_understood(words)),
+            [name, ..] if is_among(name, NOT_INTERPRETED) => {
+                return Some(self.not_understood(words));
+            }
+            _ => return None,
+        }
+        Some(DONE)
+    }
+
+    /// The options of `set` or of a new shell. `None` if one changes what statements mean.
+    pub fn set(&mut self, flags: &[&str]) -> Option<Flow> {
+        for flag in flags {
+            match (flag.split_at_checked(1)?, *flag) {
+                (_, "pipefail") => self.state.has_pipefail = flags.iter().all(|flag| *flag != "+o"),
+                (_, "errexit") => self.state.ignores_errors = flags.contains(&"+o"),
+                (_, "nounset" | "xtrace" | "errtrace" | "--login" | "--noprofile" | "--norc") => {}
+                ((sign @ ("-" | "+"), letters), _)
+                    if letters.chars().all(|letter| "euxvoEcils".contains(letter)) =>
+                {
+                    if letters.contains('e') {
+                        self.state.ignores_errors = sign == "+";
+                    }
+                }
+                _ => return None,
+            }
+        }
+        Some(DONE)
     }
 }

@@ -1,212 +1,142 @@
-//! `docker run` and `docker exec`: a container's image, mounts, folder and variables.
+//! `docker run` and `docker exec`: the same commands at another site.
 
 use std::rc::Rc;
 
-use super::{
-    Flow, Shell, join,
-    state::{Environment, State},
-};
+use super::state::{DONE, Flow, Shell, State};
 use crate::{
-    builds::arguments::Arguments,
-    machine::GapKind,
-    symbolic::{known_start, unknown},
+    arguments::{Arguments, spelt},
+    text::Text,
+    trace::{Kind, Site, join},
 };
 
-/// The options of `run` and `exec` that take no value. There are fewer of these than of the others.
-const SWITCHES: [&str; 12] = [
-    "--rm",
-    "--detach",
-    "--interactive",
-    "--tty",
-    "--privileged",
-    "--init",
-    "--read-only",
-    "--publish-all",
-    "--quiet",
-    "--no-healthcheck",
-    "--oom-kill-disable",
-    "--sig-proxy",
-];
+const FOLLOWED: &str = "-v --volume --mount -e --env -w --workdir --name --entrypoint";
+const VALUED: &str = "--gpus --shm-size -u --user --network --net --ipc --device --group-add --cap-add --security-opt --ulimit \
+    --runtime --pid -p --hostname --label --memory --cpus --pull";
+const SWITCHES: &str =
+    "--rm -i -t -d -it -ti -dt -td -dit -itd --tty --interactive --detach --init --privileged";
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Container {
-    pub image: String,
-    /// As in `--platform`.
-    pub platform: Option<String>,
-    pub has_gpu: bool,
-    /// The path inside, and the runner's path. The longest comes first.
-    mounts: Vec<(String, String)>,
-    folder: String,
-    environment: Environment,
-}
-
-impl Container {
-    pub fn on_runner(&self, path: &str) -> String {
-        let mounted = self.mounts.iter().find_map(|(inside, outside)| {
-            let rest = path.strip_prefix(inside.as_str())?;
-            (rest.is_empty() || rest.starts_with('/')).then(|| format!("{outside}{rest}"))
+impl State {
+    /// A new container of `image`, with none of the runner's variables or files.
+    pub fn of_image(image: &Text) -> Self {
+        let site = Rc::new(Site {
+            image: Some(image.clone()),
+            mounts: Vec::new(),
         });
-        mounted.unwrap_or_else(|| format!("{}:{path}", self.image))
-    }
-}
-
-fn takes_value(option: &str) -> bool {
-    match option.strip_prefix("--") {
-        Some(_) => !SWITCHES.contains(&option),
-        None => !option[1..].starts_with(['d', 'i', 't', 'P', 'q']),
+        Self {
+            site,
+            folder: "/".to_owned(),
+            ..Self::default()
+        }
     }
 }
 
 impl Shell<'_> {
-    pub(super) fn docker(&mut self, arguments: &[String]) {
-        let arguments = arguments
-            .strip_prefix(&["container".to_owned()])
-            .unwrap_or(arguments);
-        let Some((action, rest)) = arguments.split_first() else {
-            return;
-        };
-        let (options, mut operands) = Arguments::leading_by(rest, takes_value);
-        // An unknown word before the image, such as `$GPU_FLAG`, stands for options.
-        let mut options = options;
-        while let [first, rest @ ..] = operands
-            && known_start(first).is_empty()
-            && rest.first().is_some_and(|next| next.starts_with('-'))
-        {
-            let (more, after) = Arguments::leading_by(rest, takes_value);
-            options.options.extend(more.options);
-            operands = after;
-        }
-        match (action.as_str(), operands.split_first()) {
-            ("run" | "create", Some((image, command))) => {
-                let container = self.container(image, &options);
-                let id = format!("container-{}", self.machine.containers.len());
-                for name in options.value("--name").into_iter().chain([id.as_str()]) {
-                    self.machine
-                        .containers
-                        .insert(name.to_owned(), container.clone());
-                }
-                let is_detached = options.has("--detach")
-                    || options
-                        .options
-                        .iter()
-                        .any(|(name, _)| !name.starts_with("--") && name.contains('d'));
-                let entry = options
-                    .value("--entrypoint")
-                    .filter(|entry| !entry.is_empty());
-                let command: Vec<_> = entry
-                    .map(str::to_owned)
-                    .into_iter()
-                    .chain(command.iter().cloned())
-                    .collect();
-                if is_detached || action == "create" {
-                    self.captured(|shell| shell.enter(container, &command));
-                    self.print(&format!("{id}\n"));
-                } else if command.is_empty() {
-                    self.gap(
-                        GapKind::MayBuild,
-                        format!("the entry point of the image {image}"),
-                    );
-                } else {
-                    self.enter(container, &command);
-                }
+    /// `None` for a subcommand that starts and builds nothing.
+    pub fn docker(&mut self, words: &[Text]) -> Option<Flow> {
+        let (verb, rest) = words.split_first()?;
+        match verb.shown() {
+            "buildx" | "image" | "container" => {
+                self.docker(rest.get(..).filter(|rest| rest.first() != Some(verb))?)
             }
-            ("exec", Some((name, command))) => match self.machine.containers.get(name).cloned() {
-                Some(mut container) => {
-                    self.apply(&options, &mut container);
-                    self.enter(container, command);
-                }
-                None => self.gap(
-                    GapKind::MayBuild,
-                    format!("`docker exec` in {name}, whose start was not seen"),
-                ),
-            },
-            ("build" | "buildx" | "compose", _) => self.gap(
-                GapKind::MayBuild,
-                format!("`docker {}`", arguments.join(" ")),
-            ),
-            _ => self.print(&unknown(&format!("docker {action}"))),
+            "build" => self.docker_build(rest),
+            "run" | "create" | "exec" => self.enter(rest, verb.shown() != "exec"),
+            _ => None,
         }
     }
 
-    fn container(&mut self, image: &str, options: &Arguments) -> Container {
-        let volume = |text: &str| {
-            let mut parts = text.split(':');
-            parts
-                .next()
-                .zip(parts.next())
-                .map(|(outside, inside)| (join("/", inside), self.on_runner(outside)))
+    fn enter(&mut self, mut words: &[Text], is_new: bool) -> Option<Flow> {
+        let valued = format!("{FOLLOWED} {VALUED} --platform --env-file");
+        let mut arguments = Arguments::default();
+        let (subject, command) = loop {
+            let (some, rest) = Arguments::leading(words, &valued);
+            arguments.options.extend(some.options);
+            match rest {
+                // A hole with options after it stands for more options.
+                [hole, next, ..] if hole.is_opaque() && next.start().starts_with('-') => {
+                    arguments.options.push((hole.to_string(), hole.clone()))
+                }
+                _ => break rest.split_first()?,
+            }
+            words = &rest[1..];
         };
-        let mount = |text: &str| {
-            let field = |names: &[&str]| {
-                text.split(',')
-                    .filter_map(|field| field.split_once('='))
-                    .find(|(name, _)| names.contains(name))
-            };
-            Some((
-                join("/", field(&["target", "dst", "destination"])?.1),
-                self.on_runner(field(&["source", "src"])?.1),
-            ))
-        };
-        let mut mounts: Vec<_> = options
-            .values("-v --volume")
-            .filter_map(volume)
-            .chain(options.values("--mount").filter_map(mount))
+        let mut inside = self
+            .containers
+            .get(subject.shown())
+            .cloned()
+            .unwrap_or_else(|| State::of_image(subject));
+        self.configure(&mut inside, &arguments);
+        for (name, value) in arguments.others(&format!("{FOLLOWED} {VALUED} {SWITCHES}")) {
+            self.act(
+                Kind::Change,
+                spelt(&name, &value).within("starts a container with ", ""),
+            );
+        }
+        let is_detached = is_new && arguments.has("-d -dt -td -dit -itd --detach");
+        if is_detached || command.is_empty() {
+            let id = Text::unknown(&format!("container {}", self.containers.len()));
+            self.write(&id);
+            for name in arguments.values("--name").chain([&id]) {
+                self.containers.insert(name.to_string(), inside.clone());
+            }
+        }
+        let command: Vec<_> = arguments
+            .values("--entrypoint")
+            .chain(command)
+            .cloned()
             .collect();
-        mounts.sort_by_key(|(inside, _)| std::cmp::Reverse(inside.len()));
-        let mut container = Container {
-            image: image.to_owned(),
-            platform: options.value("--platform").map(str::to_owned),
-            has_gpu: options.has("--gpus")
-                || options.value("--runtime") == Some("nvidia")
-                || options
-                    .values("--device")
-                    .any(|device| device.contains("/dev/kfd")),
-            mounts,
-            folder: unknown("the image's working folder"),
-            environment: Environment::new(),
+        if command.is_empty() {
+            self.act(Kind::Check, subject.within("runs the image ", ""));
+            return Some(DONE);
+        }
+        let process = |shell: &mut Self| {
+            shell.subshell(|shell| {
+                shell.state = inside;
+                shell.launch(&command)
+            })
         };
-        self.apply(options, &mut container);
-        container
+        Some(if is_detached {
+            self.capture(process).1
+        } else {
+            process(self)
+        })
     }
 
-    /// The options that `run` and `exec` share.
-    fn apply(&mut self, options: &Arguments, container: &mut Container) {
-        if let Some(folder) = options.value("-w --workdir") {
-            container.folder = join("/", folder);
-        }
-        let files: Vec<_> = options
-            .values("--env-file")
-            .map(|path| self.read_file(path).unwrap_or_default())
-            .collect();
-        for setting in files
-            .iter()
-            .flat_map(|file| file.lines())
-            .chain(options.values("-e --env"))
-        {
-            let inherited = || Some((setting, self.state.get(setting)?));
-            if let Some((name, value)) = setting.split_once('=').or_else(inherited) {
-                self.machine.see_variable(name, value, &self.place);
-                container
-                    .environment
-                    .insert(name.to_owned(), value.to_owned());
-            }
-        }
-    }
-
-    fn enter(&mut self, container: Container, command: &[String]) {
-        let mut state = State::default();
-        state.folder = container.folder.as_str().into();
-        for (name, value) in &container.environment {
-            state.set_exported(name, value.clone());
-        }
-        state.container = Some(Rc::new(container));
-        self.depth += 1;
-        self.subshell(state, |shell| {
-            if shell.depth < super::flow::MAX_DEPTH {
-                shell.program(command);
-            }
-            Flow::Next
+    fn configure(&mut self, inside: &mut State, arguments: &Arguments) {
+        let field = |mount: &Text, names: [&str; 2]| {
+            let fields = mount.split(",");
+            fields
+                .iter()
+                .find_map(|field| names.iter().find_map(|name| field.strip_prefix(name)))
+        };
+        let mounts = arguments.values("--mount").filter_map(|mount| {
+            Some(vec![
+                field(mount, ["source=", "src="])?,
+                field(mount, ["target=", "dst="])?,
+            ])
         });
-        self.depth -= 1;
+        for volume in arguments
+            .values("-v --volume")
+            .map(|volume| volume.split(":"))
+            .chain(mounts)
+        {
+            if let [outside, target, ..] = volume.as_slice() {
+                let outside = join(&self.state.folder, outside);
+                Rc::make_mut(&mut inside.site).mount(
+                    &self.state.site,
+                    &outside,
+                    &join("/", target),
+                );
+            }
+        }
+        for variable in arguments.values("-e --env") {
+            let passed = || Some((variable.shown(), self.state.get(variable.shown()).pop()?));
+            if let Some((name, value)) = variable.setting().or_else(passed) {
+                self.see_variable(name, &value);
+                inside.export(name, value);
+            }
+        }
+        if let Some(folder) = arguments.value("-w --workdir") {
+            inside.folder = join("/", folder);
+        }
     }
 }

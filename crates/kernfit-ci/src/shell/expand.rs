@@ -1,351 +1,296 @@
-//! Words to text: parameters, substitutions, field splitting and patterns.
+//! From words to the texts that a command receives.
 
-use regex_lite::Regex;
+use wildmatch::WildMatch;
 
 use super::{
-    Shell, Status,
-    state::one_of,
-    word::{Parameter, Piece, Word},
+    replay::is_about_the_trigger,
+    state::Shell,
+    syntax::{Cursor, Parameter, Piece, Word},
 };
-use crate::symbolic::{self, is_known, unknown};
+use crate::text::Text;
 
-/// Starts of the names of variables that runners, images and set-up actions provide.
-const PROVIDED: [&str; 22] = [
-    "GITHUB_",
-    "RUNNER_",
-    "BASH",
-    "CONDA",
-    "CUDA_HOME",
-    "CUDA_PATH",
-    "ROCM_PATH",
-    "HIP_PATH",
-    "ONEAPI_",
-    "ANDROID_",
-    "JAVA_HOME",
-    "VCPKG_",
-    "PATH",
-    "LD_LIBRARY_PATH",
-    "USER",
-    "RANDOM",
-    "OSTYPE",
-    "HOSTNAME",
-    "UID",
-    "EUID",
-    "NUMBER_OF_PROCESSORS",
-    "PIPESTATUS",
-];
-const LONGEST_WORD: usize = 1 << 18;
+/// Patterns are tried on every part of a value, which takes quadratic time.
+const LONGEST_EDITED: usize = 500;
 
-impl Shell<'_> {
-    /// Expands words into a command's arguments.
-    pub(super) fn fields(&mut self, words: &[Word]) -> Vec<String> {
-        let mut fields = Vec::with_capacity(words.len());
-        for word in words {
-            let mut field: Option<String> = None;
-            for part in &word.0 {
-                let splits = !part.quoted && !matches!(part.piece, Piece::Text(_));
-                for (index, value) in self.values(&part.piece).into_iter().enumerate() {
-                    if index > 0 {
-                        fields.extend(field.take());
-                    }
-                    if !splits {
-                        match &mut field {
-                            Some(field) => field.push_str(&value),
-                            None => field = Some(value),
-                        }
-                        continue;
-                    }
-                    let separators = self.state.get("IFS").unwrap_or(" \t\n");
-                    for (index, piece) in value.split(|c| separators.contains(c)).enumerate() {
-                        if index > 0 {
-                            fields.extend(field.take());
-                        }
-                        if !piece.is_empty() {
-                            field.get_or_insert_default().push_str(piece);
-                        }
-                    }
+/// The finished fields of a command line, and the one that is being made.
+#[derive(Default)]
+struct Fields {
+    done: Vec<Text>,
+    open: Option<Text>,
+}
+
+impl Fields {
+    fn add(&mut self, items: &[Text], splits: bool) {
+        if let ([item], false) = (items, splits) {
+            return self.open.get_or_insert_default().push(item);
+        }
+        for (index, item) in items.iter().enumerate() {
+            for (position, part) in item
+                .split(if splits { " \t\n" } else { "" })
+                .iter()
+                .enumerate()
+            {
+                if index + position > 0 {
+                    self.done.extend(self.open.take());
+                }
+                if !splits || !part.shown().is_empty() {
+                    self.open.get_or_insert_default().push(part);
                 }
             }
-            fields.extend(field);
         }
-        fields
+    }
+}
+
+/// Whether the text may be part of `{a,b}` or `{1..3}`, of which bash makes several words.
+fn has_braces(text: &str) -> bool {
+    text.contains(['{', '}']) && (text.contains(',') || text.contains(".."))
+}
+
+impl Shell<'_> {
+    /// Words as a command receives them. File name patterns stay as they are.
+    pub fn fields(&mut self, words: &[Word]) -> Vec<Text> {
+        let mut fields = Fields::default();
+        for word in words {
+            self.expand(word, false, &mut fields);
+            fields.done.extend(fields.open.take());
+        }
+        fields.done
     }
 
-    /// Expands a word without splitting it, as in an assignment.
-    pub(super) fn text(&mut self, word: &Word) -> String {
-        self.joined(word, |text, _| text)
+    /// The words of a line that is not part of a script. As in a Dockerfile, no value is split.
+    pub fn fields_of(&mut self, line: &Text) -> Vec<Text> {
+        match Cursor::new(line, 0, 0).words(" \t\n", "") {
+            Some(words) => words.iter().map(|word| self.text(word)).collect(),
+            None => vec![Text::unknown(line.shown())],
+        }
     }
 
-    /// Expands a word, passing each part and whether it is quoted through `spell`.
-    pub(super) fn joined(&mut self, word: &Word, spell: impl Fn(String, bool) -> String) -> String {
-        word.0
-            .iter()
-            .map(|part| spell(self.values(&part.piece).join(" "), part.quoted))
-            .collect()
+    /// A word that is not split, as in an assignment.
+    pub fn text(&mut self, word: &Word) -> Text {
+        let mut fields = Fields::default();
+        self.expand(word, true, &mut fields);
+        self.bounded(Text::join(fields.done.iter().chain(&fields.open), " "))
     }
 
-    fn values(&mut self, piece: &Piece) -> Vec<String> {
-        let values = match piece {
-            Piece::Text(text) => return vec![text.clone()],
-            Piece::Parameter(parameter) => self.parameter(parameter).unwrap_or_else(|| {
-                let value = self.look_up(&parameter.name).unwrap_or_default().join(" ");
-                vec![unknown(&format!("from {value}"))]
-            }),
-            Piece::Arithmetic(word) => vec![
-                self.arithmetic(word)
-                    .map_or_else(|| unknown("a number"), |value| value.to_string()),
-            ],
-            Piece::Output(statements, source) => {
-                let place = (self.place.clone(), self.last_line);
-                let output = self.captured(|shell| {
-                    shell.subshell(shell.state.clone(), |shell| shell.block(statements))
-                });
-                (self.place, self.last_line) = place;
-                let output = output.trim_end_matches('\n');
-                vec![if output.is_empty() && self.status != Status::Success {
-                    unknown(source)
-                } else {
-                    output.to_owned()
-                }]
+    /// One piece of a word, not split.
+    pub fn text_of_piece(&mut self, piece: &Piece) -> Text {
+        let mut fields = Fields::default();
+        self.expand_piece(piece, true, &mut fields);
+        Text::join(fields.done.iter().chain(&fields.open), " ")
+    }
+
+    /// A pattern of plain text, `*` and `?`. `None` for any other.
+    pub fn pattern(&mut self, word: &Word) -> Option<String> {
+        let mut pattern = String::new();
+        for (piece, is_quoted) in &word.0 {
+            let text = self.text_of_piece(piece);
+            let special = if *is_quoted { "*?" } else { "[(\\" };
+            pattern += text
+                .known()
+                .filter(|text| !text.contains(|c| special.contains(c)))?;
+        }
+        Some(pattern)
+    }
+
+    /// Whether `subject` matches the pattern, unless that depends on a hole.
+    pub fn matches(&mut self, subject: &Text, pattern: &Word) -> Option<bool> {
+        match self.pattern(pattern)? {
+            pattern if pattern == "*" => Some(true),
+            pattern if !pattern.contains(['*', '?']) => subject.equals(&pattern.into()),
+            pattern => Some(WildMatch::new(&pattern).matches(subject.known()?)),
+        }
+    }
+
+    fn expand(&mut self, word: &Word, is_whole: bool, fields: &mut Fields) {
+        for (piece, is_quoted) in &word.0 {
+            match piece {
+                Piece::Text(text) if !is_quoted && has_braces(text.shown()) => {
+                    fields.add(&[Text::unknown(text.shown())], false)
+                }
+                _ => self.expand_piece(piece, is_whole || *is_quoted, fields),
             }
-        };
-        let bytes: usize = values.iter().map(String::len).sum();
-        let is_affordable = self
-            .machine
-            .spend((bytes / 256 + values.len() / 16) as u64, &self.place);
-        if is_affordable && bytes <= LONGEST_WORD {
-            values
-        } else {
-            vec![unknown("long text")]
         }
     }
 
-    /// A variable's items. `None` if it is not set.
-    pub(super) fn look_up(&self, name: &str) -> Option<Vec<String>> {
-        let state = &self.state;
-        let single = match name {
-            "@" | "*" => return Some(state.arguments.to_vec()),
-            "#" => state.arguments.len().to_string(),
-            "0" => state.program.to_string(),
-            "?" if self.status == Status::Success => "0".to_owned(),
-            "?" if self.status == Status::Failure => "1".to_owned(),
-            "?" | "$" | "!" | "-" => unknown(&format!("${name}")),
-            "PWD" => state.folder.to_string(),
-            "BASH_SOURCE" => self.origin.path.to_string(),
-            _ => match (name.parse::<usize>(), state.variable(name)) {
-                (Ok(position), _) => state.arguments.get(position.checked_sub(1)?)?.clone(),
-                (_, Some(variable)) => return Some(variable.items.to_vec()),
-                _ if self.may_be_provided(name) => unknown(&format!("${name}")),
-                _ => return None,
+    fn expand_piece(&mut self, piece: &Piece, is_whole: bool, fields: &mut Fields) {
+        let items = match piece {
+            Piece::Text(text) => vec![text.clone()],
+            Piece::Output(statement) => {
+                let (output, _) =
+                    self.capture(|shell| shell.subshell(|shell| shell.run(statement)));
+                vec![output.slice(0..output.shown().trim_end_matches('\n').len())]
+            }
+            Piece::Parameter(parameter) => match self.parameter(parameter, is_whole) {
+                Some(items) => items,
+                None => return self.expand(&parameter.operand, is_whole, fields),
             },
         };
-        Some(vec![single])
+        let items: Vec<_> = items.into_iter().map(|item| self.bounded(item)).collect();
+        fields.add(&items, !is_whole);
     }
 
-    fn may_be_provided(&self, name: &str) -> bool {
-        let is_environment_name = !name.contains(char::is_lowercase);
-        self.state.has_unseen_variables && is_environment_name
-            || PROVIDED.iter().any(|start| name.starts_with(start))
-    }
-
-    /// `None` where an operator meets unknown text.
-    fn parameter(&mut self, parameter: &Parameter) -> Option<Vec<String>> {
-        let Parameter {
-            name,
-            prefix,
-            index,
-            operator,
-            operand,
-            second,
-        } = parameter;
-        let selector = index.as_ref().and_then(Word::bare).unwrap_or(name);
-        let is_list = matches!(selector, "@" | "*");
-        let mut items = self.look_up(name).unwrap_or_default();
-        if !is_list {
-            let position = index
-                .as_ref()
-                .map_or(Some(0), |index| self.arithmetic(index))?;
-            let position = if position < 0 {
-                position.saturating_add(items.len() as i64)
-            } else {
-                position
-            };
-            // An unknown item may stand for several.
-            let before = &items[..(position.max(0) as usize).min(items.len())];
-            if position >= items.len() as i64 && !before.iter().all(|item| is_known(item)) {
-                return None;
+    /// The items of a name, and whether they are to stay apart as those of `"$@"` do.
+    fn items(&mut self, parameter: &Parameter) -> (Vec<Text>, bool) {
+        let name = parameter.name.as_str();
+        let index = parameter.index.as_ref().map(|index| self.text(index));
+        self.now.has_read_the_trigger |= is_about_the_trigger(name);
+        let state = &self.state;
+        let all = match (name, name.parse::<usize>()) {
+            ("@" | "*" | "#", _) | (_, Ok(1..))
+                if state.has_any_arguments() && (name != "@" || !parameter.operator.is_empty()) =>
+            {
+                return (vec![Text::unknown("an argument")], false);
             }
-            items = items
-                .into_iter()
-                .skip(usize::try_from(position).ok()?)
+            ("@" | "*", _) => return (state.arguments.clone(), true),
+            ("#", _) if state.arguments.iter().all(|word| word.is_empty().is_some()) => {
+                vec![state.arguments.len().to_string().into()]
+            }
+            ("#" | "?" | "$" | "!" | "-", _) => vec![Text::unknown(&format!("${name}"))],
+            ("PWD", _) => vec![state.folder.as_str().into()],
+            ("0" | "BASH_SOURCE", _) => vec![state.script.clone()],
+            (_, Ok(position)) => state
+                .arguments
+                .iter()
+                .skip(position.saturating_sub(1))
                 .take(1)
-                .collect();
-        }
-        let all_known = items.iter().all(|item| is_known(item));
-        match prefix {
-            Some('!') if is_list => {
-                items = (0..items.len()).map(|index| index.to_string()).collect()
-            }
-            Some(_) if !all_known => return None,
-            Some('#') if is_list => return Some(vec![items.len().to_string()]),
-            Some('#') => return Some(vec![items.concat().chars().count().to_string()]),
-            Some(_) => items = self.look_up(&items.concat()).unwrap_or_default(),
-            None => {}
-        }
-        match *operator {
-            "" | "?" | ":?" => {}
-            "-" | ":-" | "=" | ":=" | "+" | ":+" => items = self.defaulted(parameter, items),
-            ":" if is_list => {
-                let skipped = self
-                    .arithmetic(operand)?
-                    .saturating_sub(i64::from(index.is_none()));
-                items = self.sliced(items, skipped, second.as_ref())?;
-            }
-            _ if !all_known => return None,
-            ":" => {
-                let skipped = self.arithmetic(operand)?;
-                items = vec![
-                    self.sliced(items.concat().chars().collect(), skipped, second.as_ref())?
-                        .into_iter()
-                        .collect(),
-                ];
-            }
-            _ => {
-                items = items
-                    .iter()
-                    .map(|item| self.edited(item, parameter))
-                    .collect::<Option<_>>()?
-            }
-        }
-        Some(match selector {
-            "@" => items,
-            _ if items.len() == 1 => items,
-            _ => {
-                let separator = self.state.get("IFS").and_then(|all| all.get(..1));
-                vec![items.join(separator.unwrap_or(" "))]
-            }
-        })
-    }
-
-    fn defaulted(&mut self, parameter: &Parameter, items: Vec<String>) -> Vec<String> {
-        let value = items.join(" ");
-        let is_missing = match symbolic::is_empty(&value) {
-            Some(true) if !parameter.operator.starts_with(':') => Some(items.is_empty()),
-            is_empty => is_empty,
-        };
-        let items = match (is_missing, parameter.operator.ends_with('+')) {
-            (Some(true), false) | (Some(false), true) => vec![self.text(&parameter.operand)],
-            (Some(_), _) => items,
-            (None, true) => vec![one_of("", &self.text(&parameter.operand))],
-            (None, false) => vec![one_of(&value, &self.text(&parameter.operand))],
-        };
-        if parameter.operator.ends_with('=') {
-            self.state.set_items(&parameter.name, items.clone());
-        }
-        items
-    }
-
-    fn sliced<T>(&mut self, items: Vec<T>, skipped: i64, length: Option<&Word>) -> Option<Vec<T>> {
-        let count = items.len() as i64;
-        let start = if skipped < 0 {
-            count.saturating_add(skipped)
-        } else {
-            skipped
-        };
-        let end = match length.map_or(Some(count), |length| self.arithmetic(length))? {
-            length if length < 0 => count.saturating_add(length),
-            length => start.saturating_add(length),
-        };
-        Some(
-            items
-                .into_iter()
-                .take(end.max(0) as usize)
-                .skip(start.max(0) as usize)
+                .cloned()
                 .collect(),
-        )
-    }
-
-    /// Applies `#`, `%`, `/` and the case operators.
-    fn edited(&mut self, value: &str, parameter: &Parameter) -> Option<String> {
-        let operator = parameter.operator;
-        let pattern = self.pattern(&parameter.operand, operator != "#");
-        let regex = match operator {
-            ",," => return Some(value.to_lowercase()),
-            "^^" => return Some(value.to_uppercase()),
-            "#" | "##" => format!("^{pattern}(.*)$"),
-            "%" => format!("^(.*){pattern}$"),
-            "%%" => format!("^(.*?){pattern}$"),
-            "/#" => format!("^{pattern}"),
-            "/%" => format!("{pattern}$"),
-            "/" | "//" => pattern,
-            _ => return None,
+            // Scripts give defaults to what they expect the workflow to set.
+            _ if parameter.operator.ends_with(['-', '=', '+'])
+                && !state.variables.contains_key(name) =>
+            {
+                Vec::new()
+            }
+            _ => state.get(name),
         };
-        let regex = self.compiled(&format!("(?s){regex}"), value)?;
-        if !operator.starts_with('/') {
-            return Some(regex.replace(value, "$1").into_owned());
+        match index.as_ref().map_or("0", Text::shown) {
+            "@" | "*" => (all, true),
+            index => match self.position(index) {
+                Some(index) if !all.iter().take(index).any(Text::is_opaque) => {
+                    (all.into_iter().skip(index).take(1).collect(), false)
+                }
+                _ => (vec![Text::unknown(&format!("{name}[{index}]"))], false),
+            },
         }
-        let replacement = parameter
-            .second
-            .as_ref()
-            .map(|word| self.text(word))
-            .unwrap_or_default();
-        let limit = usize::from(operator != "//");
-        (value.len() * replacement.len() <= 16 * LONGEST_WORD).then(|| {
-            regex
-                .replacen(value, limit, regex_lite::NoExpand(&replacement))
-                .into_owned()
+    }
+
+    /// An array's index: a number, or a variable that holds one.
+    pub fn position(&self, index: &str) -> Option<usize> {
+        number(index).or_else(|| number(self.state.get(index).first()?.shown()))
+    }
+
+    /// `None` where the operand takes the parameter's place.
+    fn parameter(&mut self, parameter: &Parameter, is_whole: bool) -> Option<Vec<Text>> {
+        let Parameter { name, operator, .. } = parameter;
+        let (items, is_list) = self.items(parameter);
+        let joined = Text::join(&items, " ");
+        let unknown = || Text::unknown(&format!("{name}{operator} of {joined}"));
+        let is_missing = if operator.starts_with(':') {
+            joined.is_empty()
+        } else {
+            Some(items.is_empty())
+        };
+        let is_star = name == "*" || parameter.index.as_ref().and_then(Word::bare) == Some("*");
+        let value = match (*operator, is_missing) {
+            _ if parameter.prefix == Some('!') => match is_list {
+                true => {
+                    return Some(
+                        items
+                            .iter()
+                            .enumerate()
+                            .map(|(index, item)| {
+                                if item.is_opaque() {
+                                    unknown()
+                                } else {
+                                    index.to_string().into()
+                                }
+                            })
+                            .collect(),
+                    );
+                }
+                false => unknown(),
+            },
+            _ if parameter.prefix.is_some() => match joined.known() {
+                Some(_) if is_list => items.len().to_string().into(),
+                Some(text) => text.chars().count().to_string().into(),
+                None => unknown(),
+            },
+            (":-" | "-", Some(true)) | (":+" | "+", Some(false)) => return None,
+            (":+" | "+", Some(true)) if is_list => return Some(Vec::new()),
+            (":+" | "+", Some(true)) => Text::default(),
+            (":=" | "=", Some(true)) => {
+                let value = self.text(&parameter.operand);
+                self.state.entry(name).items = vec![value.clone()];
+                value
+            }
+            ("" | ":?" | "?", _) | (":-" | "-" | ":=" | "=", Some(false)) => {
+                return Some(if is_list && !(is_star && is_whole) {
+                    items
+                } else {
+                    vec![joined]
+                });
+            }
+            (":", _) if name == "@" && is_list && parameter.second.is_none() => {
+                match number(self.text(&parameter.operand).shown())
+                    .and_then(|first| first.checked_sub(1))
+                {
+                    Some(skipped) => return Some(items.into_iter().skip(skipped).collect()),
+                    None => unknown(),
+                }
+            }
+            _ => {
+                let value = joined
+                    .known()
+                    .filter(|value| !is_list && value.is_ascii() && value.len() <= LONGEST_EDITED);
+                value
+                    .and_then(|value| self.edit(value, parameter))
+                    .map_or_else(unknown, Text::from)
+            }
+        };
+        Some(vec![value])
+    }
+
+    fn edit(&mut self, value: &str, parameter: &Parameter) -> Option<String> {
+        self.fuel_spent += value.len() as u64;
+        let operand = self.pattern(&parameter.operand)?;
+        let second = parameter.second.as_ref().map(|word| self.text(word));
+        let matches = |part: &str| WildMatch::new(&operand).matches(part);
+        let mut starts = (0..=value.len()).filter(|&end| matches(&value[..end]));
+        let mut ends = (0..=value.len()).filter(|&start| matches(&value[start..]));
+        Some(match parameter.operator {
+            "#" => value[starts.next().unwrap_or(0)..].to_owned(),
+            "##" => value[starts.next_back().unwrap_or(0)..].to_owned(),
+            "%" => value[..ends.next_back().unwrap_or(value.len())].to_owned(),
+            "%%" => value[..ends.next().unwrap_or(value.len())].to_owned(),
+            ",," if operand.is_empty() => value.to_lowercase(),
+            "^^" if operand.is_empty() => value.to_uppercase(),
+            ":" => {
+                let length = second.map_or(Some(usize::MAX), |length| number(length.shown()))?;
+                value.chars().skip(number(&operand)?).take(length).collect()
+            }
+            "/" | "//" if !operand.is_empty() && !operand.contains(['*', '?', '#', '%']) => {
+                let times = if parameter.operator == "/" {
+                    1
+                } else {
+                    usize::MAX
+                };
+                value.replacen(
+                    &operand,
+                    second
+                        .unwrap_or_default()
+                        .known()
+                        .filter(|new| !new.contains('&'))?,
+                    times,
+                )
+            }
+            _ => return None,
         })
     }
+}
 
-    /// A regular expression, charged for what matching `subject` may cost.
-    pub(super) fn compiled(&mut self, regex: &str, subject: &str) -> Option<Regex> {
-        let is_affordable = self
-            .machine
-            .spend((regex.len() * subject.len() / 256) as u64, &self.place);
-        Regex::new(regex)
-            .ok()
-            .filter(|_| is_affordable && is_known(regex))
-    }
-
-    /// A glob as a regular expression.
-    fn pattern(&mut self, word: &Word, is_greedy: bool) -> String {
-        self.joined(word, |text, quoted| {
-            let escaped = regex_lite::escape(&text);
-            if quoted {
-                return escaped;
-            }
-            let any = if is_greedy { ".*" } else { ".*?" };
-            let wild = escaped.replace(r"\?", ".").replace(r"\*", any);
-            match text.contains('[') && text.contains(']') {
-                true => wild
-                    .replace(r"\[!", "[^")
-                    .replace(r"\[\^", "[^")
-                    .replace(r"\[", "[")
-                    .replace(r"\]", "]")
-                    .replace(r"\-", "-"),
-                false => wild,
-            }
-        })
-    }
-
-    pub(super) fn matches_pattern(&mut self, subject: &str, word: &Word) -> Option<bool> {
-        let is_wild =
-            |piece: &Piece| !matches!(piece, Piece::Text(text) if !text.contains(['*', '?', '[']));
-        if word
-            .0
-            .iter()
-            .all(|part| part.quoted || !is_wild(&part.piece))
-        {
-            return symbolic::equal(subject, &self.text(word));
-        }
-        let pattern = self.pattern(word, true);
-        let is_extended_glob = pattern.contains(r"\(");
-        if pattern != ".*" && !is_known(subject) || is_extended_glob {
-            return None;
-        }
-        Some(
-            self.compiled(&format!("(?s)^{pattern}$"), subject)?
-                .is_match(subject),
-        )
-    }
+/// A plain decimal number. Bash reads one with a leading zero as octal.
+pub fn number(text: &str) -> Option<usize> {
+    text.parse()
+        .ok()
+        .filter(|number: &usize| number.to_string() == text)
 }

@@ -1,147 +1,198 @@
-//! Small programs whose output scripts compute with.
+//! Files, and the few programs whose output follows from their arguments and input.
 
-use super::{Shell, Status, join, word::unescaped};
-use crate::symbolic::{is_known, unknown};
+use super::{
+    expand::number,
+    state::{Shell, doubtful},
+};
+use crate::{
+    arguments::Arguments,
+    text::Text,
+    trace::{Kind, join},
+};
 
 impl Shell<'_> {
-    /// What `name` prints, if that can be known.
-    pub(super) fn filter(&mut self, name: &str, arguments: &[String]) -> Option<String> {
-        let words: Vec<_> = arguments
-            .iter()
-            .map(String::as_str)
-            .filter(|word| *word != "--")
-            .collect();
-        let input = self.input.clone();
-        let known_input = input.as_deref().filter(|input| is_known(input));
-        let each_line = |edit: &dyn Fn(&str) -> String| {
-            Some(known_input?.lines().map(|line| edit(line) + "\n").collect())
+    /// The repository's path for a path that a script names.
+    pub fn locate(&self, path: &Text) -> Option<String> {
+        self.state.site.locate(&join(&self.state.folder, path))
+    }
+
+    /// What the job wrote there, or else the repository's file, or else a hole.
+    pub fn read_file(&mut self, path: &Text) -> Text {
+        let written = self.files.get(&join(&self.state.folder, path)).cloned();
+        let stored = || {
+            Some(Text::from(
+                &*self.repository.text(&self.locate(path)?).ok()?,
+            ))
         };
-        let output = match (name, words.as_slice()) {
-            ("dirname", [path]) if is_known(path) => {
-                match path.trim_end_matches('/').rsplit_once('/') {
-                    Some(("", _)) => "/\n".to_owned(),
-                    Some((folder, _)) => format!("{folder}\n"),
-                    None => ".\n".to_owned(),
-                }
+        let text = written
+            .or_else(stored)
+            .unwrap_or_else(|| Text::unknown(&format!("the text of {path}")));
+        self.bounded(text)
+    }
+
+    /// Writes or appends. Known text in a file that is no log may change a later build.
+    pub fn write_file(&mut self, path: &Text, text: &Text, appends: bool) {
+        let name = path.shown();
+        if name.starts_with("/dev/")
+            || number(name).is_some()
+            || name.contains("GITHUB_STEP_SUMMARY")
+        {
+            return;
+        }
+        let full = join(&self.state.folder, path);
+        if !full.starts_with("/github/file_commands/")
+            && !text.is_opaque()
+            && !name.ends_with(".log")
+        {
+            self.act(
+                Kind::Change,
+                Text::join([&text.within("writes `", "` to "), path], ""),
+            );
+        }
+        let mut content = if appends {
+            self.files.remove(&full).unwrap_or_default()
+        } else {
+            Text::default()
+        };
+        content.push(&if self.doubts() > 0 {
+            doubtful(text)
+        } else {
+            text.clone()
+        });
+        let content = self.bounded(content);
+        self.files.insert(full, content);
+    }
+
+    /// The output of a command that does nothing but write it. `None` for any other.
+    pub fn filter(&mut self, words: &[Text]) -> Option<Text> {
+        let shown: Vec<_> = words.iter().map(Text::shown).collect();
+        let line: Text = match shown.as_slice() {
+            ["echo", "-n", ..] => return Some(Text::join(&words[2..], " ")),
+            ["echo", "-e", ..] => {
+                Text::join(&words[2..], " ").map(|text| text.replace("\\n", "\n"))
             }
-            ("basename", [path]) => {
-                format!("{}\n", kernfit_archive::split(path.trim_end_matches('/')).1)
+            ["echo", ..] => Text::join(&words[1..], " "),
+            ["printf", _, ..] => return printf(words[1].known()?, &words[2..]),
+            ["cat"] => return self.now.input.clone(),
+            ["cat", _] => return Some(self.read_file(&words[1])),
+            ["tee", .., _] => {
+                let input = self.now.input.clone()?;
+                self.write_file(&words[words.len() - 1], &input, shown[1] == "-a");
+                return Some(input);
             }
-            ("realpath", [path]) | ("realpath" | "readlink", ["-f" | "-e" | "-m", path]) => {
-                join(&self.state.folder, path) + "\n"
+            ["seq", first, last] => {
+                let numbers = number(first)?..=number(last).filter(|last| *last < 100)?;
+                return Some(
+                    numbers
+                        .map(|number| format!("{number}\n"))
+                        .collect::<String>()
+                        .into(),
+                );
             }
-            ("cygpath", [_, path]) => format!("{path}\n"),
-            ("git", ["rev-parse", "--show-toplevel"]) => {
-                let below = self
-                    .in_repository(".")?
-                    .split_terminator('/')
-                    .map(|_| "../")
-                    .collect::<String>();
-                join(&self.state.folder, &below) + "\n"
+            ["pwd", ..] => self.state.folder.as_str().into(),
+            ["realpath", _] | ["readlink", "-f" | "-e", _] => {
+                join(&self.state.folder, words.last()?).into()
             }
-            ("uname", [] | ["-s"]) => self.machine.platform.kernel()?.to_owned(),
-            ("uname", ["-m"]) if self.state.container.is_none() => {
-                self.machine.platform.processor()?.to_owned()
-            }
-            ("mktemp", _) => format!("/tmp/{}\n", self.place.line),
-            ("seq", [last]) => sequence("1", last)?,
-            ("seq", [first, last]) => sequence(first, last)?,
-            ("cat", [] | ["-"]) => input?,
-            ("cat", [path]) => self.read_file(path)?,
-            ("tee", _) => {
-                let text = input.unwrap_or_else(|| unknown("input"));
-                for path in words.iter().filter(|word| !word.starts_with('-')) {
-                    self.write_file(path, &text, words.contains(&"-a"));
-                }
-                text
-            }
-            ("tr", ["-d", set]) => {
-                let set = characters(set)?;
-                known_input?.replace(|c| set.contains(&c), "")
-            }
-            ("tr", [from, to]) if !from.starts_with('-') || *from == "-" => {
-                let (from, to) = (characters(from)?, characters(to)?);
-                let translate = |c| {
-                    from.iter()
-                        .position(|&old| old == c)
-                        .and_then(|at| to.get(at).or(to.last()).copied())
-                };
-                known_input?
-                    .chars()
-                    .map(|c| translate(c).unwrap_or(c))
-                    .collect()
-            }
-            ("cut", _) => {
-                let options = words.concat();
-                let (delimiter, fields) = options.strip_prefix("-d")?.split_once("-f")?;
-                let range = |text: &str| {
-                    let (first, last) = text.split_once('-').unwrap_or((text, text));
-                    Some(
-                        first.parse::<usize>().ok()?..=if last.is_empty() {
-                            usize::MAX
-                        } else {
-                            last.parse().ok()?
-                        },
-                    )
-                };
-                let ranges: Vec<_> = fields.split(',').map(range).collect::<Option<_>>()?;
-                each_line(&|line| {
-                    let is_kept = |number| {
-                        !line.contains(delimiter)
-                            || ranges.iter().any(|range| range.contains(&number))
-                    };
-                    let kept = (1..)
-                        .zip(line.split(delimiter))
-                        .filter(|(number, _)| is_kept(*number));
-                    kept.map(|(_, field)| field)
-                        .collect::<Vec<_>>()
-                        .join(delimiter)
-                })?
-            }
-            ("sed", [script] | ["-e", script]) => {
-                let (old, new, count) = plain_substitution(script)?;
-                (known_input?.len() * new.len() < 1 << 22).then_some(())?;
-                each_line(&|line| line.replacen(&old, new, count))?
+            ["git", "rev-parse", "--show-toplevel"] => self
+                .state
+                .site
+                .mounts
+                .iter()
+                .find(|(_, source)| source.as_deref() == Some(""))?
+                .0
+                .as_str()
+                .into(),
+            ["dirname", ..] => words
+                .last()?
+                .known()?
+                .rsplit_once('/')
+                .map_or(".", |(folder, _)| folder)
+                .into(),
+            ["basename", _] => words[1]
+                .known()?
+                .trim_end_matches('/')
+                .rsplit('/')
+                .next()?
+                .into(),
+            ["nproc", ..] | ["sysctl", "-n", "hw.ncpu" | "hw.logicalcpu"] => Text::unknown("nproc"),
+            ["uname"] | ["uname", "-s"] => self.platform.kernel()?.into(),
+            ["uname", "-m"] | ["arch"] => self.platform.processor()?.into(),
+            ["tr" | "cut" | "sed" | "awk", ..]
+                if words.iter().all(|word| word.known().is_some()) =>
+            {
+                let input = self.now.input.as_ref()?.known()?.strip_suffix('\n')?;
+                edit_line(
+                    Some(input).filter(|line| !line.contains('\n'))?,
+                    &shown,
+                    words,
+                )?
+                .into()
             }
             _ => return None,
         };
-        self.machine.spend((output.len() / 256) as u64, &self.place);
-        self.status = Status::Success;
-        Some(output)
+        Some(line.within("", "\n"))
     }
 }
 
-fn sequence(first: &str, last: &str) -> Option<String> {
-    let (first, last): (u8, u8) = (first.parse().ok()?, last.parse().ok()?);
-    Some((first..=last).map(|number| format!("{number}\n")).collect())
-}
-
-fn characters(set: &str) -> Option<Vec<char>> {
-    match set {
-        "[:upper:]" | "A-Z" => Some(('A'..='Z').collect()),
-        "[:lower:]" | "a-z" => Some(('a'..='z').collect()),
-        "[:space:]" => Some(vec![' ', '\t', '\r', '\n']),
-        _ if set.len() > 16 || set.len() > 2 && set.contains(['-', '[']) => None,
-        _ => Some(unescaped(set).chars().collect()),
+/// Only `%s` and `\n`, with as many arguments as the format takes.
+fn printf(format: &str, arguments: &[Text]) -> Option<Text> {
+    let format = format.replace("\\n", "\n");
+    let parts: Vec<_> = format.split("%s").collect();
+    let is_plain = parts.len() == arguments.len() + 1 && !parts.concat().contains(['%', '\\']);
+    let mut output = Text::from(is_plain.then_some(parts[0])?);
+    for (argument, after) in arguments.iter().zip(&parts[1..]) {
+        output.push(&argument.within("", after));
     }
+    Some(output)
 }
 
-/// `s/old/new/` where neither side has a special character.
-fn plain_substitution(script: &str) -> Option<(String, &str, usize)> {
-    let rest = script.strip_prefix('s')?;
-    let ["", old, new, flags @ ("" | "g")] = *rest.split(rest.chars().next()?).collect::<Vec<_>>()
-    else {
-        return None;
+/// The forms of `tr`, `cut` and `sed` with which scripts take a version apart.
+fn edit_line(line: &str, shown: &[&str], words: &[Text]) -> Option<String> {
+    let is_plain = |text: &str| {
+        text.chars()
+            .all(|c| c.is_ascii_alphanumeric() || " _-,;:".contains(c))
     };
-    let is_special = old
-        .replace("\\.", "")
-        .contains(['\\', '.', '*', '[', '^', '$'])
-        || new.contains(['\\', '&']);
-    (!is_special && !old.is_empty()).then(|| {
-        (
-            old.replace("\\.", "."),
-            new,
-            if flags == "g" { usize::MAX } else { 1 },
-        )
-    })
+    match shown {
+        ["tr", "[:upper:]", "[:lower:]"]
+        | ["tr", "A-Z", "a-z"]
+        | ["awk", "{print tolower($0)}"] => Some(line.to_ascii_lowercase()),
+        ["tr", old, "\\n"] if old.len() == 1 => Some(line.replace(old, "\n")),
+        ["tr", "-d", unwanted] if unwanted.len() == 1 => Some(line.replace(unwanted, "")),
+        ["tr", old, new] if old.len() == 1 && new.len() == 1 => Some(line.replace(old, new)),
+        ["cut", ..] => {
+            let arguments = Arguments::parse(&words[1..], "-d -f");
+            let (separator, wanted) = (
+                arguments.value("-d")?.shown(),
+                arguments.value("-f")?.shown(),
+            );
+            let (first, last) = wanted
+                .split_once('-')
+                .or(wanted
+                    .strip_prefix("1,")
+                    .filter(|last| *last == "2")
+                    .map(|last| ("1", last)))
+                .unwrap_or((wanted, wanted));
+            let fields = line
+                .split(separator)
+                .take(number(last)?)
+                .skip(number(first)?.checked_sub(1)?);
+            (words.len() <= 5 && line.contains(separator))
+                .then(|| fields.collect::<Vec<_>>().join(separator))
+        }
+        ["sed", script] => match script.split('/').collect::<Vec<_>>()[..] {
+            ["s", old, new, flags @ ("" | "g")]
+                if !old.is_empty()
+                    && is_plain(&old.replace("\\.", ""))
+                    && is_plain(&new.replace('.', "")) =>
+            {
+                Some(line.replacen(
+                    &old.replace("\\.", "."),
+                    new,
+                    if flags == "g" { usize::MAX } else { 1 },
+                ))
+            }
+            _ => None,
+        },
+        _ => None,
+    }
 }

@@ -6,8 +6,9 @@ use std::sync::LazyLock;
 
 use regex_lite::Regex;
 
-use crate::{builds::programs::mentions_a_build, symbolic::unknown};
+use crate::{arguments::is_among, text::Text};
 
+/// The languages of Windows steps.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Language {
     PowerShell,
@@ -43,6 +44,7 @@ static CMD: LazyLock<Rules> = LazyLock::new(|| {
     rules(&[
         (r"(?i)^(@?echo off|@?rem\b|::).*", ""),
         (r#"(?i)^set\s+"?(\w+)=(.*?)"?$"#, "export $1=\"$2\""),
+        (r"(?i)^set\s+/a\s+(\w+)=(.*)", "export $1=($2)"),
         (r"%(\w+)%", "$${$1}"),
         (r"(?i)^cd /d\b", "cd"),
         (";", "\\;"),
@@ -50,54 +52,57 @@ static CMD: LazyLock<Rules> = LazyLock::new(|| {
 });
 
 /// Keeps every command on its line.
-pub fn as_shell(text: &str, language: Language) -> String {
+pub fn as_shell(text: &Text, language: Language) -> Text {
     let (continuation, rules, brackets) = match language {
         Language::PowerShell => ('`', &*POWERSHELL, ['{', '}']),
         Language::Cmd => ('^', &*CMD, ['(', ')']),
     };
     let (mut result, mut line, mut joined_lines, mut depth) =
-        (String::new(), String::new(), 0, 0usize);
-    for physical in text.lines().map(str::trim).chain([""]) {
+        (Text::default(), Text::default(), 0, 0usize);
+    for physical in text.within("", "\n").split("\n") {
         joined_lines += 1;
-        if let Some(start) = physical.strip_suffix(continuation) {
-            line.extend([start, " "]);
+        let shown = physical.shown().trim_end();
+        let indent = shown.len() - shown.trim_start().len();
+        line.push(
+            &physical
+                .slice(indent..shown.strip_suffix(continuation).unwrap_or(shown).len())
+                .within("", " "),
+        );
+        if shown.ends_with(continuation) {
             continue;
         }
-        line.push_str(physical);
-        let respelt = rules
-            .iter()
-            .fold(line.replace('\\', "/"), |line, (rule, with)| {
-                rule.replace_all(&line, *with).into_owned()
-            });
-        let is_plain = !respelt.replace("${", "").contains(['{', '(', ')', '`'])
-            && !respelt.starts_with('}')
-            && respelt.matches('"').count() % 2 == 0
-            && !["if ", "for ", "else", "exit "]
-                .iter()
-                .any(|keyword| respelt.to_lowercase().starts_with(keyword));
-        let statement = match respelt.split_once('=') {
-            _ if respelt.starts_with('#') => String::new(),
-            _ if is_plain => respelt,
-            Some((name, value))
-                if name
-                    .trim_start_matches("export ")
-                    .chars()
-                    .all(|c| c.is_alphanumeric() || c == '_') =>
-            {
-                format!("{name}={}", unknown(value))
-            }
-            // A command of unknown name is listed as not followed.
-            _ if mentions_a_build(&line) => unknown(&line),
-            _ => String::new(),
-        };
-        result += &match depth > 0 && !statement.is_empty() {
-            true => format!("[ {} ] && {statement}", unknown("a condition")),
-            false => statement,
-        };
-        result += &"\n".repeat(joined_lines);
-        depth = (depth + line.matches(brackets[0]).count())
-            .saturating_sub(line.matches(brackets[1]).count());
-        (line, joined_lines) = (String::new(), 0);
+        let statement = respelt(&line.slice(0..line.shown().len() - 1), rules);
+        if depth > 0 && !statement.shown().is_empty() {
+            result.push(&Text::unknown("a condition").within("[ ", " ] && "));
+        }
+        result.push(&statement.within("", &"\n".repeat(joined_lines)));
+        let [opened, closed] = brackets.map(|bracket| line.shown().matches(bracket).count());
+        (depth, line, joined_lines) = ((depth + opened).saturating_sub(closed), Text::default(), 0);
     }
     result
+}
+
+/// A line that is more than a plain command or assignment becomes a command that is not known.
+fn respelt(line: &Text, rules: &Rules) -> Text {
+    let apply =
+        |text: String, (rule, with): &(Regex, &str)| rule.replace_all(&text, *with).into_owned();
+    let respelt = line.map(|known| rules.iter().fold(known.replace('\\', "/"), apply));
+    let shown = respelt.shown();
+    let keyword = shown.split(' ').next().unwrap_or("").to_lowercase();
+    let is_plain = !shown.replace("${", "").contains(['{', '(', ')', '`'])
+        && shown.matches('"').count().is_multiple_of(2)
+        && !is_among(&keyword, "if for else exit }");
+    let is_name = |name: &str| {
+        name.trim_start_matches("export ")
+            .chars()
+            .all(|c| c.is_alphanumeric() || c == '_')
+    };
+    match respelt.setting() {
+        _ if shown.starts_with('#') || is_among(shown, "} )") => Text::default(),
+        _ if is_plain => respelt,
+        Some((name, value)) if is_name(name) => {
+            Text::unknown(value.shown()).within(&format!("{name}="), "")
+        }
+        _ => Text::unknown(line.shown()),
+    }
 }

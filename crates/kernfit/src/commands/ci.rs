@@ -12,14 +12,14 @@ use crate::shared::{
 /// A job takes about 3 kB.
 const MOST_MEGABYTES: u64 = 200;
 
-/// Which CI builds does another job already cover, and what would removing one lose?
+/// Which GPUs does each CI job build for, and which jobs does another already cover?
 ///
 /// Reads GitHub Actions workflows and follows their scripts, without running anything.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
   kernfit ci
-  kernfit ci ../project --gpu H100 --gpu MI300X       also: does any job build for these?
+  kernfit ci ../project --gpu H100 --gpu MI300X       does any job build for these, or test on them?
   gh api --paginate repos/OWNER/NAME/actions/runs/RUN/jobs > jobs.json
   kernfit ci --jobs-json jobs.json                    the dearest findings first
   kernfit ci --format sarif > kernfit.sarif")]

@@ -1,89 +1,16 @@
+#[cfg(unix)]
+mod bash;
+mod checkout;
+mod gpus;
+mod purposes;
+mod workflows;
+
 use std::fs;
 
-use serde_json::{Value, json};
-use tempfile::TempDir;
+use checkout::{CPU, Checkout, FILES, GPU};
+use serde_json::json;
 
-use crate::support::{self, Run, each, kernfit};
-
-const CPU: &str = ".github/workflows/cpu.yml";
-const GPU: &str = ".github/workflows/gpu.yml";
-const FILES: [&str; 4] = [CPU, GPU, "ci/build.sh", "tracer/CMakeLists.txt"];
-
-struct Checkout(TempDir);
-
-impl Checkout {
-    fn example() -> Self {
-        let checkout = Self(TempDir::new().unwrap());
-        for file in FILES {
-            checkout.write(
-                file,
-                fs::read(support::repository().join("examples/ci").join(file)).unwrap(),
-            );
-        }
-        checkout
-    }
-
-    /// The example's sources, and one workflow with these jobs, each a list of steps after a checkout.
-    fn with_jobs(jobs: &[(&str, &str)]) -> Self {
-        let checkout = Self::example();
-        let job = |(id, steps): &(&str, &str)| {
-            let steps = steps.replace('\n', "\n    ");
-            format!(
-                "  {id}:\n    runs-on: ubuntu-24.04\n    steps:\n    - uses: actions/checkout@v4\n    {steps}\n"
-            )
-        };
-        checkout.write(
-            CPU,
-            format!(
-                "name: CPU\non: pull_request\njobs:\n{}",
-                jobs.iter().map(job).collect::<String>()
-            ),
-        );
-        fs::remove_file(checkout.0.path().join(GPU)).unwrap();
-        checkout
-    }
-
-    fn write(&self, file: &str, bytes: impl AsRef<[u8]>) -> &Self {
-        let path = self.0.path().join(file);
-        fs::create_dir_all(path.parent().unwrap()).unwrap();
-        fs::write(path, bytes).unwrap();
-        self
-    }
-
-    fn edit(&self, file: &str, old: &str, new: &str) -> &Self {
-        let text = fs::read_to_string(self.0.path().join(file)).unwrap();
-        assert!(text.contains(old), "{old}");
-        self.write(file, text.replace(old, new))
-    }
-
-    fn run(&self, flags: &[&str]) -> Run {
-        support::run(
-            support::command()
-                .current_dir(self.0.path())
-                .arg("ci")
-                .args(flags),
-        )
-    }
-
-    fn report(&self) -> Value {
-        self.run(&["--format=json"]).json()
-    }
-
-    fn relations(&self) -> Vec<String> {
-        let report = self.report();
-        let line = |it: &Value| {
-            ["job", "relation", "by_job"]
-                .map(|key| it[key].as_str().unwrap())
-                .join(" ")
-        };
-        report["covered"]
-            .as_array()
-            .unwrap()
-            .iter()
-            .map(line)
-            .collect()
-    }
-}
+use crate::support::{each, kernfit};
 
 #[test]
 fn a_cpu_job_is_covered_with_differences_and_its_losses_are_named() {
@@ -109,75 +36,60 @@ fn a_cpu_job_is_covered_with_differences_and_its_losses_are_named() {
 }
 
 #[test]
-fn changes_that_break_the_cover_cancel_or_downgrade_it() {
-    let overlap: &[&str] = &["compile overlap test"];
-    for (file, old, new, expected) in [
-        (GPU, "ci/build.sh shared", "true", overlap),
-        (
-            GPU,
-            "docker exec -w /src \"$box\" ci/build.sh shared",
-            "[ -f /x ] && docker exec -w /src \"$box\" ci/build.sh shared",
-            overlap,
-        ),
+fn changes_that_break_the_cover_cancel_it() {
+    let shared = "docker exec -w /src \"$box\" ci/build.sh shared";
+    for (file, old, new) in [
+        (GPU, "ci/build.sh shared", "true"),
+        (GPU, shared, &format!("[ -f /x ] && {shared}")[..]),
         (
             GPU,
             "  push: {branches: [main]}\n  pull_request:",
             "  workflow_dispatch:",
-            &[],
         ),
-        (
-            GPU,
-            "pull_request:",
-            "pull_request: {paths: ['tracer/**']}",
-            &[],
-        ),
-        (GPU, "    steps:", "    if: vars.GPU_ON\n    steps:", &[]),
+        (GPU, "pull_request:", "pull_request: {paths: ['tracer/**']}"),
+        (GPU, "    steps:", "    if: vars.GPU_ON\n    steps:"),
         (
             GPU,
             "    steps:",
             "    if: github.event_name == 'push'\n    steps:",
-            &[],
         ),
-        (GPU, "{path: project}", "{path: project, ref: stable}", &[]),
+        (GPU, "{path: project}", "{path: project, ref: stable}"),
         (
             GPU,
             "{path: project}",
             "{path: project, repository: someone/else}",
-            &[],
         ),
-        (
-            GPU,
-            "    steps:",
-            "    if: github.repository == 'a/b'\n    steps:",
-            &["compile covered-with-differences test"],
-        ),
-        (CPU, "ubuntu-24.04]", "windows-2025]", &[]),
+        (CPU, "ubuntu-24.04]", "windows-2025]"),
         (
             CPU,
             "    steps:",
             "    container: x\n    env: {CUDAARCHS: '90'}\n    steps:",
-            &[],
         ),
-        (CPU, "-DTRACER_TESTS=OFF", "-DTRACER_PYTHON=ON", &[]),
+        (CPU, "-DTRACER_TESTS=OFF", "-DTRACER_PYTHON=ON"),
         (
             CPU,
             "      - run: |",
             "      - run: bazel build //...\n      - run: |",
-            overlap,
         ),
         (
             CPU,
             "      - run: |",
             "      - uses: someone/compile@v1\n      - run: |",
-            overlap,
         ),
     ] {
         assert_eq!(
-            Checkout::example().edit(file, old, new).relations(),
-            expected,
+            Checkout::example().edit(file, old, new).claims(),
+            [""; 0],
             "{new}"
         );
     }
+    let at_home = "    if: github.repository == 'a/b'\n    steps:";
+    assert_eq!(
+        Checkout::example()
+            .edit(GPU, "    steps:", at_home)
+            .claims(),
+        ["compile covered-with-differences test"]
+    );
 }
 
 #[test]
@@ -209,7 +121,7 @@ fn a_job_that_does_more_covers_in_one_direction() {
             "pip install ./tracer",
             "cd tracer && python setup.py install && pytest",
         ),
-        ("cargo build", "cargo test"),
+        ("cargo build", "cargo build && ./target/debug/try"),
         ("make lib", "make lib docs"),
         (
             "TORCH_CUDA_ARCH_LIST=8.0 python -m build",
@@ -243,6 +155,7 @@ fn reusable_workflows_get_their_inputs_and_matrices_their_lint() {
         [
             "duplicate-matrix-cell",
             "gpu-not-built",
+            "gpu-not-tested",
             "invalid-target-list",
             "mergeable-builds",
             "target-dropped"
@@ -345,7 +258,12 @@ fn endless_scripts_stop_at_a_limit_and_are_never_covered() {
             ),
         ]);
         checkout.write("ci/again.sh", "bash ci/again.sh");
-        assert_eq!(checkout.relations(), ["b overlap a"], "{script:.40}");
+        assert_eq!(checkout.claims(), [""; 0], "{script:.40}");
+        assert_eq!(
+            checkout.report()["jobs"][1]["not_followed"][0]["kind"],
+            "not-understood",
+            "{script:.40}"
+        );
     }
 }
 

@@ -1,0 +1,150 @@
+//! The targets that jobs build, wherever they are set.
+
+use serde_json::{Value, json};
+
+use super::checkout::{CPU, Checkout, step};
+use crate::support::each;
+
+/// `job: toolkit: targets`, for each row.
+fn rows(checkout: &Checkout) -> Vec<String> {
+    let row = |row: &Value| {
+        let targets: Vec<_> = row["targets"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|name| name.as_str().unwrap())
+            .collect();
+        format!(
+            "{}: {}: {}",
+            row["job"].as_str().unwrap(),
+            row["toolkit"].as_str().unwrap(),
+            targets.join(" ")
+        )
+    };
+    checkout.report()["targets"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(row)
+        .collect()
+}
+
+#[test]
+fn a_dockerfile_is_followed_with_its_arguments_and_only_the_stages_that_are_needed() {
+    let action = "- uses: docker/build-push-action@v6\n  with:\n    file: ci/Dockerfile\n    build-args: |\n      CUDA=13.0.1\n      ARCHS=10.0";
+    let checkout = Checkout::with_jobs(&[
+        ("action", action),
+        (
+            "amd",
+            &step("docker buildx build --target amd -f ci/Dockerfile ."),
+        ),
+        ("plain", &step("docker build -f ci/Dockerfile .")),
+    ]);
+    checkout.write(
+        "ci/Dockerfile",
+        "ARG CUDA=12.8.1\nFROM rocm/dev-ubuntu-24.04:6.4 AS amd\nCOPY . /src\nRUN PYTORCH_ROCM_ARCH=gfx942 pip wheel /src\n\
+         FROM nvidia/cuda:${CUDA}-devel AS builder\nARG ARCHS=\"8.0 9.0\"\nENV TORCH_CUDA_ARCH_LIST=$ARCHS\nWORKDIR /src\nCOPY . .\n\
+         RUN --mount=type=cache,target=/root/.cache \\\n  # a comment\n  pip wheel .\nFROM scratch\nCOPY --from=builder /src/dist /\n",
+    );
+    assert_eq!(
+        rows(&checkout),
+        [
+            "action: CUDA 13.0: sm_100",
+            "amd: ROCm 6.4: gfx942",
+            "plain: CUDA 12.8: sm_80 sm_90"
+        ]
+    );
+}
+
+#[test]
+fn cibuildwheels_variables_beat_its_file_and_the_runners_stay_outside() {
+    let checkout = Checkout::with_jobs(&[
+        (
+            "file",
+            "- uses: pypa/cibuildwheel@v3\n  env: {TORCH_CUDA_ARCH_LIST: '7.5'}",
+        ),
+        (
+            "variable",
+            "- run: python -m cibuildwheel\n  env: {CIBW_ENVIRONMENT_LINUX: 'CMAKE_ARGS=\"-DX=1 -DCMAKE_CUDA_ARCHITECTURES=86-real\"'}",
+        ),
+    ]);
+    checkout.write(
+        "pyproject.toml",
+        "[tool.cibuildwheel]\nenvironment = {TORCH_CUDA_ARCH_LIST = '7.0'}\n[tool.cibuildwheel.linux]\n\
+         before-all = ['dnf install -y cuda-nvcc-12-6']\nenvironment = {TORCH_CUDA_ARCH_LIST = '8.0;9.0a'}",
+    );
+    assert_eq!(
+        rows(&checkout),
+        [
+            "file: CUDA 12.6: sm_80 sm_90a",
+            "variable: CUDA 12.6: sm_86"
+        ]
+    );
+}
+
+#[test]
+fn commands_that_are_handed_to_a_shared_workflow_are_followed() {
+    let checkout = Checkout::with_jobs(&[]);
+    let inputs = "runner: linux.g5.4xlarge.nvidia.gpu\n      gpu-arch-type: cuda\n      gpu-arch-version: '12.4'\n      \
+        script: |\n        export TORCH_CUDA_ARCH_LIST=8.6\n        pip install .\n        pytest";
+    checkout.write(CPU, format!("on: push\njobs:\n  a:\n    uses: some/infra/.github/workflows/linux_job.yml@main\n    with:\n      {inputs}"));
+    assert_eq!(rows(&checkout), ["a: CUDA 12.4: sm_86"]);
+    let report = checkout.run(&["--format=json", "--gpu=A10G,L4"]).json();
+    assert_eq!(report["gpus"][0]["tested_by"], json!(["a (cpu.yml)"]));
+    assert!(
+        report["findings"]
+            .to_string()
+            .contains("No job is seen to run tests on L4."),
+        "{report}"
+    );
+}
+
+#[test]
+fn a_switch_may_name_a_target_and_mkl_is_no_gpu_toolkit() {
+    let checkout = Checkout::with_jobs(&[
+        (
+            "mkl",
+            &step(
+                "sudo apt-get install intel-oneapi-mkl-devel; . /opt/intel/oneapi/setvars.sh; cmake tracer",
+            ),
+        ),
+        (
+            "switch",
+            &step(
+                "cmake tracer -DLib_ARCH_HOPPER90=ON -DLib_ARCH_VOLTA70=OFF -DLib_ARCH_POWER9=ON",
+            ),
+        ),
+    ]);
+    assert_eq!(rows(&checkout), ["switch: CUDA: sm_90"]);
+}
+
+#[test]
+fn without_a_fleet_the_current_gpus_are_held_against_the_jobs() {
+    let checkout = Checkout::with_jobs(&[
+        ("a", &step("TORCH_CUDA_ARCH_LIST='8.0 9.0' pip wheel .")),
+        (
+            "b",
+            &step("FAST=1 TORCH_CUDA_ARCH_LIST='9.0 10.0+PTX' pip wheel ."),
+        ),
+    ]);
+    let report = checkout.report();
+    let gpus = report["gpus"].as_array().unwrap();
+    let jobs =
+        |gpu: &str, how: &str| gpus.iter().find(|row| row["gpu"] == gpu).unwrap()[how].clone();
+    assert_eq!(
+        (jobs("sm_75", "built_by"), jobs("sm_75", "unknown_in")),
+        (json!([]), json!([]))
+    );
+    assert_eq!(jobs("sm_89", "built_by"), json!(["a (cpu.yml)"]));
+    assert_eq!(jobs("sm_120", "jit_by"), json!(["b (cpu.yml)"]));
+    assert!(
+        !each(&report["gpus"], "gpu")
+            .iter()
+            .any(|gpu| *gpu == "sm_70" || gpu.starts_with("gfx"))
+    );
+    let twice = "a (cpu.yml) and b (cpu.yml) each compile the same sources for sm_90, with CUDA on Linux X64.";
+    assert!(
+        each(&report["findings"], "message").contains(&twice),
+        "{report}"
+    );
+}
