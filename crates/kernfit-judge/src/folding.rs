@@ -53,7 +53,11 @@ fn brings_about(root: &Cause<'_>, later: &Cause<'_>) -> bool {
         (Problem::Conflict { installed, .. }, _) => {
             is_same_package
                 && installed.framework().is_some()
-                && (is_about_loading || matches!(later.problem, Problem::Blocked { .. } | Problem::OtherToolkit { .. }))
+                && (is_about_loading
+                    || matches!(
+                        later.problem,
+                        Problem::Blocked { .. } | Problem::OtherToolkit { .. }
+                    ))
         }
         (Problem::Libraries { .. }, Problem::Symbols { .. }) => is_same_package,
         (

@@ -59,8 +59,12 @@ impl<'a> Linkage<'a> {
 
     /// Whether `package` takes symbols from files of `provider` whose own symbols are known.
     pub fn binds_to(&self, package: &Package, provider: &Package) -> bool {
-        let takes = |user: Held<'_>| std::ptr::eq(user.package, package) && !user.binary.links.imports.is_empty();
-        let gives = |held: Held<'_>| std::ptr::eq(held.package, provider) && held.binary.links.exports.is_some();
+        let takes = |user: Held<'_>| {
+            std::ptr::eq(user.package, package) && !user.binary.links.imports.is_empty()
+        };
+        let gives = |held: Held<'_>| {
+            std::ptr::eq(held.package, provider) && held.binary.links.exports.is_some()
+        };
         self.needs
             .iter()
             .any(|need| need.user.is_some_and(takes) && need.found.held().is_some_and(gives))
@@ -372,8 +376,17 @@ impl<'a> Loader<'a> {
                 ));
                 if linkage.loaded.len() == 1 {
                     // A statement does not say which of the package's files opens them.
-                    let own = self.all.iter().filter(|held| std::ptr::eq(held.package, package));
-                    let own = own.flat_map(|held| held.binary.links.rpath.iter().chain(&held.binary.links.runpath));
+                    let own = self
+                        .all
+                        .iter()
+                        .filter(|held| std::ptr::eq(held.package, package));
+                    let own = own.flat_map(|held| {
+                        held.binary
+                            .links
+                            .rpath
+                            .iter()
+                            .chain(&held.binary.links.runpath)
+                    });
                     let own: BTreeSet<_> = own.collect();
                     let folders: Vec<_> = folders.iter().chain(own).cloned().collect();
                     let by_statement = self.opened(package, user, stated.iter().copied(), &folders);

@@ -73,7 +73,12 @@ pub(crate) fn conflicts<'a>(
 }
 
 /// The builds of other packages that `package` refuses, because another CUDA release made them.
-pub(crate) fn other_toolkits<'a>(package: &'a Package, gpu: &Gpu, inventory: &'a Inventory, loader: &Loader<'a>) -> Vec<Cause<'a>> {
+pub(crate) fn other_toolkits<'a>(
+    package: &'a Package,
+    gpu: &Gpu,
+    inventory: &'a Inventory,
+    loader: &Loader<'a>,
+) -> Vec<Cause<'a>> {
     let toolkit = |package: &Package| {
         let code = package.judge(gpu, Scope::Package);
         let core = code.units.iter().filter(|judged| judged.role == Role::Core);
@@ -83,10 +88,17 @@ pub(crate) fn other_toolkits<'a>(package: &'a Package, gpu: &Gpu, inventory: &'a
         let Fact::SameToolkitAs(name) = fact else {
             return None;
         };
-        let mut candidates = inventory.packages.iter().filter(|other| other.answers_to(name) && loader.can_see(package, other));
+        let mut candidates = inventory
+            .packages
+            .iter()
+            .filter(|other| other.answers_to(name) && loader.can_see(package, other));
         let (installed, its) = candidates.find_map(|other| Some((other, toolkit(other)?)))?;
         let own = toolkit(package).filter(|own| *own != its)?;
-        Some(Cause::new(Problem::OtherToolkit { installed, own, its }))
+        Some(Cause::new(Problem::OtherToolkit {
+            installed,
+            own,
+            its,
+        }))
     };
     package.facts().filter_map(refused).collect()
 }

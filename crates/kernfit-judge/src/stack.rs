@@ -242,7 +242,12 @@ impl<'a> Trial<'a> {
             consults_the_toolkit |= needs.consults_the_toolkit(linkage);
             let mut causes = needs.causes(linkage);
             causes.extend(symbols::causes(linkage, loader));
-            causes.extend(requirements::other_toolkits(package, &self.gpu, self.inventory, loader));
+            causes.extend(requirements::other_toolkits(
+                package,
+                &self.gpu,
+                self.inventory,
+                loader,
+            ));
             let loads = causes.iter().all(|cause| cause.severity != Severity::Error);
             let is_proven = |framework: &Package| loads && linkage.binds_to(package, framework);
             let conflicts = requirements::conflicts(package, self.inventory, loader, is_proven);

@@ -90,7 +90,11 @@ fn words_for<'a>(subject: &Subject<'_, 'a>, cause: &Cause<'a>) -> Option<Words> 
             installed,
             versions,
         } => packages::conflict(subject, installed, versions, cause.severity),
-        Problem::OtherToolkit { installed, own, its } => packages::other_toolkit(subject, installed, *own, *its),
+        Problem::OtherToolkit {
+            installed,
+            own,
+            its,
+        } => packages::other_toolkit(subject, installed, *own, *its),
         Problem::Overwritten {
             files,
             by_gpu_build,

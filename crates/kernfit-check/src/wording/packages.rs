@@ -1,9 +1,9 @@
 //! Sentences about which packages are installed together.
 
 use kernfit_archive::split;
-use kernfit_report::words;
+use kernfit_report::{Severity, words};
 use kernfit_scan::{Overwritten, Package, canonical};
-use kernfit_target::Vendor;
+use kernfit_target::{Vendor, Version};
 
 use super::subject::{Subject, Words};
 use crate::evidence::spelt;
@@ -129,7 +129,12 @@ pub(super) fn nothing_to_judge(subject: &Subject<'_, '_>) -> Words {
     )
 }
 
-pub(super) fn conflict(subject: &Subject<'_, '_>, installed: &Package, versions: &str, severity: Severity) -> Words {
+pub(super) fn conflict(
+    subject: &Subject<'_, '_>,
+    installed: &Package,
+    versions: &str,
+    severity: Severity,
+) -> Words {
     let (name, other) = (subject.bare_name(), &installed.name);
     let outlook = match severity {
         Severity::Error => "",
@@ -153,13 +158,22 @@ pub(super) fn conflict(subject: &Subject<'_, '_>, installed: &Package, versions:
     Words::new(message, fix)
 }
 
-pub(super) fn other_toolkit(subject: &Subject<'_, '_>, installed: &Package, own: Version, its: Version) -> Words {
+pub(super) fn other_toolkit(
+    subject: &Subject<'_, '_>,
+    installed: &Package,
+    own: Version,
+    its: Version,
+) -> Words {
     let message = format!(
         "{} was built with CUDA {own}, and cannot be imported beside {}, which was built with CUDA {its}.",
         subject.opening(),
         installed.label()
     );
-    let fix = format!("Install {} and {} together, from one index.", subject.bare_name(), installed.name);
+    let fix = format!(
+        "Install {} and {} together, from one index.",
+        subject.bare_name(),
+        installed.name
+    );
     Words::new(message, fix)
 }
 

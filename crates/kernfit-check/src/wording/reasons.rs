@@ -90,7 +90,9 @@ fn of_problem(subject: &Subject<'_, '_>, problem: &Problem<'_>) -> String {
         Problem::Symbols { provider, .. } => {
             format!("needs symbols that {} lacks", provider.package.label())
         }
-        Problem::OtherToolkit { installed, .. } => format!("built with another CUDA than {}", installed.name),
+        Problem::OtherToolkit { installed, .. } => {
+            format!("built with another CUDA than {}", installed.name)
+        }
         Problem::Conflict {
             installed,
             versions,

@@ -12,7 +12,9 @@ fn each_kind_of_package_gets_the_verdict_that_is_known_for_it() {
         let (status, report) = check(&format!("tests/inventories/{inventory}.json"), arguments);
         let verdicts = each(&report["results"], "verdict");
         if verdicts != [expected] || status != i32::from(expected == "fails") {
-            wrong.push(format!("{row}\n  got {verdicts:?} and exit status {status}"));
+            wrong.push(format!(
+                "{row}\n  got {verdicts:?} and exit status {status}"
+            ));
         }
     }
     assert!(wrong.is_empty(), "{}", wrong.join("\n"));
