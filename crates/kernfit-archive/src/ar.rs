@@ -2,7 +2,7 @@
 
 use std::io::{self, Read};
 
-use crate::{Entry, Stream, invalid};
+use crate::{Entry, Stream, invalid, name_of};
 
 const MAGIC_SIZE: u64 = 8;
 const MAX_NAMES: u64 = 64 << 20;
@@ -76,7 +76,7 @@ pub fn for_each(
             // The other names that start with a slash are symbol tables.
             Some(header.name.clone().into_bytes()).filter(|name| !name.starts_with(b"/"))
         };
-        let path = String::from_utf8_lossy(name.as_deref().unwrap_or_default())
+        let path = name_of(name.as_deref().unwrap_or_default())
             .trim_end_matches(['/', '\0'])
             .to_owned();
         if name.is_some() {

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, fmt, io};
 
-use serde::{Deserialize, de::DeserializeOwned};
+use serde::{Deserialize, Deserializer, de::DeserializeOwned};
 
 use crate::{invalid, normalise, split};
 
@@ -10,6 +10,7 @@ use crate::{invalid, normalise, split};
 const MAX_INDEX_DEPTH: usize = 4;
 const MAX_MANIFESTS: usize = 1000;
 
+/// The operating system and processor that an image is for.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(default)]
 pub struct Platform {
@@ -35,21 +36,62 @@ impl Platform {
             .to_lowercase()
             .replace("x86_64", "amd64")
             .replace("aarch64", "arm64");
-        let own = self.to_string();
-        wanted
-            .split('/')
-            .all(|part| own.split('/').any(|own| own == part))
+        // A platform that states no variant has the first one, as containerd reads it.
+        let variant = match (self.variant.as_deref(), self.architecture.as_str()) {
+            (None | Some(""), "arm64") => "v8",
+            (None | Some(""), "amd64") => "v1",
+            (variant, _) => variant.unwrap_or_default(),
+        };
+        let own = [&*self.os, &self.architecture, variant];
+        wanted.split('/').all(|part| own.contains(&part))
+    }
+
+    /// False for an attestation, which poses as an image for no platform.
+    pub fn is_real(&self) -> bool {
+        !matches!(self.os.as_str(), "" | "unknown")
     }
 }
 
-#[derive(Clone, Debug)]
+/// One image: what it is for, and what it is made of.
+#[derive(Clone, Debug, Default)]
 pub struct Manifest {
     pub name: Option<String>,
     pub platform: Platform,
     /// The paths of the layers within the layout, lowest first.
     pub layers: Vec<String>,
+    /// The digests of those layers without their compression, where the image states them.
+    pub unpacked_digests: Vec<String>,
     /// What `ENV` has set, each as `NAME=value`.
     pub variables: Vec<String>,
+}
+
+impl Manifest {
+    /// The image that has these `layers`, and the JSON `configuration`.
+    pub fn new(configuration: &str, layers: Vec<String>) -> serde_json::Result<Self> {
+        let Configuration {
+            platform,
+            config,
+            rootfs,
+        } = serde_json::from_str(configuration)?;
+        Ok(Self {
+            name: None,
+            platform,
+            layers,
+            unpacked_digests: rootfs.map(|root| root.diff_ids).unwrap_or_default(),
+            variables: config.map(|run| run.variables).unwrap_or_default(),
+        })
+    }
+
+    fn in_layout(lookup: Lookup<'_>, path: &str, layers: Vec<String>) -> io::Result<Self> {
+        Self::new(text_of(lookup, path)?, layers).map_err(|error| damaged(path, &error))
+    }
+}
+
+/// Go writes an empty list as `null`.
+fn or_empty<'de, T: Default + Deserialize<'de>, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<T, D::Error> {
+    Option::deserialize(deserializer).map(Option::unwrap_or_default)
 }
 
 /// An image's configuration.
@@ -58,22 +100,19 @@ struct Configuration {
     #[serde(flatten)]
     platform: Platform,
     config: Option<RunSettings>,
+    rootfs: Option<RootFileSystem>,
 }
 
 #[derive(Deserialize)]
 struct RunSettings {
-    #[serde(rename = "Env")]
-    variables: Option<Vec<String>>,
+    #[serde(rename = "Env", default, deserialize_with = "or_empty")]
+    variables: Vec<String>,
 }
 
-fn configuration(lookup: Lookup<'_>, path: &str) -> io::Result<(Platform, Vec<String>)> {
-    let Configuration { platform, config } = parse(lookup, path)?;
-    Ok((
-        platform,
-        config
-            .and_then(|settings| settings.variables)
-            .unwrap_or_default(),
-    ))
+#[derive(Deserialize)]
+struct RootFileSystem {
+    #[serde(default, deserialize_with = "or_empty")]
+    diff_ids: Vec<String>,
 }
 
 #[derive(Deserialize)]
@@ -81,13 +120,19 @@ fn configuration(lookup: Lookup<'_>, path: &str) -> io::Result<(Platform, Vec<St
 struct DockerManifest {
     config: String,
     repo_tags: Option<Vec<String>>,
+    #[serde(deserialize_with = "or_empty")]
     layers: Vec<String>,
 }
 
+/// What an index or a manifest says of a part.
 #[derive(Deserialize)]
-struct Descriptor {
-    digest: String,
+pub struct Descriptor {
+    /// Such as `sha256:` and 64 hexadecimal digits.
+    pub digest: String,
     #[serde(default)]
+    pub size: u64,
+    pub platform: Option<Platform>,
+    #[serde(default, deserialize_with = "or_empty")]
     annotations: BTreeMap<String, String>,
 }
 
@@ -99,21 +144,27 @@ impl Descriptor {
 
 /// An index or a manifest.
 #[derive(Deserialize)]
-struct Document {
-    #[serde(default)]
-    manifests: Vec<Descriptor>,
-    config: Option<Descriptor>,
-    #[serde(default)]
-    layers: Vec<Descriptor>,
+pub struct Document {
+    #[serde(default, deserialize_with = "or_empty")]
+    pub manifests: Vec<Descriptor>,
+    pub config: Option<Descriptor>,
+    #[serde(default, deserialize_with = "or_empty")]
+    pub layers: Vec<Descriptor>,
 }
 
 /// Finds the small JSON files of a layout by their paths.
 pub type Lookup<'a> = &'a dyn Fn(&str) -> Option<&'a str>;
 
+fn text_of<'a>(lookup: Lookup<'a>, path: &str) -> io::Result<&'a str> {
+    lookup(path).ok_or_else(|| invalid(format!("the image lacks {path}")))
+}
+
+fn damaged(path: &str, error: &serde_json::Error) -> io::Error {
+    invalid(format!("the image's {path} is damaged: {error}"))
+}
+
 fn parse<T: DeserializeOwned>(lookup: Lookup<'_>, path: &str) -> io::Result<T> {
-    let text = lookup(path).ok_or_else(|| invalid(format!("the image lacks {path}")))?;
-    serde_json::from_str(text)
-        .map_err(|error| invalid(format!("the image's {path} is damaged: {error}")))
+    serde_json::from_str(text_of(lookup, path)?).map_err(|error| damaged(path, &error))
 }
 
 /// The images of a layout; none if it is not one.
@@ -129,21 +180,21 @@ pub fn manifests(lookup: Lookup<'_>) -> io::Result<Vec<Manifest>> {
             &mut budget,
             &mut found,
         )?;
-        if found.is_empty() {
-            return Err(invalid(
-                "the image's index names no manifest that is present",
-            ));
-        }
-    } else if lookup("manifest.json").is_some_and(|text| text.contains("\"Layers\"")) {
+    }
+    // Docker 25 leaves the index empty for an image that is saved by its id.
+    if found.is_empty() && lookup("manifest.json").is_some_and(|text| text.contains("\"Layers\"")) {
         for image in parse::<Vec<DockerManifest>>(lookup, "manifest.json")? {
-            let (platform, variables) = configuration(lookup, &normalise(&image.config))?;
+            let layers = image.layers.iter().map(|path| normalise(path)).collect();
             found.push(Manifest {
                 name: image.repo_tags.into_iter().flatten().next(),
-                platform,
-                variables,
-                layers: image.layers.iter().map(|path| normalise(path)).collect(),
+                ..Manifest::in_layout(lookup, &normalise(&image.config), layers)?
             });
         }
+    }
+    if found.is_empty() && lookup("oci-layout").is_some() {
+        return Err(invalid(
+            "the image's index names no manifest that is present",
+        ));
     }
     Ok(found)
 }
@@ -161,19 +212,16 @@ fn descend(
         .filter(|_| depth <= MAX_INDEX_DEPTH)
         .ok_or_else(|| invalid("the image's indexes nest without end"))?;
     if let Some(config) = &document.config {
-        let (platform, variables) = configuration(lookup, &config.path())?;
-        let layers: Vec<_> = document.layers.iter().map(Descriptor::path).collect();
-        // Attestations pose as images for no platform, and every tag lists its image again.
-        if !matches!(platform.os.as_str(), "" | "unknown")
-            && found
-                .iter()
-                .all(|earlier| (&earlier.layers, &earlier.platform) != (&layers, &platform))
-        {
+        let layers = document.layers.iter().map(Descriptor::path).collect();
+        let image = Manifest::in_layout(lookup, &config.path(), layers)?;
+        // Every tag lists its image again.
+        let is_repeated = |earlier: &Manifest| {
+            (&earlier.layers, &earlier.platform) == (&image.layers, &image.platform)
+        };
+        if image.platform.is_real() && !found.iter().any(is_repeated) {
             found.push(Manifest {
                 name: name.cloned(),
-                platform,
-                layers,
-                variables,
+                ..image
             });
         }
     }
@@ -220,9 +268,16 @@ pub fn choose<'a>(manifests: &'a [Manifest], wanted: Option<&str>) -> io::Result
     )))
 }
 
-/// Lays `layer` over `files`, and gives back what it hid.
-pub fn overlay<T>(files: &mut BTreeMap<String, T>, layer: BTreeMap<String, T>) -> Vec<(String, T)> {
-    let mut hidden = Vec::new();
+/// Lays the files of `layer` and its `folders` over `files`, and gives back what they hid.
+pub fn overlay<T>(
+    files: &mut BTreeMap<String, T>,
+    layer: BTreeMap<String, T>,
+    folders: &[String],
+) -> Vec<(String, T)> {
+    let in_the_way = folders
+        .iter()
+        .filter_map(|folder| files.remove_entry(folder));
+    let mut hidden: Vec<_> = in_the_way.collect();
     let mut added = Vec::new();
     let mut hide_below = |files: &mut BTreeMap<String, T>, folder: &str| {
         // '0' is the character after '/'.
@@ -275,6 +330,7 @@ mod tests {
         let hidden = overlay(
             &mut files,
             layer(&["a/+new", "a/.wh..wh..opq", ".wh.b", "c/replaced"], 2),
+            &[],
         );
         let mut expected = layer(&["a.txt", "c/kept"], 1);
         expected.extend(layer(&["a/+new", "c/replaced"], 2));

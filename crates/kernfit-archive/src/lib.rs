@@ -4,31 +4,38 @@
 
 pub mod ar;
 mod budget;
+mod folder;
 mod format;
 pub mod image;
 mod listing;
 mod slice;
 mod stream;
 pub mod tar;
+mod text;
+pub mod zip;
 
 use std::io;
 
 pub use budget::Budget;
+pub use folder::{Stamp, identity};
 pub use format::{Compression, Format, HEAD, zstd_decoder};
-pub use listing::{Listing, identity};
-pub use slice::Slice;
+pub use listing::Listing;
+pub use slice::{ReadAt, Slice};
 pub use stream::{HISTORY, Stream};
+pub use text::{ensure_within, name_of, read_text, read_text_file, text};
 
 /// The most members that one container may have. The torch wheel has 13,000.
 pub const MAX_MEMBERS: usize = 5_000_000;
 
-/// A member of a container, other than a folder.
+/// A member of a container.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Entry {
     /// Relative, with `/` between its parts.
     pub path: String,
     pub size: u64,
     pub link: Option<Link>,
+    /// Only tar archives list their folders, which in an image's layer replace files.
+    pub is_folder: bool,
 }
 
 /// An entry whose bytes are another's, named from the container's root.
@@ -36,6 +43,8 @@ pub struct Entry {
 pub enum Link {
     Symbolic(String),
     Hard(String),
+    /// A symbolic link on disk that leads to nothing.
+    Dangling,
 }
 
 impl Entry {
@@ -44,6 +53,7 @@ impl Entry {
             path,
             size,
             link: None,
+            is_folder: false,
         }
     }
 }
@@ -74,22 +84,6 @@ pub fn beside(path: &str, relative: &str) -> String {
         split(path).0
     };
     normalise(&format!("{folder}/{relative}"))
-}
-
-/// Text as people save it: UTF-8, or whatever a byte-order mark says.
-pub fn text(bytes: &[u8]) -> String {
-    encoding_rs::UTF_8.decode(bytes).0.into_owned()
-}
-
-/// The text of a file that people write or save from a tool, up to `most_megabytes`.
-pub fn read_text(source: impl io::Read, most_megabytes: u64) -> io::Result<String> {
-    let (most, mut bytes) = (most_megabytes * 1_000_000, Vec::new());
-    if io::Read::read_to_end(&mut source.take(most + 1), &mut bytes)? as u64 > most {
-        return Err(invalid(format!(
-            "it is larger than the limit of {most_megabytes} MB"
-        )));
-    }
-    Ok(text(&bytes))
 }
 
 fn invalid(cause: impl Into<String>) -> io::Error {

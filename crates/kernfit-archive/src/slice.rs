@@ -1,8 +1,9 @@
-//! A range of an open file that any number of threads can read at once.
+//! Bytes that can be read at any offset, and ranges of them that threads read side by side.
 
 use std::{
     fs::File,
     io::{self, Read, Seek, SeekFrom},
+    ops::Range,
     path::Path,
     sync::{
         Arc,
@@ -10,9 +11,54 @@ use std::{
     },
 };
 
-#[derive(Clone, Debug)]
+use crate::Stream;
+
+/// A file on disk, in memory or on a server.
+pub trait ReadAt: Send + Sync {
+    /// Its size in bytes.
+    fn size(&self) -> u64;
+
+    /// Fills the start of `buffer` with the bytes at `offset`, and says how many those are.
+    fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<usize>;
+
+    /// One pass over `range`, where that costs less than many reads at offsets.
+    fn in_one_pass(&self, _range: Range<u64>) -> Option<Box<dyn Read + '_>> {
+        None
+    }
+}
+
+struct OnDisk {
+    file: File,
+    size: u64,
+}
+
+impl ReadAt for OnDisk {
+    fn size(&self) -> u64 {
+        self.size
+    }
+
+    fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<usize> {
+        #[cfg(unix)]
+        return std::os::unix::fs::FileExt::read_at(&self.file, buffer, offset);
+        #[cfg(windows)]
+        return std::os::windows::fs::FileExt::seek_read(&self.file, buffer, offset);
+    }
+}
+
+impl ReadAt for Vec<u8> {
+    fn size(&self) -> u64 {
+        self.len() as u64
+    }
+
+    fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<usize> {
+        self.get(offset as usize..).unwrap_or_default().read(buffer)
+    }
+}
+
+/// A range of a [`ReadAt`], with a position of its own.
+#[derive(Clone)]
 pub struct Slice {
-    file: Arc<File>,
+    source: Arc<dyn ReadAt>,
     start: u64,
     len: u64,
     position: u64,
@@ -20,25 +66,22 @@ pub struct Slice {
 }
 
 impl Slice {
-    pub fn open(path: &Path) -> io::Result<Self> {
-        Self::whole(File::open(path)?)
-    }
-
-    pub fn whole(file: File) -> io::Result<Self> {
-        Ok(Self {
-            len: file.metadata()?.len(),
-            file: Arc::new(file),
+    /// The whole of `source`.
+    pub fn new(source: Arc<dyn ReadAt>) -> Self {
+        Self {
+            len: source.size(),
+            source,
             start: 0,
             position: 0,
             meter: None,
-        })
+        }
     }
 
-    /// Copies a stream to a temporary file, for formats that keep their directory at the end.
-    pub fn spill(mut stream: impl Read) -> io::Result<Self> {
-        let mut file = tempfile::tempfile()?;
-        io::copy(&mut stream, &mut file)?;
-        Self::whole(file)
+    /// The whole of the file at `path`.
+    pub fn open(path: &Path) -> io::Result<Self> {
+        let file = File::open(path)?;
+        let size = file.metadata()?.len();
+        Ok(Self::new(Arc::new(OnDisk { file, size })))
     }
 
     /// Adds every byte that is read from it, or from its parts, to `meter`.
@@ -50,6 +93,7 @@ impl Slice {
         }
     }
 
+    /// Its size in bytes.
     pub fn size(&self) -> u64 {
         self.len
     }
@@ -64,20 +108,33 @@ impl Slice {
             ..self.clone()
         })
     }
+
+    /// A stream over it, in the way that suits its source.
+    pub fn stream(&self) -> Stream<'_> {
+        match self.source.in_one_pass(self.start..self.start + self.len) {
+            Some(reader) => Stream::sequential(reader),
+            None => Stream::file(Self {
+                position: 0,
+                ..self.clone()
+            }),
+        }
+    }
 }
 
 impl Read for Slice {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let wanted = self
-            .len
-            .saturating_sub(self.position)
-            .min(buffer.len() as u64) as usize;
-        let offset = self.start.saturating_add(self.position);
-        #[cfg(unix)]
-        let read = std::os::unix::fs::FileExt::read_at(&*self.file, &mut buffer[..wanted], offset)?;
-        #[cfg(windows)]
-        let read =
-            std::os::windows::fs::FileExt::seek_read(&*self.file, &mut buffer[..wanted], offset)?;
+        let left = self.len.saturating_sub(self.position);
+        let wanted = left.min(buffer.len() as u64) as usize;
+        if wanted == 0 {
+            return Ok(0);
+        }
+        let offset = self.start + self.position;
+        let read = self.source.read_at(offset, &mut buffer[..wanted])?;
+        if read == 0 {
+            return Err(io::Error::other(
+                "the file became shorter while it was being read",
+            ));
+        }
         self.position += read as u64;
         if let Some(meter) = &self.meter {
             meter.fetch_add(read as u64, Ordering::Relaxed);

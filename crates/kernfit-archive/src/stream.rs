@@ -2,6 +2,7 @@
 
 use std::{
     borrow::Cow,
+    cell::OnceCell,
     io::{self, BufRead, Read, Seek, SeekFrom},
     ops::Range,
 };
@@ -21,6 +22,20 @@ enum Source<'a> {
     Sequential(Box<dyn Read + 'a>),
 }
 
+impl Source<'_> {
+    fn read(&mut self, buffer: &mut [u8], failure: &OnceCell<String>) -> io::Result<usize> {
+        let read = match self {
+            Self::File(slice) => slice.read(buffer),
+            Self::Memory(bytes) => bytes.read(buffer),
+            Self::Sequential(reader) => reader.read(buffer),
+        };
+        match read {
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => self.read(buffer, failure),
+            read => read.inspect_err(|error| drop(failure.set(error.to_string()))),
+        }
+    }
+}
+
 /// Bytes that are remembered as they pass.
 struct Excerpt {
     range: Range<u64>,
@@ -38,6 +53,7 @@ impl Excerpt {
     }
 }
 
+/// Bytes that are read from start to end, whatever their source.
 pub struct Stream<'a> {
     source: Source<'a>,
     buffer: Vec<u8>,
@@ -48,6 +64,8 @@ pub struct Stream<'a> {
     next_read: usize,
     ended: bool,
     excerpts: Vec<Excerpt>,
+    /// Why a read of the source failed. After that, every read does.
+    failure: OnceCell<String>,
 }
 
 impl<'a> Stream<'a> {
@@ -61,6 +79,7 @@ impl<'a> Stream<'a> {
             next_read: FIRST_READ,
             ended: false,
             excerpts: Vec::new(),
+            failure: OnceCell::new(),
         }
     }
 
@@ -85,7 +104,7 @@ impl<'a> Stream<'a> {
         }
     }
 
-    /// The whole source, where it is on disk.
+    /// The whole source, where it can be read at any offset.
     pub fn as_file(&self) -> Option<Slice> {
         match &self.source {
             Source::File(slice) => slice.part(0, slice.size()),
@@ -97,7 +116,15 @@ impl<'a> Stream<'a> {
         self.base + self.cursor as u64
     }
 
+    /// Fails if any read of the source has. A parser may have taken that for bytes that it does
+    /// not know, so whoever opens a stream asks this before trusting what was found in it.
+    pub fn ensure_intact(&self) -> io::Result<()> {
+        let failure = self.failure.get().cloned();
+        failure.map_or(Ok(()), |cause| Err(io::Error::other(cause)))
+    }
+
     fn fill(&mut self) -> io::Result<()> {
+        self.ensure_intact()?;
         if self.buffer.len() - self.filled < self.next_read {
             // Moving the tail down only pays once it frees as much as it moves.
             let spent = self.cursor.saturating_sub(HISTORY);
@@ -111,11 +138,7 @@ impl<'a> Stream<'a> {
                 .resize(self.buffer.len().max(self.filled + self.next_read), 0);
         }
         let space = &mut self.buffer[self.filled..self.filled + self.next_read];
-        let read = match &mut self.source {
-            Source::File(slice) => slice.read(space)?,
-            Source::Memory(bytes) => bytes.read(space)?,
-            Source::Sequential(reader) => reader.read(space)?,
-        };
+        let read = self.source.read(space, &self.failure)?;
         for excerpt in &mut self.excerpts {
             excerpt.offer(self.base + self.filled as u64, &space[..read]);
         }
@@ -182,12 +205,15 @@ impl<'a> Stream<'a> {
         }
     }
 
-    /// Any range of a file; of a sequential source, only what was kept.
+    /// Any range of a file; of a sequential source, only what was kept. A failed read gives
+    /// `None` too, and [`Self::ensure_intact`] then tells the two apart.
     pub fn bytes_at(&self, offset: u64, len: u64) -> Option<Cow<'_, [u8]>> {
         if let Source::File(slice) = &self.source {
             let mut part = slice.part(offset, len)?;
             let mut bytes = vec![0; usize::try_from(len).ok()?];
-            return part.read_exact(&mut bytes).ok().map(|()| bytes.into());
+            let read = part.read_exact(&mut bytes);
+            let read = read.map_err(|error| self.failure.set(error.to_string()));
+            return read.ok().map(|()| bytes.into());
         }
         let whole = match &self.source {
             Source::Memory(bytes) => Some((0, *bytes.get_ref())),
@@ -218,12 +244,13 @@ impl BufRead for Stream<'_> {
 impl Read for Stream<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         // Streams nest, and the outer ones need not copy what nobody will look back at.
-        if let Source::Sequential(reader) = &mut self.source
+        if matches!(self.source, Source::Sequential(_))
             && self.cursor == self.filled
             && self.excerpts.is_empty()
             && buffer.len() >= HISTORY
         {
-            let read = reader.read(buffer)?;
+            self.ensure_intact()?;
+            let read = self.source.read(buffer, &self.failure)?;
             self.base += (self.filled + read) as u64;
             (self.cursor, self.filled) = (0, 0);
             return Ok(read);
@@ -244,7 +271,7 @@ mod tests {
         for mut stream in [
             Stream::sequential(&data[..]),
             Stream::memory(&data),
-            Stream::file(Slice::spill(&data[..]).unwrap()),
+            Stream::file(Slice::new(std::sync::Arc::new(data.clone()))),
         ] {
             stream.keep(1_000_000..1_600_000);
             assert!(stream.skip_to(900_000).unwrap());

@@ -4,14 +4,21 @@ use std::io::{self, Read};
 
 use tar::EntryType;
 
-use crate::{Budget, Entry, Link, Slice, Stream, beside, ensure_room, invalid, normalise};
+use crate::{Budget, Entry, Link, Slice, Stream, beside, ensure_room, invalid, name_of, normalise};
+
+const END_MARKER: u64 = 1024;
+/// Archives are filled up with zeros to a whole record: 10 kB, or with `tar -b` a power of two.
+const USUAL_RECORD: u64 = 10_240;
+const LARGEST_RECORD: u64 = 4 << 20;
 
 fn describe(entry: &tar::Entry<'_, impl Read>) -> Option<Entry> {
-    let path = normalise(&String::from_utf8_lossy(&entry.path_bytes()));
-    let target =
-        || String::from_utf8_lossy(&entry.link_name_bytes().unwrap_or_default()).into_owned();
+    let path = normalise(&name_of(&entry.path_bytes()));
+    let target = || name_of(&entry.link_name_bytes().unwrap_or_default()).into_owned();
     let link = match entry.header().entry_type() {
-        EntryType::Regular | EntryType::Continuous | EntryType::GNUSparse => None,
+        EntryType::Regular
+        | EntryType::Continuous
+        | EntryType::GNUSparse
+        | EntryType::Directory => None,
         EntryType::Symlink => Some(Link::Symbolic(beside(&path, &target()))),
         EntryType::Link => Some(Link::Hard(normalise(&target()))),
         _ => return None,
@@ -20,6 +27,7 @@ fn describe(entry: &tar::Entry<'_, impl Read>) -> Option<Entry> {
         size: if link.is_some() { 0 } else { entry.size() },
         path,
         link,
+        is_folder: entry.header().entry_type() == EntryType::Directory,
     })
 }
 
@@ -42,18 +50,22 @@ pub fn for_each(
         }
     }
     // A compressed stream's checksum comes after the archive's end.
-    stream.skip_to(u64::MAX)?;
+    stream.skip_to(end_of_members.saturating_add(2 * LARGEST_RECORD))?;
     ensure_ended(stream.position(), end_of_members)
 }
 
-/// An archive that was cut between two members reads as a smaller one, but for its end marker.
+/// An archive that was cut between two members reads as a smaller one, but for its end marker. So
+/// does one that was filled with zeros from some point on, but for the size of what follows.
 fn ensure_ended(size: u64, end_of_members: u64) -> io::Result<()> {
-    if size > end_of_members {
-        Ok(())
-    } else {
-        Err(invalid(
+    let record = (size & size.wrapping_neg()).clamp(USUAL_RECORD, LARGEST_RECORD);
+    match size.saturating_sub(end_of_members) {
+        0 => Err(invalid(
             "the tar archive is truncated: its end marker is missing",
-        ))
+        )),
+        rest if rest > END_MARKER + record => Err(invalid(format!(
+            "the tar archive is damaged: it has zeros in place of a member at offset {end_of_members}, as a download that was not finished does"
+        ))),
+        _ => Ok(()),
     }
 }
 

@@ -27,6 +27,7 @@ use std::sync::Arc;
 
 use kernfit_archive::Stream;
 use kernfit_target::{Unit, Version};
+use serde::{Deserialize, Serialize};
 
 pub use device_elf::is_device as is_device_elf;
 pub use error::{Error, Result};
@@ -48,7 +49,7 @@ pub enum Depth {
 }
 
 /// The device code of one file.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct FileCode {
     pub bytes: u64,
     /// `None` for a loose device file.
@@ -71,6 +72,12 @@ pub struct FileCode {
 /// Reads the file that `stream` is at the start of. `None` if it is neither a host binary nor
 /// device code.
 pub fn read(stream: &mut Stream<'_>, depth: Depth) -> Result<Option<FileCode>> {
+    let code = parse(stream, depth);
+    stream.ensure_intact()?;
+    code
+}
+
+fn parse(stream: &mut Stream<'_>, depth: Depth) -> Result<Option<FileCode>> {
     let Some(header) = host::Header::read(stream, depth)? else {
         return loose::read(stream, depth);
     };

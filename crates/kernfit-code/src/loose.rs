@@ -74,15 +74,19 @@ fn pieces(stream: &mut Stream<'_>, depth: Depth) -> Result<Vec<Unit>> {
     let mut units = Vec::new();
     while let Some(form) = next {
         let start = stream.position();
-        let piece = Piece::read(form, stream, depth).map_err(|error| match error {
+        let unit = match form {
+            Form::Ptx => ptx::read_loose(stream, depth),
+            _ => Piece::read(form, stream, depth).map(|piece| piece.map(|piece| piece.unit)),
+        };
+        let unit = unit.map_err(|error| match error {
             Error::Damaged(cause) => damaged(format!(
                 "the {} at offset {start} is damaged: {cause}",
                 form.name()
             )),
             error => error,
         })?;
-        let Some(piece) = piece else { break };
-        units.push(piece.unit);
+        let Some(unit) = unit else { break };
+        units.push(unit);
         let rest = stream.peek(32)?;
         next = Form::of(rest);
         if next.is_none() && !rest.is_empty() && form.is_container() {

@@ -9,7 +9,7 @@ mod starter;
 mod values;
 
 use std::{
-    fs, io,
+    io,
     path::{Path, PathBuf},
 };
 
@@ -127,8 +127,7 @@ pub enum ConfigError {
 }
 
 fn read(path: &Path) -> Result<String, ConfigError> {
-    let text =
-        fs::File::open(path).and_then(|file| kernfit_archive::read_text(file, MOST_MEGABYTES));
+    let text = kernfit_archive::read_text_file(path, MOST_MEGABYTES);
     text.map_err(|cause| ConfigError::Unreadable {
         path: path.to_owned(),
         cause,

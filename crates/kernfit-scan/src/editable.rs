@@ -5,7 +5,7 @@ use std::{fs, path::Path, sync::LazyLock};
 use kernfit_archive::split;
 use regex_lite::Regex;
 
-use crate::walk::{Members, text_at};
+use crate::tree::{Members, text_at};
 
 /// Whether the file at `path` may say where an editable install's modules are.
 pub(crate) fn is_pointer(path: &str) -> bool {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use kernfit_report::{Finding, rules};
+use kernfit_report::{Finding, Severity, rules};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -21,6 +21,23 @@ pub struct Inventory {
 }
 
 impl Inventory {
+    /// That of an input of which nothing could be read.
+    pub fn unreadable(path: &str, cause: impl ToString) -> Self {
+        let path = path.to_owned();
+        Self {
+            inputs: vec![Input {
+                path: path.clone(),
+                ..Input::default()
+            }],
+            problems: vec![Problem {
+                path,
+                member: None,
+                cause: cause.to_string(),
+            }],
+            ..Self::default()
+        }
+    }
+
     pub(crate) fn absorb(&mut self, other: Self) {
         self.inputs.extend(other.inputs);
         self.packages.extend(other.packages);
@@ -79,8 +96,19 @@ impl Inventory {
         }
     }
 
+    /// What could not be read, and what was not.
     pub fn problem_findings(&self) -> Vec<Finding> {
-        self.problems.iter().map(Problem::finding).collect()
+        let not_read = self.inputs.iter().flat_map(|input| {
+            input
+                .not_read
+                .iter()
+                .map(|package| package.finding(&input.path))
+        });
+        self.problems
+            .iter()
+            .map(Problem::finding)
+            .chain(not_read)
+            .collect()
     }
 }
 
@@ -120,9 +148,59 @@ pub struct Input {
     /// The folders of `ld.so.conf` there, and the loader's default ones.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub system_folders: Vec<String>,
+    /// What a wheel's metadata says that matters once it is installed beside others.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub wheel: Option<WheelTraits>,
+    /// The packages of a resolved set that have no wheel to read.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub not_read: Vec<NotRead>,
     /// Whether the libraries that it would take from this machine have been added.
     #[serde(skip)]
     pub includes_machine: bool,
+}
+
+/// What a wheel is to the others in an environment.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct WheelTraits {
+    /// The names of all that it requires, with any extra too.
+    pub requires: Vec<String>,
+    /// Whether NVIDIA, AMD or Intel publishes it.
+    pub is_from_gpu_vendor: bool,
+}
+
+/// A package that an installer would build from source, which kernfit never does.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct NotRead {
+    /// Its name, with its version where that is known.
+    pub package: String,
+    /// A clause such as "it has no wheel".
+    pub cause: String,
+    /// Whether it is the project that the requirements are for.
+    pub is_the_project: bool,
+}
+
+impl NotRead {
+    fn finding(&self, path: &str) -> Finding {
+        let message = format!(
+            "{} was not read, because {}. The answer is about the other packages of {path}.",
+            self.package, self.cause
+        );
+        let fix = format!(
+            "Build or install it, and check the result. If it has no GPU code, add --skip {}.",
+            crate::canonical(&self.package)
+        );
+        match self.is_the_project {
+            true => Finding::new(
+                rules::PACKAGE_NOT_READ,
+                message,
+                "If it has GPU code of its own, build it and check the result.",
+            )
+            .with_severity(Severity::Note),
+            false => Finding::new(rules::PACKAGE_NOT_READ, message, fix),
+        }
+        .in_file(path)
+    }
 }
 
 /// The files of an image that a later layer deletes or replaces. They are still downloaded.

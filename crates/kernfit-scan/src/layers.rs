@@ -1,13 +1,21 @@
 //! The files that a container image ends up with.
 
-use std::{collections::BTreeMap, io};
+use std::{
+    collections::{BTreeMap, HashMap, HashSet},
+    io,
+};
 
-use kernfit_archive::image;
+use kernfit_archive::{
+    Entry, Link, Listing, Stream,
+    image::{self, Manifest},
+};
+use sha2::{Digest, Sha256};
 
 use crate::{
-    Waste,
+    Waste, hexadecimal,
     package::gpu_bytes,
-    walk::{Content, Members, Node, text_at},
+    tree::{Content, Members, Node, text_at},
+    walk,
 };
 
 pub(crate) struct Flattened {
@@ -16,8 +24,48 @@ pub(crate) struct Flattened {
     pub other_platforms: Vec<String>,
     pub variables: BTreeMap<String, String>,
     pub waste: Option<Waste>,
+    /// The files that a later layer deletes or replaces.
+    pub hidden: HashSet<String>,
     /// Layers that are missing or damaged, with the cause.
     pub problems: Vec<(String, String)>,
+}
+
+/// Whether `listing` has a file at its root that an image's layout has there.
+pub(crate) fn may_be_layout(listing: &Listing) -> bool {
+    let is_telling = |entry: &Entry| matches!(&*entry.path, "oci-layout" | "manifest.json");
+    listing.entries.iter().any(is_telling)
+}
+
+/// The layers in `listing` that the `wanted` image does not have, by the manifests alone.
+pub(crate) fn of_other_images(listing: &Listing, wanted: Option<&str>) -> HashSet<String> {
+    if !may_be_layout(listing) {
+        return HashSet::new();
+    }
+    let read = |entry: &Entry, stream: &mut Stream<'_>| walk::manifest(&entry.path, stream);
+    let texts = listing.read_each(|entry| walk::may_be_manifest(&entry.path), read);
+    let named = |(index, text): (usize, io::Result<io::Result<_>>)| {
+        Some((&*listing.entries[index].path, text.ok()?.ok()??))
+    };
+    let texts: HashMap<&str, String> = texts.into_iter().filter_map(named).collect();
+    // What is wrong with the manifests is reported when the image is put together.
+    let manifests =
+        image::manifests(&|path| texts.get(path).map(String::as_str)).unwrap_or_default();
+    let mut others: HashSet<_> = manifests
+        .iter()
+        .flat_map(|image| image.layers.clone())
+        .collect();
+    let chosen = image::choose(&manifests, wanted).map_or(&[][..], |image| &image.layers);
+    for entry in listing
+        .entries
+        .iter()
+        .filter(|entry| chosen.contains(&entry.path))
+    {
+        others.remove(&entry.path);
+        if let Some(Link::Symbolic(target) | Link::Hard(target)) = &entry.link {
+            others.remove(target);
+        }
+    }
+    others
 }
 
 /// `None` if `layout` is not an image.
@@ -27,10 +75,21 @@ pub(crate) fn flatten(layout: &Members, wanted: Option<&str>) -> io::Result<Opti
         return Ok(None);
     }
     let chosen = image::choose(&manifests, wanted)?;
+    Ok(Some(lay(layout, chosen, &manifests)))
+}
+
+/// A blob that was never filled reads as a layer without files, but for its digest.
+fn is_meant_to_be_empty(zeros: usize, digest: Option<&String>) -> bool {
+    let stated = digest.and_then(|digest| digest.strip_prefix("sha256:"));
+    stated.is_none_or(|stated| stated == hexadecimal(&Sha256::digest(vec![0; zeros])))
+}
+
+/// Lays the layers of `chosen`, which is one of `manifests`, over each other.
+pub(crate) fn lay(layout: &Members, chosen: &Manifest, manifests: &[Manifest]) -> Flattened {
     let mut members = Members::new();
     let mut hidden = Vec::new();
     let mut problems = Vec::new();
-    for path in &chosen.layers {
+    for (index, path) in chosen.layers.iter().enumerate() {
         let mut content = layout.get(path).map(|node| &*node.content);
         // `docker save` stores a repeated layer once.
         if let Some(Content::Symlink(target)) = content {
@@ -38,11 +97,19 @@ pub(crate) fn flatten(layout: &Members, wanted: Option<&str>) -> io::Result<Opti
         }
         let problem = match content {
             Some(Content::Tree(layer)) => {
-                hidden.extend(image::overlay(&mut members, layer.members.clone()));
+                hidden.extend(image::overlay(
+                    &mut members,
+                    layer.members.clone(),
+                    &layer.folders,
+                ));
                 layer.damage.clone()
             }
             Some(Content::Unreadable(cause)) => Some(cause.clone()),
-            Some(Content::EmptyTar) => None,
+            Some(Content::EmptyTar(zeros))
+                if is_meant_to_be_empty(*zeros, chosen.unpacked_digests.get(index)) =>
+            {
+                None
+            }
             Some(_) => Some("the layer is not a tar archive".to_owned()),
             None => Some("the image names this layer, but lacks it".to_owned()),
         };
@@ -51,16 +118,17 @@ pub(crate) fn flatten(layout: &Members, wanted: Option<&str>) -> io::Result<Opti
     let others = manifests
         .iter()
         .filter(|manifest| manifest.platform != chosen.platform);
-    Ok(Some(Flattened {
+    Flattened {
         members,
         platform: chosen.platform.to_string(),
         other_platforms: others
             .map(|manifest| manifest.platform.to_string())
             .collect(),
         variables: variables_that_matter(&chosen.variables),
+        hidden: hidden.iter().map(|(path, _)| path.clone()).collect(),
         waste: waste(hidden),
         problems,
-    }))
+    }
 }
 
 /// The other variables are left out, because an image's may hold secrets.

@@ -6,6 +6,9 @@
 //! Internal to kernfit: this interface may change in any release.
 
 mod active;
+mod by_name;
+mod cache;
+mod disk;
 mod editable;
 pub mod gpus;
 mod inventory;
@@ -19,22 +22,27 @@ mod package;
 mod packages;
 mod search_paths;
 pub mod side_files;
+mod tree;
 mod walk;
 
 use std::{
+    io::Read,
     path::Path,
     sync::{Arc, atomic::AtomicU64},
 };
 
 pub use active::active_environment;
-pub use inventory::{Input, InputKind, Inventory, Problem, Waste};
+pub use cache::{Cache, Key, hexadecimal};
+pub use inventory::{Input, InputKind, Inventory, NotRead, Problem, Waste, WheelTraits};
 pub use kernels::{KernelRecord, Kernels};
+use kernfit_archive::{Stream, image::Manifest};
 pub use kernfit_code::Depth;
 pub use machine::add_machine_libraries;
 pub use package::{
     Binary, Compiler, Compiling, File, Overwritten, Package, PackageKind, Requirement, Site,
     canonical,
 };
+pub use packages::wheel_set::as_environment;
 use rayon::prelude::*;
 
 /// Bytes to read and bytes read, for another thread to show.
@@ -50,6 +58,8 @@ pub struct Options {
     /// The platform or tag to take from an image layout that holds several.
     pub platform: Option<String>,
     pub progress: Arc<Progress>,
+    /// With `None`, every byte is read again.
+    pub cache: Option<Cache>,
 }
 
 impl Options {
@@ -58,6 +68,7 @@ impl Options {
             depth,
             platform: None,
             progress: Arc::default(),
+            cache: None,
         }
     }
 }
@@ -65,10 +76,13 @@ impl Options {
 /// Reads files, folders, packages, images and saved inventories. What cannot be read is listed in
 /// [`Inventory::problems`], and the rest is still read.
 pub fn scan<P: AsRef<Path> + Sync>(paths: &[P], options: &Options) -> Inventory {
-    let parts: Vec<_> = paths
-        .par_iter()
-        .map(|path| scan_one(path.as_ref(), options))
-        .collect();
+    let scan_one = |path: &P| scan_path(path.as_ref(), options);
+    combine(paths.par_iter().map(scan_one).collect())
+}
+
+/// Makes one inventory of several inputs' own. What the `scan_` functions give is ready to be
+/// judged only after this, or after [`as_environment`].
+pub fn combine(parts: Vec<Inventory>) -> Inventory {
     let mut inventory = Inventory::default();
     parts.into_iter().for_each(|part| inventory.absorb(part));
     inventory.tell_namesakes_apart();
@@ -76,7 +90,51 @@ pub fn scan<P: AsRef<Path> + Sync>(paths: &[P], options: &Options) -> Inventory 
     inventory
 }
 
-fn scan_one(path: &Path, options: &Options) -> Inventory {
-    let node = walk::input(path, options);
-    packages::attribute(&path.to_string_lossy(), node, options)
+/// Reads one file or folder of this machine.
+pub fn scan_path(path: &Path, options: &Options) -> Inventory {
+    disk::inventory(path, options)
+}
+
+/// Reads one file from anywhere. It goes by `name`, and has `size` bytes where that is known.
+pub fn scan_stream(
+    name: &str,
+    stream: &mut Stream<'_>,
+    size: Option<u64>,
+    options: &Options,
+) -> Inventory {
+    packages::attribute(name, walk::file(stream, size, options), options)
+}
+
+/// Reads the image `chosen`, which is one of `manifests`. `open` gives the bytes and the size of
+/// the layer at a position.
+pub fn scan_image<R: Read>(
+    name: &str,
+    chosen: &Manifest,
+    manifests: &[Manifest],
+    open: impl Fn(usize) -> (R, u64) + Sync,
+    options: &Options,
+) -> Inventory {
+    let read = |(index, path): (usize, &String)| {
+        let (reader, size) = open(index);
+        (
+            path.clone(),
+            walk::layer(&mut Stream::sequential(reader), size, options),
+        )
+    };
+    let layout: tree::Members = chosen
+        .layers
+        .iter()
+        .enumerate()
+        .par_bridge()
+        .map(read)
+        .collect();
+    let bytes = layout
+        .values()
+        .fold(0, |sum: u64, layer| sum.saturating_add(layer.size));
+    packages::attribute_image(
+        name,
+        bytes,
+        layers::lay(&layout, chosen, manifests),
+        options,
+    )
 }

@@ -135,7 +135,7 @@ fn wanted_by(package: &Package) -> Vec<(String, Vec<String>)> {
 
 /// The file at `path` as a package of its own, named by that path.
 fn read(path: &str, site: &Site, inventory: &mut Inventory, options: &Options) -> Option<Package> {
-    let node = crate::walk::input(on_disk(path), options);
+    let node = crate::disk::node(on_disk(path), options);
     let mut part = crate::packages::attribute_outside_file(path, &node, options);
     inventory.problems.append(&mut part.problems);
     let package = part.packages.pop()?;

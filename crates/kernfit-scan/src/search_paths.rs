@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, fs};
 use kernfit_archive::{normalise, split};
 use wildmatch::WildMatch;
 
-use crate::walk::{Content, Members, text_at};
+use crate::tree::{Content, Members, text_at};
 
 pub(crate) const LOADER_CONFIGURATION: &str = "etc/ld.so.conf";
 /// Linux gives up on a path after this many links.

@@ -1,66 +1,29 @@
-//! Reading a path into a tree of what each member holds.
+//! Reading an input into a tree of what each member holds.
 
 use std::{
-    collections::BTreeMap,
-    fs,
+    collections::{BTreeMap, HashSet},
     io::{self, Read},
-    path::Path,
-    sync::{Arc, atomic::Ordering},
+    sync::atomic::Ordering,
 };
 
-use kernfit_archive::{Budget, Entry, Format, HEAD, Link, Listing, Slice, Stream, ar, split, tar};
-use kernfit_code::FileCode;
-use rayon::prelude::*;
+use kernfit_archive::{Budget, Entry, Format, HEAD, Link, Listing, Stream, ar, tar, zip};
 
-use crate::{Options, editable, listing::saved, packages::metadata, search_paths::Root};
+use crate::{
+    Options, by_name, layers,
+    listing::saved,
+    packages::metadata,
+    tree::{Container, Content, Node, Tree, assemble},
+};
 
 /// The most of a metadata file that is read.
 const MAX_TEXT: u64 = 256 << 20;
 /// The most of an image's manifest or configuration that is read.
 const MAX_MANIFEST: u64 = 4 << 20;
 
-/// With its kernels, the inventory of a whole PyTorch environment takes 300 MB.
-const MOST_SAVED_MEGABYTES: u64 = 2_000;
+/// A tar archive without files is its end marker, filled up to at most one record.
+const LARGEST_EMPTY_TAR: usize = 10_240;
 /// A pipe does not say its size.
 const TAKEN_FOR_A_PIPE: u64 = 5_000_000_000;
-
-#[derive(Clone, Debug)]
-pub(crate) struct Node {
-    pub size: u64,
-    /// Hard links share it.
-    pub content: Arc<Content>,
-}
-
-#[derive(Debug)]
-pub(crate) enum Content {
-    Nothing,
-    Code(FileCode),
-    /// Package metadata, an image's manifest, or a saved inventory.
-    Text(String),
-    Symlink(String),
-    Tree(Tree),
-    /// Zeros, which is what a layer without files holds.
-    EmptyTar,
-    Unreadable(String),
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Container {
-    Folder,
-    Zip,
-    Tar,
-    Ar,
-}
-
-pub(crate) type Members = BTreeMap<String, Node>;
-
-#[derive(Debug)]
-pub(crate) struct Tree {
-    pub container: Container,
-    pub members: Members,
-    /// Why the members end early.
-    pub damage: Option<String>,
-}
 
 /// Which containers may still be opened. What a package or an image holds is installed as it is,
 /// and archives in there are data (test files, caches), so they stay shut.
@@ -82,103 +45,68 @@ impl Opens {
     }
 }
 
-pub(crate) fn input(path: &Path, options: &Options) -> Node {
-    let read = || -> io::Result<Node> {
-        let metadata = fs::metadata(path)?;
-        if metadata.is_dir() {
-            let mut tree = folder(path, options)?;
-            let size = tree.members.values().map(|node| node.size).sum();
-            add_editable_modules(&mut tree.members, path, options);
-            return Ok(Node {
-                size,
-                content: Arc::new(Content::Tree(tree)),
-            });
-        }
-        options
-            .progress
-            .total
-            .fetch_add(metadata.len(), Ordering::Relaxed);
-        let mut stream = match metadata.is_file() {
-            true => Stream::file(Slice::open(path)?.metered(Arc::clone(&options.progress.done))),
-            false => Stream::sequential(fs::File::open(path)?),
-        };
-        let size = if metadata.is_file() {
-            metadata.len()
-        } else {
-            TAKEN_FOR_A_PIPE
-        };
-        let walker = Walker::new(options, size);
-        let content = match saved::begins(stream.peek(HEAD)?) {
-            true => Content::Text(kernfit_archive::read_text(
-                &mut stream,
-                MOST_SAVED_MEGABYTES,
-            )?),
-            false => walker.content("", &mut stream, Opens::TwoLevels),
-        };
-        Ok(Node {
-            size: metadata.len().max(stream.position()),
-            content: Arc::new(content),
-        })
+/// What a whole input holds. `size` is `None` where it is not known beforehand.
+pub(crate) fn file(stream: &mut Stream<'_>, size: Option<u64>, options: &Options) -> Node {
+    let walker = Walker::new(options, size.unwrap_or(TAKEN_FOR_A_PIPE));
+    let content = match saved::read(stream, size) {
+        Ok(Some(json)) => Content::Text(json),
+        Ok(None) => walker.content("", stream, Opens::TwoLevels),
+        Err(error) => Content::Unreadable(error.to_string()),
     };
-    read().unwrap_or_else(|error| Node {
-        size: 0,
-        content: Arc::new(Content::Unreadable(error.to_string())),
-    })
+    Node::new(size.unwrap_or(stream.position()), content)
 }
 
-/// Adds the modules of editable installs that lie outside `root`, under their absolute paths.
-fn add_editable_modules(members: &mut Members, root: &Path, options: &Options) {
-    let root = Root::of_folder(&root.to_string_lossy());
-    for module in editable::modules_on_disk(members) {
-        let (path, place) = (Path::new(&module), root.place(&module));
-        if !place.starts_with('/') {
-            continue;
-        }
-        if !path.is_dir() {
-            members.insert(place, input(path, options));
-            continue;
-        }
-        match folder(path, options) {
-            Ok(tree) => members.extend(tree.members.into_iter().map(|(name, mut node)| {
-                if let Content::Symlink(target) = &*node.content {
-                    node.content = Arc::new(Content::Symlink(format!("{place}/{target}")));
-                }
-                (format!("{place}/{name}"), node)
-            })),
-            Err(error) => drop(members.insert(
-                place,
-                Node {
-                    size: 0,
-                    content: Arc::new(Content::Unreadable(error.to_string())),
-                },
-            )),
-        }
-    }
+/// What a layer of an image holds. It is read to its end, where its source may check a digest.
+pub(crate) fn layer(stream: &mut Stream<'_>, size: u64, options: &Options) -> Node {
+    let content = Walker::new(options, size).content("", stream, Opens::OneLevel);
+    let end = stream.skip_to(u64::MAX);
+    end.map_or_else(Node::unreadable, |_| Node::new(size, content))
 }
 
-fn folder(root: &Path, options: &Options) -> io::Result<Tree> {
-    // A base conda prefix also holds other environments, and a cache of packages.
-    let is_conda = root.join("conda-meta").is_dir();
-    let skip = |path: &str| {
-        matches!(split(path).1, ".git" | "__pycache__")
-            || (is_conda && matches!(path, "envs" | "pkgs"))
-    };
-    let listing = Listing::folder(root, skip)?;
-    options
-        .progress
-        .total
-        .fetch_add(listing.bytes(), Ordering::Relaxed);
-    let environments =
-        metadata::environments(listing.entries.iter().map(|entry| entry.path.as_str()));
-    let is_layout = ["oci-layout", "manifest.json"]
-        .iter()
-        .any(|name| root.join(name).is_file());
+pub(crate) fn folder(listing: &Listing, options: &Options) -> Tree {
+    let paths = || listing.entries.iter().map(|entry| entry.path.as_str());
+    let environments = metadata::environments(paths());
+    let is_layout = layers::may_be_layout(listing);
     let opens = |path: &str| match environments.iter().any(|folder| path.starts_with(folder)) {
         true => Opens::StaticArchives,
         false if is_layout => Opens::OneLevel,
         false => Opens::TwoLevels,
     };
-    Ok(Walker::new(options, listing.bytes()).side_by_side(Container::Folder, &listing, opens))
+    Walker::new(options, listing.bytes()).side_by_side(Container::Folder, listing, opens)
+}
+
+/// The text of a member that may be an image's manifest or configuration.
+pub(crate) fn manifest(path: &str, stream: &mut Stream<'_>) -> io::Result<Option<String>> {
+    let is_json = matches!(stream.peek(HEAD)?.trim_ascii_start(), [b'{' | b'[', ..]);
+    (is_json && may_be_manifest(path))
+        .then(|| text(stream, MAX_MANIFEST))
+        .transpose()
+}
+
+/// What a file is that is not what its name says, and that would else pass as one without GPU code.
+fn misnamed(path: &str, head: &[u8], opens: Opens) -> Option<Content> {
+    let is_loose = opens >= Opens::OneLevel;
+    let cause = if by_name::is_binary(path) {
+        if head.is_empty() && !is_loose {
+            return Some(Content::Empty);
+        }
+        by_name::stand_in(head)?
+    } else if is_loose && by_name::is_package(path) && Format::of(head).is_none() {
+        by_name::stand_in(head).unwrap_or("it is named as a package is, but it is no archive")
+    } else if is_loose && by_name::is_archive(path) {
+        by_name::stand_in(head)?
+    } else {
+        return None;
+    };
+    Some(Content::Unreadable(cause.to_owned()))
+}
+
+fn is_wheel<'a>(mut paths: impl Iterator<Item = &'a String>) -> bool {
+    paths.any(|path| {
+        path.split('/')
+            .next()
+            .is_some_and(|top| top.ends_with(".dist-info"))
+    })
 }
 
 fn text(stream: &mut Stream<'_>, most: u64) -> io::Result<String> {
@@ -188,7 +116,7 @@ fn text(stream: &mut Stream<'_>, most: u64) -> io::Result<String> {
 }
 
 /// Whether JSON at this path may be part of an image layout.
-fn may_be_manifest(path: &str) -> bool {
+pub(crate) fn may_be_manifest(path: &str) -> bool {
     path == "oci-layout"
         || path.starts_with("blobs/")
         || (path.ends_with(".json") && !path.contains('/'))
@@ -208,7 +136,8 @@ impl<'a> Walker<'a> {
     }
 
     fn content(&self, path: &str, stream: &mut Stream<'_>, opens: Opens) -> Content {
-        self.try_content(path, stream, opens)
+        let content = self.try_content(path, stream, opens);
+        (stream.ensure_intact().map_err(Into::into).and(content))
             .unwrap_or_else(|error| Content::Unreadable(error.to_string()))
     }
 
@@ -221,15 +150,24 @@ impl<'a> Walker<'a> {
         if metadata::is_wanted(path) {
             return Ok(Content::Text(text(stream, MAX_TEXT)?));
         }
-        let head = stream.peek(HEAD)?;
         if opens >= Opens::OneLevel
-            && may_be_manifest(path)
-            && matches!(head.trim_ascii_start(), [b'{' | b'[', ..])
+            && let Some(json) = manifest(path, stream)?
         {
-            return Ok(Content::Text(text(stream, MAX_MANIFEST)?));
+            return Ok(Content::Text(json));
         }
-        if opens == Opens::OneLevel && head == [0; HEAD] {
-            return Ok(Content::EmptyTar);
+        if opens >= Opens::OneLevel
+            && !by_name::is_package(path)
+            && !by_name::is_binary(path)
+            && stream.peek(HEAD)? == [0; HEAD]
+        {
+            let all = stream.peek(LARGEST_EMPTY_TAR + 1)?;
+            if all.len().is_multiple_of(HEAD) && all.iter().all(|byte| *byte == 0) {
+                return Ok(Content::EmptyTar(all.len()));
+            }
+        }
+        let head = stream.peek(HEAD)?;
+        if let Some(content) = misnamed(path, head, opens) {
+            return Ok(content);
         }
         let format = Format::of(head);
         let mut format = format.filter(|format| {
@@ -263,21 +201,36 @@ impl<'a> Walker<'a> {
     }
 
     fn zip(&self, stream: &mut Stream<'_>, opens: Opens) -> io::Result<Tree> {
-        let listing = Listing::zip(stream.as_file().map_or_else(|| Slice::spill(stream), Ok)?)?;
-        self.budget.spend(listing.bytes())?;
-        let is_wheel = listing.entries.iter().any(|entry| {
-            entry
-                .path
-                .split('/')
-                .next()
-                .is_some_and(|top| top.ends_with(".dist-info"))
-        });
-        let opens = |path: &str| match metadata::is_part_of_package(path) {
+        let opens = |path: &str, is_wheel| match metadata::is_part_of_package(path) {
             true => Opens::OneLevel,
             false if is_wheel => Opens::StaticArchives,
             false => opens.inside(),
         };
-        Ok(self.side_by_side(Container::Zip, &listing, opens))
+        if let Some(file) = stream.as_file() {
+            let listing = Listing::zip(file)?;
+            self.budget.spend(listing.bytes())?;
+            let is_wheel = is_wheel(listing.entries.iter().map(|entry| &entry.path));
+            return Ok(self.side_by_side(Container::Zip, &listing, |path| opens(path, is_wheel)));
+        }
+        // Only the end shows whether it is a wheel, and so which members were just data.
+        let mut data_in_a_wheel = HashSet::new();
+        let mut found = zip::in_one_pass(stream, &self.budget, |path, member| {
+            let format = member.peek(HEAD).ok().and_then(Format::of);
+            let is_archive = format.is_some_and(|format| format != Format::Ar)
+                && !kernfit_code::is_device_code(member).unwrap_or(true);
+            let is_named_so = by_name::is_package(path) || by_name::is_archive(path);
+            if is_archive || is_named_so || !by_name::may_matter(path) {
+                data_in_a_wheel.insert(path.to_owned());
+            }
+            self.content(path, member, opens(path, false))
+        })?;
+        if is_wheel(found.iter().map(|(_, entry)| &entry.path)) {
+            let data = found
+                .iter_mut()
+                .filter(|(_, entry)| data_in_a_wheel.contains(&entry.path));
+            data.for_each(|(content, _)| *content = Content::Nothing);
+        }
+        Ok(assemble(Container::Zip, found, None))
     }
 
     fn tar(&self, stream: &mut Stream<'_>, opens: Opens) -> io::Result<Tree> {
@@ -325,75 +278,29 @@ impl<'a> Walker<'a> {
         listing: &Listing,
         opens: impl Fn(&str) -> Opens + Sync,
     ) -> Tree {
-        // The largest member bounds the wall time, so it starts first.
-        let mut order: Vec<_> = listing.entries.iter().enumerate().collect();
-        order.sort_by_key(|(_, entry)| std::cmp::Reverse(entry.size));
-        let read = |(index, entry): (usize, &Entry)| {
-            let content = match entry.link {
-                Some(_) => Ok(Content::Nothing),
-                None => listing.read(index, |stream| {
-                    self.content(&entry.path, stream, opens(&entry.path))
-                }),
-            };
+        let left_out = layers::of_other_images(listing, self.options.platform.as_deref());
+        let is_wanted = |entry: &Entry| match opens(&entry.path) {
+            Opens::StaticArchives => by_name::may_matter(&entry.path),
+            _ => !left_out.contains(&entry.path),
+        };
+        let read = |entry: &Entry, stream: &mut Stream<'_>| {
+            let content = self.content(&entry.path, stream, opens(&entry.path));
             if container == Container::Folder {
-                self.options
-                    .progress
-                    .done
-                    .fetch_add(entry.size, Ordering::Relaxed);
+                let done = &self.options.progress.done;
+                done.fetch_add(entry.size, Ordering::Relaxed);
             }
-            (
-                index,
-                content.unwrap_or_else(|error| Content::Unreadable(error.to_string())),
-            )
+            content
         };
-        let mut contents: Vec<_> = order.into_iter().par_bridge().map(read).collect();
-        contents.sort_by_key(|(index, _)| *index);
-        assemble(
-            container,
-            contents
-                .into_iter()
-                .map(|(index, content)| (content, listing.entries[index].clone())),
-            None,
-        )
-    }
-}
-
-fn assemble(
-    container: Container,
-    found: impl IntoIterator<Item = (Content, Entry)>,
-    damage: Option<io::Error>,
-) -> Tree {
-    let nothing = Arc::new(Content::Nothing);
-    let mut members = Members::new();
-    for (content, entry) in found {
-        let content = match (entry.link, content) {
-            (Some(Link::Symbolic(target)), _) => Arc::new(Content::Symlink(target)),
-            (Some(Link::Hard(target)), _) => Arc::clone(
-                members
-                    .get(&target)
-                    .map_or(&nothing, |first| &first.content),
-            ),
-            (None, Content::Nothing) => Arc::clone(&nothing),
-            (None, content) => Arc::new(content),
-        };
-        members.insert(
-            entry.path,
-            Node {
-                size: entry.size,
-                content,
-            },
-        );
-    }
-    Tree {
-        container,
-        members,
-        damage: damage.map(|error| error.to_string()),
-    }
-}
-
-pub(crate) fn text_at<'a>(members: &'a Members, path: &str) -> Option<&'a str> {
-    match &*members.get(path)?.content {
-        Content::Text(text) => Some(text),
-        _ => None,
+        let mut found: Vec<_> = (listing.entries.iter())
+            .map(|entry| (Content::Nothing, entry.clone()))
+            .collect();
+        for (index, content) in listing.read_each(is_wanted, read) {
+            found[index].0 = content.unwrap_or_else(|error| Content::Unreadable(error.to_string()));
+        }
+        found.retain(|(_, entry)| {
+            entry.link != Some(Link::Dangling)
+                || (by_name::is_package(&entry.path) && opens(&entry.path) >= Opens::OneLevel)
+        });
+        assemble(container, found, None)
     }
 }

@@ -110,7 +110,7 @@ pub struct Needs {
     pub compressed_bundle: Option<u16>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Kernel {
     pub mangled: Arc<str>,
     /// The size of its code in one image, unpacked.
@@ -118,7 +118,7 @@ pub struct Kernel {
 }
 
 /// Code for one target.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Image {
     pub kind: Kind,
     pub target: Target,
@@ -153,7 +153,7 @@ pub struct Origin {
 }
 
 /// The images from which a loader picks one.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Unit {
     pub placement: Placement,
     /// Where it starts in its file.

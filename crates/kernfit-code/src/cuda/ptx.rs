@@ -9,6 +9,7 @@ use memchr::memmem;
 
 use crate::{
     Depth, Result,
+    error::ensure,
     fields::{Payload, advance, within_limit},
     piece::{Contents, kernel},
 };
@@ -68,24 +69,58 @@ pub(crate) fn contents(payload: &mut Payload<'_>, depth: Depth) -> Result<Conten
     Ok(Contents::all(kernels(payload.read_all()?)))
 }
 
-/// Reads a module that runs to the first byte that cannot be text.
-pub(crate) fn read_embedded(stream: &mut Stream<'_>, depth: Depth) -> Result<Option<Unit>> {
-    let Some((isa, arch)) = heading(stream.peek(4096)?) else {
-        return Ok(None);
-    };
+/// Whether a module ends between two declarations, and not within one.
+fn is_whole(text: &[u8]) -> bool {
+    const WITHOUT_SEMICOLON: [&str; 4] = [".version", ".target", ".address_size", ".file"];
+    let text = String::from_utf8_lossy(text);
+    let code = text
+        .lines()
+        .map(|line| line.split("//").next().unwrap_or_default().trim());
+    let (mut open, mut last) = (0isize, "");
+    for line in code.filter(|line| !line.is_empty()) {
+        if !line.starts_with(".file") {
+            open += line.matches('{').count() as isize - line.matches('}').count() as isize;
+        }
+        last = line;
+    }
+    open <= 0
+        && (last.ends_with(['}', ';', '/'])
+            || WITHOUT_SEMICOLON.iter().any(|word| last.starts_with(word)))
+}
+
+/// Reads a module that is a file of its own. In a library's data, one may be a mere template.
+pub(crate) fn read_loose(stream: &mut Stream<'_>, depth: Depth) -> Result<Option<Unit>> {
+    let len = text_len(stream)?;
+    ensure(
+        is_whole(stream.peek(len)?),
+        "it is truncated within a function or a declaration",
+    )?;
+    read_embedded(stream, depth)
+}
+
+/// How many bytes of text lie ahead.
+fn text_len(stream: &mut Stream<'_>) -> Result<usize> {
     let mut len = 0;
-    let text = loop {
+    loop {
         let ahead = stream.peek_at_least(within_limit(len as u64 + 1)?)?;
         let text = ahead[len..]
             .iter()
             .take_while(|byte| **byte >= b' ' || byte.is_ascii_whitespace())
             .count();
-        let ended = text == 0 || len + text < ahead.len();
         len += text;
-        if ended {
-            break stream.peek(len)?;
+        if text == 0 || len < ahead.len() {
+            return Ok(len);
         }
+    }
+}
+
+/// Reads a module that runs to the first byte that cannot be text.
+pub(crate) fn read_embedded(stream: &mut Stream<'_>, depth: Depth) -> Result<Option<Unit>> {
+    let Some((isa, arch)) = heading(stream.peek(4096)?) else {
+        return Ok(None);
     };
+    let len = text_len(stream)?;
+    let text = stream.peek(len)?;
     let mut contents = Contents::all(kernels(text));
     contents.toolkit = nvidia::toolkit_for_ptx(isa).map(|toolkit| toolkit.version);
     let mut image = Image::new(Kind::Ptx, Target::Compute(arch), len as u64);

@@ -11,6 +11,13 @@ rules! {
         fix: "Check the path, or fetch or build the file again.",
     }
 
+    PACKAGE_NOT_READ {
+        name: "package-not-read",
+        level: Undecided,
+        meaning: "A required package has no wheel, so an installer would build it from source, which kernfit never does. The other packages are still judged. It is a note for the project itself.",
+        fix: "Build or install it and check the result, or leave it out with `--skip`.",
+    }
+
     UNKNOWN_COMPATIBILITY {
         name: "unknown-compatibility",
         level: Undecided,

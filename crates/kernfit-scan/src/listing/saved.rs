@@ -1,7 +1,8 @@
 //! Units in a saved inventory, and reading one back.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{collections::HashMap, io, sync::Arc};
 
+use kernfit_archive::{HEAD, Stream};
 use kernfit_code::FileCode;
 use kernfit_report::SCHEMA;
 use kernfit_target::{Image, Kind, Needs, Origin, Placement, Target, Unit, Version, batch::Batch};
@@ -11,6 +12,9 @@ use serde::{Deserialize, Serialize};
 use super::{FileListing, Listing};
 use crate::{File, Inventory, KernelRecord, Kernels, kernels::shape};
 
+const NOT_ONE: &str = "it is JSON, but not an inventory saved by `kernfit inspect --format json`";
+/// With its kernels, the inventory of a whole PyTorch environment takes 300 MB.
+const MOST_MEGABYTES: u64 = 2_000;
 /// Far more than any real input: a whole PyTorch environment has 40,000 units.
 const MAX_IMAGES: usize = 5_000_000;
 /// Template names run to kilobytes, and a saved inventory should be small enough to commit.
@@ -135,9 +139,23 @@ pub(super) fn group(units: &[Unit]) -> Vec<UnitGroup> {
     groups
 }
 
-/// Whether a file that starts like this is JSON, and so meant as a saved inventory.
-pub(crate) fn begins(head: &[u8]) -> bool {
-    kernfit_archive::text(head).trim_start().starts_with('{')
+/// The text of an input that is JSON, and so meant as a saved inventory. Other JSON is refused by
+/// its first key, which may be any of an inventory's once a tool has sorted them.
+pub(crate) fn read(stream: &mut Stream<'_>, size: Option<u64>) -> io::Result<Option<String>> {
+    const KEYS: [&str; 5] = ["schema", "files", "findings", "inputs", "packages"];
+    let head = kernfit_archive::text(stream.peek(HEAD)?);
+    let Some(fields) = head.trim_start().strip_prefix('{') else {
+        return Ok(None);
+    };
+    if !fields
+        .split('"')
+        .nth(1)
+        .is_some_and(|key| KEYS.contains(&key))
+    {
+        return Err(io::Error::other(NOT_ONE));
+    }
+    kernfit_archive::ensure_within(size.unwrap_or(0), MOST_MEGABYTES)?;
+    kernfit_archive::read_text(stream, MOST_MEGABYTES).map(Some)
 }
 
 pub(crate) fn load(json: &str) -> Result<Inventory, String> {
@@ -145,11 +163,7 @@ pub(crate) fn load(json: &str) -> Result<Inventory, String> {
     struct Heading {
         schema: u32,
     }
-    let not_one = |error| {
-        format!(
-            "it is JSON, but not an inventory saved by `kernfit inspect --format json`: {error}"
-        )
-    };
+    let not_one = |error| format!("{NOT_ONE}: {error}");
     let Heading { schema } = serde_json::from_str(json).map_err(not_one)?;
     if schema != SCHEMA {
         return Err(format!(

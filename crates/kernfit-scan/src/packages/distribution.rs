@@ -9,12 +9,12 @@ use kernfit_archive::split;
 use kernfit_code::{Depth, FileCode, Links};
 use kernfit_target::{Vendor, alternatives, libraries::LibraryFile};
 
-use super::{Builder, Place, compiling, metadata::Record, ownership, traits};
+use super::{Builder, Place, compiling, demand::Demand, metadata::Record, ownership, traits};
 use crate::{
-    Binary, File, Kernels, Package, PackageKind, Site, canonical,
+    Binary, File, Inventory, Kernels, Package, PackageKind, Site, canonical,
     search_paths::{self, Root},
     side_files,
-    walk::{Container, Content, Members},
+    tree::{Container, Content, Members},
 };
 
 /// The tree that members lie in, which gives their search paths and links a meaning.
@@ -149,24 +149,16 @@ impl Builder<'_> {
                 prefix: prefix.to_owned(),
             })
         };
-        let required = required_names(records.iter());
-        let with_kernels = records
-            .iter()
-            .zip(&packages)
-            .filter(|(_, package)| package.has_own_kernels());
-        let required_by_gpu_code = required_names(with_kernels.map(|(record, _)| record));
+        let demand = Demand::of(
+            packages
+                .iter()
+                .zip(records.iter().map(|record| &record.requires)),
+        );
         let mut runtimes = HashMap::new();
         for (index, ((mut package, record), overwritten)) in
             packages.into_iter().zip(records).zip(lost).enumerate()
         {
-            let name = canonical(&record.name);
-            // A vendor's wheel may also be the whole GPU code of the Python package that requires it.
-            let is_a_helper = record.kind != PackageKind::Python
-                || !package.has_own_kernels()
-                || required_by_gpu_code.contains(&*name);
-            package.vendor_dependency =
-                required.contains(&*name) && traits::is_vendors_library(record) && is_a_helper;
-            package.is_required = required.contains(&*name);
+            demand.mark(&mut package, traits::is_vendors_library(record));
             package.cpu_only = !Vendor::ALL
                 .iter()
                 .any(|vendor| package.has_code_for(*vendor))
@@ -208,23 +200,7 @@ impl Builder<'_> {
     pub(super) fn keep(&mut self, mut package: Package, paths: &[String], was_named: bool) {
         package.compiles = compiling::ways(&package, paths);
         forget_inner_imports(&mut package.binaries);
-        let is_gpu_library = |name: &String| LibraryFile::parse(name).is_some();
-        let touches_gpu_libraries = |binary: &Binary| {
-            is_gpu_library(&binary.path) || binary.links.needed.iter().any(is_gpu_library)
-        };
-        if was_named
-            || !package.files.is_empty()
-            || !package.compilers.is_empty()
-            || package.cpu_only
-        {
-            self.inventory.packages.push(package);
-        } else if package.binaries.iter().any(touches_gpu_libraries)
-            || !package.compiles.is_empty()
-            || !package.overwritten.is_empty()
-            || !package.statements().is_empty()
-        {
-            self.inventory.neighbours.push(package);
-        }
+        shelve(&mut self.inventory, package, was_named);
     }
 
     pub(super) fn add(
@@ -291,11 +267,21 @@ impl Builder<'_> {
     }
 }
 
-fn required_names<'a>(records: impl Iterator<Item = &'a Record>) -> HashSet<&'a str> {
-    records
-        .flat_map(|record| &record.requires)
-        .map(String::as_str)
-        .collect()
+/// Adds `package` to the packages or the neighbours of `inventory`, if it is either.
+pub(super) fn shelve(inventory: &mut Inventory, package: Package, was_named: bool) {
+    let is_gpu_library = |name: &String| LibraryFile::parse(name).is_some();
+    let touches_gpu_libraries = |binary: &Binary| {
+        is_gpu_library(&binary.path) || binary.links.needed.iter().any(is_gpu_library)
+    };
+    if was_named || !package.files.is_empty() || !package.compilers.is_empty() || package.cpu_only {
+        inventory.packages.push(package);
+    } else if package.binaries.iter().any(touches_gpu_libraries)
+        || !package.compiles.is_empty()
+        || !package.overwritten.is_empty()
+        || !package.statements().is_empty()
+    {
+        inventory.neighbours.push(package);
+    }
 }
 
 /// What one of a package's files takes from another cannot be missing, and is most of what they import.

@@ -6,9 +6,9 @@ use kernfit_archive::{normalise, split};
 use serde::Deserialize;
 
 use crate::{
-    PackageKind, Requirement, canonical, editable,
+    PackageKind, Requirement, by_name, canonical, editable,
     search_paths::LOADER_CONFIGURATION,
-    walk::{Members, text_at},
+    tree::{Members, text_at},
 };
 
 const DPKG_STATUS: &str = "var/lib/dpkg/status";
@@ -97,6 +97,8 @@ pub(crate) struct Record {
     pub requirements: Vec<Requirement>,
     /// The size that RECORD gives each library.
     pub sizes: HashMap<String, u64>,
+    /// The libraries that have to be there.
+    pub libraries: Vec<String>,
     pub environment: String,
     pub paths: Vec<String>,
 }
@@ -151,6 +153,24 @@ pub(crate) fn python_by_name(file_name: &str) -> Record {
     }
 }
 
+/// Whether a file that RECORD has `listed` is a library within the input. Tests do not count, since
+/// people delete them to save room.
+fn has_to_be_there(site_packages: &str, listed: &str) -> bool {
+    let depth = || {
+        site_packages
+            .split('/')
+            .filter(|part| !part.is_empty())
+            .count()
+    };
+    by_name::is_binary(listed)
+        && !listed.starts_with('/')
+        && listed.split('/').take_while(|part| *part == "..").count() <= depth()
+        && !listed
+            .split('/')
+            .any(|part| matches!(part, "test" | "tests"))
+        && !listed.contains(char::REPLACEMENT_CHARACTER)
+}
+
 pub(crate) fn python(members: &Members, dist_info: &str) -> Record {
     let text = |name| text_at(members, &format!("{dist_info}/{name}")).unwrap_or_default();
     let (site_packages, folder_name) = split(dist_info);
@@ -161,6 +181,9 @@ pub(crate) fn python(members: &Members, dist_info: &str) -> Record {
         .flexible(true)
         .from_reader(text("RECORD").as_bytes());
     let (mut paths, mut sizes) = (Vec::new(), HashMap::new());
+    let mut libraries = Vec::new();
+    // Other package managers split up the files that RECORD lists.
+    let lists_what_is_there = !["conda", "debian", "rpm"].contains(&text("INSTALLER").trim());
     for row in rows.records().flatten() {
         let listed = row.get(0).unwrap_or_default().replace('\\', "/");
         let path = normalise(&format!("{site_packages}/{listed}"));
@@ -169,6 +192,10 @@ pub(crate) fn python(members: &Members, dist_info: &str) -> Record {
             .filter(|_| is_library(&path))
             .and_then(|size| size.parse::<u64>().ok());
         sizes.extend(size.map(|size| (path.clone(), size)));
+        if lists_what_is_there && row.get(2) != Some("0") && has_to_be_there(site_packages, &listed)
+        {
+            libraries.push(path.clone());
+        }
         paths.push(path);
     }
     let classified = fields(heading, "Classifier")
@@ -192,6 +219,7 @@ pub(crate) fn python(members: &Members, dist_info: &str) -> Record {
             .collect(),
         paths,
         sizes,
+        libraries,
         ..named
     }
 }
@@ -229,6 +257,7 @@ pub(crate) fn conda(json: &str, prefix: &str) -> Result<Record, String> {
             .map(|requirement| any_version(requirement))
             .collect(),
         sizes: HashMap::new(),
+        libraries: Vec::new(),
         environment: prefix.to_owned(),
         paths: json
             .files

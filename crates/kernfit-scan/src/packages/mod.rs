@@ -1,10 +1,13 @@
 //! Saying whose each file is.
 
 mod compiling;
+mod demand;
 mod distribution;
 pub(crate) mod metadata;
+mod missing;
 mod ownership;
 mod traits;
+pub(crate) mod wheel_set;
 
 use std::{collections::BTreeSet, path::Path};
 
@@ -13,10 +16,11 @@ use kernfit_archive::split;
 use metadata::Record;
 
 use crate::{
-    Input, InputKind, Inventory, Options, Package, PackageKind, Problem, layers,
+    Input, InputKind, Inventory, Options, Package, PackageKind, Problem, WheelTraits,
+    layers::{self, Flattened},
     listing::saved,
     search_paths::{self, Root},
-    walk::{Container, Content, Members, Node, Tree, text_at},
+    tree::{Container, Content, Members, Node, Tree, text_at},
 };
 
 /// Where a file is: on disk, and within what it was found in.
@@ -58,7 +62,8 @@ impl Place {
     }
 }
 
-pub(crate) fn attribute(path: &str, node: Node, options: &Options) -> Inventory {
+/// The place, the builder and the `Input` that the reading of a whole input begins with.
+fn begin<'a>(path: &str, bytes: u64, options: &'a Options) -> (Place, Builder<'a>, Input) {
     let relative = Path::new(path)
         .file_name()
         .map_or(path.into(), |name| name.to_string_lossy())
@@ -69,15 +74,41 @@ pub(crate) fn attribute(path: &str, node: Node, options: &Options) -> Inventory 
         relative,
         is_folder: false,
     };
-    let mut builder = Builder {
+    let builder = Builder {
         inventory: Inventory::default(),
         options,
     };
-    let mut input = Input {
+    let input = Input {
         path: path.to_owned(),
-        bytes: node.size,
+        bytes,
         ..Input::default()
     };
+    (place, builder, input)
+}
+
+fn wheel_traits(record: &Record) -> WheelTraits {
+    let requires: BTreeSet<_> = record.requires.iter().cloned().collect();
+    WheelTraits {
+        requires: requires.into_iter().collect(),
+        is_from_gpu_vendor: traits::is_vendors_library(record),
+    }
+}
+
+/// An image whose layers came one by one, and not in a layout.
+pub(crate) fn attribute_image(
+    path: &str,
+    bytes: u64,
+    image: Flattened,
+    options: &Options,
+) -> Inventory {
+    let (place, mut builder, mut input) = begin(path, bytes, options);
+    builder.image(&place, image, &mut input);
+    builder.inventory.inputs.push(input);
+    builder.inventory
+}
+
+pub(crate) fn attribute(path: &str, node: Node, options: &Options) -> Inventory {
+    let (place, mut builder, mut input) = begin(path, node.size, options);
     match &*node.content {
         Content::Text(json) => match saved::load(json) {
             Ok(inventory) => return inventory,
@@ -151,32 +182,7 @@ impl Builder<'_> {
         }
         match layers::flatten(&tree.members, self.options.platform.as_deref()) {
             Err(error) => self.problem(place, error.to_string()),
-            Ok(Some(image)) => {
-                image
-                    .problems
-                    .into_iter()
-                    .for_each(|(layer, cause)| self.problem(&place.child(&layer), cause));
-                self.installed(
-                    &Place {
-                        is_folder: false,
-                        ..place.clone()
-                    },
-                    &image.members,
-                    Root::Image,
-                );
-                let (library_path, system_folders) =
-                    search_paths::of_image(&image.members, &image.variables);
-                *input = Input {
-                    kind: InputKind::Image,
-                    platform: Some(image.platform),
-                    other_platforms: image.other_platforms,
-                    waste: image.waste,
-                    variables: image.variables,
-                    library_path,
-                    system_folders,
-                    ..input.clone()
-                };
-            }
+            Ok(Some(image)) => self.image(place, image, input),
             Ok(None) => {
                 input.kind = match self.as_one_package(place, tree) {
                     Some((record, members)) => {
@@ -184,10 +190,12 @@ impl Builder<'_> {
                             paths: members.keys().cloned().collect(),
                             ..record
                         };
+                        input.wheel =
+                            (record.kind == PackageKind::Python).then(|| wheel_traits(&record));
                         self.distribute(place, &members, &[record], None);
                         InputKind::Package
                     }
-                    None if self.installed(place, &tree.members, place.root()) => {
+                    None if self.installed(place, &tree.members, place.root(), &|_| false) => {
                         InputKind::Environment
                     }
                     None if place.is_folder => InputKind::Folder,
@@ -195,6 +203,31 @@ impl Builder<'_> {
                 }
             }
         }
+    }
+
+    fn image(&mut self, place: &Place, image: Flattened, input: &mut Input) {
+        for (layer, cause) in image.problems {
+            self.problem(&place.child(&layer), cause);
+        }
+        let place = Place {
+            is_folder: false,
+            ..place.clone()
+        };
+        self.installed(&place, &image.members, Root::Image, &|path| {
+            image.hidden.contains(path)
+        });
+        let (library_path, system_folders) =
+            search_paths::of_image(&image.members, &image.variables);
+        *input = Input {
+            kind: InputKind::Image,
+            platform: Some(image.platform),
+            other_platforms: image.other_platforms,
+            waste: image.waste,
+            variables: image.variables,
+            library_path,
+            system_folders,
+            ..input.clone()
+        };
     }
 
     /// The record and files of a wheel, a conda or Debian package, or a static archive.
@@ -262,7 +295,7 @@ impl Builder<'_> {
                     part.damage.clone()
                 }
                 Content::Unreadable(cause) => Some(cause.clone()),
-                Content::EmptyTar => None,
+                Content::EmptyTar(_) => None,
                 _ => Some(
                     "it is not a tar archive, plain or compressed with gzip, bzip2, xz or zstd"
                         .to_owned(),
@@ -275,12 +308,22 @@ impl Builder<'_> {
         members
     }
 
-    /// Says whether any package is installed among `members`.
-    fn installed(&mut self, place: &Place, members: &Members, root: Root) -> bool {
+    /// Says whether any package is installed among `members`. `was_removed` tells the files that
+    /// are gone on purpose.
+    fn installed(
+        &mut self,
+        place: &Place,
+        members: &Members,
+        root: Root,
+        was_removed: &dyn Fn(&str) -> bool,
+    ) -> bool {
         let (records, unreadable) = metadata::installed(members);
-        unreadable
-            .into_iter()
-            .for_each(|(path, cause)| self.problem(&place.child(&path), cause));
+        let missing = records
+            .iter()
+            .filter_map(|record| missing::library(record, members, was_removed));
+        for (path, cause) in unreadable.into_iter().chain(missing) {
+            self.problem(&place.child(&path), cause);
+        }
         self.distribute(place, members, &records, Some(root));
         !records.is_empty()
     }

@@ -6,7 +6,7 @@ use super::metadata::{Record, is_library};
 use crate::{
     Overwritten, PackageKind, canonical, editable,
     search_paths::Root,
-    walk::{Content, Members, text_at},
+    tree::{Content, Members, text_at},
 };
 
 pub(super) struct Ownership<'a> {

@@ -17,7 +17,7 @@ use regex_lite::Regex;
 use super::metadata::Record;
 use crate::{
     Compiler, canonical,
-    walk::{Members, text_at},
+    tree::{Members, text_at},
 };
 
 /// conda records no author, and the vendors' open-source libraries do not name them in a licence.

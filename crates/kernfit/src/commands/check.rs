@@ -13,7 +13,7 @@ use crate::shared::{
     building::Building,
     fleet::{FleetArgs, none_here},
     output::{Detail, Output},
-    reading::Reading,
+    reading::{Reading, RequirementFiles},
     traces,
     weighing::Weighing,
 };
@@ -24,11 +24,13 @@ use crate::shared::{
 Examples:
   kernfit check                                        this Python environment on this machine's GPUs
   kernfit check some.whl --gpu H100 --driver 570
+  kernfit check torch==2.7.1 --gpu 5090                a package and its dependencies, before you install them
+  kernfit check -r uv.lock --gpu H100
   kernfit check image.tar --gpus-from nodes.json       which nodes can take an image
   kernfit check dist/*.whl --expect '8.0;9.0+PTX'      whether a build has what it was asked for")]
 pub struct Args {
-    /// Wheels, libraries, folders, environments, packages, images or saved inventories [default: the active Python environment]
-    #[arg(value_name = "PATH")]
+    /// Files, folders, URLs, requirements such as torch==2.7.1, docker://IMAGE, or - for standard input [default: the active Python environment]
+    #[arg(value_name = "INPUT")]
     paths: Vec<PathBuf>,
     /// Count only the kernels whose demangled name holds this text; repeatable
     #[arg(long = "kernel", value_name = "TEXT")]
@@ -44,6 +46,8 @@ pub struct Args {
     #[command(flatten)]
     detail: Detail,
     #[command(flatten)]
+    requirements: RequirementFiles,
+    #[command(flatten)]
     reading: Reading,
     #[command(flatten)]
     weighing: Weighing,
@@ -57,7 +61,7 @@ impl Args {
     pub fn run(mut self) -> anyhow::Result<u8> {
         let mut config = self.fleet.narrow_config(self.weighing.config.read()?);
         let mut found = self.fleet.fleet(&config)?;
-        if self.paths.is_empty() {
+        if self.paths.is_empty() && self.requirements.files.is_empty() {
             self.paths = kernfit_scan::active_environment();
             ensure!(
                 !self.paths.is_empty(),
@@ -89,7 +93,9 @@ impl Args {
         } else {
             Depth::Verdict
         };
-        let mut inventory = self.reading.scan(&self.paths, depth);
+        let mut inventory = self
+            .reading
+            .read(&self.paths, &self.requirements.files, depth);
         if found.gpus.iter().any(|gpu| gpu.is_local) {
             kernfit_scan::add_machine_libraries(&mut inventory, &Options::new(depth));
         }

@@ -6,7 +6,7 @@ use kernfit_scan::Depth;
 use crate::shared::{
     fleet::FleetArgs,
     output::{Detail, Output},
-    reading::Reading,
+    reading::{Reading, RequirementFiles},
     weighing::Weighing,
 };
 
@@ -17,17 +17,23 @@ Without a fleet, every known GPU architecture is compared. A lost GPU is exit st
 
 Examples:
   kernfit diff old.whl new.whl
+  kernfit diff torch==2.14.0 torch==2.15.0
+  kernfit diff -r old/uv.lock -r uv.lock
   kernfit diff inventory.json new.whl --format markdown     after `kernfit inspect old.whl --format json`")]
 pub struct Args {
-    /// The earlier artifact, or its saved inventory
-    old: PathBuf,
-    /// The later one
-    new: PathBuf,
+    /// The earlier input: a file, folder, URL, requirement, docker://IMAGE or saved inventory
+    #[arg(required_unless_present = "requirements")]
+    old: Option<PathBuf>,
+    /// The later one. Files of -r stand for the last one or for both
+    #[arg(required_unless_present = "requirements")]
+    new: Option<PathBuf>,
     /// Unpack every image, and compare the kernels too
     #[arg(long)]
     kernels: bool,
     #[command(flatten)]
     detail: Detail,
+    #[command(flatten)]
+    requirements: RequirementFiles,
     #[command(flatten)]
     reading: Reading,
     #[command(flatten)]
@@ -53,7 +59,21 @@ impl Args {
         } else {
             Depth::Verdict
         };
-        let [old, new] = [self.old, self.new].map(|path| self.reading.scan(&[path], depth));
+        let arguments = self
+            .old
+            .into_iter()
+            .chain(self.new)
+            .map(|path| (vec![path], Vec::new()));
+        let files = self
+            .requirements
+            .files
+            .into_iter()
+            .map(|path| (Vec::new(), vec![path]));
+        let Ok(sides) = <[_; 2]>::try_from(arguments.chain(files).collect::<Vec<_>>()) else {
+            anyhow::bail!("diff compares two inputs; give the earlier one, and then the later one");
+        };
+        let [old, new] =
+            sides.map(|(arguments, files)| self.reading.read(&arguments, &files, depth));
         let options = Options {
             gpus: &fleet,
             has_fleet,

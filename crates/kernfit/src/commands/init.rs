@@ -9,7 +9,7 @@ use kernfit_target::{Gpu, Target, Toolkits, products};
 use crate::shared::{
     fleet::{FleetArgs, none_here},
     output::{print, write_whole},
-    reading::Reading,
+    reading::{Reading, RequirementFiles},
     weighing::ConfigArgs,
 };
 
@@ -33,6 +33,8 @@ pub struct Args {
     #[arg(long)]
     force: bool,
     #[command(flatten)]
+    requirements: RequirementFiles,
+    #[command(flatten)]
     reading: Reading,
     #[command(flatten)]
     fleet: FleetArgs,
@@ -48,7 +50,9 @@ impl Args {
             self.force || !self.output.exists(),
             "{name} exists; edit it, or add --force to replace it"
         );
-        let inventory = self.reading.scan(&self.paths, Depth::Verdict);
+        let inventory = self
+            .reading
+            .read(&self.paths, &self.requirements.files, Depth::Verdict);
         if let Some(problem) = inventory.problem_findings().first() {
             bail!("{}", problem.message);
         }

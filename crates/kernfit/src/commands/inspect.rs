@@ -4,7 +4,7 @@ use kernfit_scan::{Depth, listing::Listing};
 
 use crate::shared::{
     output::{Format, Output},
-    reading::Reading,
+    reading::{Reading, RequirementFiles},
     weighing::Weighing,
 };
 
@@ -16,8 +16,8 @@ Examples:
   kernfit inspect libtorch_cuda.so --kernels
   kernfit inspect some.whl --format json > inventory.json     stands in for the wheel in diff and check")]
 pub struct Args {
-    /// Wheels, libraries, device files, folders, environments, packages or images
-    #[arg(required = true, value_name = "PATH")]
+    /// Files, folders, URLs, requirements such as torch==2.7.1, docker://IMAGE, or - for standard input
+    #[arg(value_name = "INPUT", required_unless_present = "requirements")]
     paths: Vec<PathBuf>,
     /// Unpack every image, and list the kernels by size
     #[arg(long)]
@@ -25,6 +25,8 @@ pub struct Args {
     /// Show every file and kernel, and not just the largest
     #[arg(long)]
     all: bool,
+    #[command(flatten)]
+    requirements: RequirementFiles,
     #[command(flatten)]
     reading: Reading,
     #[command(flatten)]
@@ -42,7 +44,9 @@ impl Args {
             (false, _) => Depth::Listing,
         };
         let policy = self.weighing.read_policy()?;
-        let inventory = self.reading.scan(&self.paths, depth);
+        let inventory = self
+            .reading
+            .read(&self.paths, &self.requirements.files, depth);
         self.output
             .report(&policy.applied_to(Listing::new(&inventory, self.all)))
     }

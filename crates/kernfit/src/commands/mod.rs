@@ -1,5 +1,6 @@
 //! One file per command. `run` returns the exit status; an `Err` is bad usage or unreadable input.
 
+mod cache;
 mod check;
 mod ci;
 mod diff;
@@ -26,6 +27,7 @@ pub enum Command {
     Gpus(gpus::Args),
     Rules(rules::Args),
     Init(init::Args),
+    Cache(cache::Args),
     Schema(generate::JsonSchemas),
     Completions(generate::Completions),
     Man(generate::Man),
@@ -45,6 +47,7 @@ impl Command {
             Self::Gpus(args) => args.run(),
             Self::Rules(args) => args.run(),
             Self::Init(args) => args.run(),
+            Self::Cache(args) => args.run(),
             Self::Schema(args) => args.run(),
             Self::Completions(args) => args.run(),
             Self::Man(args) => args.run(),

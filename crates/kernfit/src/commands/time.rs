@@ -97,7 +97,7 @@ impl Args {
             what_if,
             jobs: self.jobs.map(NonZeroUsize::get),
             artifact: (!self.artifact.is_empty())
-                .then(|| Reading::default().scan(&self.artifact, Depth::Listing)),
+                .then(|| Reading::default().read(&self.artifact, &[], Depth::Listing)),
         };
         let report = policy.applied_to(kernfit_time::report(record, &question));
         let own_status = self.output.report(&report)?;

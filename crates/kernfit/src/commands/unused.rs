@@ -1,7 +1,4 @@
-use std::{
-    fs,
-    path::{Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 use kernfit_scan::Depth;
@@ -12,7 +9,7 @@ use kernfit_unused::{
 
 use crate::shared::{
     output::{Detail, Output},
-    reading::Reading,
+    reading::{Reading, RequirementFiles},
     traces,
     weighing::Weighing,
 };
@@ -89,14 +86,16 @@ Examples:
   kernfit unused kernels some.whl --trace train.json.gz serve.json.gz
   nsys stats --report cuda_gpu_kern_sum --format csv run.nsys-rep | kernfit unused kernels .venv --trace -")]
 struct Kernels {
-    /// Wheels, libraries, folders, environments, packages, images or saved inventories
-    #[arg(value_name = "PATH", required = true)]
+    /// Files, folders, URLs, requirements such as torch==2.7.1, docker://IMAGE, or - for standard input
+    #[arg(value_name = "INPUT", required_unless_present = "requirements")]
     paths: Vec<PathBuf>,
     /// PyTorch profiler traces, or kernel CSV files of Nsight Systems or rocprof; - is standard input
     #[arg(long = "trace", value_name = "FILE", required = true, num_args = 1..)]
     traces: Vec<PathBuf>,
     #[command(flatten)]
     detail: Detail,
+    #[command(flatten)]
+    requirements: RequirementFiles,
     #[command(flatten)]
     reading: Reading,
     #[command(flatten)]
@@ -115,7 +114,7 @@ impl Args {
 }
 
 fn read_script(path: &Path) -> anyhow::Result<VersionScript> {
-    let text = kernfit_archive::read_text(fs::File::open(path)?, MOST_MEGABYTES)?;
+    let text = kernfit_archive::read_text_file(path, MOST_MEGABYTES)?;
     Ok(VersionScript::parse(&text)?)
 }
 
@@ -146,7 +145,9 @@ impl Kernels {
     fn run(self) -> anyhow::Result<u8> {
         let policy = self.weighing.read_policy()?;
         let workload = traces::read(&self.traces)?;
-        let inventory = self.reading.scan(&self.paths, Depth::Kernels);
+        let inventory = self
+            .reading
+            .read(&self.paths, &self.requirements.files, Depth::Kernels);
         let report = KernelsReport::new(&inventory, &workload, self.detail.all);
         self.output.report(&policy.applied_to(report))
     }

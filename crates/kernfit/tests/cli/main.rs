@@ -1,9 +1,11 @@
 //! The program as users run it, on fixtures that real compilers made. One module per command.
 #![allow(clippy::unwrap_used)]
 
+mod cache;
 mod check;
 mod ci;
 mod containers;
+mod damage;
 mod diff;
 mod docs;
 mod environments;
@@ -11,12 +13,15 @@ mod fleets;
 mod gpus;
 mod inspect;
 mod limits;
+mod locks;
 mod making;
 mod plan;
 mod policy;
 mod project;
 mod real_packages;
+mod registries;
 mod rules;
+mod server;
 mod slim;
 mod slim_packages;
 mod stacks;
@@ -24,3 +29,4 @@ mod support;
 mod time;
 mod time_files;
 mod unused;
+mod urls;

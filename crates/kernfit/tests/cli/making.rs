@@ -6,6 +6,7 @@ use std::{
 };
 
 use serde_json::Value;
+use sha2::{Digest, Sha256};
 use tempfile::TempDir;
 
 use crate::support::{each, json, repository};
@@ -82,6 +83,18 @@ pub fn gzip(bytes: &[u8]) -> Vec<u8> {
     let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
     encoder.write_all(bytes).unwrap();
     encoder.finish().unwrap()
+}
+
+pub fn sha256(bytes: &[u8]) -> String {
+    kernfit_scan::hexadecimal(&Sha256::digest(bytes))
+}
+
+/// Bytes that no compression shrinks.
+pub fn noise(seed: &str, len: usize) -> Vec<u8> {
+    let blocks = std::iter::successors(Some(Sha256::digest(seed)), |last| {
+        Some(Sha256::digest(last))
+    });
+    blocks.flatten().take(len).collect()
 }
 
 /// A folder that is removed with this value.

@@ -10,10 +10,11 @@ use crate::{
     support::{assert_follows, each, json, kernfit, repository},
 };
 
-const LAYERS: [&[&str]; 6] = [
+const LAYERS: [&[&str]; 7] = [
     &["target", "archive", "report"],
     &["code", "trace", "config"],
     &["scan", "plan"],
+    &["remote"],
     &["judge"],
     &["check", "slim", "time", "ci", "unused"],
     &[""],

@@ -5,7 +5,11 @@
 mod ci;
 mod html;
 mod loader;
+#[allow(dead_code, reason = "shared with the command-line tests")]
+#[path = "../cli/making.rs"]
+mod making;
 mod plan;
+mod remote;
 mod slim;
 mod slim_links;
 #[allow(dead_code, reason = "shared with the command-line tests")]

@@ -1,0 +1,143 @@
+//! What each input argument of a command means.
+
+use std::{
+    io,
+    path::{Path, PathBuf},
+};
+
+use kernfit_archive::Stream;
+use kernfit_scan::Inventory;
+use rayon::prelude::*;
+
+use crate::{Options, files, python::requirements, registry, sets};
+
+#[derive(Debug, PartialEq, Eq)]
+enum Argument<'a> {
+    Path(&'a Path),
+    StandardInput,
+    Url(&'a str),
+    Image(&'a str),
+    Requirement(&'a str),
+}
+
+impl<'a> Argument<'a> {
+    fn of(path: &'a Path) -> Self {
+        let has_scheme = |text: &str, scheme: &str| {
+            let own = text.get(..scheme.len());
+            own.is_some_and(|own| own.eq_ignore_ascii_case(scheme))
+        };
+        match path.to_str() {
+            Some("-") => Self::StandardInput,
+            _ if path.symlink_metadata().is_ok() => Self::Path(path),
+            Some(text) if has_scheme(text, registry::SCHEME) => Self::Image(text),
+            Some(text)
+                if ["http://", "https://", "file://"]
+                    .iter()
+                    .any(|scheme| has_scheme(text, scheme)) =>
+            {
+                Self::Url(text)
+            }
+            Some(text) if requirements::cannot_be_a_path(text) => Self::Requirement(text),
+            _ => Self::Path(path),
+        }
+    }
+
+    /// `None` for a requirement, since those are resolved together.
+    fn read(&self, options: &Options) -> Option<Inventory> {
+        Some(match self {
+            Self::Path(path) => with_hint(path, kernfit_scan::scan_path(path, &options.scan)),
+            Self::StandardInput => {
+                let mut input = Stream::sequential(io::stdin());
+                kernfit_scan::scan_stream("standard input", &mut input, None, &options.scan)
+            }
+            Self::Url(url) => files::read_url(url, options),
+            Self::Image(reference) => registry::read(reference, options),
+            Self::Requirement(_) => return None,
+        })
+    }
+}
+
+/// Says how to write what a path that cannot be read may have been meant as.
+fn with_hint(path: &Path, mut inventory: Inventory) -> Inventory {
+    let ([problem], Some(text)) = (&mut inventory.problems[..], path.to_str()) else {
+        return inventory;
+    };
+    let is_absent = path.symlink_metadata().is_err();
+    if path.is_file()
+        && [".txt", ".in", ".lock", ".toml"]
+            .iter()
+            .any(|end| text.ends_with(end))
+    {
+        problem.cause += "; a requirements or lock file goes after -r";
+    } else if is_absent
+        && !text.contains('.')
+        && requirements::cannot_be_a_path(&format!("{text}@latest"))
+    {
+        problem.cause +=
+            &format!("; for the package of this name, write {text}@latest or {text}==VERSION");
+    } else if is_absent && text.contains("://") {
+        let shown = crate::http::without_secrets(text);
+        return Inventory::unreadable(
+            &shown,
+            "kernfit reads only https://, http://, file:// and docker:// addresses",
+        );
+    }
+    inventory
+}
+
+/// Reads the inputs of a command: its `arguments`, and the requirements or lock files of `-r`. What
+/// cannot be read is listed in [`Inventory::problems`], and the rest is still read.
+pub fn read(arguments: &[PathBuf], files: &[PathBuf], options: &Options) -> Inventory {
+    let arguments: Vec<_> = arguments.iter().map(|path| Argument::of(path)).collect();
+    let from_standard_input = arguments
+        .iter()
+        .filter(|argument| **argument == Argument::StandardInput);
+    if from_standard_input.count() > 1 {
+        return Inventory::unreadable("standard input", "it can be read only once");
+    }
+    let read_one = |argument: &Argument<'_>| argument.read(options);
+    let mut parts: Vec<_> = arguments.par_iter().filter_map(read_one).collect();
+    let requirements = arguments.iter().filter_map(|argument| match argument {
+        Argument::Requirement(text) => Some(*text),
+        _ => None,
+    });
+    parts.extend(sets::read(
+        &requirements.collect::<Vec<_>>(),
+        files,
+        options,
+    ));
+    kernfit_scan::combine(parts)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_mistyped_path_is_never_taken_for_a_package() {
+        let is_requirement =
+            |text: &str| matches!(Argument::of(Path::new(text)), Argument::Requirement(_));
+        for path in [
+            "vnev",
+            "torch",
+            "lib[ab]",
+            "ops-1.0.whl",
+            "out/torch==2.7.1",
+            "torch==2.7.1.whl",
+            "a=b",
+            "me@host",
+            "ubuntu:24.04",
+        ] {
+            assert!(!is_requirement(path), "{path}");
+        }
+        for requirement in [
+            "torch==2.7.1",
+            "torch==2.7.1+cu128",
+            "jax[cuda12] >= 0.4, <1",
+            "torch==2.7.*",
+            "vllm@latest",
+        ] {
+            assert!(is_requirement(requirement), "{requirement}");
+        }
+    }
+}

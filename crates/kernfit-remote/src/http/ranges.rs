@@ -1,0 +1,165 @@
+//! A file on a server, read at any offset where the server has ranges.
+
+use std::{
+    collections::VecDeque,
+    io::{self, Read},
+    ops::Range,
+    sync::{Arc, Mutex, OnceLock, PoisonError},
+};
+
+use kernfit_archive::ReadAt;
+use kernfit_scan::Progress;
+use ureq::http::StatusCode;
+
+use super::{Address, Client, Download, Request, Response, download::Version};
+
+/// Most wheels fit in one block, and the directory of PyTorch's takes ten.
+const BLOCK: u64 = 128 << 10;
+const BLOCKS_KEPT: usize = 16;
+
+pub(crate) enum Opened {
+    InRanges(RemoteFile),
+    /// The server sends only whole files.
+    InOrder(Box<dyn Read>),
+}
+
+type Fetch = Box<dyn Fn(String) -> io::Result<Response> + Send + Sync>;
+
+pub(crate) struct RemoteFile {
+    fetch: Fetch,
+    version: Version,
+    size: u64,
+    /// By offset, the latest last.
+    blocks: Mutex<VecDeque<(u64, Vec<u8>)>>,
+    /// Why a request failed for good. After that, no more are sent.
+    failure: OnceLock<String>,
+    progress: Arc<Progress>,
+}
+
+/// Asks for the first block, and the answer shows whether the server has ranges.
+pub(crate) fn open(
+    client: &Arc<Client>,
+    address: &Address,
+    progress: &Arc<Progress>,
+) -> io::Result<(Version, Opened)> {
+    let (client, address) = (Arc::clone(client), address.clone());
+    let fetch: Fetch = Box::new(move |range| {
+        let request = Request {
+            headers: vec![("range", range)],
+            authorization: client.logins.authorization(&address),
+            form: None,
+        };
+        client.send(&address, &request)
+    });
+    let first = fetch(format!("bytes=0-{}", BLOCK - 1))?;
+    if first.status() == StatusCode::RANGE_NOT_SATISFIABLE {
+        return Err(io::Error::other("the file is empty"));
+    }
+    let first = first.successful()?;
+    let (version, has_ranges) = (
+        Version::of(&first),
+        first.status() == StatusCode::PARTIAL_CONTENT,
+    );
+    let Some(size) = version.size.filter(|_| has_ranges) else {
+        let whole = Download::new(fetch, version.clone(), 0, version.size, progress);
+        let whole = if has_ranges {
+            whole
+        } else {
+            whole.starting_with(first)
+        };
+        return Ok((version, Opened::InOrder(Box::new(whole))));
+    };
+    let mut block = Vec::new();
+    let download = Download::new(&fetch, version.clone(), 0, Some(size.min(BLOCK)), progress);
+    download.starting_with(first).read_to_end(&mut block)?;
+    let file = RemoteFile {
+        fetch,
+        version: version.clone(),
+        size,
+        blocks: Mutex::new([(0, block)].into()),
+        failure: OnceLock::new(),
+        progress: Arc::clone(progress),
+    };
+    Ok((version, Opened::InRanges(file)))
+}
+
+impl RemoteFile {
+    /// Whether the first request has brought all of it.
+    pub fn is_whole(&self) -> bool {
+        self.size <= BLOCK
+    }
+
+    /// Fails if any read has.
+    pub fn ensure_intact(&self) -> io::Result<()> {
+        let failure = self.failure.get().cloned();
+        failure.map_or(Ok(()), |cause| Err(io::Error::other(cause)))
+    }
+
+    fn download(&self, range: Range<u64>) -> impl Read {
+        let download = Download::new(
+            &self.fetch,
+            self.version.clone(),
+            range.start,
+            Some(range.end),
+            &self.progress,
+        );
+        Watched(self, download)
+    }
+
+    /// The bytes of `range` up to the first that no kept block has.
+    fn kept(&self, range: Range<u64>) -> Vec<u8> {
+        let blocks = self.blocks.lock().unwrap_or_else(PoisonError::into_inner);
+        let (mut bytes, mut next) = (Vec::new(), range.start);
+        while next < range.end
+            && let Some((start, block)) = blocks
+                .iter()
+                .find(|(start, _)| *start == next - next % BLOCK)
+        {
+            let end = range.end.min(start + BLOCK);
+            bytes.extend(&block[(next - start) as usize..(end - start) as usize]);
+            next = end;
+        }
+        bytes
+    }
+}
+
+/// Notes a failure in its file, and stops after one.
+struct Watched<'a, R>(&'a RemoteFile, R);
+
+impl<R: Read> Read for Watched<'_, R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.0.ensure_intact()?;
+        let note = |error: &io::Error| drop(self.0.failure.set(error.to_string()));
+        self.1.read(buffer).inspect_err(note)
+    }
+}
+
+impl ReadAt for RemoteFile {
+    fn size(&self) -> u64 {
+        self.size
+    }
+
+    fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<usize> {
+        let range = offset..self.size.min(offset + buffer.len() as u64);
+        let kept = self.kept(range.clone());
+        if !kept.is_empty() || range.is_empty() {
+            return (&kept[..]).read(buffer);
+        }
+        let (start, mut block) = (offset - offset % BLOCK, Vec::new());
+        self.download(start..self.size.min(start + BLOCK))
+            .read_to_end(&mut block)?;
+        let read = (&block[(offset - start) as usize..]).read(buffer);
+        let mut blocks = self.blocks.lock().unwrap_or_else(PoisonError::into_inner);
+        blocks.push_back((start, block));
+        if blocks.len() > BLOCKS_KEPT {
+            blocks.pop_front();
+        }
+        read
+    }
+
+    fn in_one_pass(&self, range: Range<u64>) -> Option<Box<dyn Read + '_>> {
+        let kept = self.kept(range.clone());
+        let rest = self.download(range.start + kept.len() as u64..range.end);
+        Some(Box::new(io::Cursor::new(kept).chain(rest)))
+    }
+}

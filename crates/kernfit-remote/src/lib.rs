@@ -1,0 +1,109 @@
+//! Any input of a command to an inventory: paths, `-`, URLs, requirements, lock files and images
+//! in a registry. Only an input that is remote uses the network.
+//!
+//! Internal to kernfit: this interface may change in any release.
+
+mod arguments;
+mod files;
+mod http;
+mod python;
+mod registry;
+mod sets;
+
+use std::{
+    io,
+    sync::{Arc, OnceLock},
+};
+
+pub use arguments::read;
+pub use files::read_wheel;
+pub use kernfit_scan::as_environment;
+use kernfit_scan::{Cache, Depth, Inventory};
+pub use python::{Locked, RemoteWheel, ResolveError, Resolver, Target};
+pub use sets::read_wheels;
+
+/// Gives the inventory of the wheel with this SHA-256, in hexadecimal, if it has one.
+pub type KnownWheels = Arc<dyn Fn(&str) -> Option<Inventory> + Send + Sync>;
+
+/// How inputs are read.
+#[derive(Clone)]
+pub struct Options {
+    /// Its `platform` also says which wheels are meant.
+    pub scan: kernfit_scan::Options,
+    /// The Python version that requirements are for; by default the active environment's.
+    pub python: Option<String>,
+    /// Whether requirements are taken without their dependencies.
+    pub no_deps: bool,
+    /// The extras and dependency groups to take from a lock file, beside its default ones.
+    pub extras: Vec<String>,
+    /// The packages to leave out of a resolved set.
+    pub skip: Vec<String>,
+    /// Whether the network is forbidden.
+    pub offline: bool,
+    /// Asked before the cache is.
+    pub known_wheels: Option<KnownWheels>,
+    client: Arc<OnceLock<Arc<http::Client>>>,
+}
+
+impl Options {
+    /// With the user's cache.
+    pub fn new(depth: Depth) -> Self {
+        Self {
+            scan: kernfit_scan::Options {
+                cache: Cache::of_user(),
+                ..kernfit_scan::Options::new(depth)
+            },
+            python: None,
+            no_deps: false,
+            extras: Vec::new(),
+            skip: Vec::new(),
+            offline: false,
+            known_wheels: None,
+            client: Arc::default(),
+        }
+    }
+
+    /// Reads every byte again, with neither the cache nor the known wheels.
+    #[must_use]
+    pub fn without_cache(mut self) -> Self {
+        (self.scan.cache, self.known_wheels) = (None, None);
+        self
+    }
+
+    /// The resolver for its Python version and platform.
+    pub fn resolver(&self) -> Resolver {
+        Resolver {
+            python: self.python.clone(),
+            platform: self.scan.platform.clone(),
+            offline: self.offline,
+            ..Resolver::default()
+        }
+    }
+
+    /// Notes the logins of the URLs in `text`, for the files that the same servers have.
+    pub fn learn_logins(&self, text: &str) {
+        if let Ok(client) = self.client() {
+            client.logins.learn(text);
+        }
+    }
+
+    /// Every request goes through this.
+    fn client(&self) -> io::Result<&Arc<http::Client>> {
+        if self.offline {
+            let cause = "it is not in the cache, and --offline forbids the network";
+            return Err(io::Error::other(cause));
+        }
+        Ok(self.client.get_or_init(|| Arc::new(http::Client::new())))
+    }
+}
+
+/// Runs `work` with enough threads that waiting for a server leaves no core idle.
+fn with_waiting_threads<T: Send>(work: impl FnOnce() -> T + Send) -> T {
+    const LEAST_THREADS: usize = 8;
+    let is_needed = rayon::current_num_threads() < LEAST_THREADS;
+    let builder = rayon::ThreadPoolBuilder::new().num_threads(LEAST_THREADS);
+    match is_needed.then(|| builder.build()) {
+        Some(Ok(pool)) => pool.install(work),
+        _ => work(),
+    }
+}

@@ -1,0 +1,192 @@
+//! Resolving requirements with uv, and telling which packages an installer would build from source.
+//!
+//! Held to wheels, uv fails where a package has none, and goes back to any older release that has
+//! one. Either way the package is taken out of the question, and comes back without a wheel.
+
+use std::collections::BTreeSet;
+
+use kernfit_scan::canonical;
+
+use super::{
+    Locked, Target,
+    requirements::{self, Wanted},
+    uv::{self, Question, Solution},
+};
+use crate::http::without_secrets;
+
+/// Why there is no resolved set.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum ResolveError {
+    /// No releases meet the requirements together. The text is uv's explanation.
+    #[error("{0}")]
+    NoSolution(String),
+    /// A requirement, the Python version or the platform cannot be understood.
+    #[error("{0}")]
+    BadQuestion(String),
+    #[error(
+        "requirements are resolved by uv, which was not found; install it with `pip install uv`, or name the program in the variable UV"
+    )]
+    UvMissing,
+    /// uv could not answer, as when an index cannot be reached.
+    #[error("uv could not resolve it: {0}")]
+    Failed(String),
+}
+
+/// What requirements are resolved for. The user's own settings of uv apply as well.
+#[derive(Clone, Default)]
+pub struct Resolver {
+    /// Such as `3.12`; by default the active environment's.
+    pub python: Option<String>,
+    /// Such as `linux/arm64`; by default this machine's.
+    pub platform: Option<String>,
+    /// Whether uv may use only what it has in its cache.
+    pub offline: bool,
+    /// An index that is asked before the others.
+    pub index: Option<String>,
+    /// The lines of requirements files that name indexes.
+    pub index_settings: Vec<String>,
+    /// Packages to leave out, with whatever only they require.
+    pub skip: Vec<String>,
+}
+
+impl Resolver {
+    /// Its Python version and platform.
+    pub fn target(&self) -> Result<Target, ResolveError> {
+        Target::new(self.python.as_deref(), self.platform.as_deref())
+            .map_err(ResolveError::BadQuestion)
+    }
+
+    /// What an installer would take, in the order of the names. What a package without a wheel
+    /// requires is not known, and so is not among them.
+    pub fn resolve(
+        &self,
+        requirements: &[String],
+        constraints: &[String],
+        no_deps: bool,
+    ) -> Result<Vec<Locked>, ResolveError> {
+        let target = &self.target()?;
+        let (requirements, mut from_source) = split_off_source(requirements, target)?;
+        let names = self
+            .skip
+            .iter()
+            .chain(from_source.iter().map(|package| &package.name));
+        let is_a_name = |name: &&String| {
+            name.starts_with(char::is_alphanumeric) && !name.contains(['/', '\\', '+'])
+        };
+        let mut question = Question {
+            resolver: self,
+            target,
+            requirements,
+            constraints: split_off_source(constraints, target)?.0,
+            excluded: names
+                .filter(is_a_name)
+                .map(|name| canonical(name))
+                .collect(),
+            no_deps,
+        };
+        let mut packages = Vec::new();
+        if !question.requirements.is_empty() {
+            question.ensure_builds_nothing()?;
+            let left_out = question.excluded.clone();
+            packages = solve(&mut question)?;
+            from_source.extend(question.excluded.difference(&left_out).map(|name| Locked {
+                name: name.clone(),
+                version: pinned_version(name, &question.requirements),
+                wheel: None,
+                is_the_project: false,
+            }));
+        }
+        packages.extend(from_source);
+        packages.sort_by(|first, second| first.name.cmp(&second.name));
+        Ok(packages)
+    }
+}
+
+fn split_off_source(
+    lines: &[String],
+    target: &Target,
+) -> Result<(Vec<String>, Vec<Locked>), ResolveError> {
+    let (mut resolvable, mut from_source) = (Vec::new(), Vec::new());
+    for line in lines {
+        let wanted = requirements::classify(line.trim(), target);
+        match wanted.map_err(|cause| ResolveError::BadQuestion(without_secrets(&cause)))? {
+            Wanted::Resolvable => resolvable.push(line.clone()),
+            Wanted::Source(package) => from_source.push(package),
+            Wanted::Nothing => {}
+        }
+    }
+    Ok((resolvable, from_source))
+}
+
+fn pinned_version(name: &str, requirements: &[String]) -> Option<String> {
+    let line = requirements.iter().find(|line| canonical(line) == name)?;
+    let version = line.split(';').next()?.split_once("==")?.1.trim();
+    version
+        .parse::<pep440_rs::Version>()
+        .is_ok()
+        .then(|| version.to_owned())
+}
+
+/// Adds to the excluded packages of `question` until the rest resolves as it would for an installer.
+fn solve(question: &mut Question<'_>) -> Result<Vec<Locked>, ResolveError> {
+    let mut cleared = BTreeSet::new();
+    loop {
+        let from_source = match question.ask() {
+            Ok(solution) => {
+                let suspects: Vec<_> = solution
+                    .passed_over
+                    .iter()
+                    .filter(|name| {
+                        !question.excluded.contains(*name) && cleared.insert(name.to_string())
+                    })
+                    .collect();
+                let mut from_source = Vec::new();
+                for name in suspects {
+                    from_source
+                        .extend(is_held_back(name, question, &solution)?.then(|| name.clone()));
+                }
+                if from_source.is_empty() {
+                    return Ok(solution.packages);
+                }
+                from_source
+            }
+            Err(ResolveError::NoSolution(text)) => {
+                let mut blamed = uv::blamed(&text);
+                blamed.retain(|name| !question.excluded.contains(name));
+                if blamed.is_empty() {
+                    return Err(ResolveError::NoSolution(text));
+                }
+                blamed
+            }
+            Err(error) => return Err(error),
+        };
+        question.excluded.extend(from_source);
+    }
+}
+
+/// Whether `solution` has an old release of `name`, or avoids it, only for want of a wheel.
+fn is_held_back(
+    name: &str,
+    question: &Question<'_>,
+    solution: &Solution,
+) -> Result<bool, ResolveError> {
+    let mut changed = question.clone();
+    let chosen = solution
+        .packages
+        .iter()
+        .find(|package| package.name == name);
+    match chosen.and_then(|package| package.version.as_ref()) {
+        Some(version) => changed.constraints.push(format!(
+            "{name}>{}",
+            version.split('+').next().unwrap_or(version)
+        )),
+        None => drop(changed.excluded.insert(name.to_owned())),
+    }
+    match changed.ask() {
+        Ok(other) => Ok(chosen.is_none() && other.packages != solution.packages),
+        Err(ResolveError::NoSolution(text)) => {
+            Ok(uv::blamed(&text).iter().any(|blamed| blamed == name))
+        }
+        Err(error) => Err(error),
+    }
+}

@@ -1,0 +1,215 @@
+//! The Python and the platform that a set is resolved for, and the wheel that suits them best.
+
+use std::{cmp::Reverse, fmt, fs, path::Path, sync::LazyLock};
+
+use pep440_rs::{Version, VersionSpecifiers};
+use regex_lite::Regex;
+
+use super::{
+    RemoteWheel,
+    platform::{Platform, System},
+};
+
+/// A version of CPython on a platform.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Target {
+    minor: u64,
+    patch: Option<u64>,
+    is_free_threaded: bool,
+    platform: Platform,
+}
+
+impl Target {
+    /// What is not stated is taken from the active environment, and from this machine.
+    pub fn new(python: Option<&str>, platform: Option<&str>) -> Result<Self, String> {
+        static VERSION: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r"^(?:python|cp)?3\.?(\d{1,2})(?:\.(\d{1,3}))?(t)?$")
+                .expect("the pattern is valid")
+        });
+        let python = python.map(str::to_owned).or_else(active_python);
+        let python = python.ok_or("found no active Python environment to take the version from; add --python, such as --python 3.12")?;
+        let found = VERSION.captures(python.trim());
+        let found = found.ok_or_else(|| {
+            format!("--python {python} is not a version of Python 3, such as 3.12")
+        })?;
+        let number = |group| found.get(group)?.as_str().parse().ok();
+        Ok(Self {
+            minor: number(1).unwrap_or_default(),
+            patch: number(2),
+            is_free_threaded: found.get(3).is_some(),
+            platform: platform.map_or_else(|| Ok(Platform::of_this_machine()), Platform::parse)?,
+        })
+    }
+
+    /// Such as `3.12` or `3.12.4`.
+    pub fn python(&self) -> String {
+        let patch = self
+            .patch
+            .map_or(String::new(), |patch| format!(".{patch}"));
+        format!("3.{}{patch}", self.minor)
+    }
+
+    /// As uv's `--python-platform` takes it.
+    pub fn platform(&self) -> String {
+        self.platform.to_string()
+    }
+
+    /// Whether it is the build of Python without the global interpreter lock.
+    pub fn is_free_threaded(&self) -> bool {
+        self.is_free_threaded
+    }
+
+    /// Fails unless a lock file's `requires-python` lets it in. `3.12` stands for any of its patches.
+    pub(super) fn ensure_meets(&self, required: Option<&str>) -> Result<(), String> {
+        let Some(specifiers) = required.and_then(|text| text.parse::<VersionSpecifiers>().ok())
+        else {
+            return Ok(());
+        };
+        let mut patches = self.patch.map_or(0..=99, |patch| patch..=patch);
+        match patches.any(|patch| specifiers.contains(&Version::new([3, self.minor, patch]))) {
+            true => Ok(()),
+            false => Err(format!(
+                "it is for Python {specifiers}, and not for {}; name one with --python",
+                self.python()
+            )),
+        }
+    }
+
+    /// The value of a variable of the environment markers.
+    pub(super) fn variable(&self, name: &str) -> Option<String> {
+        let [os_name, sys_platform, system] = match self.platform.system {
+            System::Linux(_) | System::MuslLinux => ["posix", "linux", "Linux"],
+            System::Windows => ["nt", "win32", "Windows"],
+            System::MacOs => ["posix", "darwin", "Darwin"],
+        };
+        let fixed = match name {
+            "python_version" => return Some(format!("3.{}", self.minor)),
+            "python_full_version" | "implementation_version" => {
+                return Some(format!("3.{}.{}", self.minor, self.patch.unwrap_or(0)));
+            }
+            "os_name" => os_name,
+            "sys_platform" => sys_platform,
+            "platform_system" => system,
+            "platform_machine" => self.platform.machine(),
+            "implementation_name" => "cpython",
+            "platform_python_implementation" => "CPython",
+            "platform_release" | "platform_version" => "",
+            _ => return None,
+        };
+        Some(fixed.to_owned())
+    }
+
+    /// The one of `wheels` that an installer would take, in the order of `packaging.tags.sys_tags`.
+    pub(super) fn pick(&self, wheels: impl Iterator<Item = RemoteWheel>) -> Option<RemoteWheel> {
+        let ranked = wheels.filter_map(|wheel| Some((self.rank(&wheel.file_name)?, wheel)));
+        ranked.min_by_key(|(rank, _)| *rank).map(|(_, wheel)| wheel)
+    }
+
+    fn rank(&self, file_name: &str) -> Option<impl Ord + Copy + use<>> {
+        let parts: Vec<_> = file_name.strip_suffix(".whl")?.split('-').collect();
+        let [_, _, build @ .., pythons, abis, platforms] = &parts[..] else {
+            return None;
+        };
+        let build = build.first().and_then(|tag| {
+            tag.split(|c: char| !c.is_ascii_digit())
+                .next()?
+                .parse::<u64>()
+                .ok()
+        });
+        let pairs = pythons
+            .split('.')
+            .flat_map(|python| abis.split('.').map(move |abi| (python, abi)));
+        let python = pairs
+            .filter_map(|(python, abi)| self.python_rank(python, abi))
+            .min()?;
+        let platform = match *platforms {
+            "any" => 0,
+            _ => platforms
+                .split('.')
+                .filter_map(|tag| self.platform.rank(tag))
+                .min()?,
+        };
+        Some((*platforms == "any", python, platform, Reverse(build)))
+    }
+
+    fn python_rank(&self, python: &str, abi: &str) -> Option<(u8, u64)> {
+        let (kind, minor) = python.split_once('3')?;
+        let age = match minor {
+            "" => 0,
+            _ => self.minor.checked_sub(minor.parse().ok()?)?,
+        };
+        let threading = if self.is_free_threaded { "t" } else { "" };
+        match kind {
+            "cp" if age == 0 && abi.trim_end_matches('m') == format!("{python}{threading}") => {
+                Some((0, 0))
+            }
+            "cp" if abi == format!("abi3{threading}") => Some((1, 2 * age)),
+            "cp" if age == 0 && abi == "none" => Some((1, 1)),
+            "py" if abi == "none" => Some((2, 2 * age + u64::from(minor.is_empty()))),
+            _ => None,
+        }
+    }
+}
+
+impl fmt::Display for Target {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Python 3.{} on {}", self.minor, self.platform)
+    }
+}
+
+/// Read from the environment's files, without running it.
+fn active_python() -> Option<String> {
+    let folder = kernfit_scan::active_environment().into_iter().next()?;
+    let names = |below: &str| {
+        let entries = fs::read_dir(folder.join(below))
+            .into_iter()
+            .flatten()
+            .flatten();
+        entries
+            .map(|entry| entry.file_name().to_string_lossy().into_owned())
+            .collect::<Vec<_>>()
+            .join("\n")
+    };
+    let find =
+        |pattern: &str, text: &str| Some(Regex::new(pattern).ok()?.captures(text)?[1].to_owned());
+    let settings = fs::read_to_string(Path::new(&folder).join("pyvenv.cfg")).unwrap_or_default();
+    find(r"(?m)^python(3\.\d+t)$", &names("lib"))
+        .or_else(|| find(r"(?m)^version(?:_info)? *= *(3\.\d+(?:\.\d+)?)", &settings))
+        .or_else(|| find(r"(?m)^python-(3\.\d+\.\d+)-", &names("conda-meta")))
+        .or_else(|| find(r"(?i)python(3\.?\d+t?)", &folder.to_string_lossy()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The order is that of `packaging.tags.sys_tags()` for CPython 3.11 with glibc 2.36.
+    #[test]
+    fn wheels_are_preferred_as_pip_prefers_them() {
+        let target = Target::new(Some("3.11"), Some("x86_64-manylinux_2_36")).unwrap();
+        let rank = |tags: &str| target.rank(&format!("ops-1.0-{tags}.whl"));
+        let best_first = [
+            "cp311-cp311-manylinux_2_28_x86_64",
+            "cp311-cp311-manylinux2014_x86_64",
+            "cp311-abi3-manylinux_2_36_x86_64",
+            "cp311-none-manylinux_2_36_x86_64",
+            "cp38-abi3-manylinux_2_36_x86_64",
+            "py3-none-manylinux1_x86_64",
+            "py2.py3-none-any",
+        ];
+        let ranks = best_first.map(|tags| rank(tags).unwrap());
+        assert!(ranks.is_sorted_by(|better, worse| better < worse));
+        for tags in [
+            "cp312-abi3-manylinux_2_28_x86_64",
+            "cp310-cp310-manylinux_2_28_x86_64",
+            "cp311-cp311-manylinux_2_39_x86_64",
+            "cp311-cp311-manylinux_2_28_aarch64",
+            "cp311-cp311-musllinux_1_2_x86_64",
+            "pp311-pypy311_pp73-manylinux_2_28_x86_64",
+            "py3-none-win_amd64",
+            "py2-none-any",
+        ] {
+            assert!(rank(tags).is_none(), "{tags}");
+        }
+    }
+}

@@ -1,0 +1,302 @@
+//! `uv.lock`: the packages that `uv sync` would install from it.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fs,
+    path::Path,
+};
+
+use kernfit_scan::canonical;
+use serde::Deserialize;
+
+use super::{Locked, RemoteWheel, Target, ensure_offered, marker::Conditions, parse_toml};
+
+/// Such as `registry = URL`, `editable = "."` or `git = URL`.
+type Source = BTreeMap<String, String>;
+type Groups = BTreeMap<String, Vec<Dependency>>;
+
+#[derive(Deserialize)]
+#[serde(rename_all = "kebab-case")]
+struct Lock {
+    version: u32,
+    requires_python: Option<String>,
+    #[serde(default)]
+    supported_markers: Vec<String>,
+    #[serde(default)]
+    manifest: Manifest,
+    #[serde(default)]
+    package: Vec<Package>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Manifest {
+    members: Vec<String>,
+    /// Those of a script, which is no package.
+    requirements: Vec<Dependency>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "kebab-case")]
+struct Package {
+    name: String,
+    version: Option<String>,
+    source: Source,
+    #[serde(default)]
+    resolution_markers: Vec<String>,
+    #[serde(default)]
+    dependencies: Vec<Dependency>,
+    #[serde(default)]
+    optional_dependencies: Groups,
+    #[serde(default, alias = "dependency-groups")]
+    dev_dependencies: Groups,
+    #[serde(default)]
+    wheels: Vec<Wheel>,
+}
+
+/// Its version and source are stated only where the file has several packages of the name.
+#[derive(Deserialize)]
+struct Dependency {
+    name: String,
+    version: Option<String>,
+    source: Option<Source>,
+    #[serde(default, alias = "extras")]
+    extra: Vec<String>,
+    marker: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Wheel {
+    url: Option<String>,
+    path: Option<String>,
+    filename: Option<String>,
+    hash: Option<String>,
+    size: Option<u64>,
+}
+
+impl Package {
+    /// Where it is a folder of source code.
+    fn folder(&self) -> Option<&String> {
+        ["editable", "virtual", "directory"]
+            .iter()
+            .find_map(|kind| self.source.get(*kind))
+    }
+
+    /// What the markers of a project with conflicts call one of its extras or groups.
+    fn marker_name(&self, kind: &str, name: &str) -> String {
+        format!("{kind}-{}-{}-{name}", self.name.len(), self.name)
+    }
+
+    fn locked(&self, folder: &Path, target: &Target) -> Locked {
+        let wheel = |wheel: &Wheel| {
+            let sha256 = wheel
+                .hash
+                .as_ref()
+                .and_then(|hash| hash.strip_prefix("sha256:"));
+            let in_local_index = || {
+                Some(format!(
+                    "{}/{}",
+                    self.source.get("registry")?,
+                    wheel.path.as_ref()?
+                ))
+            };
+            let alone = || {
+                self.source
+                    .get("path")
+                    .filter(|_| wheel.filename.is_some())
+                    .cloned()
+            };
+            let place = wheel.url.clone().or_else(in_local_index).or_else(alone)?;
+            Some(RemoteWheel::at(&place, folder, wheel.size, sha256))
+        };
+        Locked {
+            name: self.name.clone(),
+            version: self.version.clone(),
+            wheel: target.pick(self.wheels.iter().filter_map(wheel)),
+            is_the_project: self.folder().is_some(),
+        }
+    }
+}
+
+/// The groups that the project beside the lock file installs unasked. `None` stands for all.
+fn default_groups(folder: &Path) -> Option<Vec<String>> {
+    let project = fs::read_to_string(folder.join("pyproject.toml")).ok();
+    let project = project.and_then(|text| text.parse::<toml::Table>().ok());
+    match project
+        .as_ref()
+        .and_then(|project| project.get("tool")?.get("uv")?.get("default-groups"))
+    {
+        None => Some(vec!["dev".to_owned()]),
+        Some(groups) => Some(
+            groups
+                .as_array()?
+                .iter()
+                .filter_map(toml::Value::as_str)
+                .map(canonical)
+                .collect(),
+        ),
+    }
+}
+
+pub(super) fn read(
+    text: &str,
+    folder: &Path,
+    target: &Target,
+    extras: &[String],
+) -> Result<Vec<Locked>, String> {
+    let lock: Lock = parse_toml(text)?;
+    if lock.version != 1 {
+        return Err(format!(
+            "it has version {}, and this kernfit reads 1; export a pylock.toml from it",
+            lock.version
+        ));
+    }
+    target.ensure_meets(lock.requires_python.as_deref())?;
+    let roots = lock.roots();
+    let offered = roots.iter().map(|root| &lock.package[*root]);
+    ensure_offered(
+        extras,
+        offered.flat_map(|root| {
+            root.optional_dependencies
+                .keys()
+                .chain(root.dev_dependencies.keys())
+        }),
+    )?;
+    let (chosen, defaults): (Vec<_>, _) = (
+        extras.iter().map(|name| canonical(name)).collect(),
+        default_groups(folder),
+    );
+    let mut conditions = Conditions {
+        target,
+        extras: BTreeSet::new(),
+    };
+    conditions.ensure_among(&lock.supported_markers)?;
+    let mut first: Vec<_> = lock.manifest.requirements.iter().collect();
+    for root in roots.iter().map(|root| &lock.package[*root]) {
+        first.extend(&root.dependencies);
+        conditions
+            .extras
+            .insert(format!("project-{}-{}", root.name.len(), root.name));
+        for (kind, groups) in [
+            ("extra", &root.optional_dependencies),
+            ("group", &root.dev_dependencies),
+        ] {
+            let is_default = |name| {
+                kind == "group"
+                    && defaults
+                        .as_ref()
+                        .is_none_or(|defaults| defaults.contains(name))
+            };
+            for (name, members) in groups
+                .iter()
+                .filter(|(name, _)| chosen.contains(name) || is_default(name))
+            {
+                conditions.extras.insert(root.marker_name(kind, name));
+                first.extend(members);
+            }
+        }
+    }
+    // A dependency may switch on an extra that other markers ask about, so walk until none is new.
+    let reached = loop {
+        let known = conditions.extras.len();
+        let reached = lock.reach(&roots, first.clone(), &mut conditions)?;
+        if conditions.extras.len() == known {
+            break reached;
+        }
+    };
+    let packages = reached.into_iter().map(|index| &lock.package[index]);
+    let installed: Vec<_> = packages
+        .filter(|package| !package.source.contains_key("virtual"))
+        .collect();
+    if let Some([twice, _]) = installed
+        .windows(2)
+        .find(|pair| pair[0].name == pair[1].name)
+    {
+        return Err(format!(
+            "these extras need two releases of {}; choose only one of them",
+            twice.name
+        ));
+    }
+    Ok(installed
+        .into_iter()
+        .map(|package| package.locked(folder, target))
+        .collect())
+}
+
+impl Lock {
+    /// The project in the lock file's own folder, or else every member of its workspace.
+    fn roots(&self) -> Vec<usize> {
+        let positions = 0..self.package.len();
+        let is_here = |index: &usize| {
+            self.package[*index]
+                .folder()
+                .is_some_and(|folder| folder == ".")
+        };
+        let is_member = |index: &usize| self.manifest.members.contains(&self.package[*index].name);
+        match positions.clone().find(is_here) {
+            Some(project) => vec![project],
+            None => positions.filter(is_member).collect(),
+        }
+    }
+
+    fn find(&self, wanted: &Dependency, conditions: &Conditions<'_>) -> Result<usize, String> {
+        let is_meant = |package: &Package| {
+            package.name == wanted.name
+                && (wanted.version.is_none() || wanted.version == package.version)
+                && wanted
+                    .source
+                    .as_ref()
+                    .is_none_or(|source| *source == package.source)
+        };
+        let meant = (0..self.package.len()).filter(|index| is_meant(&self.package[*index]));
+        let best = meant.min_by_key(|index| {
+            conditions
+                .ensure_among(&self.package[*index].resolution_markers)
+                .is_err()
+        });
+        best.ok_or_else(|| {
+            format!(
+                "the lock file is damaged or truncated: it lacks the package {}",
+                wanted.name
+            )
+        })
+    }
+
+    /// The positions of the `roots` and of all that `waiting` leads to.
+    fn reach<'a>(
+        &'a self,
+        roots: &[usize],
+        mut waiting: Vec<&'a Dependency>,
+        conditions: &mut Conditions<'_>,
+    ) -> Result<BTreeSet<usize>, String> {
+        let mut reached: BTreeSet<_> = roots.iter().copied().collect();
+        let mut reached_extras = BTreeSet::new();
+        while let Some(dependency) = waiting.pop() {
+            if !conditions.meet(dependency.marker.as_deref())? {
+                continue;
+            }
+            let index = self.find(dependency, conditions)?;
+            let package = &self.package[index];
+            if reached.insert(index) {
+                waiting.extend(&package.dependencies);
+            }
+            for extra in dependency
+                .extra
+                .iter()
+                .filter(|extra| reached_extras.insert((index, *extra)))
+            {
+                conditions
+                    .extras
+                    .insert(package.marker_name("extra", extra));
+                waiting.extend(
+                    package
+                        .optional_dependencies
+                        .get(extra)
+                        .into_iter()
+                        .flatten(),
+                );
+            }
+        }
+        Ok(reached)
+    }
+}

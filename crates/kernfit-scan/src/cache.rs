@@ -1,0 +1,273 @@
+//! Inventories that earlier runs made, kept in the user's cache folder.
+//!
+//! Each is one file, which is written under another name and then renamed, so runs need no lock and
+//! a kill leaves no half of one. The cache only saves time: whatever goes wrong with it is a miss.
+
+use std::{
+    cmp::Reverse,
+    env, fs,
+    io::{self, Write},
+    path::{Path, PathBuf},
+    time::{Duration, SystemTime},
+};
+
+use kernfit_code::FileCode;
+use kernfit_target::Placement;
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use crate::{Depth, File, Input, Inventory, Options, Package, side_files::SideFiles};
+
+const DEFAULT_MEGABYTES: u64 = 500;
+const FINISHED: &str = ".inventory";
+const UNFINISHED: &str = ".partial";
+/// No run takes this long to write an entry, so the one that began it was killed.
+const ABANDONED_AFTER: Duration = Duration::from_secs(3600);
+
+/// Bytes in hexadecimal, as digests are written.
+pub fn hexadecimal(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+/// All that an inventory depends on, other than the program that read it.
+#[derive(Clone)]
+pub struct Key(Sha256);
+
+impl Key {
+    /// Begins with what `options` ask for.
+    pub fn new(options: &Options) -> Self {
+        let mut key = Self(Sha256::new());
+        key.add([options.depth as u8]);
+        key
+    }
+
+    /// Adds one more thing that the inventory depends on.
+    pub fn add(&mut self, part: impl AsRef<[u8]>) -> &mut Self {
+        self.0.update(part.as_ref().len().to_le_bytes());
+        self.0.update(part);
+        self
+    }
+}
+
+/// A folder of inventories.
+#[derive(Clone, Debug)]
+pub struct Cache {
+    folder: PathBuf,
+    /// What the entries of this build of the program begin with.
+    reader: String,
+    most_bytes: u64,
+}
+
+impl Cache {
+    /// The user's, if the environment says where that is.
+    pub fn of_user() -> Option<Self> {
+        let variable = |name| env::var_os(name).filter(|value| !value.is_empty());
+        let below = |name, folder| Some(Path::new(&variable(name)?).join(folder));
+        let in_home = match cfg!(target_os = "macos") {
+            true => "Library/Caches/kernfit",
+            false => ".cache/kernfit",
+        };
+        let folder = (variable("KERNFIT_CACHE_DIR").map(PathBuf::from))
+            .or_else(|| below("XDG_CACHE_HOME", "kernfit"))
+            .or_else(|| below("LOCALAPPDATA", "kernfit"))
+            .or_else(|| below("HOME", in_home))?;
+        let megabytes = variable("KERNFIT_CACHE_MEGABYTES");
+        let megabytes = megabytes.and_then(|text| text.to_str()?.parse::<f64>().ok());
+        Some(Self {
+            folder: folder.join("inventories"),
+            reader: reader()?,
+            most_bytes: (megabytes.unwrap_or(DEFAULT_MEGABYTES as f64) * 1e6) as u64,
+        })
+    }
+
+    /// Where it is.
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    /// Removes every entry, and says how many those were and how many bytes they took.
+    pub fn clean(&self) -> io::Result<(usize, u64)> {
+        let entries = match self.entries() {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
+            entries => entries?,
+        };
+        for (name, _) in &entries {
+            match fs::remove_file(self.folder.join(name)) {
+                Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(error),
+                _ => {}
+            }
+        }
+        let bytes = entries.iter().map(|(_, metadata)| metadata.len()).sum();
+        Ok((entries.len(), bytes))
+    }
+
+    fn path(&self, key: &Key) -> PathBuf {
+        let hash = hexadecimal(&key.0.clone().finalize());
+        self.folder
+            .join(format!("{}-{hash}{FINISHED}", self.reader))
+    }
+
+    fn load(&self, key: &Key) -> Option<Inventory> {
+        let file = fs::File::open(self.path(key)).ok()?;
+        let stored: Stored = rmp_serde::from_slice(&zstd::decode_all(&file).ok()?).ok()?;
+        // The entries that were used last are the ones that stay.
+        let _ = file.set_modified(SystemTime::now());
+        Some(stored.into_inventory())
+    }
+
+    fn store(&self, key: &Key, inventory: &Inventory) -> io::Result<()> {
+        let bytes = rmp_serde::to_vec_named(&Stored::of(inventory)).map_err(io::Error::other)?;
+        fs::create_dir_all(&self.folder)?;
+        let file = tempfile::Builder::new()
+            .suffix(UNFINISHED)
+            .tempfile_in(&self.folder)?;
+        let mut encoder = zstd::Encoder::new(file, 1)?;
+        encoder.include_checksum(true)?;
+        encoder.write_all(&bytes)?;
+        encoder.finish()?.persist(self.path(key))?;
+        self.prune()
+    }
+
+    /// The files that a cache has made, and no others.
+    fn entries(&self) -> io::Result<Vec<(String, fs::Metadata)>> {
+        let described = |entry: fs::DirEntry| {
+            Some((
+                entry.file_name().into_string().ok()?,
+                entry.metadata().ok()?,
+            ))
+        };
+        let files = fs::read_dir(&self.folder)?.flatten().filter_map(described);
+        let is_ours = |name: &str| name.ends_with(FINISHED) || name.ends_with(UNFINISHED);
+        Ok(files.filter(|(name, _)| is_ours(name)).collect())
+    }
+
+    fn prune(&self) -> io::Result<()> {
+        let mut entries = self.entries()?;
+        entries.sort_by_key(|(_, metadata)| Reverse(metadata.modified().ok()));
+        let mut bytes = 0;
+        for (name, metadata) in entries {
+            let stays = if name.ends_with(UNFINISHED) {
+                metadata.modified()?.elapsed().unwrap_or_default() < ABANDONED_AFTER
+            } else {
+                name.starts_with(&self.reader) && {
+                    bytes += metadata.len();
+                    bytes <= self.most_bytes
+                }
+            };
+            if !stays {
+                let _ = fs::remove_file(self.folder.join(name));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// A release's number does not change between two builds from source, but the program's file does.
+fn reader() -> Option<String> {
+    let program = fs::metadata(env::current_exe().ok()?).ok()?;
+    let build = (
+        env!("CARGO_PKG_VERSION"),
+        program.len(),
+        program.modified().ok()?,
+    );
+    Some(hexadecimal(&Sha256::digest(format!("{build:?}"))[..8]))
+}
+
+impl Options {
+    /// Kernel names take hundreds of megabytes, and are not kept.
+    fn usable_cache(&self) -> Option<&Cache> {
+        self.cache.as_ref().filter(|_| self.depth < Depth::Kernels)
+    }
+
+    /// What an earlier run read under `key`.
+    pub fn recall(&self, key: &Key) -> Option<Inventory> {
+        self.usable_cache()?.load(key)
+    }
+
+    /// Keeps `inventory` for later runs, unless some of it could not be read.
+    pub fn remember(&self, key: &Key, inventory: &Inventory) {
+        if let Some(cache) = self
+            .usable_cache()
+            .filter(|_| inventory.problems.is_empty())
+        {
+            let _ = cache.store(key, inventory);
+        }
+    }
+}
+
+/// An inventory exactly as it is. A saved one counts equal units together, and so has less.
+#[derive(Serialize, Deserialize)]
+struct Stored {
+    inputs: Vec<Input>,
+    packages: Vec<(Package, Vec<StoredFile>)>,
+    neighbours: Vec<Package>,
+    side_files: Vec<SideFiles>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct StoredFile {
+    path: String,
+    member: Option<String>,
+    relative: String,
+    code: FileCode,
+}
+
+impl StoredFile {
+    fn of(file: File) -> Self {
+        Self {
+            path: file.path,
+            member: file.member,
+            relative: file.relative,
+            code: file.code,
+        }
+    }
+
+    /// The units have been weighed already. All else that a file works out is from embedded ones.
+    fn into_file(self) -> File {
+        let units = self.code.units.iter();
+        let embedded = units.filter(|unit| unit.placement == Placement::Embedded);
+        let embedded = FileCode {
+            units: embedded.cloned().collect(),
+            ..FileCode::default()
+        };
+        let mut file = File::new(self.path, self.member, self.relative, embedded);
+        file.code = self.code;
+        file
+    }
+}
+
+impl Stored {
+    fn of(inventory: &Inventory) -> Self {
+        let Inventory {
+            inputs,
+            packages,
+            neighbours,
+            side_files,
+            problems: _,
+        } = inventory.clone();
+        let with_files = |mut package: Package| {
+            let files = std::mem::take(&mut package.files);
+            (package, files.into_iter().map(StoredFile::of).collect())
+        };
+        Self {
+            inputs,
+            packages: packages.into_iter().map(with_files).collect(),
+            neighbours,
+            side_files,
+        }
+    }
+
+    fn into_inventory(self) -> Inventory {
+        let with_files = |(package, files): (Package, Vec<StoredFile>)| Package {
+            files: files.into_iter().map(StoredFile::into_file).collect(),
+            ..package
+        };
+        Inventory {
+            inputs: self.inputs,
+            packages: self.packages.into_iter().map(with_files).collect(),
+            neighbours: self.neighbours,
+            side_files: self.side_files,
+            problems: Vec::new(),
+        }
+    }
+}

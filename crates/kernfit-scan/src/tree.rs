@@ -1,0 +1,110 @@
+//! What an input and each of its members hold.
+
+use std::{collections::BTreeMap, io, sync::Arc};
+
+use kernfit_archive::{Entry, Link};
+use kernfit_code::FileCode;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Node {
+    pub size: u64,
+    /// Hard links share it.
+    pub content: Arc<Content>,
+}
+
+impl Node {
+    pub fn new(size: u64, content: Content) -> Self {
+        Self {
+            size,
+            content: Arc::new(content),
+        }
+    }
+
+    pub fn unreadable(error: io::Error) -> Self {
+        Self::new(0, Content::Unreadable(error.to_string()))
+    }
+}
+
+#[derive(Debug)]
+pub(crate) enum Content {
+    Nothing,
+    /// A library of no bytes.
+    Empty,
+    Code(FileCode),
+    /// Package metadata, an image's manifest, or a saved inventory.
+    Text(String),
+    Symlink(String),
+    Tree(Tree),
+    /// So many zeros, which is what a layer without files holds.
+    EmptyTar(usize),
+    Unreadable(String),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Container {
+    Folder,
+    Zip,
+    Tar,
+    Ar,
+}
+
+pub(crate) type Members = BTreeMap<String, Node>;
+
+#[derive(Debug)]
+pub(crate) struct Tree {
+    pub container: Container,
+    pub members: Members,
+    /// Those that a tar archive lists.
+    pub folders: Vec<String>,
+    /// Why the members end early.
+    pub damage: Option<String>,
+}
+
+/// The tree of the members that were `found`, in their container's order.
+pub(crate) fn assemble(
+    container: Container,
+    found: impl IntoIterator<Item = (Content, Entry)>,
+    damage: Option<io::Error>,
+) -> Tree {
+    let nothing = Arc::new(Content::Nothing);
+    let (mut members, mut folders) = (Members::new(), Vec::new());
+    for (content, entry) in found {
+        let content = match (entry.link, content) {
+            _ if entry.is_folder => {
+                folders.push(entry.path);
+                continue;
+            }
+            (Some(Link::Dangling), _) => Arc::new(Content::Unreadable(
+                "it is a link that leads nowhere".to_owned(),
+            )),
+            (Some(Link::Symbolic(target)), _) => Arc::new(Content::Symlink(target)),
+            (Some(Link::Hard(target)), _) => Arc::clone(
+                members
+                    .get(&target)
+                    .map_or(&nothing, |first| &first.content),
+            ),
+            (None, Content::Nothing) => Arc::clone(&nothing),
+            (None, content) => Arc::new(content),
+        };
+        members.insert(
+            entry.path,
+            Node {
+                size: entry.size,
+                content,
+            },
+        );
+    }
+    Tree {
+        container,
+        members,
+        folders,
+        damage: damage.map(|error| error.to_string()),
+    }
+}
+
+pub(crate) fn text_at<'a>(members: &'a Members, path: &str) -> Option<&'a str> {
+    match &*members.get(path)?.content {
+        Content::Text(text) => Some(text),
+        _ => None,
+    }
+}
