@@ -5,9 +5,10 @@ use std::{
     cell::OnceCell,
     io::{self, BufRead, Read, Seek, SeekFrom},
     ops::Range,
+    sync::Arc,
 };
 
-use crate::Slice;
+use crate::{Progress, Slice};
 
 /// Most members are dismissed by their first bytes, and readers hop from header to header, so
 /// reads start small and grow.
@@ -66,6 +67,7 @@ pub struct Stream<'a> {
     excerpts: Vec<Excerpt>,
     /// Why a read of the source failed. After that, every read does.
     failure: OnceCell<String>,
+    progress: Option<Arc<Progress>>,
 }
 
 impl<'a> Stream<'a> {
@@ -80,6 +82,7 @@ impl<'a> Stream<'a> {
             ended: false,
             excerpts: Vec::new(),
             failure: OnceCell::new(),
+            progress: None,
         }
     }
 
@@ -93,6 +96,11 @@ impl<'a> Stream<'a> {
 
     pub fn sequential(reader: impl Read + 'a) -> Self {
         Self::over(Source::Sequential(Box::new(reader)))
+    }
+
+    /// Makes every read fail once `progress` is cancelled.
+    pub fn stop_with(&mut self, progress: &Arc<Progress>) {
+        self.progress = Some(Arc::clone(progress));
     }
 
     /// The size of the source, where it allows random access.
@@ -119,6 +127,9 @@ impl<'a> Stream<'a> {
     /// Fails if any read of the source has. A parser may have taken that for bytes that it does
     /// not know, so whoever opens a stream asks this before trusting what was found in it.
     pub fn ensure_intact(&self) -> io::Result<()> {
+        if let Some(progress) = &self.progress {
+            progress.ensure_running()?;
+        }
         let failure = self.failure.get().cloned();
         failure.map_or(Ok(()), |cause| Err(io::Error::other(cause)))
     }
@@ -271,7 +282,7 @@ mod tests {
         for mut stream in [
             Stream::sequential(&data[..]),
             Stream::memory(&data),
-            Stream::file(Slice::new(std::sync::Arc::new(data.clone()))),
+            Stream::file(Slice::new(Arc::new(data.clone()))),
         ] {
             stream.keep(1_000_000..1_600_000);
             assert!(stream.skip_to(900_000).unwrap());

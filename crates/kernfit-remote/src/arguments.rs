@@ -47,7 +47,8 @@ impl<'a> Argument<'a> {
         Some(match self {
             Self::Path(path) => with_hint(path, kernfit_scan::scan_path(path, &options.scan)),
             Self::StandardInput => {
-                let mut input = Stream::sequential(io::stdin());
+                let input = options.scan.progress.read_in_background(io::stdin());
+                let mut input = Stream::sequential(input);
                 kernfit_scan::scan_stream("standard input", &mut input, None, &options.scan)
             }
             Self::Url(url) => files::read_url(url, options),

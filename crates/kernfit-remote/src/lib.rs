@@ -12,6 +12,7 @@ mod sets;
 
 use std::{
     io,
+    path::PathBuf,
     sync::{Arc, OnceLock},
 };
 
@@ -32,6 +33,10 @@ pub struct Options {
     pub scan: kernfit_scan::Options,
     /// The Python version that requirements are for; by default the active environment's.
     pub python: Option<String>,
+    /// The interpreter, or the environment's folder, that stands for the active environment.
+    pub interpreter: Option<PathBuf>,
+    /// The uv program; by default that of `UV`, or the one beside this program, or the one on `PATH`.
+    pub uv: Option<PathBuf>,
     /// Whether requirements are taken without their dependencies.
     pub no_deps: bool,
     /// The extras and dependency groups to take from a lock file, beside its default ones.
@@ -54,6 +59,8 @@ impl Options {
                 ..kernfit_scan::Options::new(depth)
             },
             python: None,
+            interpreter: None,
+            uv: None,
             no_deps: false,
             extras: Vec::new(),
             skip: Vec::new(),
@@ -76,8 +83,16 @@ impl Options {
             python: self.python.clone(),
             platform: self.scan.platform.clone(),
             offline: self.offline,
+            interpreter: self.interpreter.clone(),
+            uv: self.uv.clone(),
+            progress: Arc::clone(&self.scan.progress),
             ..Resolver::default()
         }
+    }
+
+    /// The folders that hold the packages of its interpreter, or else of the active environment.
+    pub fn environment(&self) -> Vec<PathBuf> {
+        self.resolver().environment()
     }
 
     /// Notes the logins of the URLs in `text`, for the files that the same servers have.
@@ -93,7 +108,8 @@ impl Options {
             let cause = "it is not in the cache, and --offline forbids the network";
             return Err(io::Error::other(cause));
         }
-        Ok(self.client.get_or_init(|| Arc::new(http::Client::new())))
+        let new = || Arc::new(http::Client::new(Arc::clone(&self.scan.progress)));
+        Ok(self.client.get_or_init(new))
     }
 }
 

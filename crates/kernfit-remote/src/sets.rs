@@ -68,7 +68,10 @@ fn read_file(
     options: &Options,
 ) -> Result<Option<Vec<Locked>>, String> {
     let text = match path == Path::new("-") {
-        true => kernfit_archive::read_text(io::stdin(), MOST_MEGABYTES),
+        true => {
+            let input = options.scan.progress.read_in_background(io::stdin());
+            kernfit_archive::read_text(input, MOST_MEGABYTES)
+        }
         false => kernfit_archive::read_text_file(path, MOST_MEGABYTES),
     };
     let text = text.map_err(|error| error.to_string())?;

@@ -9,32 +9,56 @@ fn is_environment(prefix: &Path) -> bool {
     prefix.join("pyvenv.cfg").is_file() || prefix.join("conda-meta").is_dir()
 }
 
-/// Empty where there is none.
+/// The folders that hold the active environment's packages. Empty where there is none.
 pub fn active_environment() -> Vec<PathBuf> {
     let variable = |name| {
         env::var_os(name)
             .filter(|value| !value.is_empty())
             .map(PathBuf::from)
     };
-    let python = python_on_path().map(|it| behind_pyenv_shim(&it).unwrap_or(it));
-    let prefix_of = |program: &Path| {
-        let mut above = program.ancestors().skip(1).take(2);
-        above
-            .find(|prefix| is_environment(prefix))
-            .map(Path::to_owned)
-    };
-    let prefix = variable("VIRTUAL_ENV")
+    let python = python_on_path().map(|program| behind_pyenv_shim(&program).unwrap_or(program));
+    let chosen = variable("VIRTUAL_ENV")
         .or_else(|| variable("CONDA_PREFIX"))
         .or_else(|| prefix_of(python.as_deref()?))
-        .or_else(|| Some(PathBuf::from(".venv")).filter(|it| is_environment(it)));
-    let Some(prefix) = prefix else {
-        return python.map(|it| system_packages(&it)).unwrap_or_default();
-    };
+        .or_else(|| Some(PathBuf::from(".venv")).filter(|folder| is_environment(folder)));
+    match (chosen, python) {
+        (Some(prefix), _) => with_inherited(prefix),
+        (None, Some(python)) => system_packages(&python),
+        (None, None) => Vec::new(),
+    }
+}
+
+/// The folders that hold the packages of `python`, which is an interpreter or an environment's folder.
+pub fn environment_of(python: &Path) -> Vec<PathBuf> {
+    let prefix = python
+        .is_dir()
+        .then(|| python.to_owned())
+        .or_else(|| prefix_of(python));
+    prefix.map_or_else(|| system_packages(python), with_inherited)
+}
+
+/// An interpreter lies in `bin` or `Scripts`, or for conda on Windows in the prefix itself.
+fn prefix_of(python: &Path) -> Option<PathBuf> {
+    let mut above = python.ancestors().skip(1).take(2);
+    above
+        .find(|prefix| is_environment(prefix))
+        .map(Path::to_owned)
+}
+
+/// The environment, and the packages of its base interpreter if it was made to see those.
+fn with_inherited(prefix: PathBuf) -> Vec<PathBuf> {
     let settings = fs::read_to_string(prefix.join("pyvenv.cfg")).unwrap_or_default();
-    let is_open = settings
-        .replace(' ', "")
-        .contains("include-system-site-packages=true");
-    let inherited = is_open.then(|| system_packages(&prefix.join("bin/python")));
+    let setting = |name: &str| {
+        let mut pairs = settings.lines().filter_map(|line| line.split_once('='));
+        pairs.find_map(|(key, value)| (key.trim() == name).then(|| value.trim()))
+    };
+    // On Windows an environment's interpreter is a copy, and no link to its base.
+    let base = match setting("home").filter(|_| prefix.join("Scripts").is_dir()) {
+        Some(home) => Path::new(home).join("python.exe"),
+        None => prefix.join("bin/python"),
+    };
+    let is_open = setting("include-system-site-packages") == Some("true");
+    let inherited = is_open.then(|| system_packages(&base));
     [vec![prefix], inherited.unwrap_or_default()].concat()
 }
 
@@ -46,7 +70,10 @@ fn python_on_path() -> Option<PathBuf> {
 }
 
 fn behind_pyenv_shim(shim: &Path) -> Option<PathBuf> {
-    let root = shim.parent().filter(|it| it.ends_with("shims"))?.parent()?;
+    let root = shim
+        .parent()
+        .filter(|folder| folder.ends_with("shims"))?
+        .parent()?;
     let here = env::current_dir().ok()?;
     let files = here
         .ancestors()
@@ -60,7 +87,7 @@ fn behind_pyenv_shim(shim: &Path) -> Option<PathBuf> {
     let installed = fs::read_dir(root.join("versions"))
         .ok()?
         .flatten()
-        .map(|it| it.file_name());
+        .map(|entry| entry.file_name());
     let names = installed.filter_map(|name| name.into_string().ok());
     let meant = names.filter(|name| name == version || name.starts_with(&format!("{version}.")));
     let name = meant.max_by_key(|name| (name.len(), name.clone()))?;
@@ -69,19 +96,24 @@ fn behind_pyenv_shim(shim: &Path) -> Option<PathBuf> {
 
 /// The folders that an interpreter outside every environment searches, by its real name.
 fn system_packages(python: &Path) -> Vec<PathBuf> {
-    let python = fs::canonicalize(python).unwrap_or_default();
-    let (Some(name), Some(prefix)) = (python.file_name(), python.ancestors().nth(2)) else {
+    let python = dunce::canonicalize(python).unwrap_or_default();
+    let (Some(name), Some(folder)) = (python.file_name(), python.parent()) else {
         return Vec::new();
     };
+    let prefix = folder.parent().unwrap_or(folder);
     let user = env::home_dir().map(|home| home.join(".local"));
     let roots = user
         .into_iter()
         .chain([prefix.join("local"), prefix.to_owned()]);
     let libraries = roots.flat_map(|root| ["lib", "lib64"].map(|lib| root.join(lib).join(name)));
+    // On Windows, the user's packages for `Python312\python.exe` are in `Python\Python312`.
+    let roaming = env::var_os("APPDATA").zip(folder.file_name());
+    let roaming = roaming.map(|(data, release)| Path::new(&data).join("Python").join(release));
     let folders = libraries
-        .chain([prefix.join("lib/python3"), python.with_file_name("Lib")])
-        .flat_map(|library| ["site-packages", "dist-packages"].map(|it| library.join(it)));
-    let mut folders: Vec<_> = folders.filter_map(|it| fs::canonicalize(it).ok()).collect();
+        .chain(roaming)
+        .chain([prefix.join("lib/python3"), folder.join("Lib")])
+        .flat_map(|library| ["site-packages", "dist-packages"].map(|name| library.join(name)));
+    let mut folders: Vec<_> = folders.flat_map(dunce::canonicalize).collect();
     folders.dedup();
     folders
 }

@@ -23,6 +23,10 @@ const FINISHED: &str = ".inventory";
 const UNFINISHED: &str = ".partial";
 /// No run takes this long to write an entry, so the one that began it was killed.
 const ABANDONED_AFTER: Duration = Duration::from_secs(3600);
+/// What the entries of this build begin with: a hash of the sources that read inputs.
+const READER: &str = env!("KERNFIT_READER");
+/// Another release's entries are never read. They stay this long, in case it is still in use.
+const OTHERS_KEPT_FOR: Duration = Duration::from_secs(24 * 3600);
 
 /// Bytes in hexadecimal, as digests are written.
 pub fn hexadecimal(bytes: &[u8]) -> String {
@@ -53,8 +57,6 @@ impl Key {
 #[derive(Clone, Debug)]
 pub struct Cache {
     folder: PathBuf,
-    /// What the entries of this build of the program begin with.
-    reader: String,
     most_bytes: u64,
 }
 
@@ -75,7 +77,6 @@ impl Cache {
         let megabytes = megabytes.and_then(|text| text.to_str()?.parse::<f64>().ok());
         Some(Self {
             folder: folder.join("inventories"),
-            reader: reader()?,
             most_bytes: (megabytes.unwrap_or(DEFAULT_MEGABYTES as f64) * 1e6) as u64,
         })
     }
@@ -103,15 +104,16 @@ impl Cache {
 
     fn path(&self, key: &Key) -> PathBuf {
         let hash = hexadecimal(&key.0.clone().finalize());
-        self.folder
-            .join(format!("{}-{hash}{FINISHED}", self.reader))
+        self.folder.join(format!("{READER}-{hash}{FINISHED}"))
     }
 
     fn load(&self, key: &Key) -> Option<Inventory> {
-        let file = fs::File::open(self.path(key)).ok()?;
-        let stored: Stored = rmp_serde::from_slice(&zstd::decode_all(&file).ok()?).ok()?;
+        let path = self.path(key);
+        let bytes = zstd::decode_all(fs::File::open(&path).ok()?).ok()?;
+        let stored: Stored = rmp_serde::from_slice(&bytes).ok()?;
         // The entries that were used last are the ones that stay.
-        let _ = file.set_modified(SystemTime::now());
+        let file = fs::File::options().write(true).open(path);
+        let _ = file.and_then(|file| file.set_modified(SystemTime::now()));
         Some(stored.into_inventory())
     }
 
@@ -146,10 +148,11 @@ impl Cache {
         entries.sort_by_key(|(_, metadata)| Reverse(metadata.modified().ok()));
         let mut bytes = 0;
         for (name, metadata) in entries {
+            let unused_for = metadata.modified()?.elapsed().unwrap_or_default();
             let stays = if name.ends_with(UNFINISHED) {
-                metadata.modified()?.elapsed().unwrap_or_default() < ABANDONED_AFTER
+                unused_for < ABANDONED_AFTER
             } else {
-                name.starts_with(&self.reader) && {
+                (name.starts_with(READER) || unused_for < OTHERS_KEPT_FOR) && {
                     bytes += metadata.len();
                     bytes <= self.most_bytes
                 }
@@ -160,17 +163,6 @@ impl Cache {
         }
         Ok(())
     }
-}
-
-/// A release's number does not change between two builds from source, but the program's file does.
-fn reader() -> Option<String> {
-    let program = fs::metadata(env::current_exe().ok()?).ok()?;
-    let build = (
-        env!("CARGO_PKG_VERSION"),
-        program.len(),
-        program.modified().ok()?,
-    );
-    Some(hexadecimal(&Sha256::digest(format!("{build:?}"))[..8]))
 }
 
 impl Options {
@@ -184,11 +176,11 @@ impl Options {
         self.usable_cache()?.load(key)
     }
 
-    /// Keeps `inventory` for later runs, unless some of it could not be read.
+    /// Keeps `inventory` for later runs, unless some of it was not read.
     pub fn remember(&self, key: &Key, inventory: &Inventory) {
         if let Some(cache) = self
             .usable_cache()
-            .filter(|_| inventory.problems.is_empty())
+            .filter(|_| inventory.problems.is_empty() && self.progress.ensure_running().is_ok())
         {
             let _ = cache.store(key, inventory);
         }

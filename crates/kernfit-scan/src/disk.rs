@@ -10,7 +10,7 @@ use std::{
 use kernfit_archive::{Link, Listing, Slice, Stamp, Stream, split};
 
 use crate::{
-    Inventory, Key, Options, editable, packages,
+    Inventory, Key, Options, editable, host_paths, packages,
     search_paths::Root,
     tree::{Content, Members, Node, text_at},
     walk,
@@ -27,7 +27,7 @@ enum Opened {
 }
 
 impl Opened {
-    fn at(path: &Path) -> io::Result<Self> {
+    fn at(path: &Path, options: &Options) -> io::Result<Self> {
         let metadata = fs::metadata(path)?;
         if !metadata.is_dir() {
             return Ok(match metadata.is_file() {
@@ -39,6 +39,7 @@ impl Opened {
         let is_conda = path.join("conda-meta").is_dir();
         let skip = |folder: &str| {
             matches!(split(folder).1, ".git" | "__pycache__")
+                || options.progress.ensure_running().is_err()
                 || (is_conda && matches!(folder, "envs" | "pkgs"))
         };
         Listing::folder(path, skip).map(Self::Folder)
@@ -94,7 +95,10 @@ impl Opened {
                 walk::file(&mut file.stream(), Some(file.size()), options)
             }
             Self::Pipe => {
-                let mut pipe = Stream::sequential(fs::File::open(path)?);
+                let path = path.to_owned();
+                // Opening a named pipe waits for its writer.
+                let pipe = progress.wait_for(|| fs::File::open(path))??;
+                let mut pipe = Stream::sequential(progress.read_in_background(pipe));
                 walk::file(&mut pipe, None, options)
             }
         })
@@ -103,13 +107,13 @@ impl Opened {
 
 /// What the file or folder at `path` holds.
 pub(crate) fn node(path: &Path, options: &Options) -> Node {
-    let node = Opened::at(path).and_then(|opened| opened.read(path, options));
+    let node = Opened::at(path, options).and_then(|opened| opened.read(path, options));
     node.unwrap_or_else(Node::unreadable)
 }
 
 pub(crate) fn inventory(path: &Path, options: &Options) -> Inventory {
     let (name, now) = (path.to_string_lossy(), SystemTime::now());
-    let opened = match Opened::at(path) {
+    let opened = match Opened::at(path, options) {
         Ok(opened) => opened,
         Err(error) => return packages::attribute(&name, Node::unreadable(error), options),
     };
@@ -141,7 +145,7 @@ fn has_editable_installs(members: &Members) -> bool {
 fn add_editable_modules(members: &mut Members, root: &Path, options: &Options) {
     let root = Root::of_folder(&root.to_string_lossy());
     for module in editable::modules_on_disk(members) {
-        let (path, place) = (Path::new(&module), root.place(&module));
+        let (path, place) = (host_paths::on_disk(&module), root.place(&module));
         if !place.starts_with('/') {
             continue;
         }

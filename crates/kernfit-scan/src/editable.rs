@@ -1,11 +1,14 @@
 //! Editable installs, whose libraries lie in their source folders and not in the environment.
 
-use std::{fs, path::Path, sync::LazyLock};
+use std::{fs, sync::LazyLock};
 
 use kernfit_archive::split;
 use regex_lite::Regex;
 
-use crate::tree::{Members, text_at};
+use crate::{
+    host_paths::{self, on_disk},
+    tree::{Members, text_at},
+};
 
 /// Whether the file at `path` may say where an editable install's modules are.
 pub(crate) fn is_pointer(path: &str) -> bool {
@@ -19,18 +22,19 @@ pub(crate) fn is_pointer(path: &str) -> bool {
 /// of the finder that setuptools or scikit-build writes.
 pub(crate) fn targets(pointer: &str, text: &str) -> Vec<String> {
     static MAPPED: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"['"][\w.]+['"]: ['"](/[^'"]+)['"]"#).expect("the pattern is valid")
+        Regex::new(r#"['"][\w.]+['"]: ['"]((?:/|[A-Za-z]:)[^'"]+)['"]"#)
+            .expect("the pattern is valid")
     });
     match pointer.ends_with(".pth") {
         true => text
             .lines()
             .map(str::trim)
-            .filter(|line| line.starts_with('/'))
-            .map(str::to_owned)
+            .filter(|line| line.starts_with('/') || host_paths::has_drive(line))
+            .map(host_paths::written)
             .collect(),
         false => MAPPED
             .captures_iter(text)
-            .map(|found| found[1].to_owned())
+            .map(|found| host_paths::written(&found[1].replace(r"\\", r"\")))
             .collect(),
     }
 }
@@ -47,10 +51,10 @@ pub(crate) fn modules_on_disk(members: &Members) -> Vec<String> {
     for pointer in members.keys().filter(|path| is_pointer(path)) {
         for target in targets(pointer, text_at(members, pointer).unwrap_or_default()) {
             if !pointer.ends_with(".pth") {
-                modules.extend(Path::new(&target).exists().then_some(target));
+                modules.extend(on_disk(&target).exists().then_some(target));
                 continue;
             }
-            let children = fs::read_dir(target)
+            let children = fs::read_dir(on_disk(&target))
                 .into_iter()
                 .flatten()
                 .flatten()
@@ -60,7 +64,7 @@ pub(crate) fn modules_on_disk(members: &Members) -> Vec<String> {
                     child.join("__init__.py").is_file()
                 })
             });
-            modules.extend(importable.map(|child| child.to_string_lossy().into_owned()));
+            modules.extend(importable.map(|child| host_paths::written(&child.to_string_lossy())));
         }
     }
     modules.sort();

@@ -1,6 +1,6 @@
 //! What was found: packages, their files, and the device code in each.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, path::is_separator};
 
 use kernfit_report::{Finding, Severity, rules};
 use schemars::JsonSchema;
@@ -86,8 +86,8 @@ impl Inventory {
             }
             ([input], _) => input
                 .path
-                .trim_end_matches('/')
-                .rsplit('/')
+                .trim_end_matches(is_separator)
+                .rsplit(is_separator)
                 .next()
                 .filter(|name| name.len() > 2)
                 .unwrap_or(&input.path)

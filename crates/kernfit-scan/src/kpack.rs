@@ -6,20 +6,20 @@ use kernfit_archive::beside;
 use kernfit_code::KpackLink;
 use kernfit_target::{Image, Unit};
 
-use crate::{File, Inventory, PackageKind};
+use crate::{File, Inventory, PackageKind, host_paths::written};
 
 /// Whether the runtime would open `archive` for the library at `library`.
 fn is_searched(link: &KpackLink, library: &File, archive: &File) -> bool {
     // Files that were named one by one have only their paths on disk in common.
     let on_disk = library.member.is_none() && archive.member.is_none();
     let (library, archive) = if on_disk {
-        (&library.path, beside("", &archive.path))
+        (written(&library.path), beside("", &written(&archive.path)))
     } else {
-        (&library.relative, archive.relative.clone())
+        (library.relative.clone(), archive.relative.clone())
     };
     link.search_paths
         .iter()
-        .map(|path| beside(library, path))
+        .map(|path| beside(&library, path))
         .any(|path| match path.split_once(KpackLink::PLACEHOLDER) {
             Some((start, end)) => archive
                 .strip_prefix(start)

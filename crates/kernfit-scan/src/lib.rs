@@ -11,6 +11,7 @@ mod cache;
 mod disk;
 mod editable;
 pub mod gpus;
+mod host_paths;
 mod inventory;
 mod kernels;
 mod kpack;
@@ -25,16 +26,13 @@ pub mod side_files;
 mod tree;
 mod walk;
 
-use std::{
-    io::Read,
-    path::Path,
-    sync::{Arc, atomic::AtomicU64},
-};
+use std::{io::Read, path::Path, sync::Arc};
 
-pub use active::active_environment;
+pub use active::{active_environment, environment_of};
 pub use cache::{Cache, Key, hexadecimal};
 pub use inventory::{Input, InputKind, Inventory, NotRead, Problem, Waste, WheelTraits};
 pub use kernels::{KernelRecord, Kernels};
+pub use kernfit_archive::Progress;
 use kernfit_archive::{Stream, image::Manifest};
 pub use kernfit_code::Depth;
 pub use machine::add_machine_libraries;
@@ -44,13 +42,6 @@ pub use package::{
 };
 pub use packages::wheel_set::as_environment;
 use rayon::prelude::*;
-
-/// Bytes to read and bytes read, for another thread to show.
-#[derive(Debug, Default)]
-pub struct Progress {
-    pub total: AtomicU64,
-    pub done: Arc<AtomicU64>,
-}
 
 #[derive(Clone, Debug)]
 pub struct Options {
@@ -92,7 +83,11 @@ pub fn combine(parts: Vec<Inventory>) -> Inventory {
 
 /// Reads one file or folder of this machine.
 pub fn scan_path(path: &Path, options: &Options) -> Inventory {
-    disk::inventory(path, options)
+    unless_cancelled(
+        &path.to_string_lossy(),
+        disk::inventory(path, options),
+        options,
+    )
 }
 
 /// Reads one file from anywhere. It goes by `name`, and has `size` bytes where that is known.
@@ -102,7 +97,8 @@ pub fn scan_stream(
     size: Option<u64>,
     options: &Options,
 ) -> Inventory {
-    packages::attribute(name, walk::file(stream, size, options), options)
+    let node = walk::file(stream, size, options);
+    unless_cancelled(name, packages::attribute(name, node, options), options)
 }
 
 /// Reads the image `chosen`, which is one of `manifests`. `open` gives the bytes and the size of
@@ -131,10 +127,18 @@ pub fn scan_image<R: Read>(
     let bytes = layout
         .values()
         .fold(0, |sum: u64, layer| sum.saturating_add(layer.size));
-    packages::attribute_image(
+    let image = layers::lay(&layout, chosen, manifests);
+    unless_cancelled(
         name,
-        bytes,
-        layers::lay(&layout, chosen, manifests),
+        packages::attribute_image(name, bytes, image, options),
         options,
     )
+}
+
+/// One problem says more than the same for each member that was left.
+fn unless_cancelled(name: &str, inventory: Inventory, options: &Options) -> Inventory {
+    match options.progress.ensure_running() {
+        Ok(()) => inventory,
+        Err(error) => Inventory::unreadable(name, error),
+    }
 }

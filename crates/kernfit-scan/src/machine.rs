@@ -3,7 +3,7 @@
 use std::{
     collections::{BTreeSet, VecDeque},
     env, fs,
-    path::{Path, PathBuf},
+    path::PathBuf,
 };
 
 use kernfit_archive::split;
@@ -15,6 +15,7 @@ use wildmatch::WildMatch;
 
 use crate::{
     InputKind, Inventory, Options, Package, Site,
+    host_paths::{self, on_disk},
     search_paths::{self, Root},
 };
 
@@ -29,7 +30,7 @@ fn folders_of(variable: &str) -> Vec<String> {
     let value = env::var_os(variable).unwrap_or_default();
     let absolute = env::split_paths(&value).filter(|folder| folder.is_absolute());
     absolute
-        .map(|folder| folder.to_string_lossy().replace('\\', "/"))
+        .map(|folder| host_paths::written(&folder.to_string_lossy()))
         .collect()
 }
 
@@ -50,7 +51,11 @@ fn read_matching(pattern: &str) -> Vec<String> {
 /// the inventory lacks is really missing here. Only known GPU libraries are looked for.
 pub fn add_machine_libraries(inventory: &mut Inventory, options: &Options) {
     let library_path = folders_of(LIBRARY_PATH);
-    let system_folders = search_paths::system_folders(&read_matching);
+    // The folders of Windows itself are on PATH.
+    let system_folders = match cfg!(windows) {
+        true => Vec::new(),
+        false => search_paths::system_folders(&read_matching),
+    };
     let mut site = None;
     for input in inventory
         .inputs
@@ -89,7 +94,8 @@ pub fn add_machine_libraries(inventory: &mut Inventory, options: &Options) {
         }
     }
     if let Some(ptxas) = lacks_ptxas(inventory).then(ptxas_on_machine).flatten() {
-        let package = read(&ptxas.to_string_lossy(), &site, inventory, options);
+        let path = host_paths::written(&ptxas.to_string_lossy());
+        let package = read(&path, &site, inventory, options);
         inventory.packages.extend(package);
     }
 }
@@ -100,15 +106,6 @@ fn has_library(inventory: &Inventory, name: &str) -> bool {
         .flat_map(|package| &package.binaries);
     let mut paths = binaries.flat_map(|binary| binary.aliases.iter().chain([&binary.path]));
     paths.any(|path| split(path).1 == name)
-}
-
-/// A path outside the input has a leading slash, which a Windows path does not want.
-fn on_disk(path: &str) -> &Path {
-    Path::new(if cfg!(windows) {
-        path.trim_start_matches('/')
-    } else {
-        path
-    })
 }
 
 /// The names of the GPU libraries that `package` asks for, each with its own absolute search folders.
@@ -165,6 +162,6 @@ fn ptxas_on_machine() -> Option<PathBuf> {
     let name = format!("ptxas{}", env::consts::EXE_SUFFIX);
     let mut programs = folders
         .chain(["/usr/local/cuda/bin".to_owned()])
-        .map(|folder| Path::new(&folder).join(&name));
+        .map(|folder| on_disk(&folder).join(&name));
     programs.find(|program| program.is_file())
 }

@@ -1,11 +1,14 @@
 //! The folders in which the dynamic loader looks, as paths within an input.
 
-use std::{collections::BTreeMap, fs};
+use std::collections::BTreeMap;
 
 use kernfit_archive::{normalise, split};
 use wildmatch::WildMatch;
 
-use crate::tree::{Content, Members, text_at};
+use crate::{
+    host_paths,
+    tree::{Content, Members, text_at},
+};
 
 pub(crate) const LOADER_CONFIGURATION: &str = "etc/ld.so.conf";
 /// Linux gives up on a path after this many links.
@@ -36,14 +39,14 @@ pub(crate) enum Root {
 
 impl Root {
     pub fn of_folder(path: &str) -> Self {
-        fs::canonicalize(path).map_or(Self::Elsewhere, |path| {
-            Self::Folder(path.to_string_lossy().into_owned())
+        dunce::canonicalize(path).map_or(Self::Elsewhere, |path| {
+            Self::Folder(host_paths::written(&path.to_string_lossy()))
         })
     }
 
     /// An absolute path from the input's root if it lies within, and else with its leading slash.
     pub fn place(&self, absolute: &str) -> String {
-        let path = normalise(absolute);
+        let path = normalise(&host_paths::written(absolute));
         match self {
             Self::Image => path,
             Self::Folder(root) => match format!("/{path}").strip_prefix(root.as_str()) {

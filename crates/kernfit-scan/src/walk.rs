@@ -48,6 +48,7 @@ impl Opens {
 /// What a whole input holds. `size` is `None` where it is not known beforehand.
 pub(crate) fn file(stream: &mut Stream<'_>, size: Option<u64>, options: &Options) -> Node {
     let walker = Walker::new(options, size.unwrap_or(TAKEN_FOR_A_PIPE));
+    stream.stop_with(&options.progress);
     let content = match saved::read(stream, size) {
         Ok(Some(json)) => Content::Text(json),
         Ok(None) => walker.content("", stream, Opens::TwoLevels),
@@ -147,6 +148,7 @@ impl<'a> Walker<'a> {
         stream: &mut Stream<'_>,
         opens: Opens,
     ) -> kernfit_code::Result<Content> {
+        stream.stop_with(&self.options.progress);
         if metadata::is_wanted(path) {
             return Ok(Content::Text(text(stream, MAX_TEXT)?));
         }

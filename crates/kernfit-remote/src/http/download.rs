@@ -7,7 +7,7 @@ use std::{
 
 use kernfit_scan::{Progress, hexadecimal};
 use sha2::{Digest, Sha256};
-use ureq::{BodyReader, http::StatusCode};
+use ureq::http::StatusCode;
 
 use super::Response;
 
@@ -65,7 +65,7 @@ pub(crate) struct Download<F> {
     start: u64,
     position: u64,
     end: Option<u64>,
-    body: Option<BodyReader<'static>>,
+    body: Option<Box<dyn Read>>,
     /// Of all that it has given, which a server without ranges has to send the same again.
     given: crc32fast::Hasher,
     breaks: u64,
@@ -99,12 +99,12 @@ impl<F: Fn(String) -> io::Result<Response>> Download<F> {
 
     /// Begins with the body of a `response` that has come already.
     pub fn starting_with(mut self, response: Response) -> Self {
-        self.body = Some(response.inner.into_body().into_reader());
+        self.body = Some(response.into_body());
         self
     }
 
     /// The inner error is one after which it is worth asking again.
-    fn request_the_rest(&self) -> io::Result<io::Result<BodyReader<'static>>> {
+    fn request_the_rest(&self) -> io::Result<io::Result<Box<dyn Read>>> {
         let last = self.end.map_or(String::new(), |end| (end - 1).to_string());
         let response = (self.fetch)(format!("bytes={}-{last}", self.position))?;
         if response.status() == StatusCode::RANGE_NOT_SATISFIABLE {
@@ -121,9 +121,9 @@ impl<F: Fn(String) -> io::Result<Response>> Download<F> {
                     "the server sent another part of the file than was asked for",
                 ));
             }
-            return Ok(Ok(response.inner.into_body().into_reader()));
+            return Ok(Ok(response.into_body()));
         }
-        let mut body = response.inner.into_body().into_reader();
+        let mut body = response.into_body();
         match checksum(&mut body, self.start)
             .and_then(|_| checksum(&mut body, self.position - self.start))
         {
@@ -174,6 +174,7 @@ impl<F: Fn(String) -> io::Result<Response>> Read for Download<F> {
                 }
                 Err(error) => error.to_string(),
             };
+            self.progress.ensure_running()?;
             self.breaks += 1;
             if self.breaks > MOST_BREAKS + (self.position - self.start) / EARNS_A_BREAK {
                 let message = format!(

@@ -32,9 +32,7 @@ pub(crate) struct Logins {
 impl Logins {
     /// Those of uv's variables and of `.netrc`.
     pub fn of_user() -> Self {
-        let in_home = || {
-            Some(PathBuf::from(env::var_os("HOME").or(env::var_os("USERPROFILE"))?).join(".netrc"))
-        };
+        let in_home = || Some(env::home_dir()?.join(".netrc"));
         let netrc = env::var_os("NETRC").map(PathBuf::from).or_else(in_home);
         let logins = Self {
             by_origin: Mutex::default(),

@@ -5,10 +5,16 @@ mod download;
 mod logins;
 mod ranges;
 
-use std::{env, io, sync::Arc, thread, time::Duration};
+use std::{
+    env,
+    io::{self, Read},
+    sync::Arc,
+    time::Duration,
+};
 
 pub(crate) use address::{Address, encode, file_name, local_path, without_secrets};
 pub(crate) use download::{Download, Verified};
+use kernfit_scan::Progress;
 pub(crate) use logins::basic;
 pub(crate) use ranges::{Opened, open};
 use ureq::{
@@ -27,6 +33,7 @@ const MOST_REDIRECTS: usize = 10;
 pub(crate) struct Client {
     agent: Agent,
     pub logins: logins::Logins,
+    pub progress: Arc<Progress>,
 }
 
 #[derive(Default)]
@@ -41,6 +48,7 @@ pub(crate) struct Response {
     /// Where the redirects ended.
     pub address: Address,
     inner: http::Response<Body>,
+    progress: Arc<Progress>,
 }
 
 impl Response {
@@ -65,14 +73,18 @@ impl Response {
     }
 
     /// The whole of a body that should be small.
-    pub fn bytes(mut self, most: u64) -> io::Result<Vec<u8>> {
-        let bytes = self
-            .inner
-            .body_mut()
-            .with_config()
-            .limit(most)
-            .read_to_vec();
+    pub fn bytes(self, most: u64) -> io::Result<Vec<u8>> {
+        let body = self.inner.into_body().into_with_config().limit(most);
+        let bytes = self.progress.wait_for(|| body.read_to_vec())?;
         bytes.map_err(|error| failed(&self.address, &error))
+    }
+
+    /// Its body. A read of it ends when the reading is cancelled, even if the server is silent.
+    pub fn into_body(self) -> Box<dyn Read> {
+        Box::new(
+            self.progress
+                .read_in_background(self.inner.into_body().into_reader()),
+        )
     }
 
     /// The pause that `Retry-After` asks for, as seconds or as a date.
@@ -96,7 +108,7 @@ fn failed(address: &Address, error: &dyn std::fmt::Display) -> io::Error {
 }
 
 impl Client {
-    pub fn new() -> Self {
+    pub fn new(progress: Arc<Progress>) -> Self {
         let seconds = env::var("KERNFIT_HTTP_TIMEOUT")
             .ok()
             .and_then(|text| text.parse().ok());
@@ -123,6 +135,7 @@ impl Client {
         Self {
             agent: config.build().new_agent(),
             logins: logins::Logins::of_user(),
+            progress,
         }
     }
 
@@ -170,6 +183,7 @@ impl Client {
                 Ok(response) => return Ok(response),
                 Err(error) => (error.to_string(), None),
             };
+            self.progress.ensure_running()?;
             let pause = asked.unwrap_or(FIRST_PAUSE * 2u32.pow(attempt - 1));
             if pause > LONGEST_PAUSE {
                 return Err(io::Error::other(format!(
@@ -181,7 +195,7 @@ impl Client {
                     "{cause} on the last of {ATTEMPTS} attempts"
                 )));
             }
-            thread::sleep(pause);
+            self.progress.pause(pause)?;
             attempt += 1;
         }
     }
@@ -202,17 +216,22 @@ impl Client {
         if let Some(authorization) = request.authorization.as_ref().filter(|_| is_trusted) {
             built = built.header("authorization", authorization);
         }
-        let run = || match request.form {
+        let (agent, form) = (self.agent.clone(), request.form.map(str::to_owned));
+        let run = move || match form {
             Some(form) => {
                 let post = built
                     .method("POST")
                     .header("content-type", "application/x-www-form-urlencoded");
-                self.agent.run(post.body(form)?)
+                agent.run(post.body(form)?)
             }
-            None => self.agent.run(built.body(())?),
+            None => agent.run(built.body(())?),
         };
         Ok(Response {
-            inner: run().map_err(|error| failed(address, &error))?,
+            inner: self
+                .progress
+                .wait_for(run)?
+                .map_err(|error| failed(address, &error))?,
+            progress: Arc::clone(&self.progress),
             address: address.clone(),
         })
     }

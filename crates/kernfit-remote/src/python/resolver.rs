@@ -3,13 +3,14 @@
 //! Held to wheels, uv fails where a package has none, and goes back to any older release that has
 //! one. Either way the package is taken out of the question, and comes back without a wheel.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, path::PathBuf, sync::Arc};
 
-use kernfit_scan::canonical;
+use kernfit_scan::{Progress, canonical};
 
 use super::{
     Locked, Target,
     requirements::{self, Wanted},
+    target,
     uv::{self, Question, Solution},
 };
 use crate::http::without_secrets;
@@ -47,13 +48,33 @@ pub struct Resolver {
     pub index_settings: Vec<String>,
     /// Packages to leave out, with whatever only they require.
     pub skip: Vec<String>,
+    /// The interpreter, or the environment's folder, that stands for the active environment.
+    pub interpreter: Option<PathBuf>,
+    /// The uv program; by default that of `UV`, or the one beside this program, or the one on `PATH`.
+    pub uv: Option<PathBuf>,
+    /// Cancelling it ends uv.
+    pub progress: Arc<Progress>,
 }
 
 impl Resolver {
     /// Its Python version and platform.
     pub fn target(&self) -> Result<Target, ResolveError> {
-        Target::new(self.python.as_deref(), self.platform.as_deref())
-            .map_err(ResolveError::BadQuestion)
+        let python = self
+            .python
+            .clone()
+            .or_else(|| target::version_in(&self.environment()));
+        let python =
+            python.ok_or_else(|| ResolveError::BadQuestion(target::NO_PYTHON.to_owned()))?;
+        Target::new(Some(&python), self.platform.as_deref()).map_err(ResolveError::BadQuestion)
+    }
+
+    /// The folders that hold the packages of its interpreter, or else of the active environment.
+    pub fn environment(&self) -> Vec<PathBuf> {
+        let named = self.interpreter.as_deref();
+        named.map_or_else(
+            kernfit_scan::active_environment,
+            kernfit_scan::environment_of,
+        )
     }
 
     /// What an installer would take, in the order of the names. What a package without a wheel

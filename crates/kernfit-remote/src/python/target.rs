@@ -1,6 +1,6 @@
 //! The Python and the platform that a set is resolved for, and the wheel that suits them best.
 
-use std::{cmp::Reverse, fmt, fs, path::Path, sync::LazyLock};
+use std::{cmp::Reverse, fmt, fs, path::PathBuf, sync::LazyLock};
 
 use pep440_rs::{Version, VersionSpecifiers};
 use regex_lite::Regex;
@@ -9,6 +9,8 @@ use super::{
     RemoteWheel,
     platform::{Platform, System},
 };
+
+pub(super) const NO_PYTHON: &str = "kernfit found no active Python environment to take the version from; add --python, such as --python 3.12";
 
 /// A version of CPython on a platform.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -26,8 +28,8 @@ impl Target {
             Regex::new(r"^(?:python|cp)?3\.?(\d{1,2})(?:\.(\d{1,3}))?(t)?$")
                 .expect("the pattern is valid")
         });
-        let python = python.map(str::to_owned).or_else(active_python);
-        let python = python.ok_or("found no active Python environment to take the version from; add --python, such as --python 3.12")?;
+        let active = || version_in(&kernfit_scan::active_environment());
+        let python = python.map(str::to_owned).or_else(active).ok_or(NO_PYTHON)?;
         let found = VERSION.captures(python.trim());
         let found = found.ok_or_else(|| {
             format!("--python {python} is not a version of Python 3, such as 3.12")
@@ -157,9 +159,9 @@ impl fmt::Display for Target {
     }
 }
 
-/// Read from the environment's files, without running it.
-fn active_python() -> Option<String> {
-    let folder = kernfit_scan::active_environment().into_iter().next()?;
+/// The version of Python that the folders of an `environment` are for, without running it.
+pub(super) fn version_in(environment: &[PathBuf]) -> Option<String> {
+    let folder = environment.first()?;
     let names = |below: &str| {
         let entries = fs::read_dir(folder.join(below))
             .into_iter()
@@ -172,7 +174,7 @@ fn active_python() -> Option<String> {
     };
     let find =
         |pattern: &str, text: &str| Some(Regex::new(pattern).ok()?.captures(text)?[1].to_owned());
-    let settings = fs::read_to_string(Path::new(&folder).join("pyvenv.cfg")).unwrap_or_default();
+    let settings = fs::read_to_string(folder.join("pyvenv.cfg")).unwrap_or_default();
     find(r"(?m)^python(3\.\d+t)$", &names("lib"))
         .or_else(|| find(r"(?m)^version(?:_info)? *= *(3\.\d+(?:\.\d+)?)", &settings))
         .or_else(|| find(r"(?m)^python-(3\.\d+\.\d+)-", &names("conda-meta")))

@@ -6,12 +6,15 @@ use std::{
     path::{Path, PathBuf},
     process::{Command, Output, Stdio},
     sync::LazyLock,
+    time::Duration,
 };
 
 use regex_lite::Regex;
 
 use super::{Locked, ResolveError, Resolver, Target, pylock};
 use crate::http::without_secrets;
+
+const POLL_EVERY: Duration = Duration::from_millis(5);
 
 /// One call of uv.
 #[derive(Clone)]
@@ -64,7 +67,7 @@ impl Question<'_> {
             .into_iter()
             .chain(&self.requirements)
             .map(String::as_str);
-        let mut uv = Command::new(program());
+        let mut uv = Command::new(self.resolver.uv.clone().unwrap_or_else(program));
         uv.args([
             "pip",
             "compile",
@@ -95,6 +98,8 @@ impl Question<'_> {
         .stdin(Stdio::null());
         if self.target.is_free_threaded() {
             uv.arg(format!("--python={}t", self.target.python()));
+        } else if let Some(interpreter) = &self.resolver.interpreter {
+            uv.arg("--python").arg(interpreter);
         }
         if !self.constraints.is_empty() {
             uv.arg("--constraints").arg(file(
@@ -113,10 +118,31 @@ impl Question<'_> {
             let users = env::var("UV_INDEX").unwrap_or_default();
             uv.env("UV_INDEX", format!("{index} {users}").trim());
         }
-        uv.output().map_err(|error| match error.kind() {
+        self.output_of(uv, folder.path())
+    }
+
+    /// uv writes to files in `folder`, so that no full pipe holds it up while it is waited for.
+    fn output_of(&self, mut uv: Command, folder: &Path) -> Result<Output, ResolveError> {
+        let [stdout, stderr] = ["stdout", "stderr"].map(|name| folder.join(name));
+        uv.stdout(fs::File::create(&stdout).map_err(failed)?);
+        uv.stderr(fs::File::create(&stderr).map_err(failed)?);
+        let mut child = uv.spawn().map_err(|error| match error.kind() {
             io::ErrorKind::NotFound => ResolveError::UvMissing,
             _ => failed(error),
-        })
+        })?;
+        loop {
+            if let Some(status) = child.try_wait().map_err(failed)? {
+                return Ok(Output {
+                    status,
+                    stdout: fs::read(stdout).map_err(failed)?,
+                    stderr: fs::read(stderr).map_err(failed)?,
+                });
+            }
+            if let Err(cancelled) = self.resolver.progress.pause(POLL_EVERY) {
+                let _ = child.kill().and_then(|()| child.wait());
+                return Err(failed(cancelled));
+            }
+        }
     }
 
     /// A `no-binary` setting of the user's outranks `--only-binary`, and uv would then build.

@@ -9,6 +9,7 @@ use std::{
 };
 
 use base64::{Engine, engine::general_purpose::STANDARD};
+use kernfit_scan::Progress;
 use serde::Deserialize;
 
 use super::reference::{Reference, canonical_registry};
@@ -63,9 +64,8 @@ fn entry_for<T>(entries: Option<BTreeMap<String, T>>, reference: &Reference) -> 
 }
 
 /// `None` where the user has none for this registry.
-pub(super) fn stored_for(reference: &Reference) -> io::Result<Option<Login>> {
-    let in_home =
-        || Some(PathBuf::from(env::var_os("HOME").or(env::var_os("USERPROFILE"))?).join(".docker"));
+pub(super) fn stored_for(reference: &Reference, progress: &Progress) -> io::Result<Option<Login>> {
+    let in_home = || Some(env::home_dir()?.join(".docker"));
     let folder = env::var_os("DOCKER_CONFIG")
         .map(PathBuf::from)
         .or_else(in_home);
@@ -85,7 +85,8 @@ pub(super) fn stored_for(reference: &Reference) -> io::Result<Option<Login>> {
         ))
     })?;
     let helper = entry_for(configuration.cred_helpers, reference).or(configuration.creds_store);
-    let from_helper = helper.and_then(|name| ask_helper(&name, &reference.login_key()));
+    let server = reference.login_key();
+    let from_helper = progress.wait_for(move || ask_helper(&helper?, &server))?;
     Ok(from_helper.or_else(|| entry_for(configuration.auths, reference)?.login()))
 }
 

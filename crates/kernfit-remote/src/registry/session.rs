@@ -83,7 +83,7 @@ impl<'a> Session<'a> {
     fn answer(&self, challenge: &str) -> io::Result<String> {
         match (
             challenge.to_lowercase().starts_with("bearer"),
-            login::stored_for(self.reference)?,
+            login::stored_for(self.reference, &self.client.progress)?,
         ) {
             (true, login) => Ok(format!("Bearer {}", self.token(challenge, login)?)),
             (false, Some(Login::Password(login))) => Ok(http::basic(&login)),

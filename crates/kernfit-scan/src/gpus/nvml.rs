@@ -1,16 +1,15 @@
 //! NVIDIA's GPUs and driver, from the driver's own management library.
 #![allow(unsafe_code, reason = "NVML is a C library that is loaded at run time")]
 
-use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
+use std::{
+    env,
+    ffi::{CStr, c_char, c_int, c_uint, c_void},
+    path::{Path, PathBuf},
+};
 
 use kernfit_target::{Device, Gpu, nvidia::Capability};
 use libloading::Library;
 
-const LIBRARY: &str = if cfg!(windows) {
-    "nvml.dll"
-} else {
-    "libnvidia-ml.so.1"
-};
 /// NVML's longest string, a name or a UUID, takes 96 bytes.
 const TEXT_SIZE: usize = 128;
 
@@ -42,10 +41,33 @@ fn text(fill: impl FnOnce(*mut c_char, c_uint) -> Status) -> Result<String, Stri
     Ok(text.to_string_lossy().into_owned())
 }
 
+/// Where the driver puts the library. Windows would look for a bare name in the current folder too,
+/// which may be an input.
+fn places() -> Vec<PathBuf> {
+    if !cfg!(windows) {
+        return ["libnvidia-ml.so.1", "/usr/lib/wsl/lib/libnvidia-ml.so.1"]
+            .map(PathBuf::from)
+            .into();
+    }
+    let folders = [
+        ("SystemRoot", "System32"),
+        ("ProgramW6432", r"NVIDIA Corporation\NVSMI"),
+    ];
+    let place = |(variable, folder)| {
+        Some(
+            Path::new(&env::var_os(variable)?)
+                .join(folder)
+                .join("nvml.dll"),
+        )
+    };
+    folders.into_iter().filter_map(place).collect()
+}
+
 /// In the order of their PCI addresses; one may fail alone. `None` where no driver is installed.
 pub(super) fn cards() -> Option<Result<Vec<Result<Card, String>>, String>> {
     // SAFETY: this is the driver's library, which every CUDA program on the machine loads.
-    let library = unsafe { Library::new(LIBRARY) }.ok()?;
+    let load = |place: PathBuf| unsafe { Library::new(place) }.ok();
+    let library = places().into_iter().find_map(load)?;
     let cards = ask(&library);
     // NVML may have started threads, which unloading would pull the code from under.
     std::mem::forget(library);

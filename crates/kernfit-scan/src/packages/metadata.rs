@@ -62,7 +62,7 @@ fn prefix_of(folder: &str) -> String {
             _,
             "site-packages" | "dist-packages",
         ]
-        | [prefix @ .., "Lib", "site-packages"] => prefix,
+        | [prefix @ .., "Lib" | "lib", "site-packages"] => prefix,
         all => all,
     };
     prefix.iter().map(|part| format!("{part}/")).collect()

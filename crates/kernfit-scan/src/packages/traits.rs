@@ -111,10 +111,12 @@ pub(crate) fn compiler(path: &str, code: &FileCode) -> Option<Compiler> {
 
 /// The release of the runtime library at `path`, from its name or else its package's version.
 fn runtime_library(path: &str, package_version: Option<&str>) -> Option<(Vendor, Version)> {
-    let (stem, numbers) = split(path).1.split_once(".so.")?;
+    let name = split(path).1;
+    let on_windows = || name.strip_suffix(".dll")?.split_once('_');
+    let (stem, numbers) = name.split_once(".so.").or_else(on_windows)?;
     let vendor = match stem {
-        "libcudart" => Vendor::Nvidia,
-        "libamdhip64" => Vendor::Amd,
+        "libcudart" | "cudart64" => Vendor::Nvidia,
+        "libamdhip64" | "amdhip64" => Vendor::Amd,
         "libsycl" => {
             return Some((
                 Vendor::Intel,

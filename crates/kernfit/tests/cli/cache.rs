@@ -57,6 +57,9 @@ fn the_cache_drops_what_is_stale_or_too_much_and_nothing_else() {
     let scratch = Scratch::new();
     let path = environment(&scratch);
     let of_another_release = scratch.file("cache/inventories/0000-0000.inventory", "");
+    let long_ago = std::time::SystemTime::now() - Duration::from_secs(2 * 24 * 3600);
+    let entry = fs::File::options().write(true).open(&of_another_release);
+    entry.unwrap().set_modified(long_ago).unwrap();
     let foreign = PathBuf::from(scratch.file("cache/inventories/notes.txt", ""));
     cached(&scratch, &["inspect", &path]);
     assert!(entries(&scratch).len() == 2 && !fs::exists(of_another_release).unwrap());

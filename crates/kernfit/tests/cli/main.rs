@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod cache;
+mod cancelling;
 mod check;
 mod ci;
 mod containers;
@@ -30,3 +31,4 @@ mod time;
 mod time_files;
 mod unused;
 mod urls;
+mod windows;
