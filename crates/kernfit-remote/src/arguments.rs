@@ -69,13 +69,16 @@ fn with_hint(path: &Path, mut inventory: Inventory) -> Inventory {
             .iter()
             .any(|end| text.ends_with(end))
     {
-        problem.cause += "; a requirements or lock file goes after -r";
+        problem.fix = Some(format!(
+            "If it is a requirements or lock file, write -r {text}."
+        ));
     } else if is_absent
         && !text.contains('.')
         && requirements::cannot_be_a_path(&format!("{text}@latest"))
     {
-        problem.cause +=
-            &format!("; for the package of this name, write {text}@latest or {text}==VERSION");
+        problem.fix = Some(format!(
+            "Check the path. For the package of this name, write {text}@latest or {text}==VERSION."
+        ));
     } else if is_absent && text.contains("://") {
         let shown = crate::http::without_secrets(text);
         return Inventory::unreadable(

@@ -46,7 +46,7 @@ fn read(url: &str, expected: &Expected<'_>, options: &Options) -> Inventory {
         return kernfit_scan::scan_path(&path, &options.scan);
     }
     let inventory = Address::parse(url).and_then(|address| fetch(&address, expected, options));
-    inventory.unwrap_or_else(|error| Inventory::unreadable(expected.name, error))
+    inventory.unwrap_or_else(|error| options.not_fetched(expected.name, error))
 }
 
 fn fetch(address: &Address, expected: &Expected<'_>, options: &Options) -> io::Result<Inventory> {

@@ -102,6 +102,14 @@ impl Options {
         }
     }
 
+    /// That of something on a server that could not be read.
+    fn not_fetched(&self, name: &str, cause: io::Error) -> Inventory {
+        Inventory::unreadable(name, cause).with_fix(match self.offline {
+            true => "Run the command once without --offline.",
+            false => "Check the address, your login and the connection, and try again.",
+        })
+    }
+
     /// Every request goes through this.
     fn client(&self) -> io::Result<&Arc<http::Client>> {
         if self.offline {

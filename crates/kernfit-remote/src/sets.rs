@@ -19,6 +19,7 @@ use crate::{
 
 /// A lock file with every platform's wheels takes a few megabytes.
 const MOST_MEGABYTES: u64 = 50;
+const FILE_FIX: &str = "Give -r a requirements file, a pylock.toml or a uv.lock. --python, --platform and --extra choose among its packages.";
 
 /// The inventory of each of `wheels`, in their order, read side by side.
 pub fn read_wheels(wheels: &[&RemoteWheel], options: &Options) -> Vec<Inventory> {
@@ -43,7 +44,9 @@ pub(crate) fn read(named: &[&str], files: &[PathBuf], options: &Options) -> Vec<
         match read_file(path, &mut wanted, options) {
             Ok(Some(locked)) => parts.push(environment(&name, locked, options)),
             Ok(None) => names.push(name),
-            Err(cause) => parts.push(Inventory::unreadable(&name, http::without_secrets(&cause))),
+            Err(cause) => parts.push(
+                Inventory::unreadable(&name, http::without_secrets(&cause)).with_fix(FILE_FIX),
+            ),
         }
     }
     if !names.is_empty() {
@@ -107,7 +110,7 @@ fn resolved(name: &str, wanted: &Requirements, are_loose: bool, options: &Option
             kernfit_scan::combine(read_wheels(&wheels, options))
         }
         Ok(locked) => environment(name, locked, options),
-        Err(error) => Inventory::unreadable(name, error),
+        Err(error) => Inventory::unreadable(name, &error).with_fix(error.fix()),
     }
 }
 
@@ -126,15 +129,13 @@ fn environment(name: &str, mut locked: Vec<Locked>, options: &Options) -> Invent
         .map(|package| not_read(package, target.as_ref()))
         .collect();
     if wheels.is_empty() {
-        let cause = not_read
-            .first()
-            .map_or("it names no package to read".to_owned(), |first| {
-                format!(
-                    "{} was not read, because {}; build it, and check the result",
-                    first.package, first.cause
-                )
-            });
-        return Inventory::unreadable(name, cause);
+        return match not_read.first() {
+            Some(NotRead { package, cause, .. }) => {
+                Inventory::unreadable(name, format!("{package} cannot be read, because {cause}"))
+                    .with_fix("kernfit never builds a package. Install it or build its wheel, and check the result.")
+            }
+            None => Inventory::unreadable(name, "it names no package to read").with_fix(FILE_FIX),
+        };
     }
     let mut inventory = as_environment(name, read_wheels(&wheels, options));
     inventory
@@ -150,7 +151,7 @@ fn not_read(package: &Locked, target: Option<&Target>) -> NotRead {
         package: [package.name.clone()].into_iter().chain(version).collect(),
         cause: match target.filter(|_| !package.is_the_project) {
             Some(target) => {
-                format!("what would be installed is source code, with no wheel for {target}")
+                format!("it would be built from source code, having no wheel for {target}")
             }
             None => "it is a folder of source code".to_owned(),
         },

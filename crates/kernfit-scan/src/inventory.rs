@@ -33,9 +33,19 @@ impl Inventory {
                 path,
                 member: None,
                 cause: cause.to_string(),
+                fix: None,
             }],
             ..Self::default()
         }
+    }
+
+    /// Says what to do about each of its problems.
+    #[must_use]
+    pub fn with_fix(mut self, fix: &str) -> Self {
+        for problem in &mut self.problems {
+            problem.fix = Some(fix.to_owned());
+        }
+        self
     }
 
     pub(crate) fn absorb(&mut self, other: Self) {
@@ -219,6 +229,9 @@ pub struct Problem {
     pub path: String,
     pub member: Option<String>,
     pub cause: String,
+    /// What to do about it, where getting the file again would not help.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fix: Option<String>,
 }
 
 impl Problem {
@@ -227,7 +240,10 @@ impl Problem {
             || self.path.clone(),
             |member| format!("{}, member {member}", self.path),
         );
-        let fix = "Check the path, or download or build the file again. No answer about it can be trusted until it reads.";
+        let fix = self
+            .fix
+            .as_deref()
+            .unwrap_or("Check the path and its permissions, or download or build the file again.");
         Finding::new(
             rules::UNREADABLE_INPUT,
             format!("{place}: {}", self.cause),

@@ -14,7 +14,7 @@ use sha2::{Digest, Sha256};
 use crate::{
     Waste, hexadecimal,
     package::gpu_bytes,
-    tree::{Content, Members, Node, text_at},
+    tree::{Container, Content, Members, Node, Tree, text_at},
     walk,
 };
 
@@ -68,10 +68,24 @@ pub(crate) fn of_other_images(listing: &Listing, wanted: Option<&str>) -> HashSe
     others
 }
 
-/// `None` if `layout` is not an image.
-pub(crate) fn flatten(layout: &Members, wanted: Option<&str>) -> io::Result<Option<Flattened>> {
+/// `None` if `tree` is not an image.
+pub(crate) fn flatten(tree: &Tree, wanted: Option<&str>) -> io::Result<Option<Flattened>> {
+    let layout = &tree.members;
     let manifests = image::manifests(&|path| text_at(layout, path))?;
     if manifests.is_empty() {
+        // The manifests come last, and are so small that zeros in their place pass for padding.
+        let is_layer = |path: &String| {
+            path.starts_with("blobs/sha256/")
+                || path
+                    .split_once('/')
+                    .is_some_and(|(_, name)| name == "layer.tar")
+        };
+        if tree.container == Container::Tar && tree.damage.is_none() && layout.keys().any(is_layer)
+        {
+            return Err(io::Error::other(
+                "it has the layers of a container image but no manifest, as a download that was not finished does",
+            ));
+        }
         return Ok(None);
     }
     let chosen = image::choose(&manifests, wanted)?;

@@ -33,6 +33,22 @@ pub enum ResolveError {
     Failed(String),
 }
 
+impl ResolveError {
+    /// What the user can do about it.
+    pub fn fix(&self) -> &'static str {
+        match self {
+            Self::NoSolution(_) => {
+                "Check the names and versions. --python and --platform choose another Python or system."
+            }
+            Self::BadQuestion(_) => "Correct that, and run the command again.",
+            Self::UvMissing => "Install uv, or check a wheel or a lock file, which needs no uv.",
+            Self::Failed(_) => {
+                "Check the connection and uv's index settings. `uv pip compile` has to work on the same requirements."
+            }
+        }
+    }
+}
+
 /// What requirements are resolved for. The user's own settings of uv apply as well.
 #[derive(Clone, Default)]
 pub struct Resolver {

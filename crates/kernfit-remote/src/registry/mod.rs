@@ -28,7 +28,7 @@ const MOST_INDEX_LEVELS: usize = 4;
 pub(crate) fn read(name: &str, options: &Options) -> Inventory {
     match Reference::parse(&name[SCHEME.len()..]) {
         Ok(reference) => fetch(name, &reference, options)
-            .unwrap_or_else(|error| Inventory::unreadable(name, error)),
+            .unwrap_or_else(|error| options.not_fetched(name, error)),
         Err(error) => Inventory::unreadable(&http::without_secrets(name), error),
     }
 }

@@ -26,10 +26,10 @@ pub(super) fn library(
     let (path, fault) = faulty.next()?;
     let others = match faulty.count() {
         0 => String::new(),
-        count => format!(", and so it is with {count} more"),
+        count => format!(", and {count} more of its libraries are missing or empty"),
     };
     let cause = format!(
-        "the RECORD of {} lists this library, but it {fault}{others}",
+        "this library was installed with {}, but it {fault}{others}",
         record.name
     );
     Some((path.clone(), cause))

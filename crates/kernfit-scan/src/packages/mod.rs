@@ -151,6 +151,7 @@ impl Builder<'_> {
             path: place.path.clone(),
             member: place.member.clone(),
             cause,
+            fix: None,
         });
     }
 
@@ -180,7 +181,7 @@ impl Builder<'_> {
         if let Some(cause) = &tree.damage {
             self.problem(place, cause.clone());
         }
-        match layers::flatten(&tree.members, self.options.platform.as_deref()) {
+        match layers::flatten(tree, self.options.platform.as_deref()) {
             Err(error) => self.problem(place, error.to_string()),
             Ok(Some(image)) => self.image(place, image, input),
             Ok(None) => {
@@ -318,11 +319,23 @@ impl Builder<'_> {
         was_removed: &dyn Fn(&str) -> bool,
     ) -> bool {
         let (records, unreadable) = metadata::installed(members);
-        let missing = records
-            .iter()
-            .filter_map(|record| missing::library(record, members, was_removed));
-        for (path, cause) in unreadable.into_iter().chain(missing) {
+        for (path, cause) in unreadable {
             self.problem(&place.child(&path), cause);
+        }
+        for record in &records {
+            if let Some((path, cause)) = missing::library(record, members, was_removed) {
+                let Place { path, member, .. } = place.child(&path);
+                let fix = Some(format!(
+                    "Uninstall {}, and install the same release again.",
+                    record.name
+                ));
+                self.inventory.problems.push(Problem {
+                    path,
+                    member,
+                    cause,
+                    fix,
+                });
+            }
         }
         self.distribute(place, members, &records, Some(root));
         !records.is_empty()

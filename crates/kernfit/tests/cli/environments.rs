@@ -105,7 +105,7 @@ fn another_vendors_package_is_a_note() {
 #[test]
 fn a_cpu_only_torch_is_called_that() {
     let scratch = Scratch::new();
-    let files = [("torch/lib/libtorch_cpu.so", "")];
+    let files = [("torch/lib/libtorch_cpu.so", "without GPU code")];
     let alone = scratch.folder(
         "alone",
         &below(SITE, distribution("torch", "2.9.0", "", &files)),

@@ -124,7 +124,7 @@ fn a_streamed_member_reads_like_the_file_itself_whatever_its_name() {
         "sycl/libaot.so",
         "sycl/libcompressed_lld.so",
     ] {
-        let wheel = scratch.wheel("1", &[("ops/notes.txt", &format!("@{file}"))]);
+        let wheel = scratch.wheel("1", &[("ops/notes.dat", &format!("@{file}"))]);
         assert_eq!(rows(&wheel), rows(&fixture(file)), "{file}");
     }
 }

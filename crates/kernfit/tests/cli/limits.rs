@@ -45,7 +45,7 @@ fn a_small_file_may_not_unpack_without_end() {
     let mut wheel = zip(&members(&[("lib.so", "@cuda/libops.so")]));
     let directory = wheel
         .windows(4)
-        .rposition(|it| it == b"PK\x01\x02")
+        .rposition(|magic| magic == b"PK\x01\x02")
         .unwrap();
     wheel[directory + 24..directory + 28].copy_from_slice(&4_000_000_000u32.to_le_bytes());
     assert_refused(
@@ -60,7 +60,7 @@ fn a_stated_size_or_count_is_not_believed() {
     let mut object = fixture_bytes("cuda/zstd.o");
     let entry = object
         .windows(4)
-        .position(|it| it == 0xBA55_ED50u32.to_le_bytes())
+        .position(|magic| magic == 0xBA55_ED50u32.to_le_bytes())
         .unwrap()
         + 16;
     for (unpacked, cause) in [(1u64 << 40, "limit of 1 GiB"), (100, "does not unpack")] {
@@ -78,7 +78,7 @@ fn a_stated_size_or_count_is_not_believed() {
 
     let run = capped(&["plan", "--config", "/dev/zero"]);
     assert!(
-        run.status == 2 && run.stderr.contains("limit of 10 MB"),
+        run.status == 2 && run.stderr.contains("not a text file"),
         "{}",
         run.stderr
     );
@@ -144,6 +144,6 @@ fn pipes_loops_and_odd_names_in_a_folder_are_no_obstacle() {
     let (status, report) = check(folder.to_str().unwrap(), "--gpu B200");
     assert_eq!(
         (status, &report["findings"][0]["file"]),
-        (1, &"lib\u{fffd}.so".into())
+        (1, &r"lib\xff.so".into())
     );
 }
