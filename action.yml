@@ -22,22 +22,24 @@ inputs:
 runs:
   using: composite
   steps:
-    - id: source
+    - id: released
       shell: bash
-      run: |
-        cd "$GITHUB_ACTION_PATH"
-        sum=$(find Cargo.lock crates -type f | sort | git hash-object --stdin-paths | git hash-object --stdin)
-        echo "sum=$sum" >>"$GITHUB_OUTPUT"
+      run: bash "$GITHUB_ACTION_PATH/scripts/action-install" released
+      env:
+        ACTION_REPOSITORY: ${{ github.action_repository }}
+        ACTION_REF: ${{ github.action_ref }}
+        GH_TOKEN: ${{ github.token }}
     - id: cache
+      if: steps.released.outputs.cache-key
       uses: actions/cache@v4
       with:
         path: ${{ runner.temp }}/kernfit
-        key: kernfit-${{ runner.os }}-${{ runner.arch }}-${{ steps.source.outputs.sum }}
-    - if: steps.cache.outputs.cache-hit != 'true'
+        key: ${{ steps.released.outputs.cache-key }}
+    - if: steps.released.outputs.cache-key && steps.cache.outputs.cache-hit != 'true'
       shell: bash
-      run: cargo install --locked --root "$RUNNER_TEMP/kernfit" --path "$GITHUB_ACTION_PATH/crates/kernfit"
+      run: bash "$GITHUB_ACTION_PATH/scripts/action-install" build
     - shell: bash
-      run: PATH="$RUNNER_TEMP/kernfit/bin:$PATH" bash "$GITHUB_ACTION_PATH/scripts/action"
+      run: bash "$GITHUB_ACTION_PATH/scripts/action"
       env:
         PATHS: ${{ inputs.paths }}
         GPUS: ${{ inputs.gpus }}

@@ -230,5 +230,5 @@ pub(crate) fn spelt(target: &Target) -> String {
 pub(crate) fn listed<'a>(targets: impl IntoIterator<Item = &'a Target>) -> String {
     let mut names: Vec<_> = targets.into_iter().map(spelt).collect();
     names.dedup();
-    words::some_of(names, 12)
+    words::list(names)
 }

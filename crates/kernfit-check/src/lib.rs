@@ -15,9 +15,11 @@ mod report;
 mod result;
 mod wording;
 
+pub use document::tone;
 pub use evidence::{Uncovered, UnitCounts};
 pub use focus::Focus;
 pub use planned::PlanReport;
 pub use policy::shipped_targets;
 pub use report::{CheckReport, Question, check};
 pub use result::{GpuResult, PackageResult, served_gpus};
+pub use wording::{build_setting, short_reason};

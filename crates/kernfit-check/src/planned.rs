@@ -25,6 +25,8 @@ pub struct PlanReport {
     pub schema: u32,
     /// The gravest first.
     pub findings: Vec<Finding>,
+    /// The worst verdict that a build of the list would get. Null if no GPU was named.
+    pub verdict: Option<Verdict>,
     /// The list, in the order given.
     pub targets: Vec<Target>,
     /// The GPUs that each target is there for.
@@ -35,6 +37,9 @@ pub struct PlanReport {
     pub results: Vec<GpuResult>,
     /// Each component's own list.
     pub components: Vec<ComponentPlan>,
+    /// The text that `--emit` asked for. It is left out where the list is wrong.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub emitted: Option<String>,
     #[serde(skip)]
     toolkits: Toolkits,
     #[serde(skip)]
@@ -93,12 +98,14 @@ impl PlanReport {
         Self {
             schema: SCHEMA,
             findings,
+            verdict: results.iter().map(|result| result.verdict).max(),
             targets: plan.targets.clone(),
             purposes: plan.purposes.clone(),
             forgone: plan.forgone.clone(),
             spellings: spellings(plan),
             results,
             components: plan.components.clone(),
+            emitted: None,
             toolkits: plan.toolkits,
             all,
         }
@@ -124,7 +131,7 @@ impl PlanReport {
             } else {
                 format!("a build for {list}")
             };
-            return document::summary(&self.results, &subject);
+            return document::summary(&self.results, &subject, false);
         }
         let covered = match self.results.len() {
             0 => String::new(),

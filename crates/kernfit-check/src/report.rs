@@ -48,6 +48,9 @@ pub struct CheckReport {
     pub(crate) scope: Scope,
     #[serde(skip)]
     pub(crate) all: bool,
+    /// Whether the GPUs' hosts are machines, and not the names of a configuration's entries.
+    #[serde(skip)]
+    pub(crate) counts_nodes: bool,
 }
 
 impl Question {
@@ -158,6 +161,7 @@ pub fn check(inventory: &Inventory, question: &Question) -> CheckReport {
         },
         scope,
         all: question.all,
+        counts_nodes: *gpus != config.fleet && gpus.iter().all(|gpu| !gpu.hosts.is_empty()),
     }
 }
 
@@ -244,6 +248,21 @@ fn no_such_kernel(whole: &Inventory, narrowed: &Inventory, focus: &Focus) -> Opt
         "List its kernels with `kernfit inspect --kernels --all`; case matters."
     };
     Some(Finding::new(rules::UNKNOWN_COMPATIBILITY, message, fix))
+}
+
+impl CheckReport {
+    /// Takes back each verdict that says that it runs.
+    #[doc(hidden)]
+    pub fn leave_undecided(&mut self, reason: &str) {
+        for result in self
+            .results
+            .iter_mut()
+            .filter(|result| result.verdict < Verdict::Unknown)
+        {
+            (result.verdict, result.reason) = (Verdict::Unknown, reason.to_owned());
+        }
+        self.verdict = self.results.iter().map(|result| result.verdict).max();
+    }
 }
 
 impl Report for CheckReport {

@@ -207,7 +207,13 @@ impl GpuResult {
         result.not_checked = answer
             .unchecked
             .iter()
-            .map(|what| wording::unchecked(*what, gpu.vendor()))
+            .map(|what| {
+                wording::unchecked(
+                    *what,
+                    gpu,
+                    answer.floor.filter(|_| answer.verdict < Verdict::Fails),
+                )
+            })
             .collect();
         result.explain(&answer, |cause| {
             wording::reason(&subject(cause.package), cause.verdict, &[cause])
@@ -248,9 +254,21 @@ impl GpuResult {
         }
         self.reason = match (&reasons[..], &self.packages[..]) {
             ([], [only]) => only.reason.clone(),
-            ([], _) if self.verdict == Verdict::Native => "has machine code".to_owned(),
+            ([], _) if self.verdict == Verdict::Native => "has kernels for it".to_owned(),
             _ => reasons.join("; "),
         };
+    }
+
+    /// The lowest driver or ROCm release that will do, in words: `driver 525 or later`.
+    #[doc(hidden)]
+    pub fn needs(&self) -> Option<String> {
+        Some(wording::fixes::needed(&self.asked.device, &self.floor?))
+    }
+
+    /// Whether the GPU was given without its driver or ROCm release.
+    #[doc(hidden)]
+    pub fn driver_is_unstated(&self) -> bool {
+        self.asked.device.loader_version().is_none()
     }
 
     pub(crate) fn is_subject_of(&self, finding: &Finding) -> bool {

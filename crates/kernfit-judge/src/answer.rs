@@ -49,6 +49,8 @@ pub enum Unchecked {
     OtherPackages,
     /// The inventory was saved before inventories had links.
     Links,
+    /// Packages came from the catalogue, which has no symbol tables.
+    Symbols,
     /// The environment is judged for another machine, whose libraries and `LD_LIBRARY_PATH` are not known.
     MachineLibraries,
     /// The kernels that are compiled while it runs, and the checks that the program makes itself.

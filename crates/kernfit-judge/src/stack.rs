@@ -387,6 +387,10 @@ impl<'a> Trial<'a> {
             .iter()
             .any(|package| is_linked(package) && package.binaries.is_empty())
             && self.scope == Scope::Package;
+        let lacks_symbols = |package: &&Package| {
+            let mut binaries = package.binaries.iter();
+            !package.binaries.is_empty() && binaries.all(|binary| binary.links.exports.is_none())
+        };
         let is_environment = self
             .inventory
             .inputs
@@ -406,6 +410,10 @@ impl<'a> Trial<'a> {
                 is(Completeness::Loose) && !is_environment,
             ),
             (Unchecked::Links, lacks_links),
+            (
+                Unchecked::Symbols,
+                is_environment && standings.main.iter().any(lacks_symbols),
+            ),
             (Unchecked::MachineLibraries, is(Completeness::Environment)),
             (Unchecked::RunTime, true),
         ];

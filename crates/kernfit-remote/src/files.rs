@@ -21,13 +21,12 @@ struct Expected<'a> {
 /// The inventory of a wheel: a known one, the cache's, or else one that is read now.
 pub fn read_wheel(wheel: &RemoteWheel, options: &Options) -> Inventory {
     let sha256 = wheel.sha256.as_deref();
-    let known = sha256.zip(options.known_wheels.as_ref());
     let expected = Expected {
         name: &wheel.file_name,
         size: wheel.size,
         sha256,
     };
-    let inventory = known.and_then(|(sha256, find)| find(sha256));
+    let inventory = options.known_wheels.as_ref().and_then(|find| find(wheel));
     let inventory = inventory.unwrap_or_else(|| read(&wheel.url, &expected, options));
     kernfit_scan::combine(vec![inventory])
 }

@@ -18,13 +18,14 @@ use std::{
 
 pub use arguments::read;
 pub use files::read_wheel;
+pub use http::without_secrets;
 pub use kernfit_scan::as_environment;
 use kernfit_scan::{Cache, Depth, Inventory};
 pub use python::{Locked, RemoteWheel, ResolveError, Resolver, Target};
 pub use sets::read_wheels;
 
-/// Gives the inventory of the wheel with this SHA-256, in hexadecimal, if it has one.
-pub type KnownWheels = Arc<dyn Fn(&str) -> Option<Inventory> + Send + Sync>;
+/// Gives the inventory of a wheel, if it has one.
+pub type KnownWheels = Arc<dyn Fn(&RemoteWheel) -> Option<Inventory> + Send + Sync>;
 
 /// How inputs are read.
 #[derive(Clone)]

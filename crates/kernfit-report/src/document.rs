@@ -18,6 +18,8 @@ pub enum Tone {
 pub struct Document {
     pub title: String,
     pub blocks: Vec<Block>,
+    /// Whether a terminal shows the blocks with no empty line between them.
+    pub is_tight: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -36,10 +38,27 @@ pub enum Block {
     Finding(Box<Finding>),
     /// Lines that keep their layout, such as a command or an excerpt.
     Code(String),
+    /// A command to paste, which is never wrapped or indented.
+    Command(String),
+    /// Blocks for which a page has room, and a terminal has none.
+    Aside(Vec<Block>),
+    /// A question with a list to choose from, and an answer for each choice. Shown in HTML only.
+    Picker(String, Vec<Choice>),
     /// Shown in HTML only.
     Treemap(TreeNode),
     /// Shown in HTML only, with its heading.
     Timeline(String, Vec<Span>),
+}
+
+/// Some entries of a picker's list that have one answer.
+#[derive(Clone, Debug)]
+pub struct Choice {
+    /// The heading of the entries.
+    pub group: String,
+    /// The entries.
+    pub names: Vec<String>,
+    /// Short facts under their names.
+    pub answer: Vec<(String, String)>,
 }
 
 impl Block {
@@ -52,7 +71,7 @@ impl Document {
     pub fn new(title: impl Into<String>) -> Self {
         Self {
             title: title.into(),
-            blocks: Vec::new(),
+            ..Self::default()
         }
     }
 
@@ -95,8 +114,22 @@ pub enum Align {
     Right,
 }
 
+/// What a table does where it is too wide.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Layout {
+    /// The middle is cut out of the longest cells, which suits paths.
+    #[default]
+    Shortened,
+    /// Cells go on in the next line, so that no word is lost.
+    Wrapped,
+    /// Many narrow columns, whose headings are wrapped.
+    Matrix,
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Table {
+    /// What it does where it is too wide.
+    pub layout: Layout,
     pub columns: Vec<(String, Align)>,
     pub rows: Vec<Vec<Cell>>,
 }
@@ -110,8 +143,14 @@ impl Table {
         };
         Self {
             columns: headings.into_iter().map(column).collect(),
-            rows: Vec::new(),
+            ..Self::default()
         }
+    }
+
+    /// With another way to fit a narrow place.
+    #[must_use]
+    pub fn with_layout(self, layout: Layout) -> Self {
+        Self { layout, ..self }
     }
 
     pub fn row(&mut self, cells: impl IntoIterator<Item = Cell>) {

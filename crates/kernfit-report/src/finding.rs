@@ -10,6 +10,9 @@ use crate::{
     rules::{Level, Rule},
 };
 
+/// What stands between a fix's advice and its command.
+const RUN: &str = "Run:";
+
 /// How much a finding matters. The gravest sorts first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -65,6 +68,9 @@ pub struct Finding {
     pub message: String,
     /// What to do about it.
     pub fix: String,
+    /// The command line with which the fix ends, if it has one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub command: Option<String>,
     /// The GPU that it concerns, by the name that was given.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub gpu: Option<String>,
@@ -105,6 +111,7 @@ impl Finding {
             severity: rule.level.severity(),
             message: message.into(),
             fix: fix.into(),
+            command: None,
             gpu: None,
             hosts: Vec::new(),
             package: None,
@@ -116,6 +123,22 @@ impl Finding {
             allowed: None,
             kind: rule,
         }
+    }
+
+    /// The fix without its command.
+    pub fn advice(&self) -> &str {
+        let without_command = |command| self.fix.strip_suffix(&format!(" {RUN} {command}"));
+        self.command
+            .as_ref()
+            .and_then(without_command)
+            .unwrap_or(&self.fix)
+    }
+
+    /// Makes the fix a sentence of advice, and the command that follows it.
+    #[doc(hidden)]
+    pub fn set_fix(&mut self, advice: String, command: &str) {
+        self.fix = format!("{advice} {RUN} {command}");
+        self.command = Some(command.to_owned());
     }
 
     /// Its rule in the registry.

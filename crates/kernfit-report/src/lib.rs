@@ -14,7 +14,7 @@ pub mod sarif;
 pub mod text;
 pub mod words;
 
-pub use document::{Align, Block, Cell, Document, Span, Table, Tone, TreeNode};
+pub use document::{Align, Block, Cell, Choice, Document, Layout, Span, Table, Tone, TreeNode};
 pub use finding::{Finding, Place, Severity, status};
 
 /// The version of every JSON report. It changes only if a field is removed or changes meaning.

@@ -43,7 +43,11 @@ fn mark(tone: Tone) -> &'static str {
 
 pub fn render(document: &Document) -> String {
     let mut out = String::new();
-    for block in &document.blocks {
+    let with_asides = document.blocks.iter().flat_map(|block| match block {
+        Block::Aside(blocks) => &blocks[..],
+        _ => std::slice::from_ref(block),
+    });
+    for block in with_asides {
         let room = MOST_BYTES.saturating_sub(out.len());
         let text = match block {
             Block::Headline { tone, label, text } => {
@@ -54,8 +58,10 @@ pub fn render(document: &Document) -> String {
             Block::Facts(facts) => facts.iter().map(fact).collect(),
             Block::Table(table) => self::table(table, room / 2),
             Block::Finding(finding) => self::finding(finding),
-            Block::Code(code) => code_block(code),
-            Block::Treemap(_) | Block::Timeline(..) => continue,
+            Block::Code(code) | Block::Command(code) => code_block(code),
+            Block::Aside(_) | Block::Picker(..) | Block::Treemap(_) | Block::Timeline(..) => {
+                continue;
+            }
         };
         if text.len() > room {
             out.push_str("*Cut to fit a comment. The JSON and HTML reports have the rest.*\n\n");
@@ -104,7 +110,17 @@ fn finding(finding: &Finding) -> String {
     );
     out + &match &finding.allowed {
         Some(reason) => format!("- **Allowed:** {}\n", escape(reason)),
-        None => format!("- **Fix:** {}\n", escape(&finding.fix)),
+        None => {
+            let command = finding
+                .command
+                .iter()
+                .map(|command| format!("\n{}", code_block(&printable(command))));
+            format!(
+                "- **Fix:** {}\n{}",
+                escape(finding.advice()),
+                command.collect::<String>()
+            )
+        }
     }
 }
 
@@ -158,8 +174,8 @@ mod tests {
         let mut table = Table::new(["kernel"]);
         (0..50_000).for_each(|number| table.row([Cell::new(number)]));
         let document = Document {
-            title: String::new(),
             blocks: vec![Block::Table(table); 40],
+            ..Document::default()
         };
         assert!((30_000..65_536).contains(&render(&document).len()));
     }

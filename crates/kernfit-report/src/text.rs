@@ -4,13 +4,17 @@ use anstyle::{AnsiColor, Style};
 use textwrap::{Options, WordSeparator, WordSplitter, core::display_width};
 
 use crate::{
-    Align, Block, Cell, Document, Finding, Table, Tone,
+    Align, Block, Cell, Document, Finding, Layout, Table, Tone,
     words::{printable, shorten},
 };
 
 const GAP: &str = "  ";
 /// A column is never cut below this to make a table fit.
 const NARROWEST: usize = 28;
+/// Nor is one wrapped below this.
+const NARROWEST_WRAPPED: usize = 14;
+/// The width of a report that goes to no terminal.
+pub const USUAL_WIDTH: usize = 100;
 
 fn style(tone: Tone) -> Style {
     match tone {
@@ -56,9 +60,12 @@ pub fn render(document: &Document, width: usize) -> String {
                 .lines()
                 .map(|line| format!("    {}\n", printable(line)))
                 .collect(),
-            Block::Treemap(_) | Block::Timeline(..) => continue,
+            Block::Command(line) => paint(&printable(line), Style::new().bold()) + "\n",
+            Block::Aside(_) | Block::Picker(..) | Block::Treemap(_) | Block::Timeline(..) => {
+                continue;
+            }
         };
-        if !after_heading {
+        if !after_heading && !document.is_tight {
             out.push('\n');
         }
         after_heading = matches!(block, Block::Heading(_));
@@ -97,16 +104,56 @@ fn finding(finding: &Finding, width: usize) -> String {
             .iter()
             .map(|line| wrap("  - ", line, 4, width)),
     );
-    let (name, text) = finding
-        .allowed
-        .as_ref()
-        .map_or(("fix:", &finding.fix), |reason| ("allowed:", reason));
-    out + &wrap(
-        &format!("  {} ", paint(name, Style::new().bold())),
-        text,
-        name.len() + 3,
-        width,
-    )
+    let lead = |name: &str| format!("  {} ", paint(name, Style::new().bold()));
+    if let Some(reason) = &finding.allowed {
+        return out + &wrap(&lead("allowed:"), reason, "  allowed: ".len(), width);
+    }
+    out += &wrap(&lead("fix:"), finding.advice(), "  fix: ".len(), width);
+    out.extend(
+        finding
+            .command
+            .iter()
+            .map(|command| lead("run:") + &printable(command) + "\n"),
+    );
+    out
+}
+
+/// The width of each column of `table`, whose `rows` of text begin with the headings.
+fn column_widths(table: &Table, rows: &[Vec<(String, Tone)>], width: usize) -> Vec<usize> {
+    let longest_word = |text: &str| text.split(' ').map(display_width).max().unwrap_or(0);
+    let widest = |column: usize| {
+        let needs = |(position, row): (usize, &Vec<(String, Tone)>)| match (position, table.layout)
+        {
+            (0, Layout::Matrix) => longest_word(&row[column].0),
+            _ => display_width(&row[column].0),
+        };
+        rows.iter().enumerate().map(needs).max().unwrap_or(0)
+    };
+    let mut widths: Vec<_> = (0..table.columns.len()).map(widest).collect();
+    let excess = (widths.iter().sum::<usize>() + GAP.len() * widths.len()).saturating_sub(width);
+    if table.layout == Layout::Shortened {
+        if let Some(widest) = widths.iter_mut().max() {
+            *widest = widest.saturating_sub(excess).max(NARROWEST).min(*widest);
+        }
+        return widths;
+    }
+    let least = |column: usize| {
+        rows.iter()
+            .map(|row| longest_word(&row[column].0))
+            .fold(NARROWEST_WRAPPED, usize::max)
+    };
+    let least: Vec<_> = (0..widths.len()).map(least).collect();
+    for _ in 0..excess {
+        let shrinkable = widths
+            .iter_mut()
+            .zip(&least)
+            .filter(|(width, least)| **width > **least);
+        match shrinkable.map(|(width, _)| width).max() {
+            Some(widest) => *widest -= 1,
+            None => break,
+        }
+    }
+    widths
 }
 
 fn table(table: &Table, width: usize) -> String {
@@ -116,43 +163,42 @@ fn table(table: &Table, width: usize) -> String {
         .map(|(name, _)| Cell::toned(name, Tone::Muted))
         .collect();
     let drawn = |row: &Vec<Cell>| {
-        row.iter()
-            .map(|cell| (printable(&cell.drawn()), cell.tone))
-            .collect::<Vec<_>>()
+        Vec::from_iter(row.iter().map(|cell| (printable(&cell.drawn()), cell.tone)))
     };
     let rows: Vec<_> = [&heading]
         .into_iter()
         .chain(&table.rows)
         .map(drawn)
         .collect();
-    let widest = |column: usize| {
-        rows.iter()
-            .map(|row| display_width(&row[column].0))
-            .max()
-            .unwrap_or(0)
+    let widths = column_widths(table, &rows, width);
+    let lines_of = |((text, _), width): (&(String, Tone), &usize)| match table.layout {
+        Layout::Shortened => vec![shorten(text, *width)],
+        _ => wrap("", text, 0, *width)
+            .lines()
+            .map(str::to_owned)
+            .collect(),
     };
-    let mut widths: Vec<_> = (0..heading.len()).map(widest).collect();
-    let excess = (widths.iter().sum::<usize>() + GAP.len() * widths.len()).saturating_sub(width);
-    if let Some(widest) = widths.iter_mut().max() {
-        *widest = widest.saturating_sub(excess).max(NARROWEST).min(*widest);
-    }
-    let line = |row: &Vec<(String, Tone)>| {
-        let mut line = String::new();
-        for (((text, tone), width), (_, align)) in row.iter().zip(&widths).zip(&table.columns) {
-            let text = shorten(text, *width);
-            let padding = " ".repeat(width.saturating_sub(display_width(&text)));
-            let text = if text.is_empty() {
-                text
-            } else {
-                paint(&text, style(*tone))
-            };
-            line += &if *align == Align::Right {
-                format!("{GAP}{padding}{text}")
-            } else {
-                format!("{GAP}{text}{padding}")
-            };
+    let mut out = String::new();
+    for row in &rows {
+        let cells: Vec<_> = row.iter().zip(&widths).map(lines_of).collect();
+        for nth in 0..cells.iter().map(Vec::len).max().unwrap_or(0) {
+            let mut line = String::new();
+            for (column, lines) in cells.iter().enumerate() {
+                let text = lines.get(nth).map_or("", String::as_str);
+                let padding = " ".repeat(widths[column].saturating_sub(display_width(text)));
+                let text = if text.is_empty() {
+                    String::new()
+                } else {
+                    paint(text, style(row[column].1))
+                };
+                line += &match table.columns[column].1 {
+                    Align::Right => format!("{GAP}{padding}{text}"),
+                    Align::Left => format!("{GAP}{text}{padding}"),
+                };
+            }
+            out += line.trim_end();
+            out.push('\n');
         }
-        line.trim_end().to_owned() + "\n"
-    };
-    rows.iter().map(line).collect()
+    }
+    out
 }

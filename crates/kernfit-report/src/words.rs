@@ -91,6 +91,18 @@ pub fn shorten(text: &str, most: usize) -> String {
     head.iter().chain(&['…']).chain(tail).collect()
 }
 
+/// `word` as one argument of a command line. Double quotes mean the same in sh, cmd and PowerShell.
+pub fn quoted(word: &str) -> String {
+    let is_plain = |character: char| character.is_alphanumeric() || "_-+=./:".contains(character);
+    if !word.is_empty() && word.chars().all(is_plain) {
+        word.to_owned()
+    } else if word.contains(['"', '$', '`', '!']) || word.contains("\\\\") || word.ends_with('\\') {
+        format!("'{}'", word.replace('\'', r"'\''"))
+    } else {
+        format!("\"{word}\"")
+    }
+}
+
 /// Shows control and direction-changing characters as escapes, so that a file cannot drive the
 /// terminal or disguise a line.
 pub fn printable(text: &str) -> String {
@@ -120,6 +132,10 @@ mod tests {
         assert_eq!(
             [list(1..2), list(1..4), some_of(1..6, 2)],
             ["1", "1, 2 and 3", "1, 2 and 3 more"]
+        );
+        assert_eq!(
+            ["torch==2.7.1", "torch<2.8", "it's $(x)"].map(quoted),
+            ["torch==2.7.1", "\"torch<2.8\"", r"'it'\''s $(x)'"]
         );
         assert_eq!(shorten("abcdefghij", 5), "ab…ij");
         assert_eq!(printable("a\x1b[2J\n\u{202e}é"), "a\\u{1b}[2J\\n\\u{202e}é");

@@ -20,7 +20,7 @@ pub mod products;
 pub mod roles;
 mod route;
 pub mod statements;
-mod table;
+pub mod table;
 mod target;
 mod toolkits;
 mod unit;

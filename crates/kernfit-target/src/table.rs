@@ -4,7 +4,7 @@ use std::{fmt::Debug, str::FromStr};
 
 /// The rows below the heading of a tab-separated table. Tests load every table, so a bad row
 /// cannot reach a release.
-pub(crate) fn rows<const COLUMNS: usize>(
+pub fn rows<const COLUMNS: usize>(
     table: &'static str,
 ) -> impl Iterator<Item = [&'static str; COLUMNS]> {
     table.lines().skip(1).map(|line| {

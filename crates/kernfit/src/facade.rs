@@ -1,4 +1,4 @@
-//! The library's public types. They hold plain text where the inner crates have types that change.
+//! Reading an input once, and asking about it many times. These types hold plain text where the inner crates have types that change.
 
 use std::{fmt, path::Path};
 
@@ -7,21 +7,7 @@ use kernfit_report::Finding;
 use kernfit_scan::{Depth, Options, listing};
 use kernfit_target::{Verdict, list::TargetList};
 
-/// Input that could not be read, or a name that means nothing. Its text names the cause.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Error(String);
-
-impl fmt::Display for Error {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
-    }
-}
-
-impl std::error::Error for Error {}
-
-fn error(cause: impl fmt::Display) -> Error {
-    Error(cause.to_string())
-}
+use crate::{Error, ErrorKind, error::Classify};
 
 fn texts(items: &[impl ToString]) -> Vec<String> {
     items.iter().map(ToString::to_string).collect()
@@ -38,7 +24,7 @@ pub struct Gpu(kernfit_target::Gpu);
 impl Gpu {
     /// By product name (`H100`, `RTX 4090`, `MI300X`) or architecture (`sm_89`, `gfx90a:xnack+`).
     pub fn named(name: &str) -> Result<Self, Error> {
-        name.parse().map(Self).map_err(error)
+        name.parse().map(Self).of_kind(ErrorKind::Gpu)
     }
 
     /// This machine's GPUs.
@@ -52,13 +38,13 @@ impl Gpu {
 
     /// States the NVIDIA driver, like `570` or `570.133.20`. Other vendors' GPUs ignore it.
     pub fn with_driver(self, version: &str) -> Result<Self, Error> {
-        let driver = version.parse().map_err(error)?;
+        let driver = version.parse().of_kind(ErrorKind::Usage)?;
         Ok(Self(self.0.with_versions(Some(&driver), None, None)))
     }
 
     /// States the CUDA or ROCm release, whichever is this GPU's.
     pub fn with_runtime(self, version: &str) -> Result<Self, Error> {
-        let version = Some(version.parse().map_err(error)?);
+        let version = Some(version.parse().of_kind(ErrorKind::Usage)?);
         Ok(Self(self.0.with_versions(None, version, version)))
     }
 }
@@ -78,7 +64,7 @@ impl Config {
     pub fn load(path: impl AsRef<Path>) -> Result<Self, Error> {
         kernfit_config::Config::load(path.as_ref())
             .map(Self)
-            .map_err(error)
+            .of_kind(ErrorKind::Config)
     }
 
     /// Reads the text of a `kernfit.toml`.
@@ -86,7 +72,7 @@ impl Config {
         let name = Path::new(kernfit_config::FILE_NAME);
         kernfit_config::Config::parse(text, name)
             .map(Self)
-            .map_err(error)
+            .of_kind(ErrorKind::Config)
     }
 
     /// Its GPUs, in the file's order.
@@ -133,7 +119,7 @@ impl Inventory {
         let paths: Vec<_> = paths.into_iter().map(|it| it.as_ref().to_owned()).collect();
         let inventory = kernfit_scan::scan(&paths, &Options::new(Depth::Verdict));
         match inventory.problem_findings().first() {
-            Some(problem) => Err(error(&problem.message)),
+            Some(problem) => Err(Error::new(ErrorKind::Input, &problem.message)),
             None => Ok(Self(inventory)),
         }
     }
@@ -233,9 +219,7 @@ pub fn check(inventory: &Inventory, gpus: &[Gpu], config: &Config) -> Report {
         config: config.0.clone(),
         ..Question::default()
     };
-    let report = question
-        .policy(false)
-        .applied_to(kernfit_check::check(&inventory.0, &question));
+    let report = crate::commands::judged(&inventory.0, &question, false);
     Report::of(&report, &report.results)
 }
 

@@ -1,30 +1,59 @@
-//! Says whether a wheel, environment or image will run on a GPU, and plans what to build for it.
+//! Says whether a wheel, environment or image will run on a GPU, why not, and what to install instead.
+//!
+//! [`commands`] has a function for each command of the program. It takes the same options, has the
+//! same defaults, and returns the report whose JSON the program prints.
 //!
 //! ```
-//! use kernfit::{Config, Gpu, Inventory, Verdict};
+//! use kernfit::{Format, Verdict, commands::{self, CheckOptions}};
 //!
 //! # std::env::set_current_dir("../..")?;
-//! let inventory = Inventory::read(["examples/sample_ops-1.0-py3-none-linux_x86_64.whl"])?;
-//! let gpus = [Gpu::named("H100")?.with_driver("570")?, Gpu::named("RTX 5090")?];
+//! let mut options = CheckOptions::default();
+//! options.inputs = vec!["examples/sample_ops-1.0-py3-none-linux_x86_64.whl".into()];
+//! options.fleet.gpus = vec!["RTX 5090".to_owned()];
+//! options.fleet.driver = Some("570".parse()?);
 //!
-//! let report = kernfit::check(&inventory, &gpus, &Config::default());
-//! assert_eq!(report.results[0].verdict, Verdict::Native);
-//! assert_eq!(report.results[1].verdict, Verdict::Fails);
+//! let report = commands::check(&options)?;
+//! assert_eq!(report.verdict, Some(Verdict::Fails));
 //! assert_eq!(report.findings[0].rule, "no-code-for-gpu");
-//!
-//! let plan = kernfit::plan(&gpus, &Config::default());
-//! assert_eq!(plan.targets, ["sm_90", "sm_120"]);
+//! assert!(kernfit::render(&report, Format::Text).starts_with("fails: "));
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
+//!
+//! To read an input once and ask about it many times, use [`Inventory`] with [`check`].
 //!
 //! What is documented here keeps working in later releases. The `kernfit-*` crates beneath it do not.
 #![warn(missing_docs)]
 
+#[doc(hidden)]
+pub mod cli;
+pub mod commands;
+mod error;
 mod facade;
+mod files;
+mod monitor;
+pub mod options;
+mod render;
 
+pub use error::{Error, ErrorKind};
 pub use facade::{
-    Code, Component, Config, Error, Gpu, GpuResult, Inventory, PackageResult, Plan, Report, check,
-    plan,
+    Code, Component, Config, Gpu, GpuResult, Inventory, PackageResult, Plan, Report, check, plan,
 };
-pub use kernfit_report::{Finding, Severity};
+pub use kernfit_report::{Finding, Place, Report as CommandReport, Severity};
 pub use kernfit_target::Verdict;
+pub use monitor::Monitor;
+pub use render::{Format, render};
+
+/// What the functions of [`commands`] return. The public fields are those of the JSON.
+pub mod reports {
+    pub use kernfit_check::{CheckReport, GpuResult, PackageResult, PlanReport, diff::DiffReport};
+    pub use kernfit_ci::CiReport;
+    pub use kernfit_find::{
+        Alternative, Basis, FindReport, PassedOver, Pin,
+        support::{GpuSupport, Row as SupportRow, SupportReport},
+    };
+    pub use kernfit_report::manual::RuleManual;
+    pub use kernfit_scan::{gpus::GpuList, listing::Listing};
+    pub use kernfit_slim::SlimReport;
+    pub use kernfit_time::TimeReport;
+    pub use kernfit_unused::{functions::FunctionsReport, kernels::KernelsReport};
+}

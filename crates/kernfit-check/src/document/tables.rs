@@ -2,11 +2,14 @@
 
 use std::collections::HashSet;
 
-use kernfit_report::{Block, Cell, Finding, Severity, Table, Tone, words};
+use kernfit_report::{Block, Cell, Finding, Layout, Severity, Table, Tone, words};
 use kernfit_target::Verdict;
 
-use super::{floor_fact, package_facts, tone};
-use crate::{CheckReport, GpuResult, PackageResult, wording::fixes};
+use super::{
+    facts::{floor_fact, package_facts, tone},
+    headlines::distinct_name,
+};
+use crate::{CheckReport, GpuResult, PackageResult};
 
 const MOST_ROWS: usize = 20;
 
@@ -48,7 +51,7 @@ fn is_quiet(package: &PackageResult) -> bool {
 }
 
 pub(super) fn package_table(report: &CheckReport, result: &GpuResult) -> Table {
-    let mut table = Table::new(["package", "verdict", "why"]);
+    let mut table = Table::new(["package", "verdict", "why"]).with_layout(Layout::Wrapped);
     let (quiet, shown): (Vec<_>, Vec<_>) = result
         .packages
         .iter()
@@ -88,53 +91,89 @@ pub(super) fn package_table(report: &CheckReport, result: &GpuResult) -> Table {
     table
 }
 
+/// GPUs with one answer share a row, the worst first.
 pub(crate) fn gpu_table(results: &[GpuResult], findings: &[Finding]) -> Table {
-    let has_hosts = results.iter().any(|it| !it.hosts.is_empty());
-    let headings = ["GPU", "verdict", "needs", "why"];
-    let mut table = Table::new(headings.into_iter().chain(has_hosts.then_some("on")));
+    let mut groups: Vec<Vec<&GpuResult>> = Vec::new();
     for result in results {
-        let is_about = |it: &&Finding| result.is_subject_of(it) && it.severity != Severity::Note;
+        let is_alike = |other: &GpuResult| {
+            (other.verdict, other.vendor, &other.min_driver)
+                == (result.verdict, result.vendor, &result.min_driver)
+                && (other.reason == result.reason || result.verdict == Verdict::Native)
+        };
+        match groups.iter_mut().find(|group| is_alike(group[0])) {
+            Some(group) => group.push(result),
+            None => groups.push(vec![result]),
+        }
+    }
+    groups.sort_by_key(|group| std::cmp::Reverse(group[0].verdict));
+    let has_hosts = results.iter().any(|result| !result.hosts.is_empty());
+    let headings = ["GPU", "verdict", "why"]
+        .into_iter()
+        .chain(has_hosts.then_some("on"));
+    let mut table = Table::new(headings).with_layout(Layout::Wrapped);
+    for group in groups {
+        let first = group[0];
+        let is_about =
+            |finding: &&Finding| first.is_subject_of(finding) && finding.severity != Severity::Note;
         let about = findings
             .iter()
             .filter(is_about)
             .take(MOST_ROWS)
             .cloned()
             .map(Block::finding);
-        let why = Block::Facts(
-            [("why".to_owned(), result.reason.clone())]
-                .into_iter()
-                .chain(floor_fact(result))
-                .collect(),
-        );
-        let needs = result
-            .min_driver
-            .as_ref()
-            .map(|it| format!("{} {it}", fixes::loader(result.vendor)));
+        let facts = [("why".to_owned(), first.reason.clone())]
+            .into_iter()
+            .chain(floor_fact(first));
+        let why = match (first.verdict, first.needs()) {
+            (Verdict::Native, Some(needs)) => format!("has kernels for it, and needs {needs}"),
+            (Verdict::Native, None) => "has kernels for it".to_owned(),
+            (Verdict::Jit | Verdict::Partial, Some(needs)) if !first.reason.contains(&needs) => {
+                format!("{}; needs {needs}", first.reason)
+            }
+            _ => first.reason.clone(),
+        };
+        let mut seen = HashSet::new();
+        let names = group.iter().map(|result| distinct_name(result, results));
+        let names: Vec<_> = names.filter(|name| seen.insert(name.clone())).collect();
+        let mut seen = HashSet::new();
+        let hosts = group
+            .iter()
+            .flat_map(|result| &result.hosts)
+            .filter(|host| seen.insert(*host));
         table.row([
-            Cell::new(&result.asked),
+            Cell::new(names.join(", ")),
             Cell {
-                opens_to: [why].into_iter().chain(about).collect(),
-                ..Cell::toned(result.verdict, tone(result.verdict))
+                opens_to: [Block::Facts(facts.collect())]
+                    .into_iter()
+                    .chain(about)
+                    .collect(),
+                ..Cell::toned(first.verdict, tone(first.verdict))
             },
-            Cell::new(needs.unwrap_or_default()),
-            Cell::new(&result.reason),
-            Cell::new(words::some_of(&result.hosts, 3)),
+            Cell::new(why),
+            Cell::new(words::some_of(hosts, 2)),
         ]);
     }
     table
 }
 
 /// Packages by GPUs, the worst package first.
-pub(super) fn matrix(report: &CheckReport) -> Table {
+pub(super) fn matrix(report: &CheckReport) -> Option<Table> {
     let mut packages: Vec<_> = report.results.iter().flat_map(|it| &it.packages).collect();
     packages.sort_by_key(|it| (it.vendor_dependency, std::cmp::Reverse(it.verdict)));
     packages.retain(|it| report.all || !is_quiet(it));
     let mut seen = HashSet::new();
     packages.retain(|it| seen.insert(&it.label));
-    let gpus = report.results.iter().map(|it| it.gpu.as_str());
-    let mut table = Table::new(["package"].into_iter().chain(gpus));
+    let heading = |result| {
+        distinct_name(result, &report.results)
+            .replace("NVIDIA ", "")
+            .replace('-', " ")
+            .replace(" with ", ", ")
+    };
+    let gpus = report.results.iter().map(heading);
+    let mut table =
+        Table::new(["package".to_owned()].into_iter().chain(gpus)).with_layout(Layout::Matrix);
     if report.results.iter().all(|it| it.packages.len() < 2) && packages.len() < 2 {
-        return table;
+        return None;
     }
     let (packages, rest) = first_rows(packages, report.all);
     for row in packages {
@@ -150,5 +189,5 @@ pub(super) fn matrix(report: &CheckReport) -> Table {
         );
     }
     rest.into_iter().for_each(|cell| table.row([cell]));
-    table
+    Some(table)
 }

@@ -40,16 +40,18 @@ pub(super) fn no_code<'a>(subject: &Subject<'_, 'a>, units: &[JudgedUnit<'a>]) -
     });
     let (name, gpu) = (subject.opening(), subject.gpu);
     let opening = match subject.scope {
-        Scope::Exact => format!("{name} has no code in those kernels for {gpu}."),
-        Scope::Package if has_some => format!("Most of {name} has no code for {gpu}."),
-        Scope::Package => format!("{name} has no code for {gpu}."),
+        Scope::Exact => format!("{name} does not have those kernels for {gpu}."),
+        Scope::Package if has_some => {
+            format!("Most kernels of {} are missing for {gpu}.", subject.name())
+        }
+        Scope::Package => format!("{name} has no kernels for {gpu}."),
     };
     lacking(subject, &group, opening)
 }
 
 pub(super) fn part_without_code<'a>(subject: &Subject<'_, 'a>, units: &[JudgedUnit<'a>]) -> Words {
     let opening = format!(
-        "Part of {} has no code for {}, and fails when it is called.",
+        "Part of {} has no kernels for {}, and fails when it is called.",
         subject.name(),
         subject.gpu
     );
@@ -80,11 +82,15 @@ pub(super) fn blocked<'a>(
     let needed = fixes::needed(&gpu.device, floor);
     let message = match floor.reason {
         Reason::Ptx(isa) => format!(
-            "{} of {} can reach {gpu} only as PTX {isa}, which the driver has to compile. That takes {needed}.",
+            "{} of {} has only PTX for {gpu}, which is portable code that the driver has to compile. It is PTX {isa}, and that takes {needed}.",
             share(subject, units),
             subject.name()
         ),
         Reason::Hardware => format!("{gpu} needs {needed}, whatever it runs."),
+        Reason::CudaMajor(major) => format!(
+            "{} is built with CUDA {major}, which needs {needed}, so it cannot be loaded on {gpu}.",
+            subject.opening()
+        ),
         reason => format!(
             "{} needs {needed} because of {reason}, so {gpu} cannot load it.",
             subject.opening()
@@ -106,7 +112,7 @@ pub(super) fn jit_only<'a>(subject: &Subject<'_, 'a>, units: &[JudgedUnit<'a>]) 
         _ => "a kernel that needs a feature which the GPU lacks fails",
     };
     let message = format!(
-        "{} of {} can reach {} only by compiling {} at first use. That is slow to start, and {risk}.",
+        "{} of {} has no machine code for {}, so the driver compiles it from {} at first use. That is slow to start, and {risk}.",
         share(subject, units),
         subject.name(),
         subject.gpu,
@@ -142,10 +148,10 @@ pub(super) fn for_other_gpus<'a>(
     let mut files = subject.group(units).by_file();
     files.retain(|file| 2 * file.units > file.of);
     let message = format!(
-        "{} of {} {} mostly for other GPUs than {}. That is usually on purpose, but a call that reaches such code fails.",
+        "{} of {} {} kernels that are mostly for other GPUs than {}. That is usually on purpose, but an operation that calls them fails.",
         words::count(files.len(), "file"),
         subject.name(),
-        if files.len() == 1 { "is" } else { "are" },
+        if files.len() == 1 { "has" } else { "have" },
         subject.gpu.name
     );
     let fix = "If an operation fails, ask about its kernel with --kernel NAME.";
@@ -173,7 +179,7 @@ pub(super) fn included_without_code<'a>(
             "None is needed unless you use those operations.".to_owned(),
         ),
     };
-    let message = format!("{name} includes {maker}, which has no code for {gpu}. {effect}");
+    let message = format!("{name} includes {maker}, which has no kernels for {gpu}. {effect}");
     Words::new(message, fix).with_shares(subject, &group.by_file())
 }
 

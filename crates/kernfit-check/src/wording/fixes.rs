@@ -107,6 +107,11 @@ pub(crate) fn add_target(subject: &Subject<'_, '_>, group: &Group<'_, '_>) -> St
     )
 }
 
+/// What a build from source would need, where the source is open.
+pub(crate) fn build_setting(subject: &Subject<'_, '_>, group: &Group<'_, '_>) -> Option<String> {
+    (!is_closed(subject, group)).then(|| setting_for(subject, &wanted(subject, group)))
+}
+
 /// Whether nobody but its vendor has the source of these units.
 fn is_closed(subject: &Subject<'_, '_>, group: &Group<'_, '_>) -> bool {
     let is_in_a_closed_file =

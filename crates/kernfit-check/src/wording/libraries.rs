@@ -115,32 +115,29 @@ fn source_line(subject: &Subject<'_, '_>, missing: &Missing<'_>) -> String {
 }
 
 /// The command that installs `missing`, in the way in which the package itself was installed.
-fn install_line(subject: &Subject<'_, '_>, missing: &[Missing<'_>]) -> String {
-    let suppliers = || missing.iter().map(|missing| supplier(subject, missing));
-    let quoted = |names: Option<Vec<String>>| {
-        names.map(|names| {
-            names
-                .iter()
-                .map(|name| format!("'{name}'"))
-                .collect::<Vec<_>>()
-                .join(" ")
-        })
-    };
-    let by_pip = quoted(suppliers().map(|supplier| supplier.requirement).collect());
-    let by_conda = quoted(suppliers().map(|supplier| supplier.package).collect());
-    match (
-        subject.package.map(|package| package.kind),
-        by_pip,
-        by_conda,
-    ) {
-        (Some(PackageKind::Python), Some(names), _) => format!("Run: pip install {names}"),
-        (Some(PackageKind::Conda), _, Some(names)) => {
-            format!("Run: conda install -c conda-forge {names}")
-        }
-        _ => format!(
-            "Install {} from its vendor.",
-            words::list(missing.iter().map(title))
+fn install_command(subject: &Subject<'_, '_>, missing: &[Missing<'_>]) -> Option<String> {
+    let suppliers = missing.iter().map(|missing| supplier(subject, missing));
+    let (start, names): (_, Option<Vec<_>>) = match subject.package?.kind {
+        PackageKind::Python => (
+            "pip install",
+            suppliers.map(|supplier| supplier.requirement).collect(),
         ),
+        PackageKind::Conda => (
+            "conda install -c conda-forge",
+            suppliers.map(|supplier| supplier.package).collect(),
+        ),
+        _ => return None,
+    };
+    let names: Vec<_> = names?.iter().map(|name| words::quoted(name)).collect();
+    Some(format!("{start} {}", names.join(" ")))
+}
+
+/// `message`, with the fix that installs `missing`.
+fn installing(message: String, subject: &Subject<'_, '_>, missing: &[Missing<'_>]) -> Words {
+    let titles = words::list(missing.iter().map(title));
+    match install_command(subject, missing) {
+        Some(command) => Words::new(message, format!("Install {titles}.")).running(command),
+        None => Words::new(message, format!("Install {titles} from its vendor.")),
     }
 }
 
@@ -183,14 +180,17 @@ fn other_version(subject: &Subject<'_, '_>, missing: &[Missing<'_>], needs: &str
         held.package.kind != PackageKind::Python
             || supplier(subject, missing).pip_name == Some(canonical(&held.package.name))
     });
-    let otherwise = match would_replace {
-        true => "Installing the other version would replace the one that is there, so do that only in an environment of its own.".to_owned(),
-        false => format!("Or add the other version beside it. {}", install_line(subject, missing)),
-    };
-    Words::new(
-        message,
-        format!("Install a release of {name} that is built for {has}. {otherwise}"),
-    )
+    let fix = format!("Install a release of {name} that is built for {has}.");
+    match install_command(subject, missing).filter(|_| !would_replace) {
+        Some(command) => {
+            Words::new(message, fix + " Or add the other version beside it.").running(command)
+        }
+        None if would_replace => Words::new(
+            message,
+            fix + " Do not install the other version here, since it would replace the one that is there.",
+        ),
+        None => Words::new(message, fix),
+    }
 }
 
 fn dedup(items: impl Iterator<Item = String>) -> Vec<String> {
@@ -200,8 +200,12 @@ fn dedup(items: impl Iterator<Item = String>) -> Vec<String> {
     })
 }
 
-/// The line that puts the folders of `missing` on the loader's path.
-fn path_line(subject: &Subject<'_, '_>, missing: &[Missing<'_>]) -> String {
+/// `message`, with the fix that puts the folders of `missing` on the loader's path.
+fn putting_on_the_path(
+    message: String,
+    subject: &Subject<'_, '_>,
+    missing: &[Missing<'_>],
+) -> Words {
     let copies: Vec<_> = missing
         .iter()
         .filter_map(|missing| missing.instead)
@@ -224,14 +228,19 @@ fn path_line(subject: &Subject<'_, '_>, missing: &[Missing<'_>]) -> String {
     };
     let folders = dedup(copies.iter().map(folder));
     if copies.iter().any(|held| held.binary.format == "pe") {
-        return format!("Add these folders to PATH: {}", folders.join(";"));
+        return Words::new(
+            message,
+            format!("Add these folders to PATH: {}", folders.join(";")),
+        );
     }
-    let quoted = shlex::try_quote(&folders.join(":"))
-        .map(String::from)
-        .unwrap_or_default();
-    format!(
-        "Run this before the program: export LD_LIBRARY_PATH={quoted}${{LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}}"
+    let quoted = words::quoted(&folders.join(":"));
+    Words::new(
+        message,
+        "Set LD_LIBRARY_PATH in the shell that starts the program.",
     )
+    .running(format!(
+        "export LD_LIBRARY_PATH={quoted}${{LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}}"
+    ))
 }
 
 pub(super) fn missing(
@@ -268,9 +277,10 @@ pub(super) fn missing(
                 ),
             )
         }
-        Shortage::Absent => Words::new(
+        Shortage::Absent => installing(
             format!("{needs}, which {is} not installed."),
-            install_line(subject, missing),
+            subject,
+            missing,
         ),
         Shortage::OffPath => {
             let owners = dedup(
@@ -279,16 +289,17 @@ pub(super) fn missing(
                     .filter_map(|missing| Some(missing.instead?.package.label())),
             );
             let message = format!(
-                "{needs}, which {is} installed by {}, but in no folder that the loader searches.",
+                "{needs}, which {is} installed by {}, but in a folder where the system does not look for libraries.",
                 words::some_of(owners, 3)
             );
-            Words::new(message, path_line(subject, missing))
+            putting_on_the_path(message, subject, missing)
         }
-        Shortage::UpToTheMachine => Words::new(
+        Shortage::UpToTheMachine => installing(
             format!(
                 "{needs}, which {is} not in this environment. It runs only if the machine with the GPU has {it}."
             ),
-            install_line(subject, missing),
+            subject,
+            missing,
         ),
         Shortage::NotInstalledYet => Words::new(
             format!(
@@ -354,6 +365,7 @@ pub(super) fn symbols(
         provider.package.answers_to(&required.name) && required.versions.starts_with("==")
     });
     let (own, other) = (&user.package.name, &provider.package.name);
+    let mut command = None;
     let fix = match pinned {
         _ if provider.binary.path.starts_with('/') => {
             format!(
@@ -367,19 +379,25 @@ pub(super) fn symbols(
                 provider.package.label()
             )
         }
-        Some(required) => format!(
-            "Install the version that it was built for. Run: pip install '{}{}'",
-            required.name, required.versions
-        ),
+        Some(required) => {
+            command = Some(format!(
+                "pip install {}",
+                words::quoted(&format!("{}{}", required.name, required.versions))
+            ));
+            format!("Install the release of {other} that {own} was built for.")
+        }
         None => {
             format!("Upgrade {other} to the release that {own} was built with, or a later one.")
         }
     };
-    let lines = symbols
-        .iter()
-        .take(2)
-        .map(|symbol| words::shorten(&names::demangle(symbol), LONGEST_SYMBOL));
+    let lines = symbols.iter().take(2).map(|symbol| {
+        format!(
+            "missing: {}",
+            words::shorten(&names::demangle(symbol), LONGEST_SYMBOL)
+        )
+    });
     Words::new(message, fix)
+        .running(command)
         .in_files([&user.binary.path, &provider.binary.path])
         .with_details(lines.collect())
 }

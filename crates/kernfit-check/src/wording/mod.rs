@@ -10,9 +10,13 @@ mod routes;
 mod subject;
 
 use kernfit_archive::split;
-use kernfit_judge::{Cause, Problem, Unchecked};
+use kernfit_judge::{Answer, Cause, Problem, Unchecked};
 use kernfit_report::Finding;
-use kernfit_target::{Gpu, Vendor, verdict::Selection};
+use kernfit_scan::Inventory;
+use kernfit_target::{
+    Floor, Gpu, Vendor,
+    verdict::{Scope, Selection},
+};
 pub(crate) use libraries::left_to_the_machine;
 pub(crate) use reasons::reason;
 pub(crate) use subject::Subject;
@@ -35,7 +39,7 @@ pub(crate) fn findings<'s, 'a: 's>(
         {
             finding.follows = Some(root.rule);
             let line = format!(
-                "as a result, {}: {}",
+                "As a result, {} fails too: {}.",
                 subject.name(),
                 reason(&subject, cause.verdict, &[cause])
             );
@@ -46,6 +50,32 @@ pub(crate) fn findings<'s, 'a: 's>(
         findings.push(finding);
     }
     findings.into_iter().flatten().collect()
+}
+
+/// One of `answer`'s causes in a few words.
+pub fn short_reason<'a>(
+    cause: &Cause<'a>,
+    answer: &Answer<'a>,
+    inventory: &'a Inventory,
+    gpu: &Gpu,
+) -> String {
+    let subject = Subject::in_answer(answer, cause.package, inventory, gpu, Scope::Package);
+    reasons::of_problem(&subject, &cause.problem)
+}
+
+/// The setting with which a build from source would have the code that `cause` misses. `None` for
+/// any other kind of cause, and where only the vendor has the source.
+pub fn build_setting<'a>(
+    cause: &Cause<'a>,
+    answer: &Answer<'a>,
+    inventory: &'a Inventory,
+    gpu: &Gpu,
+) -> Option<String> {
+    let Problem::NoCode(units) = &cause.problem else {
+        return None;
+    };
+    let subject = Subject::in_answer(answer, cause.package, inventory, gpu, Scope::Package);
+    fixes::build_setting(&subject, &subject.group(units))
 }
 
 fn words_for<'a>(subject: &Subject<'_, 'a>, cause: &Cause<'a>) -> Option<Words> {
@@ -135,14 +165,17 @@ pub(crate) fn choice(selection: &Selection<'_>, gpu: &Gpu) -> String {
 }
 
 /// Something that was not looked at, with the way to have it looked at.
-pub(crate) fn unchecked(what: Unchecked, vendor: Vendor) -> String {
-    match (what, vendor) {
-        (Unchecked::Driver, Vendor::Amd) => "the ROCm release (add --rocm)",
-        (Unchecked::Driver, _) => "the driver (add --driver)",
-        (Unchecked::OtherPackages, _) => "the packages that it will be installed with",
-        (Unchecked::Links, _) => "its libraries and symbols (save the inventory again)",
-        (Unchecked::MachineLibraries, _) => "that machine's own libraries",
-        (Unchecked::RunTime, _) => "kernels that are compiled while it runs",
+pub(crate) fn unchecked(what: Unchecked, gpu: &Gpu, floor: Option<Floor>) -> String {
+    let needs = floor.map_or(String::new(), |floor| {
+        format!("it needs {}; ", fixes::needed(&gpu.device, &floor))
+    });
+    match (what, gpu.vendor()) {
+        (Unchecked::Driver, Vendor::Amd) => format!("the ROCm release ({needs}add --rocm)"),
+        (Unchecked::Driver, _) => format!("the driver ({needs}add --driver)"),
+        (Unchecked::OtherPackages, _) => "the packages that it will be installed with".to_owned(),
+        (Unchecked::Links, _) => "its libraries and symbols (save the inventory again)".to_owned(),
+        (Unchecked::Symbols, _) => "the symbols of catalogued wheels (add --no-cache)".to_owned(),
+        (Unchecked::MachineLibraries, _) => "that machine's own libraries".to_owned(),
+        (Unchecked::RunTime, _) => "kernels that are compiled while it runs".to_owned(),
     }
-    .to_owned()
 }

@@ -1,8 +1,11 @@
 //! Sentences about which packages are installed together.
 
 use kernfit_archive::split;
-use kernfit_report::{Severity, words};
-use kernfit_scan::{Overwritten, Package, canonical};
+use kernfit_report::{
+    Severity,
+    words::{self, quoted},
+};
+use kernfit_scan::{Overwritten, Package};
 use kernfit_target::{Vendor, Version};
 
 use super::subject::{Subject, Words};
@@ -113,7 +116,7 @@ pub(super) fn not_judged(packages: &[&Package]) -> Words {
     let names = words::some_of(packages.iter().map(|package| &package.name), 4);
     Words::new(
         format!(
-            "The GPU code of {names} is not judged. It lies in separate files or in data, and kernfit cannot tell which of it would be picked."
+            "kernfit cannot tell whether the GPU code of {names} runs here. That package keeps its kernels as data, and chooses among them while it runs."
         ),
         "See its targets with `kernfit inspect`, and its GPUs in its documentation.",
     )
@@ -122,7 +125,7 @@ pub(super) fn not_judged(packages: &[&Package]) -> Words {
 pub(super) fn nothing_to_judge(subject: &Subject<'_, '_>) -> Words {
     Words::new(
         format!(
-            "kernfit cannot tell whether it runs on {}: there is no code that it can judge.",
+            "kernfit cannot tell whether it runs on {}: none of the kernels are of a kind whose rules are known.",
             subject.gpu
         ),
         "Try it on the GPU.",
@@ -146,16 +149,23 @@ pub(super) fn conflict(
         installed.label()
     );
     // Other packages are built for the framework that is there, so it is the extension that should move.
-    let fix = match (installed.framework(), &installed.version) {
-        (Some(_), Some(version)) => format!(
-            "Install the release of {name} that is made for {}. Run: pip install --upgrade {} {}",
-            installed.label(),
-            quoted(&name),
-            quoted(&format!("{}=={version}", canonical(other))),
+    match installed.framework() {
+        Some(_) => Words::new(
+            message,
+            format!(
+                "Install the release of {name} that is made for {}.",
+                installed.label()
+            ),
         ),
-        _ => format!("Run: pip install {}", quoted(&format!("{other}{versions}"))),
-    };
-    Words::new(message, fix)
+        None => Words::new(
+            message,
+            format!("Install a release of {other} that it accepts."),
+        )
+        .running(format!(
+            "pip install {}",
+            quoted(&format!("{other}{versions}"))
+        )),
+    }
 }
 
 pub(super) fn other_toolkit(
@@ -175,10 +185,6 @@ pub(super) fn other_toolkit(
         installed.name
     );
     Words::new(message, fix)
-}
-
-fn quoted(word: &str) -> String {
-    shlex::try_quote(word).map(String::from).unwrap_or_default()
 }
 
 pub(super) fn overwritten(
@@ -201,14 +207,18 @@ pub(super) fn overwritten(
         .package
         .and_then(|package| package.version.as_ref())
         .map_or(own.clone(), |version| format!("{own}=={version}"));
-    let fix = format!(
-        "Keep one of the two. For {own}, run: pip uninstall -y {} {} && pip install {}",
+    let command = format!(
+        "pip uninstall -y {} {} && pip install {}",
         quoted(other),
         quoted(&own),
         quoted(&wanted)
     );
     let lines = files.iter().map(|lost| split(&lost.file).1.to_owned());
-    Words::new(message, fix)
-        .in_files(files.iter().map(|lost| &lost.file))
-        .with_details(words::first_lines(lines.collect(), 2, "file"))
+    Words::new(
+        message,
+        format!("Remove both, and install only {own} again."),
+    )
+    .running(command)
+    .in_files(files.iter().map(|lost| &lost.file))
+    .with_details(words::first_lines(lines.collect(), 2, "file"))
 }

@@ -24,26 +24,32 @@ pub(crate) fn reason(subject: &Subject<'_, '_>, verdict: Verdict, causes: &[&Cau
         .iter()
         .find(|cause| !matches!(cause.problem, Problem::ForOtherGpus(_))));
     match (verdict, deciding) {
-        (Verdict::NotJudged, _) => "picks its code by its own rules".to_owned(),
-        (Verdict::Native, _) | (_, None) => main_code(Route::Native) + " code",
+        (Verdict::NotJudged, _) => "kernfit cannot tell which of its kernels it loads".to_owned(),
+        (Verdict::Native, _) | (_, None) => format!("has kernels for {}", main_code(Route::Native)),
         (
             _,
             Some(Cause {
                 problem: Problem::JitOnly(_),
                 ..
             }),
-        ) => main_code(Route::Jit) + ", compiled at first use",
+        ) => format!(
+            "its kernels are compiled at first use, from {}",
+            main_code(Route::Jit)
+        ),
         (_, Some(cause)) => of_problem(subject, &cause.problem),
     }
 }
 
-fn of_problem(subject: &Subject<'_, '_>, problem: &Problem<'_>) -> String {
+pub(super) fn of_problem(subject: &Subject<'_, '_>, problem: &Problem<'_>) -> String {
     let architecture = spelt(&subject.gpu.device.own_target());
     match problem {
         Problem::NoCode(units) => {
             match &targets(units.iter().flat_map(|judged| judged.unit.candidates()))[..] {
                 [] => "no code is left".to_owned(),
-                built => format!("built for {}", words::list(built.iter().map(spelt))),
+                built => format!(
+                    "has kernels only for {}",
+                    words::list(built.iter().map(spelt))
+                ),
             }
         }
         Problem::PartWithoutCode(_) | Problem::ForOtherGpus(_) => {
@@ -56,7 +62,7 @@ fn of_problem(subject: &Subject<'_, '_>, problem: &Problem<'_>) -> String {
         Problem::UnknownRoute(_)
         | Problem::ImageRequirement {
             is_certain: false, ..
-        } => "the rules are not established".to_owned(),
+        } => "the vendor does not say whether its code runs there".to_owned(),
         Problem::IncludedWithoutCode { maker, .. } => {
             format!("{maker} in it has no code for {architecture}")
         }
@@ -81,7 +87,7 @@ fn of_problem(subject: &Subject<'_, '_>, problem: &Problem<'_>) -> String {
             format!("built for {}", words::list(vendors_of(packages)))
         }
         Problem::NotJudged(_) | Problem::NothingToJudge => {
-            "picks its code by its own rules".to_owned()
+            "kernfit cannot tell which of its kernels it loads".to_owned()
         }
         Problem::Libraries { missing, .. } => format!(
             "needs {}",

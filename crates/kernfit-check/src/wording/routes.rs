@@ -28,14 +28,16 @@ pub(crate) fn no_code(subject: &Subject<'_, '_>, group: &Group<'_, '_>) -> Strin
                 on_or_off(is_on),
                 on_or_off(!is_on)
             ),
-            None => ". ROCm loads only code for the very processor, or for its generic target"
+            None => ", and an AMD GPU runs only kernels that are built for its own architecture"
                 .to_owned(),
         },
-        Device::Intel { .. } => ", with no SPIR-V to fall back on".to_owned(),
+        Device::Intel { .. } => {
+            ", and has no portable code (SPIR-V) that the driver could compile".to_owned()
+        }
     };
     let slimmed = group.units.iter().any(|it| it.unit.origin.is_some());
-    let made = if slimmed { "was slimmed to" } else { "is for" };
-    format!("The code {made} {}{why}.", listed(&loadable))
+    let made = if slimmed { "slimmed to" } else { "built for" };
+    format!("It was {made} {}{why}.", listed(&loadable))
 }
 
 fn on_or_off(is_on: bool) -> &'static str {
@@ -59,21 +61,13 @@ fn cuda(built: &[Target], gpu: Capability) -> String {
         return format!(". {target} runs on {reach}, and this GPU is {gpu}");
     }
     if older().next().is_none() {
-        return ". Code never runs on a GPU that is older than its target".to_owned();
+        return ", and those are all newer GPUs".to_owned();
     }
     if gpu == ORIN && older().any(|(_, arch)| arch.capability.major() == gpu.major()) {
         return ". Before CUDA 13.2, a Jetson Orin does not run the machine code of other GPUs"
             .to_owned();
     }
-    let has_ptx = built
-        .iter()
-        .any(|target| matches!(target, Target::Compute(_)));
-    let ptx = if has_ptx {
-        "no PTX that is old enough"
-    } else {
-        "no PTX"
-    };
-    format!(", with {ptx}. Machine code runs only on the GPU generation that it was built for")
+    ", and has no portable code (PTX) that the driver could compile for this GPU".to_owned()
 }
 
 /// The feature in which code for this very processor differs from the GPU, and what the code needs.

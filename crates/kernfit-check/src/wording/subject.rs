@@ -91,6 +91,7 @@ impl<'s, 'a> Subject<'s, 'a> {
 pub(crate) struct Words {
     message: String,
     fix: String,
+    command: Option<String>,
     files: Vec<String>,
     details: Vec<String>,
     /// The package at fault, where that is another than the one that is kept from working.
@@ -111,6 +112,15 @@ impl Words {
         let mut files: Vec<_> = files.into_iter().map(S::into).collect();
         files.dedup();
         Self { files, ..self }
+    }
+
+    /// Ends the fix with a command line, if there is one.
+    #[must_use]
+    pub fn running(self, command: impl Into<Option<String>>) -> Self {
+        Self {
+            command: command.into(),
+            ..self
+        }
     }
 
     #[must_use]
@@ -142,6 +152,9 @@ impl Words {
             .with_severity(cause.severity)
             .in_files(self.files)
             .with_details(self.details);
+        if let Some(command) = self.command {
+            finding.set_fix(finding.fix.clone(), &command);
+        }
         finding.package = self.culprit.or(package.map(|package| package.name.clone()));
         finding
     }

@@ -90,7 +90,7 @@ impl fmt::Display for Address {
 }
 
 /// `text` with the login, query and fragment of each URL in it left out.
-pub(crate) fn without_secrets(text: &str) -> String {
+pub fn without_secrets(text: &str) -> String {
     static URL: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r"://(?:[^/\s]*@)?([^?#\s`]*)[^\s`]*").expect("the pattern is valid")
     });

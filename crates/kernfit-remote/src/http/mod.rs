@@ -12,7 +12,8 @@ use std::{
     time::Duration,
 };
 
-pub(crate) use address::{Address, encode, file_name, local_path, without_secrets};
+pub use address::without_secrets;
+pub(crate) use address::{Address, encode, file_name, local_path};
 pub(crate) use download::{Download, Verified};
 use kernfit_scan::Progress;
 pub(crate) use logins::basic;

@@ -68,6 +68,8 @@ pub struct Resolver {
     pub interpreter: Option<PathBuf>,
     /// The uv program; by default that of `UV`, or the one beside this program, or the one on `PATH`.
     pub uv: Option<PathBuf>,
+    /// Whether uv gives up on an index at its first failure.
+    pub is_impatient: bool,
     /// Cancelling it ends uv.
     pub progress: Arc<Progress>,
 }
@@ -136,6 +138,49 @@ impl Resolver {
         packages.extend(from_source);
         packages.sort_by(|first, second| first.name.cmp(&second.name));
         Ok(packages)
+    }
+
+    /// Like [`Self::resolve`], but the packages of `requirements` and `constraints` must have wheels,
+    /// if need be those of older releases. The lines are names with versions, and nothing else.
+    pub fn resolve_wheels(
+        &self,
+        requirements: &[String],
+        constraints: &[String],
+        no_deps: bool,
+    ) -> Result<Vec<Locked>, ResolveError> {
+        let mut question = Question {
+            resolver: self,
+            target: &self.target()?,
+            requirements: requirements.to_vec(),
+            constraints: constraints.to_vec(),
+            excluded: self.skip.iter().map(|name| canonical(name)).collect(),
+            no_deps,
+        };
+        question.ensure_builds_nothing()?;
+        let named: BTreeSet<_> = requirements
+            .iter()
+            .chain(constraints)
+            .map(|line| canonical(line))
+            .collect();
+        let mut from_source = Vec::new();
+        loop {
+            let explanation = match question.ask() {
+                Ok(solution) => return Ok([solution.packages, from_source].concat()),
+                Err(ResolveError::NoSolution(explanation)) => explanation,
+                Err(error) => return Err(error),
+            };
+            let mut blamed = uv::blamed(&explanation);
+            blamed.retain(|name| !named.contains(name) && question.excluded.insert(name.clone()));
+            if blamed.is_empty() {
+                return Err(ResolveError::NoSolution(explanation));
+            }
+            from_source.extend(blamed.into_iter().map(|name| Locked {
+                name,
+                version: None,
+                wheel: None,
+                is_the_project: false,
+            }));
+        }
     }
 }
 

@@ -45,6 +45,14 @@ fn program() -> PathBuf {
         .unwrap_or_else(|| name.into())
 }
 
+/// Any interpreter will do, since nothing is built. Without one, uv spends seconds on looking for
+/// the very version that is asked about.
+fn any_python() -> Option<PathBuf> {
+    let folders = env::split_paths(&env::var_os("PATH")?).collect::<Vec<_>>();
+    let mut programs = folders.iter().map(|folder| folder.join("python3"));
+    programs.find(|program| program.is_file())
+}
+
 fn failed(error: io::Error) -> ResolveError {
     ResolveError::Failed(error.to_string())
 }
@@ -100,6 +108,11 @@ impl Question<'_> {
             uv.arg(format!("--python={}t", self.target.python()));
         } else if let Some(interpreter) = &self.resolver.interpreter {
             uv.arg("--python").arg(interpreter);
+        } else if let Some(interpreter) = any_python() {
+            uv.arg("--python").arg(interpreter);
+        }
+        if self.resolver.is_impatient {
+            uv.envs([("UV_HTTP_RETRIES", "0"), ("UV_HTTP_TIMEOUT", "10")]);
         }
         if !self.constraints.is_empty() {
             uv.arg("--constraints").arg(file(

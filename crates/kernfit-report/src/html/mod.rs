@@ -2,10 +2,14 @@
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
-use crate::{Align, Block, Cell, Document, Finding, Span, Table, Tone, TreeNode, words::printable};
+use crate::{
+    Align, Block, Cell, Choice, Document, Finding, Layout, Span, Table, Tone, TreeNode,
+    words::printable,
+};
 
 const STYLE: &str = include_str!("report.css");
 const TREEMAP: &str = include_str!("treemap.js");
+const PICKER: &str = include_str!("picker.js");
 const POLICY: &str =
     "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'; img-src data:";
 /// The number of `.hue` classes in the style sheet.
@@ -58,7 +62,9 @@ fn block(block: &Block) -> Markup {
             Block::Facts(facts) => dl { @for (name, text) in facts { dt { (printable(name)) } dd { (printable(text)) } } },
             Block::Table(table) => (self::table(table)),
             Block::Finding(finding) => (self::finding(finding)),
-            Block::Code(code) => pre { @for line in code.lines() { (printable(line)) "\n" } },
+            Block::Aside(blocks) => @for inner in blocks { (self::block(inner)) },
+            Block::Picker(question, choices) => (picker(question, choices)),
+            Block::Code(code) | Block::Command(code) => pre { @for line in code.lines() { (printable(line)) "\n" } },
             Block::Treemap(root) => (treemap(root)),
             Block::Timeline(heading, spans) => { h2 { (printable(heading)) } (timeline(spans)) },
         }
@@ -73,7 +79,10 @@ fn finding(finding: &Finding) -> Markup {
             @if !finding.details.is_empty() { ul { @for line in &finding.details { li { (printable(line)) } } } }
             @match &finding.allowed {
                 Some(reason) => p { b { "Allowed: " } (printable(reason)) },
-                None => p { b { "Fix: " } (printable(&finding.fix)) },
+                None => {
+                    p { b { "Fix: " } (printable(finding.advice())) }
+                    @if let Some(command) = &finding.command { pre { (printable(command)) } }
+                }
             }
         }
     }
@@ -82,7 +91,7 @@ fn finding(finding: &Finding) -> Markup {
 fn table(table: &Table) -> Markup {
     let side = |align: &Align| (*align == Align::Right).then_some("right");
     html! {
-        div.scroll { table {
+        div.scroll { table.matrix[table.layout == Layout::Matrix] {
             thead { tr { @for (name, align) in &table.columns { th class=[side(align)] { (printable(name)) } } } }
             tbody { @for row in &table.rows {
                 tr { @for (content, (_, align)) in row.iter().zip(&table.columns) { td class=[side(align)] { (cell(content)) } } }
@@ -98,10 +107,31 @@ fn cell(cell: &Cell) -> Markup {
         } @else if cell.opens_to.is_empty() {
             span.(class(cell.tone)).long[cell.text.len() > 24] { (printable(&cell.text)) }
         } @else {
-            details {
+            // Cells of one name close each other.
+            details name="cell" {
                 summary.pill.(class(cell.tone)) { (printable(&cell.text)) }
                 div.opened { @for inner in &cell.opens_to { (block(inner)) } }
             }
+        }
+    }
+}
+
+fn picker(question: &str, choices: &[Choice]) -> Markup {
+    html! {
+        section.picker {
+            label {
+                b { (printable(question)) } " "
+                select {
+                    option value="" { "Choose a GPU" }
+                    @for (position, choice) in choices.iter().enumerate() {
+                        optgroup label=(printable(&choice.group)) {
+                            @for name in &choice.names { option value=(position) { (printable(name)) } }
+                        }
+                    }
+                }
+            }
+            @for choice in choices { div hidden { (block(&Block::Facts(choice.answer.clone()))) } }
+            script { (PreEscaped(PICKER)) }
         }
     }
 }

@@ -213,4 +213,18 @@ rules! {
         meaning: "An `[[allow]]` entry for one of these rules matches no finding, or an entry names no rule that can be allowed.",
         fix: "Remove or correct it.",
     }
+
+    PASTED_TEXT {
+        name: "pasted-text",
+        level: Note,
+        meaning: "This is what `--pasted` took from the text: the GPUs, the driver and the versions.",
+        fix: "Correct it with `--gpu` and `--driver` if it is wrong.",
+    }
+
+    PASTED_ERROR_UNEXPLAINED {
+        name: "pasted-error-unexplained",
+        level: Undecided,
+        meaning: "The pasted text has a known error message, and the packages that it lists do not explain that error.",
+        fix: "Ask the reporter to run `kernfit check` in that environment.",
+    }
 }

@@ -11,6 +11,20 @@ rules! {
         fix: "Check the path, or fetch or build the file again.",
     }
 
+    BAD_USAGE {
+        name: "bad-usage",
+        level: Unreadable,
+        meaning: "The command could not begin or end its work, because of a flag, a GPU's name, the configuration or a file. Only JSON reports have this finding; the message also goes to standard error.",
+        fix: "Correct what the message names.",
+    }
+
+    CATALOGUE_STAND_IN {
+        name: "catalogue-stand-in",
+        level: Note,
+        meaning: "A wheel was not downloaded, because the catalogue has the same release's wheel for another Python.",
+        fix: "Add `--no-cache` to read the very file.",
+    }
+
     PACKAGE_NOT_READ {
         name: "package-not-read",
         level: Undecided,

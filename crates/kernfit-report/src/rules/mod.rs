@@ -38,6 +38,7 @@ mod check;
 mod ci;
 mod diff;
 mod every_command;
+mod find;
 mod plan;
 mod slim;
 mod time;
@@ -45,13 +46,16 @@ mod unused;
 
 use std::{fmt, hash};
 
-pub use self::{check::*, ci::*, diff::*, every_command::*, plan::*, slim::*, time::*, unused::*};
+pub use self::{
+    check::*, ci::*, diff::*, every_command::*, find::*, plan::*, slim::*, time::*, unused::*,
+};
 use crate::Severity;
 
 /// Every rule, under the command that it belongs to.
-pub const GROUPS: [Group; 8] = [
+pub const GROUPS: [Group; 9] = [
     every_command::GROUP,
     check::GROUP,
+    find::GROUP,
     diff::GROUP,
     plan::GROUP,
     slim::GROUP,

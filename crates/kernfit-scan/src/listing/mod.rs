@@ -10,6 +10,7 @@ use kernfit_report::{Document, Finding, Report, SCHEMA, rules, words};
 use kernfit_target::{Kind, Placement, Target};
 use rayon::prelude::*;
 use saved::UnitGroup;
+pub use saved::load;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 

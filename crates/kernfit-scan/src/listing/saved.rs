@@ -158,7 +158,8 @@ pub(crate) fn read(stream: &mut Stream<'_>, size: Option<u64>) -> io::Result<Opt
     kernfit_archive::read_text(stream, MOST_MEGABYTES).map(Some)
 }
 
-pub(crate) fn load(json: &str) -> Result<Inventory, String> {
+/// Opens the text of a saved inventory.
+pub fn load(json: &str) -> Result<Inventory, String> {
     #[derive(Deserialize)]
     struct Heading {
         schema: u32,

@@ -1,48 +1,37 @@
-use std::io::Write;
+//! `kernfit cache`.
 
-use anyhow::Context;
-use kernfit_report::words;
+use std::path::PathBuf;
+
 use kernfit_scan::Cache;
 
-/// Where are the inventories of earlier runs kept? Remove them.
-#[derive(clap::Args)]
-#[command(after_help = "\
-Examples:
-  kernfit cache dir
-  kernfit cache clean")]
-pub struct Args {
-    #[command(subcommand)]
-    action: Action,
+use crate::{Error, ErrorKind, error::Classify};
+
+/// What [`clean_cache`] removed.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Removed {
+    /// How many files.
+    pub files: usize,
+    /// Their size together.
+    pub bytes: u64,
 }
 
-#[derive(clap::Subcommand)]
-enum Action {
-    /// Print the cache's folder
-    #[command(after_help = "Examples:\n  kernfit cache dir")]
-    Dir,
-    /// Remove every inventory from the cache
-    #[command(after_help = "Examples:\n  kernfit cache clean")]
-    Clean,
+fn cache() -> Result<Cache, Error> {
+    Cache::of_user().ok_or_else(|| {
+        Error::usage("there is no cache, because neither KERNFIT_CACHE_DIR nor HOME is set")
+    })
 }
 
-impl Args {
-    pub fn run(self) -> anyhow::Result<u8> {
-        let cache = Cache::of_user()
-            .context("there is no cache, because neither KERNFIT_CACHE_DIR nor HOME is set")?;
-        let folder = cache.folder().display();
-        let line = match self.action {
-            Action::Dir => folder.to_string(),
-            Action::Clean => {
-                let (files, bytes) = cache.clean().with_context(|| folder.to_string())?;
-                format!(
-                    "Removed {} of {} from {folder}.",
-                    words::count(files, "file"),
-                    words::bytes(bytes)
-                )
-            }
-        };
-        // A closed pipe ends the program quietly.
-        let _ = writeln!(std::io::stdout(), "{line}");
-        Ok(0)
-    }
+/// The folder in which the inventories of earlier runs are kept.
+pub fn cache_folder() -> Result<PathBuf, Error> {
+    Ok(cache()?.folder().to_owned())
+}
+
+/// Removes every inventory from the cache.
+pub fn clean_cache() -> Result<Removed, Error> {
+    let cache = cache()?;
+    let (files, bytes) = cache
+        .clean()
+        .about(ErrorKind::Output, cache.folder().display())?;
+    Ok(Removed { files, bytes })
 }

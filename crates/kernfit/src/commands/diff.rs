@@ -1,87 +1,88 @@
+//! `kernfit diff`.
+
 use std::path::PathBuf;
 
-use kernfit_check::diff::{Options, diff};
+use kernfit_check::diff::{DiffReport, Options};
 use kernfit_scan::Depth;
 
-use crate::shared::{
-    fleet::FleetArgs,
-    output::{Detail, Output},
-    reading::{Reading, RequirementFiles},
-    weighing::Weighing,
+use crate::{
+    Error,
+    options::{Fleet, Reading, Weighing},
 };
 
-/// Which GPUs, kernels and bytes did this release lose or gain?
-#[derive(clap::Args)]
-#[command(after_help = "\
-Without a fleet, every known GPU architecture is compared. A lost GPU is exit status 1.
-
-Examples:
-  kernfit diff old.whl new.whl
-  kernfit diff torch==2.14.0 torch==2.15.0
-  kernfit diff -r old/uv.lock -r uv.lock
-  kernfit diff inventory.json new.whl --format markdown     after `kernfit inspect old.whl --format json`")]
-pub struct Args {
+/// The options of [`diff`].
+#[derive(Clone, Debug, Default, clap::Args, serde::Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct DiffOptions {
     /// The earlier input: a file, folder, URL, requirement, docker://IMAGE or saved inventory
     #[arg(required_unless_present = "requirements")]
-    old: Option<PathBuf>,
+    pub old: Option<PathBuf>,
     /// The later one. Files of -r stand for the last one or for both
     #[arg(required_unless_present = "requirements")]
-    new: Option<PathBuf>,
-    /// Unpack every image, and compare the kernels too
+    pub new: Option<PathBuf>,
+    /// Unpack all the code, and compare the kernels too
     #[arg(long)]
-    kernels: bool,
+    pub kernels: bool,
+    /// Show every finding and row, and not just the telling ones
+    #[arg(long)]
+    pub all: bool,
+    /// A requirements file, pylock.toml or uv.lock, as the environment that it would make; repeatable
+    #[arg(short, long, value_name = "FILE", help_heading = "Inputs")]
+    pub requirements: Vec<PathBuf>,
+    /// How the inputs are read
     #[command(flatten)]
-    detail: Detail,
+    #[serde(flatten)]
+    pub reading: Reading,
+    /// How the findings are weighed
     #[command(flatten)]
-    requirements: RequirementFiles,
+    #[serde(flatten)]
+    pub weighing: Weighing,
+    /// The GPUs
     #[command(flatten)]
-    reading: Reading,
-    #[command(flatten)]
-    weighing: Weighing,
-    #[command(flatten)]
-    output: Output,
-    #[command(flatten)]
-    fleet: FleetArgs,
+    #[serde(flatten)]
+    pub fleet: Fleet,
 }
 
-impl Args {
-    pub fn run(self) -> anyhow::Result<u8> {
-        let config = self.fleet.narrow_config(self.weighing.config.read()?);
-        let mut fleet = self.fleet.whole_fleet(&config)?;
-        let has_fleet = !fleet.is_empty();
-        if !has_fleet {
-            fleet = self
-                .fleet
-                .narrow(kernfit_target::products::one_per_architecture());
-        }
-        let depth = if self.kernels {
-            Depth::Kernels
-        } else {
-            Depth::Verdict
-        };
-        let arguments = self
-            .old
-            .into_iter()
-            .chain(self.new)
-            .map(|path| (vec![path], Vec::new()));
-        let files = self
-            .requirements
-            .files
-            .into_iter()
-            .map(|path| (Vec::new(), vec![path]));
-        let Ok(sides) = <[_; 2]>::try_from(arguments.chain(files).collect::<Vec<_>>()) else {
-            anyhow::bail!("diff compares two inputs; give the earlier one, and then the later one");
-        };
-        let [old, new] =
-            sides.map(|(arguments, files)| self.reading.read(&arguments, &files, depth));
-        let options = Options {
-            gpus: &fleet,
-            has_fleet,
-            kernels: self.kernels,
-            all: self.detail.all,
-        };
-        let policy = self.weighing.policy(&config, &fleet);
-        self.output
-            .report(&policy.applied_to(diff(&old, &new, options)))
+/// Which GPUs, kernels and bytes did the later input lose or gain?
+pub fn diff(options: &DiffOptions) -> Result<DiffReport, Error> {
+    let config = options
+        .fleet
+        .narrow_config(options.weighing.configuration.read()?)?;
+    let mut gpus = options.fleet.whole(&config)?;
+    let has_fleet = !gpus.is_empty();
+    if !has_fleet {
+        gpus = options
+            .fleet
+            .narrow(kernfit_target::products::one_per_architecture())?;
     }
+    let depth = if options.kernels {
+        Depth::Kernels
+    } else {
+        Depth::Verdict
+    };
+    let arguments = options
+        .old
+        .iter()
+        .chain(&options.new)
+        .map(|path| (vec![path.clone()], Vec::new()));
+    let files = options
+        .requirements
+        .iter()
+        .map(|path| (Vec::new(), vec![path.clone()]));
+    let Ok(sides) = <[_; 2]>::try_from(Vec::from_iter(arguments.chain(files))) else {
+        return Err(Error::usage(
+            "diff compares two inputs; give the earlier one, and then the later one",
+        ));
+    };
+    let [old, new] =
+        sides.map(|(arguments, files)| options.reading.read(&arguments, &files, depth));
+    let question = Options {
+        gpus: &gpus,
+        has_fleet,
+        kernels: options.kernels,
+        all: options.all,
+    };
+    let report = kernfit_check::diff::diff(&old?, &new?, question);
+    Ok(options.weighing.policy(&config, &gpus).applied_to(report))
 }

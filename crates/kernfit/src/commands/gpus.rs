@@ -1,44 +1,46 @@
+//! `kernfit gpus`.
+
 use kernfit_scan::gpus::GpuList;
 
-use crate::shared::{fleet::Sources, output::Output, weighing::Weighing};
+use crate::{
+    Error, ErrorKind,
+    error::Classify,
+    options::{GpuSources, Weighing},
+};
 
-/// Which GPUs does kernfit know, and which are in this machine?
-#[derive(clap::Args)]
-#[command(after_help = "\
-Examples:
-  kernfit gpus 4090
-  kernfit gpus sm_120
-  kernfit gpus --local
-  kubectl get nodes -o json | kernfit gpus --gpus-from -")]
-pub struct Args {
+/// The options of [`gpus`].
+#[derive(Clone, Debug, Default, clap::Args, serde::Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct GpusOptions {
     /// Part of a name, or a vendor, chip or architecture
-    #[arg(value_name = "TEXT", conflicts_with_all = ["local", "files"])]
-    text: Vec<String>,
+    #[arg(value_name = "TEXT", conflicts_with_all = ["local", "gpus_from"])]
+    pub text: Vec<String>,
+    /// Where to find GPUs, instead of listing the known ones
     #[command(flatten)]
-    sources: Sources,
+    #[serde(flatten)]
+    pub sources: GpuSources,
+    /// How the findings are weighed
     #[command(flatten)]
-    weighing: Weighing,
-    #[command(flatten)]
-    output: Output,
+    #[serde(flatten)]
+    pub weighing: Weighing,
 }
 
-impl Args {
-    pub fn run(self) -> anyhow::Result<u8> {
-        if !self.sources.are_given() {
-            return self.output.report(&GpuList::known(&self.text.join(" "))?);
-        }
-        let files = self
-            .sources
-            .files
-            .iter()
-            .map(|path| path.display().to_string());
-        let places = files.chain(self.sources.local.then(|| "this machine".to_owned()));
-        let place = kernfit_report::words::list(places);
-        let found = self.sources.read()?;
-        let policy = self
-            .weighing
-            .policy(&self.weighing.config.read()?, &found.gpus);
-        self.output
-            .report(&policy.applied_to(GpuList::found(found, &place)))
+/// The GPUs that kernfit knows, or those that are in this machine or in some files.
+pub fn gpus(options: &GpusOptions) -> Result<GpuList, Error> {
+    let sources = &options.sources;
+    if !sources.are_given() {
+        return GpuList::known(&options.text.join(" ")).of_kind(ErrorKind::Gpu);
     }
+    let files = sources
+        .gpus_from
+        .iter()
+        .map(|path| path.display().to_string());
+    let places =
+        kernfit_report::words::list(files.chain(sources.local.then(|| "this machine".to_owned())));
+    let found = sources.read()?;
+    let policy = options
+        .weighing
+        .policy(&options.weighing.configuration.read()?, &found.gpus);
+    Ok(policy.applied_to(GpuList::found(found, &places)))
 }

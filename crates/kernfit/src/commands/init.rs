@@ -1,97 +1,114 @@
+//! `kernfit init`.
+
 use std::path::PathBuf;
 
-use anyhow::{bail, ensure};
 use kernfit_config::{Config, starter};
-use kernfit_report::words::{self, printable};
-use kernfit_scan::{Depth, gpus};
+use kernfit_scan::Depth;
 use kernfit_target::{Gpu, Target, Toolkits, products};
 
-use crate::shared::{
-    fleet::{FleetArgs, none_here},
-    output::{print, write_whole},
-    reading::{Reading, RequirementFiles},
-    weighing::ConfigArgs,
+use crate::{
+    Error, ErrorKind,
+    files::write_whole,
+    options::{Configuration, Fleet, Reading, none_here},
 };
 
-/// Write a first kernfit.toml, from named GPUs, this machine's, or an existing build
-#[derive(clap::Args)]
-#[command(after_help = "\
-Examples:
-  kernfit init --gpu H100 --driver 570 --gpu MI300X
-  kernfit init dist/some.whl         keeps the targets and GPUs of that build")]
-pub struct Args {
+/// The options of [`init`].
+#[derive(Clone, Debug, Default, clap::Args)]
+#[non_exhaustive]
+pub struct InitOptions {
     /// A build whose targets become the list
     #[arg(value_name = "PATH")]
-    paths: Vec<PathBuf>,
+    pub inputs: Vec<PathBuf>,
     /// The CUDA or ROCm release that builds: 12.8, rocm6.4, or one of each
     #[arg(long, value_name = "VERSION")]
-    toolkit: Option<Toolkits>,
-    /// The file to write; - is standard output
-    #[arg(short, long, value_name = "FILE", default_value = kernfit_config::FILE_NAME)]
-    output: PathBuf,
+    pub toolkit: Option<Toolkits>,
+    /// The file to write; - is standard output [default: kernfit.toml]
+    #[arg(short, long, value_name = "FILE")]
+    pub output: Option<PathBuf>,
     /// Replace the file if it exists
     #[arg(long)]
-    force: bool,
+    pub force: bool,
+    /// A requirements file, pylock.toml or uv.lock, as the environment that it would make; repeatable
+    #[arg(short, long, value_name = "FILE", help_heading = "Inputs")]
+    pub requirements: Vec<PathBuf>,
+    /// How the inputs are read
     #[command(flatten)]
-    requirements: RequirementFiles,
+    pub reading: Reading,
+    /// The GPUs
     #[command(flatten)]
-    reading: Reading,
-    #[command(flatten)]
-    fleet: FleetArgs,
+    pub fleet: Fleet,
     // These flags have no effect here, but earlier releases took them.
     #[command(flatten)]
-    _config: ConfigArgs,
+    _configuration: Configuration,
 }
 
-impl Args {
-    pub fn run(self) -> anyhow::Result<u8> {
-        let name = self.output.display();
-        ensure!(
-            self.force || !self.output.exists(),
-            "{name} exists; edit it, or add --force to replace it"
+/// A first configuration.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Starter {
+    /// Its text.
+    pub text: String,
+    /// How many GPUs its fleet has.
+    pub gpus: usize,
+    /// The file that it was written to. `None` for the output `-`.
+    pub path: Option<PathBuf>,
+}
+
+/// Writes a first `kernfit.toml`, from named GPUs, this machine's, or an existing build.
+pub fn init(options: &InitOptions) -> Result<Starter, Error> {
+    let fleet = &options.fleet;
+    let output = options
+        .output
+        .clone()
+        .unwrap_or_else(|| kernfit_config::FILE_NAME.into());
+    if output.exists() && !options.force {
+        let message = format!(
+            "{} exists; edit it, or add --force to replace it",
+            output.display()
         );
-        let inventory = self
-            .reading
-            .read(&self.paths, &self.requirements.files, Depth::Verdict);
-        if let Some(problem) = inventory.problem_findings().first() {
-            bail!("{}", problem.message);
-        }
-        let shipped = kernfit_check::shipped_targets(&inventory)
-            .into_iter()
-            .collect();
-        let targets = self.fleet.narrow_list(shipped).targets;
-        ensure!(
-            self.paths.is_empty() || !targets.is_empty(),
-            "{} has no {} kernels to take targets from",
-            inventory.subject(),
-            self.fleet
-                .vendor
-                .map_or("GPU".to_owned(), |it| it.to_string())
-        );
-        let mut fleet = self.fleet.fleet(&Config::default())?.gpus;
-        if fleet.is_empty() && targets.is_empty() {
-            let found = gpus::local();
-            fleet = self.fleet.narrow(found.gpus.clone());
-            if fleet.is_empty() {
-                return Err(none_here(&found));
-            }
-        } else if fleet.is_empty() {
-            fleet =
-                kernfit_check::served_gpus(&inventory, self.fleet.narrow(typical_gpus(&targets)));
-        }
-        let text = starter(&fleet, &targets, self.toolkit.unwrap_or_default());
-        if self.output.as_os_str() == "-" {
-            print(&text)?;
-        } else {
-            write_whole(&self.output, text.as_bytes())?;
-            let done = format!(
-                "Wrote {name}, with {}. Next: kernfit plan",
-                words::count(fleet.len(), "GPU")
-            );
-            print(&(printable(&done) + "\n"))?;
-        }
-        Ok(0)
+        return Err(Error::new(ErrorKind::Output, message));
     }
+    let inventory = options
+        .reading
+        .read(&options.inputs, &options.requirements, Depth::Verdict)?;
+    if let Some(problem) = inventory.problem_findings().first() {
+        return Err(Error::new(ErrorKind::Input, &problem.message));
+    }
+    let targets = fleet
+        .narrow_list(
+            kernfit_check::shipped_targets(&inventory)
+                .into_iter()
+                .collect(),
+        )
+        .targets;
+    if !options.inputs.is_empty() && targets.is_empty() {
+        let kind = fleet
+            .vendor
+            .map_or("GPU".to_owned(), |vendor| vendor.to_string());
+        return Err(Error::usage(format!(
+            "{} has no {kind} kernels to take targets from",
+            inventory.subject()
+        )));
+    }
+    let mut gpus = fleet.gpus(&Config::default())?.gpus;
+    if gpus.is_empty() && targets.is_empty() {
+        let found = fleet.local()?;
+        if found.gpus.is_empty() {
+            return Err(none_here(&found));
+        }
+        gpus = found.gpus;
+    } else if gpus.is_empty() {
+        gpus = kernfit_check::served_gpus(&inventory, fleet.narrow(typical_gpus(&targets))?);
+    }
+    let text = starter(&gpus, &targets, options.toolkit.unwrap_or_default());
+    let path = Some(output).filter(|path| path.as_os_str() != "-");
+    path.iter()
+        .try_for_each(|path| write_whole(path, text.as_bytes()))?;
+    Ok(Starter {
+        text,
+        gpus: gpus.len(),
+        path,
+    })
 }
 
 /// A familiar product for each architecture that `targets` names.

@@ -1,53 +1,54 @@
+//! `kernfit inspect`.
+
 use std::path::PathBuf;
 
 use kernfit_scan::{Depth, listing::Listing};
 
-use crate::shared::{
-    output::{Format, Output},
-    reading::{Reading, RequirementFiles},
-    weighing::Weighing,
+use crate::{
+    Error,
+    options::{Reading, Weighing},
 };
 
-/// Which GPU code is in here, and where do the bytes go?
-#[derive(clap::Args)]
-#[command(after_help = "\
-Examples:
-  kernfit inspect some.whl
-  kernfit inspect libtorch_cuda.so --kernels
-  kernfit inspect some.whl --format json > inventory.json     stands in for the wheel in diff and check")]
-pub struct Args {
+/// The options of [`inspect`].
+#[derive(Clone, Debug, Default, clap::Args, serde::Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct InspectOptions {
     /// Files, folders, URLs, requirements such as torch==2.7.1, docker://IMAGE, or - for standard input
     #[arg(value_name = "INPUT", required_unless_present = "requirements")]
-    paths: Vec<PathBuf>,
-    /// Unpack every image, and list the kernels by size
+    pub inputs: Vec<PathBuf>,
+    /// Unpack all the code, and list the kernels by size
     #[arg(long)]
-    kernels: bool,
+    pub kernels: bool,
     /// Show every file and kernel, and not just the largest
     #[arg(long)]
-    all: bool,
+    pub all: bool,
+    /// Read only what a table for people needs. That is faster, but the JSON is then not enough for a verdict.
+    #[arg(skip)]
+    pub is_only_shown: bool,
+    /// A requirements file, pylock.toml or uv.lock, as the environment that it would make; repeatable
+    #[arg(short, long, value_name = "FILE", help_heading = "Inputs")]
+    pub requirements: Vec<PathBuf>,
+    /// How the inputs are read
     #[command(flatten)]
-    requirements: RequirementFiles,
+    #[serde(flatten)]
+    pub reading: Reading,
+    /// How the findings are weighed
     #[command(flatten)]
-    reading: Reading,
-    #[command(flatten)]
-    weighing: Weighing,
-    #[command(flatten)]
-    output: Output,
+    #[serde(flatten)]
+    pub weighing: Weighing,
 }
 
-impl Args {
-    pub fn run(self) -> anyhow::Result<u8> {
-        let depth = match (self.kernels, self.output.format) {
-            (true, _) => Depth::Kernels,
-            // A saved inventory has to hold enough for verdicts.
-            (false, Format::Json) => Depth::Verdict,
-            (false, _) => Depth::Listing,
-        };
-        let policy = self.weighing.read_policy()?;
-        let inventory = self
-            .reading
-            .read(&self.paths, &self.requirements.files, depth);
-        self.output
-            .report(&policy.applied_to(Listing::new(&inventory, self.all)))
-    }
+/// Which GPU code is in the inputs, and where do their bytes go?
+pub fn inspect(options: &InspectOptions) -> Result<Listing, Error> {
+    let depth = match (options.kernels, options.is_only_shown) {
+        (true, _) => Depth::Kernels,
+        (false, false) => Depth::Verdict,
+        (false, true) => Depth::Listing,
+    };
+    let policy = options.weighing.read_policy()?;
+    let inventory = options
+        .reading
+        .read(&options.inputs, &options.requirements, depth)?;
+    Ok(policy.applied_to(Listing::new(&inventory, options.all)))
 }

@@ -1,56 +1,39 @@
-//! One file per command. `run` returns the exit status; an `Err` is bad usage or unreadable input.
+//! A function for each command of the program, and its options.
+//!
+//! Start from the options' `Default`, and set the fields that you need. Each field is a flag of the
+//! program. [`crate::render`] turns a report into text, and [`crate::CommandReport::status`] gives its
+//! exit status.
 
 mod cache;
 mod check;
 mod ci;
 mod diff;
-mod generate;
+mod find;
 mod gpus;
 mod init;
 mod inspect;
 mod plan;
 mod rules;
 mod slim;
+mod support;
 mod time;
+mod traces;
 mod unused;
 
-#[derive(clap::Subcommand)]
-pub enum Command {
-    Check(check::Args),
-    Inspect(inspect::Args),
-    Diff(diff::Args),
-    Plan(plan::Args),
-    Time(time::Args),
-    Slim(slim::Args),
-    Ci(ci::Args),
-    Unused(unused::Args),
-    Gpus(gpus::Args),
-    Rules(rules::Args),
-    Init(init::Args),
-    Cache(cache::Args),
-    Schema(generate::JsonSchemas),
-    Completions(generate::Completions),
-    Man(generate::Man),
-}
-
-impl Command {
-    pub fn run(self) -> anyhow::Result<u8> {
-        match self {
-            Self::Check(args) => args.run(),
-            Self::Inspect(args) => args.run(),
-            Self::Diff(args) => args.run(),
-            Self::Plan(args) => args.run(),
-            Self::Time(args) => args.run(),
-            Self::Slim(args) => args.run(),
-            Self::Ci(args) => args.run(),
-            Self::Unused(args) => args.run(),
-            Self::Gpus(args) => args.run(),
-            Self::Rules(args) => args.run(),
-            Self::Init(args) => args.run(),
-            Self::Cache(args) => args.run(),
-            Self::Schema(args) => args.run(),
-            Self::Completions(args) => args.run(),
-            Self::Man(args) => args.run(),
-        }
-    }
-}
+pub use cache::{Removed, cache_folder, clean_cache};
+pub(crate) use check::judged;
+pub use check::{CheckOptions, check};
+pub use ci::{CiOptions, ci};
+pub use diff::{DiffOptions, diff};
+pub use find::{FindOptions, find};
+pub use gpus::{GpusOptions, gpus};
+pub use init::{InitOptions, Starter, init};
+pub use inspect::{InspectOptions, inspect};
+pub use plan::{PlanOptions, plan};
+pub use rules::{RulesOptions, rules};
+pub use slim::{SlimOptions, slim};
+pub use support::{SupportOptions, support};
+pub use time::{TimeOptions, Timed, launch_compiler, time};
+pub use unused::{
+    Exports, UnusedFunctionsOptions, UnusedKernelsOptions, unused_functions, unused_kernels,
+};

@@ -1,22 +1,18 @@
+//! `kernfit rules`.
+
 use kernfit_report::manual::RuleManual;
 
-use crate::shared::output::Output;
+use crate::{Error, ErrorKind, error::Classify};
 
-/// What does a finding's rule mean, and what is its usual fix?
-#[derive(clap::Args)]
-#[command(after_help = "\
-Examples:
-  kernfit rules
-  kernfit rules no-code-for-gpu")]
-pub struct Args {
+/// The options of [`rules`].
+#[derive(Clone, Debug, Default, clap::Args)]
+#[non_exhaustive]
+pub struct RulesOptions {
     /// The rule's name, as a finding shows it [default: every rule]
-    name: Option<String>,
-    #[command(flatten)]
-    output: Output,
+    pub name: Option<String>,
 }
 
-impl Args {
-    pub fn run(self) -> anyhow::Result<u8> {
-        self.output.report(&RuleManual::new(self.name.as_deref())?)
-    }
+/// What one rule, or each, means, and its usual fix.
+pub fn rules(options: &RulesOptions) -> Result<RuleManual, Error> {
+    RuleManual::new(options.name.as_deref()).of_kind(ErrorKind::Usage)
 }

@@ -1,87 +1,92 @@
-use std::path::PathBuf;
+//! `kernfit slim`.
 
-use anyhow::{Context, ensure};
-use kernfit_slim::{Error, Options, Policy};
+use std::{path::PathBuf, sync::Arc};
 
-use crate::shared::{fleet::FleetArgs, output::Output, reading::with_progress, weighing::Weighing};
+use kernfit_slim::{Options, Policy, SlimReport};
 
-/// Can I have the same library with only my fleet's code?
-#[derive(clap::Args)]
-#[command(
-    group = clap::ArgGroup::new("destination").required(true).multiple(true),
-    after_help = "\
-Examples:
-  kernfit slim some.whl --gpu H100 --dry-run          the saving, and the GPUs given up
-  kernfit slim some.whl --gpu H100 -o dist
-  kernfit slim libops.so --gpu A10 --gpu L4 --keep-ptx -o libops-slim.so
-  kernfit slim .venv --gpu MI300X --rocm 7.0 --compress -o venv-slim
+use crate::{
+    Error, ErrorKind, Monitor,
+    options::{Fleet, Weighing},
+};
 
-The input is never changed. Unless the exit status is 0, nothing is written."
-)]
-pub struct Args {
+/// The options of [`slim`].
+#[derive(Clone, Debug, Default, clap::Args, serde::Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+#[command(group = clap::ArgGroup::new("destination").required(true).multiple(true))]
+pub struct SlimOptions {
     /// An ELF library, program or object, a static archive, a wheel, or a folder or environment
     #[arg(value_name = "INPUT")]
-    input: PathBuf,
+    pub input: PathBuf,
     /// The file to write, or an existing folder to write it into; for a folder, a new or empty one
-    #[arg(
-        short = 'o',
-        long = "output",
-        value_name = "OUTPUT",
-        group = "destination"
-    )]
-    path: Option<PathBuf>,
+    #[arg(short, long, value_name = "OUTPUT", group = "destination")]
+    pub output: Option<PathBuf>,
     /// Show the saving and the GPUs given up, and write nothing
     #[arg(long, group = "destination")]
-    dry_run: bool,
+    pub dry_run: bool,
     /// Also keep the newest PTX, and amdgcnspirv, from which later GPUs compile their own code
     #[arg(long)]
-    keep_ptx: bool,
-    /// Compress the kept images with zstd, which needs NVIDIA's driver 550 or ROCm 6.2
+    pub keep_ptx: bool,
+    /// Compress the kept code with zstd, which needs NVIDIA's driver 550 or ROCm 6.2
     #[arg(long)]
-    compress: bool,
-    /// Empty a CUDA container that serves none of the GPUs, as nvprune does; otherwise its smallest image stays
+    pub compress: bool,
+    /// Empty a CUDA container that serves none of the GPUs, as nvprune does; otherwise its smallest code stays
     #[arg(long)]
-    empty_containers: bool,
+    pub empty_containers: bool,
     /// Also slim NVIDIA's proprietary libraries, although their licence forbids modification
     #[arg(long)]
-    include_proprietary: bool,
+    pub include_proprietary: bool,
+    /// Shows how far the work has come, and cancels it.
+    #[arg(skip)]
+    #[serde(skip)]
+    pub monitor: Monitor,
+    /// How the findings are weighed
     #[command(flatten)]
-    weighing: Weighing,
+    #[serde(flatten)]
+    pub weighing: Weighing,
+    /// The GPUs
     #[command(flatten)]
-    output: Output,
-    #[command(flatten)]
-    fleet: FleetArgs,
+    #[serde(flatten)]
+    pub fleet: Fleet,
 }
 
-impl Args {
-    pub fn run(self) -> anyhow::Result<u8> {
-        let config = self.fleet.narrow_config(self.weighing.config.read()?);
-        let fleet = self.fleet.whole_fleet(&config)?;
-        ensure!(
-            !fleet.is_empty(),
-            "name the GPUs to keep code for, with --gpu or a [fleet] in kernfit.toml"
-        );
-        let options = Options {
-            weighing: self.weighing.policy(&config, &fleet),
-            policy: Policy {
-                fleet,
-                keep_ptx: self.keep_ptx,
-                compress: self.compress,
-                empty_containers: self.empty_containers,
-            },
-            output: self.path.filter(|_| !self.dry_run),
-            include_proprietary: self.include_proprietary,
-            ..Options::default()
-        };
-        let report = match with_progress("slimming", &options.progress, || {
-            kernfit_slim::slim(&self.input, &options)
-        }) {
-            Err(Error::Write(cause)) => {
-                let place = options.output.unwrap_or_else(std::env::temp_dir);
-                return Err(cause).context(format!("cannot write {}", place.display()));
-            }
-            report => report?,
-        };
-        self.output.report(&report)
+/// Writes a copy of the input that has only the code for the GPUs. The input is never changed.
+pub fn slim(options: &SlimOptions) -> Result<SlimReport, Error> {
+    if options.output.is_none() && !options.dry_run {
+        return Err(Error::usage("name the output, or ask for a dry run"));
     }
+    let config = options
+        .fleet
+        .narrow_config(options.weighing.configuration.read()?)?;
+    let fleet = options.fleet.whole(&config)?;
+    if fleet.is_empty() {
+        return Err(Error::new(
+            ErrorKind::Gpu,
+            "name the GPUs to keep code for, with --gpu or a [fleet] in kernfit.toml",
+        ));
+    }
+    let job = Options {
+        weighing: options.weighing.policy(&config, &fleet),
+        policy: Policy {
+            fleet,
+            keep_ptx: options.keep_ptx,
+            compress: options.compress,
+            empty_containers: options.empty_containers,
+        },
+        output: options.output.clone().filter(|_| !options.dry_run),
+        include_proprietary: options.include_proprietary,
+        progress: Arc::clone(&options.monitor.progress),
+    };
+    let report = kernfit_slim::slim(&options.input, &job);
+    options.monitor.ensure_running()?;
+    report.map_err(|error| match error {
+        kernfit_slim::Error::Write(cause) => {
+            let place = job.output.unwrap_or_else(std::env::temp_dir);
+            Error::new(
+                ErrorKind::Output,
+                format!("cannot write {}: {cause}", place.display()),
+            )
+        }
+        error => Error::new(ErrorKind::Input, error),
+    })
 }

@@ -1,77 +1,60 @@
-use std::path::{Path, PathBuf};
+//! `kernfit unused`.
 
-use anyhow::Context;
+use std::path::PathBuf;
+
 use kernfit_scan::Depth;
 use kernfit_unused::{
     functions::{self, FunctionsReport, Options, VersionScript, WildMatch},
     kernels::KernelsReport,
 };
 
-use crate::shared::{
-    output::{Detail, Output},
-    reading::{Reading, RequirementFiles},
-    traces,
-    weighing::Weighing,
+use super::traces;
+use crate::{
+    Error, ErrorKind,
+    error::Classify,
+    files,
+    options::{Reading, Weighing},
 };
 
 /// A script that lists every export of a large library has a few megabytes.
 const MOST_MEGABYTES: u64 = 100;
 
-/// Which function variants and kernels does nothing use?
-#[derive(clap::Args)]
-#[command(after_help = "\
-Examples:
-  kernfit unused functions build-cuda build-rocm          what no configuration calls
-  kernfit unused kernels some.whl --trace profile.json    what a workload did not launch")]
-pub struct Args {
-    #[command(subcommand)]
-    question: Question,
-}
-
-#[derive(clap::Subcommand)]
-enum Question {
-    Functions(Functions),
-    Kernels(Kernels),
-}
-
-/// The functions that no configuration calls
-#[derive(clap::Args)]
-#[command(after_help = "\
-Build with -O0 -g: a call that was inlined leaves nothing to find.
-
-Examples:
-  kernfit unused functions build-cuda build-rocm
-  kernfit unused functions tracing-on tracing-off --version-script exports.map --keep 'plugin_*'")]
-struct Functions {
+/// The options of [`unused_functions`].
+#[derive(Clone, Debug, Default, clap::Args)]
+#[non_exhaustive]
+pub struct UnusedFunctionsOptions {
     /// A folder of ELF objects and archives for each configuration
     #[arg(value_name = "BUILD_DIR", required = true)]
-    folders: Vec<PathBuf>,
+    pub folders: Vec<PathBuf>,
     /// The linker version script that says what is exported; repeatable
     #[arg(long = "version-script", value_name = "FILE")]
-    scripts: Vec<PathBuf>,
+    pub version_scripts: Vec<PathBuf>,
     /// Count the functions that match as used: a mangled or C++ name, with * and ?; repeatable
     #[arg(long, value_name = "PATTERN")]
-    keep: Vec<String>,
+    pub keep: Vec<String>,
     /// Which functions other software may call
     #[arg(
         long,
         value_enum,
-        default_value = "auto",
+        default_value_t,
         ignore_case = true,
-        conflicts_with = "scripts"
+        conflicts_with = "version_scripts"
     )]
-    exports: Exports,
+    pub exports: Exports,
+    /// Show every finding and row, and not just the telling ones
+    #[arg(long)]
+    pub all: bool,
+    /// How the findings are weighed
     #[command(flatten)]
-    detail: Detail,
-    #[command(flatten)]
-    weighing: Weighing,
-    #[command(flatten)]
-    output: Output,
+    pub weighing: Weighing,
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Exports {
+/// Which functions other software may call.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+#[non_exhaustive]
+pub enum Exports {
     /// What the linked files in the folder export; without any, all of default visibility
+    #[default]
     Auto,
     /// All of default visibility, as for a static library
     Visible,
@@ -79,76 +62,64 @@ enum Exports {
     None,
 }
 
-/// The kernels that a workload's traces show, and those that they do not
-#[derive(clap::Args)]
-#[command(after_help = "\
-Examples:
-  kernfit unused kernels some.whl --trace train.json.gz serve.json.gz
-  nsys stats --report cuda_gpu_kern_sum --format csv run.nsys-rep | kernfit unused kernels .venv --trace -")]
-struct Kernels {
+/// The options of [`unused_kernels`].
+#[derive(Clone, Debug, Default, clap::Args)]
+#[non_exhaustive]
+pub struct UnusedKernelsOptions {
     /// Files, folders, URLs, requirements such as torch==2.7.1, docker://IMAGE, or - for standard input
     #[arg(value_name = "INPUT", required_unless_present = "requirements")]
-    paths: Vec<PathBuf>,
+    pub inputs: Vec<PathBuf>,
     /// PyTorch profiler traces, or kernel CSV files of Nsight Systems or rocprof; - is standard input
     #[arg(long = "trace", value_name = "FILE", required = true, num_args = 1..)]
-    traces: Vec<PathBuf>,
+    pub traces: Vec<PathBuf>,
+    /// Show every finding and row, and not just the telling ones
+    #[arg(long)]
+    pub all: bool,
+    /// A requirements file, pylock.toml or uv.lock, as the environment that it would make; repeatable
+    #[arg(short, long, value_name = "FILE", help_heading = "Inputs")]
+    pub requirements: Vec<PathBuf>,
+    /// How the inputs are read
     #[command(flatten)]
-    detail: Detail,
+    pub reading: Reading,
+    /// How the findings are weighed
     #[command(flatten)]
-    requirements: RequirementFiles,
-    #[command(flatten)]
-    reading: Reading,
-    #[command(flatten)]
-    weighing: Weighing,
-    #[command(flatten)]
-    output: Output,
+    pub weighing: Weighing,
 }
 
-impl Args {
-    pub fn run(self) -> anyhow::Result<u8> {
-        match self.question {
-            Question::Functions(args) => args.run(),
-            Question::Kernels(args) => args.run(),
-        }
-    }
+/// The functions that no configuration calls.
+pub fn unused_functions(options: &UnusedFunctionsOptions) -> Result<FunctionsReport, Error> {
+    let script = |path: &PathBuf| {
+        VersionScript::parse(&files::read_text(path, MOST_MEGABYTES)?)
+            .about(ErrorKind::Input, path.display())
+    };
+    let question = Options {
+        exports: match options.exports {
+            Exports::Auto => functions::Exports::Auto,
+            Exports::Visible => functions::Exports::Visible,
+            Exports::None => functions::Exports::None,
+        },
+        scripts: options
+            .version_scripts
+            .iter()
+            .map(script)
+            .collect::<Result<_, _>>()?,
+        keep: options
+            .keep
+            .iter()
+            .map(|pattern| WildMatch::new(pattern.trim()))
+            .collect(),
+        all: options.all,
+    };
+    let policy = options.weighing.read_policy()?;
+    Ok(policy.applied_to(FunctionsReport::new(&options.folders, &question)))
 }
 
-fn read_script(path: &Path) -> anyhow::Result<VersionScript> {
-    let text = kernfit_archive::read_text_file(path, MOST_MEGABYTES)?;
-    Ok(VersionScript::parse(&text)?)
-}
-
-impl Functions {
-    fn run(self) -> anyhow::Result<u8> {
-        let script = |path: &PathBuf| read_script(path).with_context(|| path.display().to_string());
-        let options = Options {
-            exports: match self.exports {
-                Exports::Auto => functions::Exports::Auto,
-                Exports::Visible => functions::Exports::Visible,
-                Exports::None => functions::Exports::None,
-            },
-            scripts: self.scripts.iter().map(script).collect::<Result<_, _>>()?,
-            keep: self
-                .keep
-                .iter()
-                .map(|it| WildMatch::new(it.trim()))
-                .collect(),
-            all: self.detail.all,
-        };
-        let policy = self.weighing.read_policy()?;
-        self.output
-            .report(&policy.applied_to(FunctionsReport::new(&self.folders, &options)))
-    }
-}
-
-impl Kernels {
-    fn run(self) -> anyhow::Result<u8> {
-        let policy = self.weighing.read_policy()?;
-        let workload = traces::read(&self.traces)?;
-        let inventory = self
-            .reading
-            .read(&self.paths, &self.requirements.files, Depth::Kernels);
-        let report = KernelsReport::new(&inventory, &workload, self.detail.all);
-        self.output.report(&policy.applied_to(report))
-    }
+/// The kernels that a workload's traces show, and those that they do not.
+pub fn unused_kernels(options: &UnusedKernelsOptions) -> Result<KernelsReport, Error> {
+    let policy = options.weighing.read_policy()?;
+    let workload = traces::read(&options.traces)?;
+    let inventory = options
+        .reading
+        .read(&options.inputs, &options.requirements, Depth::Kernels)?;
+    Ok(policy.applied_to(KernelsReport::new(&inventory, &workload, options.all)))
 }

@@ -1,6 +1,7 @@
 //! The program as users run it, on fixtures that real compilers made. One module per command.
 #![allow(clippy::unwrap_used)]
 
+mod answers;
 mod cache;
 mod cancelling;
 mod check;
@@ -10,23 +11,28 @@ mod damage;
 mod diff;
 mod docs;
 mod environments;
+mod find;
 mod fleets;
 mod gpus;
+mod imports;
 mod inspect;
 mod limits;
 mod locks;
 mod making;
+mod pasted;
 mod plan;
 mod policy;
 mod project;
 mod real_packages;
 mod registries;
+mod released_interface;
 mod rules;
 mod server;
 mod slim;
 mod slim_packages;
 mod stacks;
 mod support;
+mod support_tables;
 mod time;
 mod time_files;
 mod unused;

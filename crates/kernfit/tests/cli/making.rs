@@ -20,10 +20,10 @@ pub fn fixture(name: &str) -> String {
 }
 
 pub fn fixture_bytes(name: &str) -> Vec<u8> {
-    fs::read(repository().join(fixture(name))).unwrap()
+    fs::read(repository().join("tests/fixtures").join(name)).unwrap()
 }
 
-/// A content that starts with `@` names a fixture.
+/// A content that starts with `@` names a fixture, or any file by its absolute path.
 pub fn members(files: &[(&str, &str)]) -> Members {
     let member = |(path, content): &(&str, &str)| {
         let bytes = content

@@ -6,22 +6,25 @@ use serde_json::Value;
 
 use crate::{
     docs::assert_current,
+    imports,
     making::{SAMPLE, Scratch, check},
     support::{assert_follows, each, json, kernfit, repository},
 };
 
-const LAYERS: [&[&str]; 7] = [
+const LAYERS: [&[&str]; 9] = [
     &["target", "archive", "report"],
     &["code", "trace", "config"],
     &["scan", "plan"],
     &["remote"],
     &["judge"],
     &["check", "slim", "time", "ci", "unused"],
+    &["find"],
     &[""],
+    &["python"],
 ];
 
 #[test]
-fn a_crate_depends_only_on_lower_layers() {
+fn a_crate_depends_only_on_lower_layers_and_its_modules_form_no_circle() {
     let layer = |name: &str| {
         let name = name.strip_prefix("kernfit")?.trim_start_matches('-');
         Some(
@@ -32,7 +35,10 @@ fn a_crate_depends_only_on_lower_layers() {
         )
     };
     for folder in fs::read_dir(repository().join("crates")).unwrap() {
-        let manifest = fs::read_to_string(folder.unwrap().path().join("Cargo.toml")).unwrap();
+        let folder = folder.unwrap().path();
+        let circles = imports::circles(&folder.join("src"));
+        assert!(circles.is_empty(), "{}: {circles:#?}", folder.display());
+        let manifest = fs::read_to_string(folder.join("Cargo.toml")).unwrap();
         let manifest: toml::Table = manifest.parse().unwrap();
         let name = manifest["package"]["name"].as_str().unwrap();
         for dependency in manifest["dependencies"].as_table().unwrap().keys() {
@@ -42,6 +48,21 @@ fn a_crate_depends_only_on_lower_layers() {
             );
         }
     }
+}
+
+#[test]
+fn a_circle_is_seen_through_aliases_and_names_that_are_passed_on() {
+    let scratch = Scratch::new();
+    scratch.file("src/lib.rs", "mod a;\nmod b;\nmod c;\npub use a::A;\n");
+    scratch.file("src/a.rs", "use crate::b;\nfn f() { b::g() }\n");
+    scratch.file("src/b/mod.rs", "mod inner;\npub use inner::g;\n");
+    scratch.file("src/b/inner.rs", "use crate::{\n    A,\n    c::C,\n};\n");
+    scratch.file("src/c.rs", "// use crate::A;\n");
+    let circles = imports::circles(scratch.path("src").as_ref());
+    assert_eq!(
+        Vec::from_iter(circles),
+        ["/a uses /b/inner", "/b/inner uses /a"]
+    );
 }
 
 fn assert_valid(schema: &str, instance: &Value) {
@@ -60,6 +81,8 @@ fn reports_and_configurations_follow_their_schemas() {
         "time --log tests/stored/time-1.json --what-if 8.0 --what-if 8.6".to_owned(),
         "ci examples/ci --gpu B200".to_owned(),
         "plan --config examples/cmake/kernfit.toml".to_owned(),
+        "find torch torchvision --gpu P100 --python 3.11 --platform linux --offline".to_owned(),
+        format!("support {SAMPLE} torch"),
         "rules".to_owned(),
         "gpus --gpus-from tests/fleets/nodes.json".to_owned(),
     ] {

@@ -11,6 +11,10 @@ const MARKUP: &str = "<img src=x onerror=alert(1)>.so";
 
 /// The page after its script has run, and after `probe` has.
 fn in_chromium(scratch: &TempDir, page: &str, probe: &str) -> String {
+    in_a_window(500, scratch, page, probe)
+}
+
+fn in_a_window(width: u32, scratch: &TempDir, page: &str, probe: &str) -> String {
     let path = scratch.path().join("report.html");
     let probe = format!("<script>document.title = 'probe: ' + eval({probe:?})</script></body>");
     let page = page.replace(
@@ -24,7 +28,7 @@ fn in_chromium(scratch: &TempDir, page: &str, probe: &str) -> String {
         "--no-sandbox",
         "--disable-gpu",
         "--disable-background-networking",
-        "--window-size=500,900",
+        &format!("--window-size={width},900"),
         "--dump-dom",
     ]);
     chromium.arg(format!(
@@ -52,7 +56,7 @@ fn pages_keep_names_as_text_and_fit_a_phone() {
         .unwrap();
     }
     let folder = folder.to_str().unwrap();
-    let probe = "document.querySelectorAll('details').forEach(it => it.open = true); \
+    let probe = "document.querySelectorAll('details').forEach(cell => { cell.name = ''; cell.open = true }); \
         [document.images.length, document.body.innerText.includes('onerror'), \
         document.documentElement.scrollWidth <= innerWidth].join()";
     for command in [
@@ -90,5 +94,63 @@ fn the_treemap_zooms_down_to_kernels() {
     assert_eq!(
         in_chromium(&TempDir::new().unwrap(), &page, probe),
         "false,true"
+    );
+}
+
+#[test]
+#[ignore = "needs the vendors' tools: run scripts/toolchain-tests"]
+fn twenty_kinds_of_node_fit_and_an_opened_cell_moves_no_column() {
+    let scratch = TempDir::new().unwrap();
+    let names = [
+        "Tesla T4",
+        "NVIDIA A100-SXM4-80GB",
+        "NVIDIA H100 80GB HBM3",
+        "NVIDIA GeForce RTX 5090",
+        "Tesla V100-PCIE-32GB",
+    ];
+    let drivers = ["470.182.03", "535.104.05", "570.133.20", "580.95.05"];
+    let fleet: String = names
+        .iter()
+        .flat_map(|name| drivers.map(|driver| format!("{name}, {driver}\n")))
+        .collect();
+    let path = scratch.path().join("fleet.csv");
+    fs::write(&path, fleet).unwrap();
+    let inputs = [
+        "tests/inventories/torch-2.8.0.json",
+        "tests/inventories/xformers-0.0.32.post2.json",
+    ];
+    let page = kernfit([
+        "check",
+        inputs[0],
+        inputs[1],
+        "--format",
+        "html",
+        "--gpus-from",
+        path.to_str().unwrap(),
+    ])
+    .stdout;
+    let probe = "const table = document.querySelector('.matrix'); \
+        const edges = () => [...table.rows[0].cells].map(cell => cell.getBoundingClientRect().right); \
+        const before = edges(); \
+        table.querySelector('details').open = true; \
+        [before.length, before.at(-1) <= innerWidth, table.parentElement.scrollWidth <= table.parentElement.clientWidth, \
+        String(edges()) == String(before)].join()";
+    assert_eq!(
+        in_a_window(1300, &scratch, &page, probe),
+        "21,true,true,true"
+    );
+}
+
+#[test]
+#[ignore = "needs the vendors' tools: run scripts/toolchain-tests"]
+fn the_picker_shows_the_answer_for_the_chosen_gpu() {
+    let page = kernfit(["support", "torch>=2.7.1,<=2.8.0", "--format", "html"]).stdout;
+    let probe = "const list = document.querySelector('select'); \
+        [...list.options].find(option => option.text.endsWith('GTX 1080 Ti')).selected = true; \
+        list.onchange(); \
+        [...document.querySelectorAll('.picker > div:not([hidden]) :is(dt, dd)')].map(cell => cell.innerText).join()";
+    assert_eq!(
+        in_chromium(&TempDir::new().unwrap(), &page, probe),
+        "torch 2.8.0,no,torch 2.7.1,yes; it needs driver 525 or later"
     );
 }

@@ -2,7 +2,9 @@
 //! them as ignored; `scripts/toolchain-tests` installs the tools and runs them. A missing tool fails.
 #![allow(clippy::unwrap_used)]
 
+mod catalogue;
 mod ci;
+mod find;
 mod html;
 mod loader;
 #[allow(dead_code, reason = "shared with the command-line tests")]
@@ -10,6 +12,9 @@ mod loader;
 mod making;
 mod plan;
 mod remote;
+#[allow(dead_code, reason = "shared with the command-line tests")]
+#[path = "../cli/server.rs"]
+mod server;
 mod slim;
 mod slim_links;
 #[allow(dead_code, reason = "shared with the command-line tests")]

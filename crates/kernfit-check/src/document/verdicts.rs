@@ -1,0 +1,150 @@
+//! The report of `check`: the answer, the reason, the fix, and what was not looked at.
+
+use std::collections::HashSet;
+
+use kernfit_report::{Block, Document, Finding, Severity, rules, text, words};
+use kernfit_target::Verdict;
+
+use super::{
+    facts::{floor_fact, package_facts},
+    headlines,
+    selection::{Selection, is_telling},
+    tables::{gpu_table, matrix, package_table},
+};
+use crate::{CheckReport, GpuResult};
+
+/// An answer for one GPU is meant to be taken in at a glance.
+const MOST_LINES_FAILING: usize = 15;
+const MOST_LINES_WORKING: usize = 8;
+
+pub(crate) fn check(report: &CheckReport) -> Document {
+    let mut top = Document::new(format!("kernfit check: {}", report.subject));
+    headlines::policy(&mut top, report);
+    let details = match &report.results[..] {
+        [] => Vec::new(),
+        [result] => {
+            headlines::one_gpu(&mut top, report, result);
+            details_of(report, result)
+        }
+        results => {
+            let (tone, label, text) =
+                headlines::summary(results, &report.subject, report.counts_nodes);
+            top.headline(tone, label, text);
+            top.table(gpu_table(results, &report.findings));
+            Vec::from_iter(matrix(report).map(Block::Table))
+        }
+    };
+    top.blocks.extend(if report.all {
+        details
+    } else {
+        vec![Block::Aside(details)]
+    });
+    let mut selection = Selection::of(&report.findings, report.all, |finding| {
+        is_telling(report, finding)
+    });
+    match report.results.len() == 1 && !report.all {
+        true => briefly(report, &top, &mut selection),
+        false => assemble(report, &top, &selection, true),
+    }
+}
+
+fn details_of(report: &CheckReport, result: &GpuResult) -> Vec<Block> {
+    let (table, mut facts) = match &result.packages[..] {
+        [] => (None, Vec::new()),
+        [package] => (None, package_facts(package, report.scope)),
+        _ => (Some(package_table(report, result)), Vec::new()),
+    };
+    facts.extend(floor_fact(result).filter(|_| result.verdict < Verdict::Unknown));
+    facts.extend(
+        report
+            .config
+            .clone()
+            .map(|path| ("policy".to_owned(), path)),
+    );
+    let facts = (!facts.is_empty()).then_some(Block::Facts(facts));
+    table.map(Block::Table).into_iter().chain(facts).collect()
+}
+
+/// Leaves out evidence, empty lines and then the last findings, until the answer is short. The
+/// first finding always stays, and so does all that is not about the GPU.
+fn briefly(report: &CheckReport, top: &Document, selection: &mut Selection<'_>) -> Document {
+    let fails = report
+        .findings
+        .iter()
+        .any(|finding| finding.severity == Severity::Error)
+        || report.verdict > Some(Verdict::Jit);
+    let most = if fails {
+        MOST_LINES_FAILING
+    } else {
+        MOST_LINES_WORKING
+    };
+    let fits =
+        |document: &Document| text::render(document, text::USUAL_WIDTH).lines().count() <= most;
+    let is_kept = |position: usize, finding: &Finding| {
+        finding.allowed.is_some()
+            || (finding.gpu.is_none() && !finding.is(rules::CATALOGUE_STAND_IN))
+            || finding.is(rules::RUNTIME_UNUSED)
+            || (position == 0 && finding.severity != Severity::Note)
+    };
+    loop {
+        let plain = assemble(report, top, selection, false);
+        let tight = Document {
+            is_tight: true,
+            ..plain.clone()
+        };
+        let mut shown = selection.shown.iter().enumerate();
+        let last = shown.rfind(|(position, finding)| !is_kept(*position, finding));
+        let is_only_a_note = last.is_some_and(|(_, finding)| finding.severity == Severity::Note);
+        let forms = [assemble(report, top, selection, true), plain, tight];
+        // A note is not worth a cramped answer.
+        let worthy = &forms[..forms.len() - usize::from(is_only_a_note)];
+        match (worthy.iter().find(|form| fits(form)), last) {
+            (Some(form), _) => return form.clone(),
+            (None, Some((position, _))) => selection.hidden.push(selection.shown.remove(position)),
+            (None, None) => return forms[usize::from(!fails)].clone(),
+        }
+    }
+}
+
+fn assemble(
+    report: &CheckReport,
+    top: &Document,
+    selection: &Selection<'_>,
+    has_evidence: bool,
+) -> Document {
+    let mut document = top.clone();
+    for finding in &selection.shown {
+        let mut finding = (*finding).clone();
+        if !has_evidence && finding.gpu.is_some() {
+            finding.details.clear();
+        }
+        document.push(Block::finding(finding));
+    }
+    let closing = Vec::from_iter(
+        not_checked(report)
+            .into_iter()
+            .chain(selection.invitation()),
+    )
+    .join(" ");
+    document
+        .blocks
+        .extend((!closing.is_empty()).then_some(Block::Paragraph(closing)));
+    document
+}
+
+/// Of several GPUs, each may need another driver. The table has those.
+fn not_checked(report: &CheckReport) -> Option<String> {
+    let without_floor =
+        |what: &String| match what.split_once("(it needs ").zip(what.rsplit_once("; ")) {
+            Some(((start, _), (_, end))) if report.results.len() > 1 => format!("{start}({end}"),
+            _ => what.clone(),
+        };
+    let mut seen = HashSet::new();
+    let all = report
+        .results
+        .iter()
+        .flat_map(|result| &result.not_checked)
+        .map(without_floor);
+    let distinct: Vec<_> = all.filter(|what| seen.insert(what.clone())).collect();
+    (!distinct.is_empty()).then(|| format!("Not checked: {}.", words::list(distinct)))
+}

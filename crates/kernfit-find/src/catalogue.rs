@@ -1,0 +1,224 @@
+//! The inventories of well-known wheels, which `scripts/catalogue` makes and the program carries.
+//!
+//! Each package has a table of its releases, and their inventories without symbol tables. All are of
+//! the wheels for Linux on x86-64.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    io::Read,
+    sync::{LazyLock, OnceLock},
+};
+
+use flate2::read::MultiGzDecoder;
+use kernfit_remote::{Locked, RemoteWheel};
+use kernfit_scan::{Inventory, canonical};
+use pep440_rs::Version;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+/// Wheels of one release for two Pythons differ in size by less than this share.
+const SIBLING_SIZE_TOLERANCE: f64 = 0.05;
+
+struct Shard {
+    name: &'static str,
+    releases: &'static str,
+    inventories: &'static [u8],
+}
+
+static SHARDS: &[Shard] = include!(concat!(env!("OUT_DIR"), "/shards.rs"));
+
+/// One release of a package, by one of its wheels.
+#[derive(Debug)]
+pub struct Release {
+    /// The package's canonical name.
+    pub name: &'static str,
+    /// Its version.
+    pub version: Version,
+    /// The wheel that was read.
+    pub file: &'static str,
+    /// That wheel's hash, in hexadecimal.
+    pub sha256: &'static str,
+    /// The versions of Python that it has a wheel for. Empty for a package that is only a dependency.
+    pub pythons: Vec<&'static str>,
+    /// The GPU packages that uv chose for it, as `name==version`.
+    brings: &'static str,
+    inventory: OnceLock<Inventory>,
+}
+
+struct Package {
+    /// The newest first.
+    releases: Vec<Release>,
+    packed: &'static [u8],
+    /// The text of each inventory, by the hash of its wheel.
+    unpacked: OnceLock<HashMap<String, Box<RawValue>>>,
+}
+
+fn packages() -> &'static BTreeMap<&'static str, Package> {
+    static PACKAGES: LazyLock<BTreeMap<&str, Package>> = LazyLock::new(|| {
+        let package = |shard: &Shard| {
+            let rows = shard.releases.lines();
+            let mut releases: Vec<_> = rows.map(|row| Release::new(shard.name, row)).collect();
+            releases.sort_by(|first, second| second.version.cmp(&first.version));
+            Package {
+                releases,
+                packed: shard.inventories,
+                unpacked: OnceLock::new(),
+            }
+        };
+        let named = SHARDS.iter().map(|shard| (shard.name, package(shard)));
+        named.collect()
+    });
+    &PACKAGES
+}
+
+impl Package {
+    fn inventory_text(&self, sha256: &str) -> &str {
+        #[derive(Deserialize)]
+        struct Entry {
+            sha256: String,
+            inventory: Box<RawValue>,
+        }
+        let unpack = || {
+            let mut text = String::new();
+            MultiGzDecoder::new(self.packed)
+                .read_to_string(&mut text)
+                .expect("a built-in shard is whole");
+            let entry = |line| serde_json::from_str::<Entry>(line).expect("an entry is JSON");
+            let entries = text.lines().map(entry);
+            entries
+                .map(|entry| (entry.sha256, entry.inventory))
+                .collect()
+        };
+        self.unpacked.get_or_init(unpack)[sha256].get()
+    }
+}
+
+/// Every release of every package.
+pub fn all() -> impl Iterator<Item = &'static Release> {
+    packages().values().flat_map(|package| &package.releases)
+}
+
+/// The releases of the package with this canonical name, the newest first.
+pub fn releases(name: &str) -> &'static [Release] {
+    let package = packages().get(name);
+    package.map_or(&[], |package| &package.releases)
+}
+
+/// One release, if it is there.
+pub fn release(name: &str, version: &Version) -> Option<&'static Release> {
+    let mut releases = releases(name).iter();
+    releases.find(|release| release.version == *version)
+}
+
+/// Whether the package is there for its own sake, and not only as another's dependency.
+pub fn covers(name: &str) -> bool {
+    let mut releases = releases(name).iter();
+    releases.any(|release| !release.pythons.is_empty())
+}
+
+/// Whether it is a dependency that was read, and has nothing to do with GPUs.
+pub fn has_no_gpu_code(name: &str) -> bool {
+    let mut names = include_str!("../catalogue/without-gpu-code.txt").lines();
+    names.any(|listed| listed == name)
+}
+
+/// The entry of `wheel` itself, or else of the same release's wheel for another Python.
+pub fn entry_for(wheel: &RemoteWheel) -> Option<&'static Release> {
+    let name = canonical(wheel.file_name.split('-').next()?);
+    let mut releases = releases(&name).iter();
+    releases.find(|release| release.is(wheel) || release.is_sibling_of(wheel))
+}
+
+impl Release {
+    fn new(name: &'static str, row: &'static str) -> Self {
+        let cells: Vec<_> = row.split('\t').collect();
+        let [version, file, sha256, pythons, brings] = cells[..] else {
+            panic!("a built-in row has every column");
+        };
+        Self {
+            name,
+            version: version.parse().expect("a built-in version is well formed"),
+            file,
+            sha256,
+            pythons: pythons.split_whitespace().collect(),
+            brings,
+            inventory: OnceLock::new(),
+        }
+    }
+
+    /// What reading the wheel gave.
+    pub fn inventory(&self) -> &Inventory {
+        self.inventory.get_or_init(|| {
+            let text = packages()[self.name].inventory_text(self.sha256);
+            kernfit_scan::listing::load(text).expect("a built-in inventory opens")
+        })
+    }
+
+    /// The package in that inventory.
+    pub(crate) fn package(&self) -> &kernfit_scan::Package {
+        let mut packages = self.inventory().all_packages();
+        packages.next().expect("a wheel is a package")
+    }
+
+    /// The GPU packages that an installer took with it when it was catalogued.
+    pub fn brings(&self) -> impl Iterator<Item = &'static Release> + use<> {
+        self.brings.split_whitespace().filter_map(|pin| {
+            let (name, version) = pin.split_once("==")?;
+            release(name, &version.parse().ok()?)
+        })
+    }
+
+    /// Whether it has a wheel for this version of Python, such as `3.12`.
+    pub(crate) fn is_for_python(&self, python: Option<&str>) -> bool {
+        self.pythons.is_empty() || python.is_none_or(|python| self.pythons.contains(&python))
+    }
+
+    /// Whether its metadata lets `other` be installed beside it.
+    pub(crate) fn admits(&self, other: &str, version: &Version) -> bool {
+        let requirements = self.package().requirements.iter();
+        let mut ranges = requirements
+            .filter(|required| required.name == other)
+            .map(|required| required.versions.parse::<pep440_rs::VersionSpecifiers>())
+            .peekable();
+        // A name stands on several lines where its versions depend on the platform.
+        ranges.peek().is_none() || ranges.flatten().any(|range| range.contains(version))
+    }
+
+    /// As a resolver would give it, with no address.
+    pub(crate) fn locked(&self) -> Locked {
+        Locked {
+            name: self.name.to_owned(),
+            version: Some(self.version.to_string()),
+            wheel: Some(RemoteWheel {
+                url: String::new(),
+                file_name: self.file.to_owned(),
+                size: None,
+                sha256: Some(self.sha256.to_owned()),
+            }),
+            is_the_project: false,
+        }
+    }
+
+    /// Whether `wheel` is the very file that was read.
+    pub fn is(&self, wheel: &RemoteWheel) -> bool {
+        wheel.sha256.as_deref() == Some(self.sha256)
+    }
+
+    /// Whether the two names differ in their Python and in nothing else, and the sizes are close.
+    fn is_sibling_of(&self, wheel: &RemoteWheel) -> bool {
+        fn without_python(file: &str) -> Option<(String, &str)> {
+            let [platform, _abi, _python, release] = Vec::from_iter(file.rsplitn(4, '-'))[..]
+            else {
+                return None;
+            };
+            Some((release.to_lowercase(), platform))
+        }
+        let is_as_large = |size: u64| {
+            let own = self.inventory().inputs[0].bytes as f64;
+            (own - size as f64).abs() <= own * SIBLING_SIZE_TOLERANCE
+        };
+        self.file != wheel.file_name
+            && without_python(self.file) == without_python(&wheel.file_name)
+            && wheel.size.is_none_or(is_as_large)
+    }
+}

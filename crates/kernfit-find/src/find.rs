@@ -1,0 +1,405 @@
+//! From a question to its report: the configured index first, and then the vendors' own.
+
+use kernfit_check::CheckReport;
+use kernfit_remote::Locked;
+use kernfit_report::{Finding, Severity, rules, words};
+use kernfit_scan::canonical;
+use kernfit_target::Verdict;
+use pep440_rs::Version;
+
+use crate::{
+    Error, Question, Reader, catalogue, hints,
+    report::{Alternative, Basis, FindReport, PassedOver, Pin},
+    search::{Found, Search, exclusions::version_of, is_pinned, source::Source},
+    vendor::{self, VendorAnswer},
+    wanted::Wanted,
+};
+
+/// The newest set of the question's packages that passes `check` on all its GPUs.
+pub fn find(question: &Question, reader: &Reader) -> Result<FindReport, Error> {
+    let is_covered = |wanted: &Wanted| catalogue::covers(&wanted.name) && wanted.extras.is_empty();
+    let is_catalogued = reader.uses_catalogue() && question.wanted.iter().all(is_covered);
+    let source = match reader.options().offline && is_catalogued {
+        true => Source::Catalogue(question.python.clone()),
+        false => Source::Uv(kernfit_remote::Resolver {
+            skip: reader.options().skip.clone(),
+            ..reader.options().resolver()
+        }),
+    };
+    answer(question, &source, reader)
+}
+
+pub(crate) fn answer(
+    question: &Question,
+    source: &Source,
+    reader: &Reader,
+) -> Result<FindReport, Error> {
+    let mut search = Search::new(question, source.clone(), reader);
+    let can_search = question.system == Some("linux") || matches!(source, Source::Uv(_));
+    let configured = if can_search { search.run(&[])? } else { None };
+    let is_newer = |index: &crate::declared::VendorIndex, release: &Version| {
+        configured
+            .as_ref()
+            .filter(|_| !question.prefers_vendor_index)
+            .is_none_or(|found| {
+                let lead = found
+                    .set
+                    .iter()
+                    .find(|package| package.name == index.lead());
+                lead.and_then(version_of)
+                    .is_some_and(|own| !own.is_local() && own < *release)
+            })
+    };
+    let mut from_vendor = vendor::declared_answer(question, &search.newest, source, is_newer)?;
+    let mut report = FindReport::empty(question);
+    if configured.is_some() && !question.prefers_vendor_index {
+        let alternative = |answer: VendorAnswer| {
+            let pins = pins(&answer.found, None, Some(&answer), question, reader);
+            Alternative {
+                install: install_line(&pins, Some(&answer), question),
+                pins,
+                vendor: answer.build.index.vendor.to_owned(),
+            }
+        };
+        report
+            .alternatives
+            .extend(from_vendor.take().map(alternative));
+    }
+    let from_vendor = from_vendor
+        .map(|declared| vendor::confirmed(declared, question, source, reader))
+        .transpose()?
+        .flatten();
+    let found = from_vendor
+        .as_ref()
+        .map(|answer| &answer.found)
+        .or(configured.as_ref());
+    report.passed_over = passed_over(question, &search, found, from_vendor.as_ref());
+    report.findings.extend(not_read(&search, found, question));
+    let Some(found) = found else {
+        if search.without_wheel().count() < question.wanted.len() {
+            report
+                .findings
+                .push(hints::no_working_set(question, &search));
+            report.verdict = Verdict::Fails;
+        }
+        return Ok(report);
+    };
+    let checked = check(found, question);
+    report.pins = pins(
+        found,
+        Some((&search, &checked)),
+        from_vendor.as_ref(),
+        question,
+        reader,
+    );
+    report.install = Some(install_line(&report.pins, from_vendor.as_ref(), question));
+    report.index = from_vendor.as_ref().map(|answer| answer.build.address());
+    let is_further = |package: &&Locked| {
+        report.pins.iter().all(|pin| pin.name != package.name)
+            && found
+                .inventory
+                .all_packages()
+                .any(|judged| canonical(&judged.name) == package.name)
+    };
+    let dependencies = found
+        .set
+        .iter()
+        .filter(is_further)
+        .map(|package| pin(package, Some(&checked), false, question, reader));
+    report.dependencies = dependencies.collect();
+    report.findings.extend(
+        checked
+            .findings
+            .into_iter()
+            .filter(|finding| finding.severity != Severity::Note),
+    );
+    report
+        .findings
+        .extend(from_vendor.as_ref().and_then(declared_note));
+    report.findings.extend(machine_code_note(&search));
+    report
+        .findings
+        .extend(reader.stand_in_note(&found.inventory));
+    report.verdict = checked.verdict.unwrap_or(Verdict::Unknown);
+    report.results = checked.results;
+    Ok(report)
+}
+
+fn check(found: &Found, question: &Question) -> CheckReport {
+    let question = kernfit_check::Question {
+        gpus: question.gpus.clone(),
+        ..Default::default()
+    };
+    kernfit_check::check(&found.inventory, &question)
+}
+
+/// The named packages, the frameworks, and those that an installer would otherwise take too new.
+fn pins(
+    found: &Found,
+    judged: Option<(&Search<'_>, &CheckReport)>,
+    vendor: Option<&VendorAnswer>,
+    question: &Question,
+    reader: &Reader,
+) -> Vec<Pin> {
+    let exclusions = judged
+        .into_iter()
+        .flat_map(|(search, _)| &search.exclusions.constraints);
+    let constrained: Vec<_> = exclusions
+        .chain(&found.constraints)
+        .map(|line| canonical(line))
+        .collect();
+    let needs_a_pin = |package: &&Locked| {
+        let is_framework = found
+            .inventory
+            .all_packages()
+            .any(|judged| canonical(&judged.name) == package.name && judged.framework().is_some());
+        let is_of_the_vendor =
+            vendor.is_some_and(|answer| answer.build.index.packages.contains(&&*package.name));
+        let was_held_back =
+            constrained.contains(&package.name) && !is_pinned(&found.inventory, &package.name);
+        package.wheel.is_some()
+            && (question.wanted(&package.name).is_some()
+                || is_framework
+                || is_of_the_vendor
+                || was_held_back)
+    };
+    let mut packages: Vec<_> = found.set.iter().filter(needs_a_pin).collect();
+    packages.sort_by_key(|package| {
+        question
+            .names()
+            .iter()
+            .position(|name| *name == package.name)
+            .unwrap_or(usize::MAX)
+    });
+    let is_declared = vendor.is_some_and(|answer| answer.is_declared);
+    let own_check = judged.is_none().then(|| check(found, question));
+    let checked = judged.map(|(_, checked)| checked).or(own_check.as_ref());
+    packages
+        .into_iter()
+        .map(|package| pin(package, checked, is_declared, question, reader))
+        .collect()
+}
+
+fn pin(
+    package: &Locked,
+    checked: Option<&CheckReport>,
+    is_declared: bool,
+    question: &Question,
+    reader: &Reader,
+) -> Pin {
+    let results = checked.into_iter().flat_map(|report| &report.results);
+    let judged = results
+        .flat_map(|result| &result.packages)
+        .filter(|judged| canonical(&judged.name) == package.name);
+    let entry = package
+        .wheel
+        .as_ref()
+        .and_then(|wheel| Some((wheel, reader.entry_for(wheel)?)));
+    Pin {
+        name: package.name.clone(),
+        version: package.version.clone().unwrap_or_default(),
+        extras: question
+            .wanted(&package.name)
+            .map(|wanted| wanted.extras.clone())
+            .unwrap_or_default(),
+        verdict: judged
+            .map(|judged| judged.verdict)
+            .max()
+            .unwrap_or(Verdict::NotJudged),
+        basis: match entry {
+            _ if is_declared => Basis::Declared,
+            Some(_) => Basis::Catalogue,
+            None => Basis::Read,
+        },
+        stand_in: entry
+            .filter(|(wheel, entry)| !is_declared && !entry.is(wheel))
+            .map(|(_, entry)| entry.file.to_owned()),
+    }
+}
+
+fn install_line(pins: &[Pin], vendor: Option<&VendorAnswer>, question: &Question) -> String {
+    let mut arguments: Vec<_> = pins.iter().map(Pin::requirement).collect();
+    if let Some(VendorAnswer { build, .. }) = vendor {
+        let has_them_all = pins
+            .iter()
+            .all(|pin| build.index.packages.contains(&&*pin.name));
+        let flag = if has_them_all {
+            "--index-url"
+        } else {
+            "--extra-index-url"
+        };
+        arguments.extend([
+            flag.to_owned(),
+            kernfit_remote::without_secrets(&build.address()),
+        ]);
+    }
+    question.installer.pip("install", &arguments)
+}
+
+/// Why each release that is newer than the chosen one was not taken, the newest first.
+fn passed_over(
+    question: &Question,
+    search: &Search<'_>,
+    found: Option<&Found>,
+    vendor: Option<&VendorAnswer>,
+) -> Vec<PassedOver> {
+    let chosen = |name: &str| {
+        version_of(found?.set.iter().find(|package| package.name == name)?)
+            .map(Version::without_local)
+    };
+    let row = |name: &str, version: &str, reason: &str, was_judged| PassedOver {
+        name: name.to_owned(),
+        version: version.to_owned(),
+        reason: reason.to_owned(),
+        was_judged,
+    };
+    let excluded = search
+        .exclusions
+        .releases
+        .iter()
+        .map(|excluded| (&excluded.obstacle, excluded.was_judged));
+    let obstacles = excluded.chain(search.mismatches.iter().map(|obstacle| (obstacle, true)));
+    let mut rows: Vec<_> = obstacles
+        .map(|(obstacle, was_judged)| {
+            row(
+                &obstacle.package,
+                &obstacle.version,
+                &obstacle.reason,
+                was_judged,
+            )
+        })
+        .collect();
+    rows.extend(search.compiled_first.iter().map(|package| {
+        row(
+            &package.name,
+            package.version.as_deref().unwrap_or_default(),
+            "works, but only by compiling its kernels at first use",
+            true,
+        )
+    }));
+    for wanted in question.wanted.iter().filter(|_| found.is_some()) {
+        let is_tied_elsewhere = |release: &catalogue::Release| {
+            let mut set = found.iter().flat_map(|found| &found.set);
+            set.find(|other| {
+                catalogue::covers(&other.name)
+                    && version_of(other)
+                        .is_some_and(|version| !release.admits(&other.name, &version))
+            })
+        };
+        let known = catalogue::releases(&wanted.name).iter().map(|release| {
+            let reason = match (
+                release.is_for_python(question.python.as_deref()),
+                is_tied_elsewhere(release),
+            ) {
+                (false, _) => format!(
+                    "has no wheel for Python {}",
+                    question.python.as_deref().unwrap_or_default()
+                ),
+                (_, Some(other)) => format!("is made for another release of {}", other.name),
+                _ => "does not fit the other packages".to_owned(),
+            };
+            row(release.name, &release.version.to_string(), &reason, true)
+        });
+        let newest = search
+            .newest
+            .iter()
+            .filter(|package| package.name == wanted.name);
+        let newest = newest.map(|package| {
+            row(
+                &package.name,
+                package.version.as_deref().unwrap_or_default(),
+                "requires packages that do not fit or do not pass",
+                true,
+            )
+        });
+        rows.extend(known.chain(newest));
+    }
+    let is_news = |row: &PassedOver| {
+        let (wanted, chosen) = (question.wanted(&row.name), chosen(&row.name));
+        row.version.parse::<Version>().is_ok_and(|version| {
+            let is_newer = match &chosen {
+                // The configured index's build of the very release that the vendor has was passed over too.
+                Some(chosen) if vendor.is_some() => {
+                    version >= *chosen
+                        && (version > *chosen || !row.reason.starts_with("does not fit"))
+                }
+                Some(chosen) => version > *chosen,
+                None => found.is_none(),
+            };
+            is_newer && wanted.is_none_or(|wanted| wanted.admits(&version))
+        })
+    };
+    rows.retain(is_news);
+    let place = |row: &PassedOver| {
+        question
+            .names()
+            .iter()
+            .position(|name| *name == row.name)
+            .unwrap_or(usize::MAX)
+    };
+    rows.sort_by_cached_key(|row| {
+        (
+            place(row),
+            row.name.clone(),
+            std::cmp::Reverse(row.version.parse::<Version>().ok()),
+        )
+    });
+    rows.dedup_by(|later, first| (&later.name, &later.version) == (&first.name, &first.version));
+    rows
+}
+
+/// Packages that are only source code are left out of the command, since nothing is known of them.
+fn not_read(search: &Search<'_>, found: Option<&Found>, question: &Question) -> Vec<Finding> {
+    let of_others = found
+        .iter()
+        .flat_map(|found| &found.set)
+        .filter(|package| package.wheel.is_none());
+    let finding = |package: &Locked| {
+        let targets = words::list(question.gpus.iter().map(|gpu| gpu.device.own_target()));
+        let message = format!(
+            "{} has no wheel, so an installer builds it from source, and kernfit cannot tell whether that will work.",
+            package.name
+        );
+        let fix = format!(
+            "Install the other packages first, build it for {targets}, and then run `kernfit check`."
+        );
+        Finding::new(rules::PACKAGE_NOT_READ, message, fix).in_package(&package.name)
+    };
+    search
+        .without_wheel()
+        .chain(of_others)
+        .map(finding)
+        .collect()
+}
+
+fn declared_note(answer: &VendorAnswer) -> Option<Finding> {
+    let vendor = answer.build.index.vendor;
+    let message = format!(
+        "These wheels were not read, since {vendor}'s index was not reached. The answer rests on the GPUs that {vendor} declares for its {} build.",
+        answer.build.label
+    );
+    let note = Finding::new(
+        rules::DECLARED_BUILD,
+        message,
+        "Run `kernfit check` after you have installed them.",
+    );
+    answer
+        .is_declared
+        .then(|| note.with_details(vec![format!("source: {}", answer.build.source)]))
+}
+
+fn machine_code_note(search: &Search<'_>) -> Option<Finding> {
+    let newest = search.compiled_first.first()?;
+    let (name, version) = (&newest.name, newest.version.as_deref()?);
+    let message = format!(
+        "{name} {version} works too, but only by compiling its kernels at first use, which is slow. So a recent release with machine code for this hardware was chosen."
+    );
+    Some(
+        Finding::new(
+            rules::MACHINE_CODE_PREFERRED,
+            message,
+            format!("If you need the newest, ask for {name}=={version}."),
+        )
+        .in_package(name),
+    )
+}

@@ -1,0 +1,405 @@
+//! The one command that mends what `check` found. It comes from the catalogue, and needs no network.
+
+use std::{collections::BTreeSet, path::Path, sync::LazyLock};
+
+use kernfit_report::{
+    Finding, Severity,
+    rules::{self, Rule},
+    words,
+};
+use kernfit_scan::{Depth, InputKind, Inventory, Package, PackageKind, canonical};
+use kernfit_target::{Device, Gpu, Version, nvidia};
+use regex_lite::Regex;
+
+use crate::{
+    FindReport, Installer, Pin, Question, Reader, catalogue, find, install, pasted::Pasted,
+    search::source::Source, wanted::Wanted,
+};
+
+/// The errors that another release of a package may mend, where the package itself is unfit.
+const UNFIT: [Rule; 8] = [
+    rules::NO_CODE_FOR_GPU,
+    rules::DRIVER_TOO_OLD,
+    rules::PTX_TOO_NEW,
+    rules::WRONG_VENDOR,
+    rules::NO_GPU_CODE,
+    rules::CPU_ONLY_BUILD,
+    rules::COMPILER_DROPPED_GPU,
+    rules::COMPILER_TOO_NEW,
+];
+/// And where it does not fit the packages beside it.
+const MISMATCHED: [Rule; 4] = [
+    rules::REQUIREMENT_CONFLICT,
+    rules::SYMBOL_MISSING,
+    rules::LIBRARY_MISSING,
+    rules::COMPILER_TOO_OLD,
+];
+/// A longer list of GPUs is no command that anybody would paste.
+const MOST_GPUS: usize = 6;
+
+/// Gives each error of `findings` that other releases would mend the command that installs those,
+/// and writes every command for the installer of the environment that was checked.
+pub fn add_commands(findings: &mut [Finding], inventory: &Inventory, gpus: &[Gpu]) {
+    add(findings, inventory, gpus, Host::of(inventory));
+}
+
+/// Like [`add_commands`], for the environment of a pasted text, which says more than its files do.
+pub fn add_commands_for(
+    findings: &mut [Finding],
+    inventory: &Inventory,
+    gpus: &[Gpu],
+    pasted: &Pasted,
+) {
+    let system = ["linux", "windows"]
+        .into_iter()
+        .find(|system| *system == pasted.platform);
+    add(
+        findings,
+        inventory,
+        gpus,
+        Host {
+            python: pasted.python.clone(),
+            system,
+        },
+    );
+}
+
+/// What an environment's wheels are for.
+struct Host {
+    python: Option<String>,
+    system: Option<&'static str>,
+}
+
+impl Host {
+    /// By the names and the formats of its files.
+    fn of(inventory: &Inventory) -> Self {
+        static TAG: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r"(?:python3\.|cpython-3|[.-]cp3)(\d{1,2})\b").expect("the pattern is valid")
+        });
+        // The catalogue's wheels stand in for those of any Python.
+        let binaries = || {
+            inventory
+                .all_packages()
+                .flat_map(|package| &package.binaries)
+        };
+        let were_read = binaries().filter(|binary| binary.links.exports.is_some());
+        let mut paths = were_read
+            .map(|binary| &binary.path)
+            .chain(inventory.inputs.iter().map(|input| &input.path));
+        Self {
+            python: paths.find_map(|path| Some(format!("3.{}", &TAG.captures(path)?[1]))),
+            system: binaries().next().map_or(Some("linux"), |binary| {
+                match (&*binary.format, &*binary.machine) {
+                    ("elf", "x86_64") => Some("linux"),
+                    ("pe", "x86_64") => Some("windows"),
+                    _ => None,
+                }
+            }),
+        }
+    }
+}
+
+fn add(findings: &mut [Finding], inventory: &Inventory, gpus: &[Gpu], host: Host) {
+    let installer = match &inventory.inputs[..] {
+        [input, ..] if input.kind == InputKind::Environment => {
+            Installer::of(Path::new(&input.path))
+        }
+        _ => Installer::default(),
+    };
+    let is_mendable = |finding: &Finding| {
+        // A library that is merely absent already has the command that installs it.
+        let has_its_command = finding.is(rules::LIBRARY_MISSING) && finding.command.is_some();
+        finding.severity == Severity::Error
+            && UNFIT
+                .iter()
+                .chain(&MISMATCHED)
+                .any(|rule| finding.is(*rule))
+            && !has_its_command
+    };
+    let errors: Vec<_> = findings
+        .iter()
+        .filter(|finding| is_mendable(finding))
+        .collect();
+    let remedy = Case::new(&errors, inventory, gpus, host).and_then(|case| case.remedy(&installer));
+    for finding in findings {
+        match (&remedy, finding.command.clone()) {
+            (Some(remedy), _) if is_mendable(finding) => {
+                let advice = remedy
+                    .advice
+                    .clone()
+                    .unwrap_or_else(|| format!("{} {}", finding.advice(), remedy.lead_in));
+                finding.set_fix(advice, &remedy.command);
+            }
+            (_, Some(command)) => {
+                finding.set_fix(finding.advice().to_owned(), &installer.adapt(&command))
+            }
+            _ => {}
+        }
+    }
+}
+
+struct Remedy {
+    /// `None` where the finding's own advice stays, and `lead_in` follows it.
+    advice: Option<String>,
+    lead_in: &'static str,
+    command: String,
+}
+
+/// The packages that have to move, in one input.
+struct Case<'a> {
+    host: Host,
+    gpus: &'a [Gpu],
+    /// The frameworks first.
+    tied: Vec<&'a Package>,
+    culprits: BTreeSet<String>,
+    is_unfit: bool,
+}
+
+impl<'a> Case<'a> {
+    fn new(
+        errors: &[&Finding],
+        inventory: &'a Inventory,
+        gpus: &'a [Gpu],
+        host: Host,
+    ) -> Option<Self> {
+        let installable = || {
+            inventory
+                .all_packages()
+                .filter(|package| matches!(package.kind, PackageKind::Python | PackageKind::Conda))
+        };
+        let is_named_by = |package: &Package, error: &Finding| match &error.package {
+            Some(name) => *name == package.name,
+            None => {
+                package.framework().is_some()
+                    || (package.has_own_kernels() && !package.vendor_dependency)
+            }
+        };
+        let mut tied: Vec<_> = installable()
+            .filter(|package| errors.iter().any(|error| is_named_by(package, error)))
+            .collect();
+        let culprits = tied
+            .iter()
+            .map(|package| canonical(&package.name))
+            .collect();
+        let is_compiled = |package: &Package| {
+            !(package.binaries.is_empty() && package.files.is_empty()) && !package.vendor_dependency
+        };
+        let binds = |user: &Package, used: &Package| {
+            let is_pinned = user.requirements.iter().any(|required| {
+                used.answers_to(&required.name) && required.versions.starts_with("==")
+            });
+            is_compiled(user)
+                && user.site == used.site
+                && user.requires(used)
+                && (is_pinned || used.framework().is_some() && user.uses_torch)
+        };
+        loop {
+            let is_tied = |other: &&Package| {
+                tied.iter().all(|known| !std::ptr::eq(*known, *other))
+                    && tied.iter().any(|known| {
+                        binds(other, known) || (other.framework().is_some() && binds(known, other))
+                    })
+            };
+            let Some(more) = installable().find(is_tied) else {
+                break;
+            };
+            tied.push(more);
+        }
+        // A library that a package pins comes with that package.
+        let all = tied.clone();
+        tied.retain(|package| {
+            !(package.vendor_dependency && all.iter().any(|user| binds(user, package)))
+        });
+        tied.sort_by_key(|package| package.framework().is_none());
+        let is_unfit = errors
+            .iter()
+            .any(|error| error.follows.is_none() && UNFIT.iter().any(|rule| error.is(*rule)));
+        let is_one_environment = tied
+            .iter()
+            .all(|package| package.site == tied[0].site && package.artifact.is_none());
+        (!tied.is_empty() && is_one_environment).then_some(Self {
+            host,
+            gpus,
+            tied,
+            culprits,
+            is_unfit,
+        })
+    }
+
+    fn remedy(&self, installer: &Installer) -> Option<Remedy> {
+        if self
+            .tied
+            .iter()
+            .any(|package| package.kind == PackageKind::Conda)
+        {
+            return self.for_conda(installer);
+        }
+        let (covered, others): (Vec<&Package>, Vec<&Package>) = self
+            .tied
+            .iter()
+            .partition(|package| catalogue::covers(&canonical(&package.name)));
+        let is_answerable = others.is_empty() && !covered.is_empty();
+        // Other packages are built for the framework that is there, so it stays if it can.
+        let keeping = (!self.is_unfit).then_some(true).into_iter().chain([false]);
+        let mut reports = keeping
+            .filter(|_| is_answerable)
+            .filter_map(|keeps| self.ask(keeps, installer));
+        reports
+            .next()
+            .map(|report| self.installing(&report, installer))
+            .or_else(|| self.asking_find())
+    }
+
+    fn ask(&self, keeps_frameworks: bool, installer: &Installer) -> Option<FindReport> {
+        let wanted = |package: &&Package| match (&package.version, package.framework()) {
+            (Some(version), Some(_)) if keeps_frameworks => {
+                format!("{}=={version}", package.name).parse().ok()
+            }
+            _ => Some(Wanted::any_release_of(&package.name)),
+        };
+        let mut question = Question::about(
+            self.tied.iter().map(wanted).collect::<Option<_>>()?,
+            self.gpus,
+            self.host.system,
+        );
+        (question.python, question.installer) = (self.host.python.clone(), installer.clone());
+        let mut options = kernfit_remote::Options::new(Depth::Verdict).without_cache();
+        options.offline = true;
+        let report = find::answer(
+            &question,
+            &Source::Catalogue(question.python.clone()),
+            &Reader::new(options, true, None),
+        )
+        .ok()?;
+        // The catalogue may know less than the files themselves showed.
+        report
+            .pins
+            .iter()
+            .any(|pin| self.installed(pin) != Some(&pin.version))
+            .then_some(report)
+    }
+
+    fn installed(&self, pin: &Pin) -> Option<&String> {
+        let mut packages = self.tied.iter();
+        packages
+            .find(|package| canonical(&package.name) == pin.name)?
+            .version
+            .as_ref()
+    }
+
+    fn installing(&self, report: &FindReport, installer: &Installer) -> Remedy {
+        let mut command = report.install.clone().unwrap_or_default();
+        // To an installer, 2.7.1+cpu is 2.7.1 already.
+        let is_another_build = |pin: &&Pin| {
+            self.installed(pin)
+                .is_some_and(|own| own.starts_with(&format!("{}+", pin.version)))
+        };
+        if report.pins.iter().any(|pin| is_another_build(&pin)) {
+            let install = installer.pip("install", &[]);
+            command = command.replacen(&install, &format!("{install} --force-reinstall"), 1);
+        }
+        let moved = report
+            .pins
+            .iter()
+            .filter(|pin| self.installed(pin) != Some(&pin.version));
+        let moved = words::some_of(moved.map(|pin| format!("{} {}", pin.name, pin.version)), 3);
+        let advice = match report.index {
+            Some(_) => {
+                format!("Install {moved}, whose publisher declares support for this hardware.")
+            }
+            None if self.is_unfit => {
+                format!("Install {moved}, the newest that kernfit knows to work here.")
+            }
+            None => format!("Install {moved}, so that the packages fit together."),
+        };
+        Remedy {
+            advice: Some(advice),
+            lead_in: "",
+            command,
+        }
+    }
+
+    fn asking_find(&self) -> Option<Remedy> {
+        let mut arguments: Vec<_> = self
+            .tied
+            .iter()
+            .map(|package| match (&package.version, package.framework()) {
+                (Some(version), Some(_))
+                    if !self.is_unfit
+                        && !self.culprits.contains(&canonical(&package.name))
+                        && !version.contains('+') =>
+                {
+                    format!("{}=={version}", package.name)
+                }
+                _ => package.name.clone(),
+            })
+            .collect();
+        if !self.gpus.iter().all(|gpu| gpu.is_local) {
+            let names = self.gpus.iter().map(|gpu| match gpu.name.parse::<Gpu>() {
+                Ok(named) if named.device.own_target() == gpu.device.own_target() => {
+                    gpu.name.clone()
+                }
+                _ => gpu.device.own_target().to_string(),
+            });
+            let names = BTreeSet::from_iter(names);
+            let gpus = (names.len() <= MOST_GPUS).then_some(names)?;
+            arguments.extend(gpus.into_iter().flat_map(|name| ["--gpu".to_owned(), name]));
+            let drivers = self.gpus.iter().filter_map(|gpu| match &gpu.device {
+                Device::Nvidia { driver, .. } => driver.as_ref(),
+                _ => None,
+            });
+            let oldest = drivers.min_by_key(|driver| driver.version());
+            arguments.extend(
+                oldest
+                    .into_iter()
+                    .flat_map(|driver| ["--driver".to_owned(), driver.to_string()]),
+            );
+        }
+        Some(Remedy {
+            advice: None,
+            lead_in: "This command looks for a published release that works.",
+            command: install::line("kernfit find", &arguments),
+        })
+    }
+
+    /// conda-forge builds each release for several CUDA releases, and `cuda-version` chooses among them.
+    fn for_conda(&self, installer: &Installer) -> Option<Remedy> {
+        let (mut lowest, mut below) = (None, None::<Version>);
+        for gpu in self.gpus {
+            let Device::Nvidia { capability, .. } = gpu.device else {
+                return None;
+            };
+            let architecture = capability.architecture()?;
+            let driver_knows = gpu
+                .device
+                .loader_version()
+                .and_then(|driver| nvidia::toolkit_for_driver(driver.major));
+            let past_the_driver = driver_knows
+                .map(|toolkit| Version::new(toolkit.version.major, toolkit.version.minor + 1));
+            lowest = lowest.max(Some(architecture.first_toolkit));
+            below = [below, architecture.dropped_in, past_the_driver]
+                .into_iter()
+                .flatten()
+                .min();
+        }
+        let lowest =
+            lowest.filter(|lowest| self.is_unfit && below.is_none_or(|below| *lowest < below))?;
+        let bound = format!(
+            "cuda-version>={lowest}{}",
+            below.map_or(String::new(), |below| format!(",<{below}"))
+        );
+        let named = self
+            .tied
+            .iter()
+            .filter(|package| package.kind == PackageKind::Conda && package.has_own_kernels());
+        let specifications: Vec<_> = named
+            .map(|package| package.name.clone())
+            .chain([bound])
+            .collect();
+        Some(Remedy {
+            advice: Some("Have conda choose the builds for a CUDA release that suits this GPU and its driver, and then check again.".to_owned()),
+            lead_in: "",
+            command: installer.conda(&specifications),
+        })
+    }
+}

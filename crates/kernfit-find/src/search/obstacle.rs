@@ -1,0 +1,231 @@
+//! What keeps a release or a set from passing, and which way to go from there.
+
+use kernfit_judge::{Answer, Cause, Extent, Missing, Problem, judge};
+use kernfit_report::Severity;
+use kernfit_scan::{Inventory, Package, canonical};
+use kernfit_target::{Device, Floor, Gpu, Verdict, verdict::JudgedUnit};
+
+/// Which releases may do better.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Way {
+    /// The release has left the GPU or its driver behind.
+    Older,
+    /// The GPU is newer than the release. An older release helps only after a slip of its publisher.
+    Newer,
+    /// The release is for no GPU of this vendor.
+    OtherBuild,
+    /// Two releases do not fit together. Each of these constraints would part them.
+    Apart(Vec<String>),
+    /// The machine is at fault, and no release helps.
+    Nowhere,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Obstacle {
+    /// The canonical name of the package at fault. It is empty where there is none.
+    pub package: String,
+    pub version: String,
+    pub way: Way,
+    /// The rest of a sentence that begins with the release.
+    pub reason: String,
+    pub gpu: String,
+    /// The driver or ROCm release that would lift it.
+    pub floor: Option<Floor>,
+    /// What a build from source would need, where the source is open.
+    pub build_setting: Option<String>,
+}
+
+/// What keeps `inventory` from passing `check` on `gpus`.
+pub(crate) fn of_set(inventory: &Inventory, gpus: &[Gpu]) -> Vec<Obstacle> {
+    obstacles(inventory, gpus, |_| true)
+}
+
+/// What keeps one wheel from passing, whatever is installed beside it.
+pub(crate) fn of_wheel(inventory: &Inventory, gpus: &[Gpu]) -> Vec<Obstacle> {
+    let is_its_own = |cause: &Cause<'_>| match &cause.problem {
+        Problem::NoGpuCode(cpu_only) => !cpu_only.is_empty(),
+        Problem::NoCode(_)
+        | Problem::BelowLowestGpu { .. }
+        | Problem::IncludedWithoutCode { .. }
+        | Problem::Blocked { .. }
+        | Problem::UnknownRoute(_)
+        | Problem::WrongVendor(_) => true,
+        _ => false,
+    };
+    obstacles(inventory, gpus, is_its_own)
+}
+
+/// Those that call for an older release come first.
+fn obstacles(
+    inventory: &Inventory,
+    gpus: &[Gpu],
+    counts: impl Fn(&Cause<'_>) -> bool,
+) -> Vec<Obstacle> {
+    let mut obstacles = Vec::new();
+    for gpu in gpus {
+        let answer = judge(inventory, gpu, Extent::Stack);
+        let stops = |cause: &&Cause<'_>| {
+            (cause.severity == Severity::Error || cause.verdict == Verdict::Unknown)
+                && counts(cause)
+        };
+        for cause in answer.causes.iter().filter(stops) {
+            let culprits = culprits(cause).into_iter();
+            obstacles
+                .extend(culprits.map(|culprit| obstacle(culprit, cause, &answer, inventory, gpu)));
+        }
+    }
+    obstacles.sort_by_key(|obstacle| obstacle.way != Way::Older);
+    obstacles
+}
+
+fn culprits<'a>(cause: &Cause<'a>) -> Vec<Option<&'a Package>> {
+    match &cause.problem {
+        Problem::WrongVendor(packages) | Problem::NoGpuCode(packages) if !packages.is_empty() => {
+            packages.iter().copied().map(Some).collect()
+        }
+        _ => vec![cause.package],
+    }
+}
+
+fn obstacle<'a>(
+    culprit: Option<&'a Package>,
+    cause: &Cause<'a>,
+    answer: &Answer<'a>,
+    inventory: &'a Inventory,
+    gpu: &Gpu,
+) -> Obstacle {
+    let reason = match &cause.problem {
+        Problem::NoCode(_) => format!("has no kernels for {}", gpu.name),
+        Problem::WrongVendor(_) => format!("has no kernels for {} GPUs", gpu.vendor()),
+        Problem::NoGpuCode(packages) if packages.is_empty() => "has no GPU code".to_owned(),
+        Problem::NoGpuCode(_) | Problem::CpuOnly { .. } => "is a CPU-only build".to_owned(),
+        Problem::Blocked { .. }
+        | Problem::BelowLowestGpu { .. }
+        | Problem::Libraries { .. }
+        | Problem::Symbols { .. }
+        | Problem::Conflict { .. } => kernfit_check::short_reason(cause, answer, inventory, gpu),
+        _ => format!(
+            "does not pass: {}",
+            kernfit_check::short_reason(cause, answer, inventory, gpu)
+        ),
+    };
+    let floor = match &cause.problem {
+        Problem::Blocked { floor, .. } => Some(*floor),
+        _ => None,
+    };
+    let is_within_reach = |floor: &Floor| {
+        gpu.device
+            .last_driver_branch()
+            .is_none_or(|last| floor.version.major <= last)
+    };
+    Obstacle {
+        package: culprit
+            .map(|package| canonical(&package.name))
+            .unwrap_or_default(),
+        version: culprit
+            .and_then(|package| package.version.clone())
+            .unwrap_or_default(),
+        way: culprit.map_or(Way::Nowhere, |package| way(package, &cause.problem, gpu)),
+        reason,
+        gpu: gpu.name.clone(),
+        floor: floor.filter(is_within_reach),
+        build_setting: kernfit_check::build_setting(cause, answer, inventory, gpu),
+    }
+}
+
+fn way(culprit: &Package, problem: &Problem<'_>, gpu: &Gpu) -> Way {
+    let part_from = |other: &Package| Way::Apart(vec![not_this(culprit), not_this(other)]);
+    match problem {
+        Problem::NoCode(units)
+        | Problem::IncludedWithoutCode { units, .. }
+        | Problem::UnknownRoute(units) => match has_newer_target(units, gpu) {
+            true => Way::Older,
+            false => Way::Newer,
+        },
+        Problem::Blocked { floor, .. } if floor.reason == kernfit_target::Reason::Hardware => {
+            Way::Nowhere
+        }
+        Problem::Blocked { .. } | Problem::BelowLowestGpu { .. } => Way::Older,
+        Problem::WrongVendor(_) | Problem::NoGpuCode(_) | Problem::CpuOnly { .. } => {
+            Way::OtherBuild
+        }
+        Problem::Libraries { missing, .. } => {
+            let holders = missing.iter().filter_map(without_the_other_version);
+            Way::Apart(
+                [not_this(culprit)]
+                    .into_iter()
+                    .chain(holders.take(1))
+                    .collect(),
+            )
+        }
+        Problem::Symbols { provider, .. } => part_from(provider.package),
+        Problem::Conflict { installed, .. } | Problem::OtherToolkit { installed, .. } => {
+            part_from(installed)
+        }
+        Problem::Compiler {
+            owner,
+            fault,
+            compiler,
+        } => {
+            let bound = compiler_bound(owner, compiler.release, *fault);
+            Way::Apart(vec![bound.unwrap_or_else(|| not_this(owner))])
+        }
+        Problem::NoAlternative { .. } => Way::Apart(vec![not_this(culprit)]),
+        Problem::WrongHost { .. } => Way::Nowhere,
+        _ => Way::Newer,
+    }
+}
+
+/// Whether the code is for a GPU of a later generation, so that this one was dropped.
+pub(crate) fn has_newer_target(units: &[JudgedUnit<'_>], gpu: &Gpu) -> bool {
+    let Device::Nvidia { capability, .. } = gpu.device else {
+        return false;
+    };
+    let images = units.iter().flat_map(|judged| judged.unit.candidates());
+    let mut architectures = images.filter_map(|image| image.target.cuda_arch());
+    architectures.any(|built| built.capability.major() > capability.major())
+}
+
+fn not_this(package: &Package) -> String {
+    format!(
+        "{}!={}",
+        canonical(&package.name),
+        package.version.as_deref().unwrap_or_default()
+    )
+}
+
+/// A library's package has the library's major version, so all its releases of that one go at once.
+fn without_the_other_version(missing: &Missing<'_>) -> Option<String> {
+    let holder = missing.instead?;
+    let major = holder.binary.library().and_then(|file| file.major);
+    let is_its_own = |major: &u32| {
+        holder
+            .package
+            .version
+            .as_ref()
+            .is_some_and(|version| version.starts_with(&format!("{major}.")))
+    };
+    Some(match major.filter(is_its_own) {
+        Some(major) => format!("{}!={major}.*", canonical(&holder.package.name)),
+        None => not_this(holder.package),
+    })
+}
+
+/// The releases of a compiler's own package that serve the GPU and its driver.
+fn compiler_bound(
+    owner: &Package,
+    release: kernfit_target::Version,
+    fault: kernfit_judge::CompilerFault,
+) -> Option<String> {
+    use kernfit_judge::CompilerFault::{DroppedGpu, TooNew, TooOld};
+    let name = canonical(&owner.name);
+    owner
+        .version
+        .as_ref()
+        .filter(|version| version.starts_with(&format!("{release}.")))?;
+    Some(match fault {
+        TooOld(first) => format!("{name}>={}", first?),
+        DroppedGpu(dropping) => format!("{name}<{dropping}"),
+        TooNew(newest) => format!("{name}<{}.{}", newest.major, newest.minor + 1),
+    })
+}

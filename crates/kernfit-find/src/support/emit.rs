@@ -1,0 +1,222 @@
+//! One row's facts in the terms of installers and schedulers.
+//!
+//! None of those can say everything. Where one cannot, the text admits fewer machines than would work.
+
+use std::{collections::BTreeMap, str::FromStr};
+
+use kernfit_target::{
+    Device, Vendor, Verdict, Version,
+    nvidia::{self, Capability},
+    products,
+};
+
+use super::row::{GpuSupport, Row};
+use crate::Error;
+
+/// Who reads the facts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum SupportForm {
+    /// The properties of a wheel variant, for NVIDIA's and AMD's providers.
+    WheelVariant,
+    /// The run requirements of a conda recipe.
+    Conda,
+    /// The node affinity of a Kubernetes pod.
+    Kubernetes,
+}
+
+impl FromStr for SupportForm {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        match text.trim().to_lowercase().as_str() {
+            "wheel-variant" | "variant" | "variants" => Ok(Self::WheelVariant),
+            "conda" => Ok(Self::Conda),
+            "kubernetes" | "k8s" => Ok(Self::Kubernetes),
+            _ => Err(format!(
+                "`{text}` is no form; write wheel-variant, conda or kubernetes"
+            )),
+        }
+    }
+}
+
+/// One NVIDIA architecture of a row.
+struct Nvidia {
+    capability: Capability,
+    verdict: Verdict,
+    /// The lowest driver branch, where that is more than the GPU itself needs.
+    driver: Option<u32>,
+}
+
+/// The text of `form` for the only one of `rows`.
+pub fn emit(rows: &[Row], form: SupportForm) -> Result<String, Error> {
+    let [row] = rows else {
+        return Err(Error::Usage(format!(
+            "--emit describes one file or release, and there are {}; name one, such as torch==2.7.1",
+            rows.len()
+        )));
+    };
+    let nvidia: Vec<_> = row.gpus.iter().filter_map(as_nvidia).collect();
+    let amd: Vec<_> = row
+        .gpus
+        .iter()
+        .filter(|gpu| runs(gpu.verdict) && gpu.architecture.vendor() == Some(Vendor::Amd))
+        .collect();
+    let lines = match form {
+        SupportForm::WheelVariant => variant_properties(&nvidia, &amd),
+        SupportForm::Conda => conda_bounds(&nvidia),
+        SupportForm::Kubernetes => node_affinity(&nvidia, &amd),
+    };
+    match lines.is_empty() {
+        true => Err(Error::Usage(format!(
+            "{} runs on no GPU that this form can name",
+            row.label()
+        ))),
+        false => Ok(lines.join("\n") + "\n"),
+    }
+}
+
+fn runs(verdict: Verdict) -> bool {
+    matches!(verdict, Verdict::Native | Verdict::Jit)
+}
+
+fn as_nvidia(gpu: &GpuSupport) -> Option<Nvidia> {
+    let Device::Nvidia { capability, .. } = gpu.device() else {
+        return None;
+    };
+    let own = capability.architecture()?.first_driver();
+    let driver = gpu
+        .min_driver
+        .as_ref()
+        .and_then(|number| number.parse::<Version>().ok());
+    let driver = driver
+        .map(|driver| driver.major)
+        .filter(|driver| Some(*driver) > own);
+    (!capability.is_tegra()).then_some(Nvidia {
+        capability,
+        verdict: gpu.verdict,
+        driver,
+    })
+}
+
+/// The oldest "CUDA Version" of a driver that serves all of `gpus`.
+fn lowest_cuda<'a>(gpus: impl Iterator<Item = &'a Nvidia>) -> Option<Version> {
+    let branch = gpus.filter_map(|gpu| gpu.driver).max()?;
+    let mut toolkits = nvidia::toolkits().iter();
+    toolkits
+        .find(|toolkit| toolkit.driver.is_none_or(|own| own >= branch))
+        .map(|toolkit| toolkit.version)
+}
+
+/// NVIDIA's provider lets `86_real` match 8.6 and every later 8.x, and `80_virtual` every 8.x.
+fn variant_properties(nvidia: &[Nvidia], amd: &[&GpuSupport]) -> Vec<String> {
+    let (mut lines, mut named) = (Vec::new(), Vec::new());
+    for family in
+        nvidia.chunk_by(|first, second| first.capability.major() == second.capability.major())
+    {
+        let native = family
+            .iter()
+            .rev()
+            .take_while(|gpu| gpu.verdict == Verdict::Native);
+        named.extend(native.clone());
+        lines.extend(
+            native
+                .last()
+                .map(|lowest| format!("nvidia :: sm_arch :: {}_real", lowest.capability.0)),
+        );
+        if family.iter().all(|gpu| runs(gpu.verdict))
+            && family.iter().any(|gpu| gpu.verdict == Verdict::Jit)
+        {
+            named.extend(family);
+            lines.push(format!(
+                "nvidia :: sm_arch :: {}0_virtual",
+                family[0].capability.major()
+            ));
+        }
+    }
+    let cuda = lowest_cuda(named.into_iter())
+        .map(|cuda| format!("nvidia :: cuda_version_lower_bound :: {cuda}"));
+    let processors = amd
+        .iter()
+        .map(|gpu| format!("amd :: gfx_arch :: {}", gpu.architecture));
+    cuda.into_iter().chain(lines).chain(processors).collect()
+}
+
+/// `__cuda_arch` is one number, so the bounds are those of the longest row of architectures that work.
+fn conda_bounds(nvidia: &[Nvidia]) -> Vec<String> {
+    let Some(range) = nvidia
+        .split(|gpu| !runs(gpu.verdict))
+        .max_by_key(|range| range.len())
+        .filter(|range| !range.is_empty())
+    else {
+        return Vec::new();
+    };
+    let (lowest, highest) = (range[0].capability, range[range.len() - 1].capability);
+    let next = nvidia.iter().find(|gpu| gpu.capability > highest);
+    let upper = next.map_or(String::new(), |next| format!(",<{}", next.capability));
+    let cuda = lowest_cuda(range.iter()).map(|cuda| format!("    - __cuda >={cuda}"));
+    let start = ["requirements:", "  run:"].map(str::to_owned);
+    start
+        .into_iter()
+        .chain(cuda)
+        .chain([format!("    - __cuda_arch >={lowest}{upper}")])
+        .collect()
+}
+
+/// The labels are those of NVIDIA's GPU Feature Discovery and of AMD's node labeller.
+fn node_affinity(nvidia: &[Nvidia], amd: &[&GpuSupport]) -> Vec<String> {
+    let expression = |key: &str, operator: &str, values: &[String]| {
+        format!("            - {{key: {key}, operator: {operator}, values: {values:?}}}")
+    };
+    let mut minors: BTreeMap<(u32, Option<u32>), Vec<String>> = BTreeMap::new();
+    for gpu in nvidia.iter().filter(|gpu| runs(gpu.verdict)) {
+        minors
+            .entry((gpu.capability.major(), gpu.driver))
+            .or_default()
+            .push(gpu.capability.minor().to_string());
+    }
+    let mut terms = Vec::new();
+    for ((major, driver), minors) in minors {
+        let mut term = vec![
+            expression("nvidia.com/gpu.compute.major", "In", &[major.to_string()]),
+            expression("nvidia.com/gpu.compute.minor", "In", &minors),
+        ];
+        term.extend(driver.map(|driver| {
+            expression(
+                "nvidia.com/cuda.driver-version.major",
+                "Gt",
+                &[(driver - 1).to_string()],
+            )
+        }));
+        terms.push(term);
+    }
+    let is_served = |product: &&products::Product| match &product.device {
+        Device::Amd { id, .. } => amd
+            .iter()
+            .any(|gpu| gpu.architecture.to_string() == *id.processor),
+        _ => false,
+    };
+    let ids = products::all()
+        .iter()
+        .filter(is_served)
+        .flat_map(|product| &product.pci_ids);
+    let ids = Vec::from_iter(std::collections::BTreeSet::from_iter(
+        ids.map(|id| format!("{id:04x}")),
+    ));
+    terms.extend((!ids.is_empty()).then(|| vec![expression("amd.com/gpu.device-id", "In", &ids)]));
+    if terms.is_empty() {
+        return Vec::new();
+    }
+    let start = [
+        "affinity:",
+        "  nodeAffinity:",
+        "    requiredDuringSchedulingIgnoredDuringExecution:",
+        "      nodeSelectorTerms:",
+    ];
+    let terms = terms.into_iter().flat_map(|term| {
+        ["        - matchExpressions:".to_owned()]
+            .into_iter()
+            .chain(term)
+    });
+    start.into_iter().map(str::to_owned).chain(terms).collect()
+}

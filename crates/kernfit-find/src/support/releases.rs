@@ -1,0 +1,136 @@
+//! The rows of a package's releases.
+//!
+//! Judging every release on every architecture takes seconds, so the catalogue's rows are worked out
+//! ahead. A test holds that table against the judge.
+
+use kernfit_scan::as_environment;
+use kernfit_target::table::rows;
+use serde::de::{Deserialize, IntoDeserializer, value};
+
+use super::row::{GpuSupport, Row};
+use crate::{
+    Basis, Error, Reader,
+    catalogue::{self, Release},
+    search::{
+        exclusions::public,
+        source::{Source, with_dependencies},
+    },
+    wanted::Wanted,
+};
+
+/// The text of `catalogue/support.txt`, as the judge gives it today.
+pub fn worked_out_table() -> String {
+    let line = |release: &'static Release| {
+        let brought = release
+            .brings()
+            .filter(|brought| catalogue::covers(brought.name));
+        // A release that leaves its framework open is not tied to the one that was newest.
+        let pins = |other: &&Release| crate::search::is_pinned(release.inventory(), other.name);
+        let set = with_dependencies([release].into_iter().chain(brought.filter(pins)).collect());
+        let wheels = set
+            .iter()
+            .map(|release| release.inventory().clone())
+            .collect();
+        let row = Row::of(&as_environment(release.name, wheels), Basis::Catalogue);
+        let cell = |gpu: &GpuSupport| {
+            format!(
+                "{},{},{}",
+                gpu.architecture,
+                gpu.verdict,
+                gpu.min_driver.as_deref().unwrap_or_default()
+            )
+        };
+        format!(
+            "{}\t{}\t{}\n",
+            release.name,
+            release.version,
+            Vec::from_iter(row.gpus.iter().map(cell)).join(" ")
+        )
+    };
+    let covered = catalogue::all().filter(|release| catalogue::covers(release.name));
+    "name\tversion\tgpus\n".to_owned() + &covered.map(line).collect::<String>()
+}
+
+fn catalogued_rows(wanted: &Wanted) -> Vec<Row> {
+    let cell = |text: &str| {
+        let [architecture, verdict, driver] = Vec::from_iter(text.split(','))[..] else {
+            return None;
+        };
+        Some(GpuSupport {
+            architecture: architecture.parse().ok()?,
+            verdict: Deserialize::deserialize(IntoDeserializer::<value::Error>::into_deserializer(
+                verdict,
+            ))
+            .ok()?,
+            min_driver: Some(driver.to_owned()).filter(|driver| !driver.is_empty()),
+        })
+    };
+    let is_wanted = |[name, version, _]: &[&str; 3]| {
+        *name == wanted.name && version.parse().is_ok_and(|version| wanted.admits(&version))
+    };
+    let row = |[name, version, gpus]: [&str; 3]| Row {
+        name: name.to_owned(),
+        version: Some(version.to_owned()),
+        basis: Basis::Catalogue,
+        gpus: gpus
+            .split_whitespace()
+            .map(|text| cell(text).expect("a built-in cell is well formed"))
+            .collect(),
+    };
+    rows(include_str!("../../catalogue/support.txt"))
+        .filter(is_wanted)
+        .map(row)
+        .collect()
+}
+
+/// The releases that `requirement` admits, the newest first: all those of the catalogue, or else
+/// the newest `most` of the index.
+pub fn rows_of_releases(
+    requirement: &str,
+    most: usize,
+    may_use_catalogue: bool,
+    reader: &Reader,
+) -> Result<Vec<Row>, Error> {
+    let wanted: Wanted = requirement.parse()?;
+    let catalogued = catalogued_rows(&wanted);
+    if may_use_catalogue
+        && reader.uses_catalogue()
+        && wanted.extras.is_empty()
+        && !catalogued.is_empty()
+    {
+        return Ok(catalogued);
+    }
+    let source = Source::Uv(reader.options().resolver());
+    let (mut rows, mut below) = (Vec::new(), Vec::new());
+    while rows.len() < most {
+        let set = match source.resolve(
+            std::slice::from_ref(&wanted),
+            &below,
+            reader.options().no_deps,
+        )? {
+            Ok(set) => set,
+            Err(explanation) if rows.is_empty() => {
+                return Err(Error::Unreadable(format!(
+                    "{wanted} is neither a file nor a package with a wheel. {explanation}"
+                )));
+            }
+            Err(_) => break,
+        };
+        let version = set
+            .iter()
+            .find(|package| package.name == wanted.name)
+            .and_then(|package| package.version.clone());
+        below = vec![format!(
+            "{}<{}",
+            wanted.name,
+            public(version.as_deref().unwrap_or("0"))
+        )];
+        let row = Row::of(&reader.environment(&set, &[&wanted.name])?, Basis::Read);
+        rows.push(Row {
+            name: wanted.name.clone(),
+            version,
+            ..row
+        });
+    }
+    Ok(rows)
+}

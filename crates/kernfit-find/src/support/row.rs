@@ -1,0 +1,136 @@
+//! One file or release, on every GPU architecture.
+
+use kernfit_judge::{Extent, judge};
+use kernfit_scan::Inventory;
+use kernfit_target::{Device, Gpu, Target, Vendor, Verdict, products};
+use rayon::prelude::*;
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::Basis;
+
+/// One file, or one release with the GPU libraries that it brings.
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Row {
+    /// The package's name, or else the input's.
+    pub name: String,
+    /// The package's version.
+    pub version: Option<String>,
+    /// How its code is known.
+    pub basis: Basis,
+    /// Every architecture of the vendors that it has code for, the oldest first.
+    pub gpus: Vec<GpuSupport>,
+}
+
+/// How a row fares on one architecture.
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct GpuSupport {
+    /// Such as `sm_90` or `gfx942`.
+    pub architecture: Target,
+    /// Its verdict with a driver that is new enough.
+    pub verdict: Verdict,
+    /// The lowest NVIDIA driver or ROCm release that loads its code. Null where none would help.
+    pub min_driver: Option<String>,
+}
+
+impl GpuSupport {
+    /// Whether the program works there, if only slowly or in part.
+    pub(crate) fn works(&self) -> bool {
+        matches!(
+            self.verdict,
+            Verdict::Native | Verdict::Jit | Verdict::Partial
+        )
+    }
+
+    pub(crate) fn device(&self) -> Device {
+        let gpu: Gpu = self
+            .architecture
+            .to_string()
+            .parse()
+            .expect("a known architecture names a GPU");
+        gpu.device
+    }
+}
+
+impl Row {
+    /// Judges `inventory` for every architecture that it could be meant for.
+    pub fn of(inventory: &Inventory, basis: Basis) -> Self {
+        let (name, version) = match (&inventory.inputs[..], &inventory.packages[..]) {
+            ([_], [package]) if package.site.is_none() => {
+                (package.name.clone(), package.version.clone())
+            }
+            _ => (inventory.subject(), None),
+        };
+        let support = |gpu: &Gpu| {
+            let answer = judge(inventory, gpu, Extent::Stack);
+            // A driver that has dropped the GPU is no way out.
+            let is_out_of_reach = answer
+                .floor
+                .zip(gpu.device.last_driver_branch())
+                .is_some_and(|(floor, last)| floor.version.major > last);
+            let verdict = if is_out_of_reach {
+                Verdict::Fails
+            } else {
+                answer.verdict
+            };
+            GpuSupport {
+                architecture: gpu.device.own_target(),
+                verdict,
+                min_driver: answer
+                    .floor
+                    .filter(|_| verdict < Verdict::Fails)
+                    .map(|floor| floor.number()),
+            }
+        };
+        let gpus = architectures(inventory).par_iter().map(support).collect();
+        Self {
+            name,
+            version,
+            basis,
+            gpus,
+        }
+    }
+
+    /// What to call it in a sentence.
+    pub(crate) fn label(&self) -> String {
+        Vec::from_iter([&self.name].into_iter().chain(&self.version).cloned()).join(" ")
+    }
+}
+
+fn architectures(inventory: &Inventory) -> Vec<Gpu> {
+    let has_kernels = |vendor: Vendor| {
+        inventory
+            .packages
+            .iter()
+            .any(|package| package.has_own_kernels() && package.has_code_for(vendor))
+    };
+    let may_have_any = |vendor: Vendor| {
+        inventory.all_packages().any(|package| {
+            package.has_code_for(vendor)
+                || package.compiles.iter().any(|way| way.with.serves(vendor))
+        })
+    };
+    let mut vendors = Vec::from_iter(
+        Vendor::ALL
+            .into_iter()
+            .filter(|vendor| has_kernels(*vendor)),
+    );
+    if vendors.is_empty() {
+        vendors.extend(
+            Vendor::ALL
+                .into_iter()
+                .filter(|vendor| may_have_any(*vendor)),
+        );
+    }
+    let mut binaries = inventory
+        .all_packages()
+        .flat_map(|package| &package.binaries);
+    let is_for_arm = binaries.any(|binary| binary.machine == "aarch64");
+    let is_jetson = |gpu: &Gpu| matches!(gpu.device, Device::Nvidia { capability, .. } if capability.is_tegra());
+    let mut gpus = products::one_per_architecture();
+    gpus.retain(|gpu| vendors.contains(&gpu.vendor()) && (is_for_arm || !is_jetson(gpu)));
+    gpus.sort_by_cached_key(|gpu| gpu.device.own_target().display_order());
+    gpus
+}

@@ -1,0 +1,170 @@
+//! The commands, with the examples of their help. Their flags are the fields of their options.
+
+use super::{cache, generate, output::Reported};
+use crate::commands::{
+    CheckOptions, CiOptions, DiffOptions, FindOptions, GpusOptions, InitOptions, InspectOptions,
+    PlanOptions, RulesOptions, SlimOptions, SupportOptions, TimeOptions, UnusedFunctionsOptions,
+    UnusedKernelsOptions,
+};
+
+/// Says whether a wheel, environment or image will run on a GPU, why not, and what to install instead.
+///
+/// For NVIDIA, AMD and Intel, with no GPU and no toolkit. It never runs the code that it reads.
+#[derive(clap::Parser)]
+#[command(
+    name = "kernfit",
+    bin_name = "kernfit",
+    version,
+    after_help = "\
+Examples:
+  kernfit check                                       this Python environment on this machine's GPUs
+  kernfit check some.whl --gpu H100 --driver 570      a wheel on a GPU that you name
+  kernfit find torch torchvision                      the command that installs what works here
+
+Exit status: 0 nothing wrong, 1 an error finding, 2 bad usage or unreadable input, 3 undecided."
+)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Will this run on that GPU and driver? If not, why, and what do I do?
+    #[command(after_help = "\
+Examples:
+  kernfit check                                        this Python environment on this machine's GPUs
+  kernfit check some.whl --gpu H100 --driver 570
+  kernfit check torch==2.7.1 --gpu 5090                a package and its dependencies, before you install them
+  kernfit check -r uv.lock --gpu H100
+  kernfit check --pasted report.txt                    the machine that a bug report describes
+  kernfit check image.tar --gpus-from nodes.json       which nodes can take an image
+  kernfit check dist/*.whl --expect '8.0;9.0+PTX'      whether a build has what it was asked for")]
+    Check(Reported<CheckOptions>),
+    /// Which versions do I install for this GPU and driver?
+    #[command(after_help = "\
+Examples:
+  kernfit find torch torchvision                       for this machine and this Python
+  kernfit find vllm --gpu A100 --driver 535
+  kernfit find 'torch<2.8' --gpu 5090 --platform windows --python 3.12
+  kernfit find torch --gpus-from nodes.json --emit constraints > constraints.txt")]
+    Find(Reported<FindOptions>),
+    /// Which GPUs and drivers does this file, or each release of this package, support?
+    #[command(after_help = "\
+Examples:
+  kernfit support torch
+  kernfit support dist/some.whl --format markdown      a table for a README
+  kernfit support torch --format html > gpus.html      a page with a GPU picker
+  kernfit support image.tar --emit kubernetes")]
+    Support(Reported<SupportOptions>),
+    /// Which GPU code is in here, and where do the bytes go?
+    #[command(after_help = "\
+Examples:
+  kernfit inspect some.whl
+  kernfit inspect libtorch_cuda.so --kernels
+  kernfit inspect some.whl --format json > inventory.json     stands in for the wheel in diff and check")]
+    Inspect(Reported<InspectOptions>),
+    /// Which GPUs, kernels and bytes did this release lose or gain?
+    #[command(after_help = "\
+Without a fleet, every known GPU architecture is compared. A lost GPU is exit status 1.
+
+Examples:
+  kernfit diff old.whl new.whl
+  kernfit diff torch==2.14.0 torch==2.15.0
+  kernfit diff -r old/uv.lock -r uv.lock
+  kernfit diff inventory.json new.whl --format markdown     after `kernfit inspect old.whl --format json`")]
+    Diff(Reported<DiffOptions>),
+    /// Which targets do I build, for each component?
+    #[command(after_help = "\
+Examples:
+  kernfit plan --gpu A100 --gpu \"RTX 4090\" --gpu H100 --toolkit 12.8
+  kernfit plan --gpu current --toolkit 12.8 --ptx        for a public project
+  kernfit plan --targets '8.0;9.0a' --gpu B200           what a list covers, before it is built
+  export TORCH_CUDA_ARCH_LIST=\"$(kernfit plan --emit torch)\"
+  kernfit plan --emit cmake-module > kernfit.cmake")]
+    Plan(Reported<PlanOptions>),
+    /// What does each target cost in build time? What if I drop one?
+    #[command(after_help = "\
+Examples:
+  kernfit time --save build.json -- cmake --build build --clean-first
+  kernfit time --what-if 8.0 -- pip wheel .
+  kernfit time --log build.json --what-if 8.0 --what-if '8.0;9.0a' -j 32 --artifact dist/some.whl
+  kernfit time --log nvcc.csv build/.ninja_log --chrome-trace trace.json
+  cmake -B build '-DCMAKE_CUDA_COMPILER_LAUNCHER=kernfit;time;--launcher;--'
+
+A build's output goes to standard error. If it fails, its exit status is kernfit's.")]
+    Time(Reported<TimeOptions>),
+    /// Can I have the same library with only my fleet's code?
+    #[command(after_help = "\
+Examples:
+  kernfit slim some.whl --gpu H100 --dry-run          the saving, and the GPUs given up
+  kernfit slim some.whl --gpu H100 -o dist
+  kernfit slim libops.so --gpu A10 --gpu L4 --keep-ptx -o libops-slim.so
+  kernfit slim .venv --gpu MI300X --rocm 7.0 --compress -o venv-slim
+
+The input is never changed. Unless the exit status is 0, nothing is written.")]
+    Slim(Reported<SlimOptions>),
+    /// Which GPUs does each CI job build for, and which jobs does another already cover?
+    ///
+    /// Reads GitHub Actions workflows and follows their scripts, without running anything.
+    #[command(after_help = "\
+Examples:
+  kernfit ci
+  kernfit ci ../project --gpu H100 --gpu MI300X       does any job build for these, or test on them?
+  gh api --paginate repos/OWNER/NAME/actions/runs/RUN/jobs > jobs.json
+  kernfit ci --jobs-json jobs.json                    the dearest findings first
+  kernfit ci --format sarif > kernfit.sarif")]
+    Ci(Reported<CiOptions>),
+    /// Which function variants and kernels does nothing use?
+    #[command(
+        subcommand,
+        after_help = "\
+Examples:
+  kernfit unused functions build-cuda build-rocm          what no configuration calls
+  kernfit unused kernels some.whl --trace profile.json    what a workload did not launch"
+    )]
+    Unused(Unused),
+    /// Which GPUs does kernfit know, and which are in this machine?
+    #[command(after_help = "\
+Examples:
+  kernfit gpus 4090
+  kernfit gpus sm_120
+  kernfit gpus --local
+  kubectl get nodes -o json | kernfit gpus --gpus-from -")]
+    Gpus(Reported<GpusOptions>),
+    /// What does a finding's rule mean, and what is its usual fix?
+    #[command(after_help = "\
+Examples:
+  kernfit rules
+  kernfit rules no-code-for-gpu")]
+    Rules(Reported<RulesOptions>),
+    /// Write a first kernfit.toml, from named GPUs, this machine's, or an existing build
+    #[command(after_help = "\
+Examples:
+  kernfit init --gpu H100 --driver 570 --gpu MI300X
+  kernfit init dist/some.whl         keeps the targets and GPUs of that build")]
+    Init(InitOptions),
+    Cache(cache::Args),
+    Schema(generate::JsonSchemas),
+    Completions(generate::Completions),
+    Man(generate::Man),
+}
+
+#[derive(clap::Subcommand)]
+#[expect(clippy::large_enum_variant, reason = "one is made in a run")]
+pub enum Unused {
+    /// The functions that no configuration calls
+    #[command(after_help = "\
+Build with -O0 -g: a call that was inlined leaves nothing to find.
+
+Examples:
+  kernfit unused functions build-cuda build-rocm
+  kernfit unused functions tracing-on tracing-off --version-script exports.map --keep 'plugin_*'")]
+    Functions(Reported<UnusedFunctionsOptions>),
+    /// The kernels that a workload's traces show, and those that they do not
+    #[command(after_help = "\
+Examples:
+  kernfit unused kernels some.whl --trace train.json.gz serve.json.gz
+  nsys stats --report cuda_gpu_kern_sum --format csv run.nsys-rep | kernfit unused kernels .venv --trace -")]
+    Kernels(Reported<UnusedKernelsOptions>),
+}

@@ -1,0 +1,10 @@
+//! The command line. It parses the arguments, calls one function of [`crate::commands`], and prints.
+
+mod arguments;
+mod cache;
+mod generate;
+mod output;
+mod progress;
+mod run;
+
+pub use run::main;

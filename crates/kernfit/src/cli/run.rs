@@ -1,0 +1,206 @@
+//! From the arguments to the exit status.
+
+use std::ffi::OsString;
+
+use clap::{CommandFactory, Parser};
+use kernfit_report::{Report, words};
+
+use super::{
+    arguments::{Cli, Command, Unused},
+    output::{self, BAD_USAGE, Reported},
+    progress,
+};
+use crate::{Error, Format, Monitor, commands};
+
+/// Runs the program with these arguments, of which the first is its own name.
+pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
+    let arguments = Vec::from_iter(arguments);
+    let error = match Cli::try_parse_from(&arguments) {
+        Ok(cli) => match run(cli.command) {
+            Ok(status) => return status,
+            Err(error) => {
+                output::say(&error.to_string());
+                error
+            }
+        },
+        Err(refusal) => {
+            let _ = refusal.print();
+            if !refusal.use_stderr() {
+                return 0;
+            }
+            let text = refusal.to_string();
+            Error::usage(
+                text.trim_start_matches("error: ")
+                    .split("\n\n")
+                    .next()
+                    .unwrap_or_default(),
+            )
+        }
+    };
+    if asks_for_json(&arguments) {
+        output::error_document(&error);
+    }
+    BAD_USAGE
+}
+
+/// This has to be told also of arguments that do not parse.
+fn asks_for_json(arguments: &[OsString]) -> bool {
+    let own = arguments.iter().take_while(|argument| *argument != "--");
+    let line = Vec::from_iter(own.map(|argument| argument.to_string_lossy().to_lowercase()));
+    line.windows(2).any(|pair| pair == ["--format", "json"])
+        || line.iter().any(|argument| argument == "--format=json")
+}
+
+/// Calls `command` with a progress bar, which `monitor_of` finds the place for.
+fn watched<O, R>(
+    verb: &'static str,
+    options: &mut O,
+    monitor_of: fn(&mut O) -> &mut Monitor,
+    command: fn(&O) -> Result<R, Error>,
+) -> Result<R, Error> {
+    progress::shown(verb, |monitor| {
+        *monitor_of(options) = monitor;
+        command(options)
+    })
+}
+
+fn reading<O: clap::Args, R: Report>(
+    mut given: Reported<O>,
+    monitor_of: fn(&mut O) -> &mut Monitor,
+    command: fn(&O) -> Result<R, Error>,
+) -> Result<u8, Error> {
+    output::report(
+        &watched("reading", &mut given.options, monitor_of, command)?,
+        given.format,
+    )
+}
+
+fn report_or_emitted(
+    report: &impl Report,
+    emitted: Option<Option<&str>>,
+    format: Format,
+) -> Result<u8, Error> {
+    match emitted {
+        Some(text) => output::emitted(report, text),
+        None => output::report(report, format),
+    }
+}
+
+fn run(command: Command) -> Result<u8, Error> {
+    match command {
+        Command::Check(given) => reading(
+            given,
+            |options| &mut options.reading.monitor,
+            commands::check,
+        ),
+        Command::Inspect(mut given) => {
+            given.options.is_only_shown = given.format != Format::Json;
+            reading(
+                given,
+                |options| &mut options.reading.monitor,
+                commands::inspect,
+            )
+        }
+        Command::Diff(given) => reading(
+            given,
+            |options| &mut options.reading.monitor,
+            commands::diff,
+        ),
+        Command::Unused(Unused::Kernels(given)) => reading(
+            given,
+            |options| &mut options.reading.monitor,
+            commands::unused_kernels,
+        ),
+        Command::Find(Reported {
+            mut options,
+            format,
+        }) => {
+            let report = watched(
+                "reading",
+                &mut options,
+                |options| &mut options.reading.monitor,
+                commands::find,
+            )?;
+            report_or_emitted(
+                &report,
+                options.emit.map(|_| report.emitted.as_deref()),
+                format,
+            )
+        }
+        Command::Support(Reported {
+            mut options,
+            format,
+        }) => {
+            let report = watched(
+                "reading",
+                &mut options,
+                |options| &mut options.reading.monitor,
+                commands::support,
+            )?;
+            report_or_emitted(
+                &report,
+                options.emit.map(|_| report.emitted.as_deref()),
+                format,
+            )
+        }
+        Command::Plan(Reported { options, format }) => {
+            let report = commands::plan(&options)?;
+            report_or_emitted(
+                &report,
+                options.emit.map(|_| report.emitted.as_deref()),
+                format,
+            )
+        }
+        Command::Slim(Reported {
+            mut options,
+            format,
+        }) => output::report(
+            &watched(
+                "slimming",
+                &mut options,
+                |options| &mut options.monitor,
+                commands::slim,
+            )?,
+            format,
+        ),
+        Command::Time(Reported { options, .. }) if options.launcher => {
+            commands::launch_compiler(&options)
+        }
+        Command::Time(Reported { options, format }) => {
+            let timed = commands::time(&options)?;
+            let own_status = output::report(&timed.report, format)?;
+            timed.saving?;
+            Ok(if timed.build_status == 0 {
+                own_status
+            } else {
+                timed.build_status
+            })
+        }
+        Command::Ci(given) => output::report(&commands::ci(&given.options)?, given.format),
+        Command::Unused(Unused::Functions(given)) => {
+            output::report(&commands::unused_functions(&given.options)?, given.format)
+        }
+        Command::Gpus(given) => output::report(&commands::gpus(&given.options)?, given.format),
+        Command::Rules(given) => output::report(&commands::rules(&given.options)?, given.format),
+        Command::Init(mut options) => {
+            let starter = watched(
+                "reading",
+                &mut options,
+                |options| &mut options.reading.monitor,
+                commands::init,
+            )?;
+            let done = |path: &std::path::PathBuf| {
+                let gpus = words::count(starter.gpus, "GPU");
+                words::printable(&format!(
+                    "Wrote {}, with {gpus}. Next, run `kernfit plan`.",
+                    path.display()
+                )) + "\n"
+            };
+            output::print(&starter.path.as_ref().map_or(starter.text.clone(), done)).map(|()| 0)
+        }
+        Command::Cache(given) => given.run(),
+        Command::Schema(given) => given.run(),
+        Command::Completions(given) => given.run(Cli::command()),
+        Command::Man(given) => given.run(Cli::command()),
+    }
+}

@@ -1,0 +1,101 @@
+//! `kernfit support`.
+
+use std::path::{Path, PathBuf};
+
+use kernfit_find::{
+    Basis,
+    support::{self, Row, SupportForm, SupportReport},
+};
+use kernfit_scan::Depth;
+
+use crate::{
+    Error,
+    options::{Reading, Weighing, parsed},
+};
+
+const USUAL_RELEASES: usize = 3;
+
+/// The options of [`support`].
+#[derive(Clone, Debug, Default, clap::Args, serde::Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct SupportOptions {
+    /// Files, folders, URLs, docker://IMAGE, or the names of packages, with versions if those matter
+    #[arg(value_name = "INPUT", required_unless_present = "requirements")]
+    pub inputs: Vec<PathBuf>,
+    /// Read this many of a package's newest releases [default: all that the catalogue has, or else 3]
+    #[arg(long, value_name = "N")]
+    pub releases: Option<usize>,
+    /// Print the same facts for a machine: wheel-variant, conda or kubernetes
+    #[arg(long, value_name = "FORM", conflicts_with = "format")]
+    #[serde(deserialize_with = "parsed")]
+    pub emit: Option<SupportForm>,
+    /// A requirements file, pylock.toml or uv.lock, as the environment that it would make; repeatable
+    #[arg(short, long, value_name = "FILE", help_heading = "Inputs")]
+    pub requirements: Vec<PathBuf>,
+    /// How the inputs are read
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub reading: Reading,
+    /// How the findings are weighed
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub weighing: Weighing,
+}
+
+/// Which GPUs does each file, or each release of each package, work on, and from which driver?
+pub fn support(options: &SupportOptions) -> Result<SupportReport, Error> {
+    let policy = options.weighing.read_policy()?;
+    let reading = &options.reading;
+    let reader = reading.reader(Depth::Verdict);
+    let (mut rows, mut findings) = (Vec::new(), Vec::new());
+    let mut add_file = |rows: &mut Vec<Row>, arguments: &[PathBuf], files: &[PathBuf]| {
+        let inventory = reader.inputs(arguments, files);
+        findings.extend(inventory.problem_findings());
+        rows.extend(
+            inventory
+                .problems
+                .is_empty()
+                .then(|| Row::of(&inventory, Basis::Read)),
+        );
+    };
+    for input in &options.inputs {
+        match package_named_by(input) {
+            Some(requirement) => {
+                let may_use_catalogue = options.releases.is_none() && reading.platform.is_none();
+                let releases = support::rows_of_releases(
+                    requirement,
+                    options.releases.unwrap_or(USUAL_RELEASES),
+                    may_use_catalogue,
+                    &reader,
+                );
+                reading.monitor.ensure_running()?;
+                rows.extend(releases?);
+            }
+            None => add_file(&mut rows, std::slice::from_ref(input), &[]),
+        }
+    }
+    for file in &options.requirements {
+        add_file(&mut rows, &[], std::slice::from_ref(file));
+    }
+    reading.monitor.ensure_running()?;
+    let mut report = SupportReport::new(rows, findings);
+    let emit = options.emit.filter(|_| report.findings.is_empty());
+    report.emitted = emit
+        .map(|form| support::emit(&report.rows, form))
+        .transpose()?;
+    Ok(policy.applied_to(report))
+}
+
+/// An input names a package if it is no file, and does not look like a mistyped one.
+fn package_named_by(input: &Path) -> Option<&str> {
+    let text = input
+        .to_str()
+        .filter(|_| input.symlink_metadata().is_err())?;
+    let name = text
+        .split(['<', '>', '=', '!', '~', '[', '@', ' '])
+        .next()?;
+    let is_a_name =
+        name.starts_with(char::is_alphanumeric) && !name.contains(['/', '\\', '.', ':']);
+    (is_a_name && !text.contains("://")).then_some(text)
+}

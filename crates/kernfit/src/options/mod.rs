@@ -1,0 +1,20 @@
+//! The options that several commands have, so that each means the same everywhere.
+//!
+//! Start from an option's `Default`, and set the fields that you need. Each is a flag of the program.
+
+mod building;
+mod fleet;
+mod parsed;
+mod reading;
+mod weighing;
+
+pub use building::Building;
+pub(crate) use fleet::none_here;
+pub use fleet::{Fleet, GpuSources};
+pub use kernfit_config::Prefer;
+pub use kernfit_find::{PinFile, support::SupportForm};
+pub use kernfit_plan::emit::Form as ListForm;
+pub use kernfit_target::{Driver, Toolkits, Vendor, Version, list::Dialect};
+pub(crate) use parsed::parsed;
+pub use reading::Reading;
+pub use weighing::{Configuration, Weighing};

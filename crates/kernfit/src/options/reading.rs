@@ -1,0 +1,88 @@
+//! The options that decide how inputs are read.
+
+use std::{path::PathBuf, sync::Arc};
+
+use kernfit_find::Reader;
+use kernfit_remote::Options;
+use kernfit_scan::{Depth, Inventory};
+
+use crate::{Error, Monitor};
+
+const HEADING: &str = "Inputs";
+
+/// How inputs are read.
+#[derive(Clone, Debug, Default, clap::Args, serde::Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Reading {
+    /// The platform to choose wheels for, or the platform or tag to take from an image, such as linux/arm64
+    #[arg(long, value_name = "PLATFORM", help_heading = HEADING)]
+    pub platform: Option<String>,
+    /// The Python version to choose wheels for [default: the active environment's]
+    #[arg(long, value_name = "VERSION", help_heading = HEADING)]
+    pub python: Option<String>,
+    /// Take requirements without their dependencies
+    #[arg(long, help_heading = HEADING)]
+    pub no_deps: bool,
+    /// Leave this package out of the requirements or the lock file; repeatable
+    #[arg(long, value_name = "PACKAGE", value_delimiter = ',', help_heading = HEADING)]
+    pub skip: Vec<String>,
+    /// Take this extra or dependency group of a lock file too; repeatable
+    #[arg(long = "extra", value_name = "NAME", value_delimiter = ',', help_heading = HEADING)]
+    pub extras: Vec<String>,
+    /// Never use the network
+    #[arg(long, help_heading = HEADING)]
+    pub offline: bool,
+    /// Read every byte again, with neither the cache nor the catalogue, and keep nothing
+    #[arg(long, help_heading = HEADING)]
+    pub no_cache: bool,
+    /// The Python interpreter whose environment counts as the active one.
+    #[arg(skip)]
+    pub interpreter: Option<PathBuf>,
+    /// The uv program. By default it is that of the variable `UV`, or the one beside this program or on `PATH`.
+    #[arg(skip)]
+    pub uv: Option<PathBuf>,
+    /// Shows how far the reading has come, and cancels it.
+    #[arg(skip)]
+    #[serde(skip)]
+    pub monitor: Monitor,
+}
+
+impl Reading {
+    pub(crate) fn options(&self, depth: Depth) -> Options {
+        let mut options = Options::new(depth);
+        options.scan.platform.clone_from(&self.platform);
+        options.scan.progress = Arc::clone(&self.monitor.progress);
+        options.python.clone_from(&self.python);
+        options.skip.clone_from(&self.skip);
+        options.extras.clone_from(&self.extras);
+        options.interpreter.clone_from(&self.interpreter);
+        options.uv.clone_from(&self.uv);
+        (options.no_deps, options.offline) = (self.no_deps, self.offline);
+        if self.no_cache {
+            options.without_cache()
+        } else {
+            options
+        }
+    }
+
+    /// For a verdict, which the catalogue's inventories are enough for.
+    pub(crate) fn reader(&self, depth: Depth) -> Reader {
+        Reader::new(
+            self.options(depth),
+            !self.no_cache,
+            self.monitor.notify.clone(),
+        )
+    }
+
+    /// Reads the very files of the input `arguments`, and of the `files` of `-r`.
+    pub(crate) fn read(
+        &self,
+        arguments: &[PathBuf],
+        files: &[PathBuf],
+        depth: Depth,
+    ) -> Result<Inventory, Error> {
+        let inventory = kernfit_remote::read(arguments, files, &self.options(depth));
+        self.monitor.ensure_running().map(|()| inventory)
+    }
+}

@@ -1,0 +1,70 @@
+//! Entries of the catalogue against a fresh reading of their wheels, which come from the configured index.
+
+use kernfit_find::catalogue;
+use kernfit_remote::Options;
+use kernfit_scan::{Depth, Inventory, listing::Listing};
+use serde_json::Value;
+
+use crate::tools::root;
+
+/// The sample is of small wheels, so that the test downloads little.
+const MOST_BYTES: u64 = 60_000_000;
+const SAMPLE_SIZE: usize = 8;
+
+/// What a verdict rests on, without the symbol tables that the catalogue leaves out.
+fn facts(inventory: &Inventory) -> Value {
+    let mut listing = serde_json::to_value(Listing::new(inventory, true)).unwrap();
+    for binary in listing["packages"][0]["binaries"]
+        .as_array_mut()
+        .into_iter()
+        .flatten()
+    {
+        binary
+            .as_object_mut()
+            .unwrap()
+            .retain(|field, _| !["imports", "exports"].contains(&&**field));
+    }
+    let files = listing["files"].as_array().unwrap().iter();
+    serde_json::json!([
+        listing["packages"],
+        Vec::from_iter(files.map(|file| [&file["name"], &file["units"]]))
+    ])
+}
+
+#[test]
+#[ignore = "needs uv and a package index"]
+fn sampled_entries_are_what_their_wheels_hold() {
+    let mut options = Options::new(Depth::Verdict).without_cache();
+    options.uv = Some(root().join("uv/bin/uv"));
+    options.scan.platform = Some("linux".to_owned());
+    let is_small = |release: &&catalogue::Release| {
+        release.inventory().inputs[0].bytes < MOST_BYTES
+            && release.inventory().files().next().is_some()
+    };
+    let mut sample: Vec<_> = catalogue::all().filter(is_small).collect();
+    // The hashes are the seed, so the sample changes with the catalogue and with nothing else.
+    sample.sort_by_key(|release| release.sha256);
+    assert!(sample.len() >= SAMPLE_SIZE);
+    for release in &sample[..SAMPLE_SIZE] {
+        options.python = Some(
+            if release.file.contains("-cp312-") {
+                "3.12"
+            } else {
+                "3.11"
+            }
+            .to_owned(),
+        );
+        let requirement = format!("{}=={}", release.name, release.version);
+        let set = options
+            .resolver()
+            .resolve_wheels(&[requirement], &[], true)
+            .unwrap();
+        let wheel = set[0].wheel.as_ref().unwrap();
+        assert!(release.is(wheel), "{}", release.file);
+        assert!(
+            facts(&kernfit_remote::read_wheel(wheel, &options)) == facts(release.inventory()),
+            "{}",
+            release.file
+        );
+    }
+}

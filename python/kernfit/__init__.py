@@ -1,0 +1,74 @@
+"""Says whether a wheel, environment or image will run on a GPU, why not, and what to install instead.
+
+Each function is a command of the program, with the same defaults. What it returns has the fields of
+that command's JSON as attributes.
+"""
+
+from kernfit._commands import check, diff, find, inspect, plan, slim, support
+from kernfit._errors import (
+    ConfigError,
+    Error,
+    GpuError,
+    InputError,
+    OutputError,
+    ResolverError,
+    UnsupportedGpuError,
+    UnsupportedGpuWarning,
+    UsageError,
+)
+from kernfit._native import VERSION as _VERSION
+from kernfit._reports import (
+    CheckReport,
+    DiffReport,
+    Finding,
+    FindReport,
+    GpuResult,
+    InspectReport,
+    PackageResult,
+    Pin,
+    PlanReport,
+    Record,
+    Report,
+    Severity,
+    SlimReport,
+    SupportReport,
+    Verdict,
+)
+from kernfit._start_up import require_gpu
+
+__version__: str = _VERSION
+
+__all__ = [
+    "CheckReport",
+    "ConfigError",
+    "DiffReport",
+    "Error",
+    "FindReport",
+    "Finding",
+    "GpuError",
+    "GpuResult",
+    "InputError",
+    "InspectReport",
+    "OutputError",
+    "PackageResult",
+    "Pin",
+    "PlanReport",
+    "Record",
+    "Report",
+    "ResolverError",
+    "Severity",
+    "SlimReport",
+    "SupportReport",
+    "UnsupportedGpuError",
+    "UnsupportedGpuWarning",
+    "UsageError",
+    "Verdict",
+    "check",
+    "diff",
+    "find",
+    "inspect",
+    "plan",
+    "require_gpu",
+    "slim",
+    "support",
+]

@@ -1,0 +1,19 @@
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import final
+
+__all__ = ["VERSION", "Failure", "Report", "run", "main", "cache_folder"]
+
+VERSION: str
+
+class Failure(Exception): ...
+
+@final
+class Report:
+    @property
+    def status(self) -> int: ...
+    def render(self, form: str) -> str: ...
+
+def run(command: str, options: str, notify: Callable[[str], object]) -> Report: ...
+def main(arguments: Sequence[str]) -> int: ...
+def cache_folder() -> Path | None: ...
