@@ -83,18 +83,20 @@ pub struct Uncovered {
 }
 
 impl Uncovered {
-    /// `libops.so: 3 of its 9 groups of kernels, for sm_90a (attention, gemm)`.
+    /// `3 of the 9 groups of kernels in libops.so, built for sm_90a (such as attention, gemm)`.
     fn line(&self, name: &str, scope: Scope) -> String {
         let (part, all) = (words::number(self.units), words::number(self.of));
+        let is_nearly_all = scope == Scope::Package && self.units * 10 >= self.of * 9;
         let share = match (scope, self.units == self.of) {
-            (Scope::Package, true) => "all its kernels".to_owned(),
-            (Scope::Package, false) => format!("{part} of its {all} groups of kernels"),
+            (Scope::Package, true) => "all kernels".to_owned(),
+            _ if is_nearly_all => "nearly all kernels".to_owned(),
+            (Scope::Package, false) => format!("{part} of the {all} groups of kernels"),
             (Scope::Exact, true) => words::count(self.of, "kernel"),
-            (Scope::Exact, false) => format!("{part} of {all} kernels"),
+            (Scope::Exact, false) => format!("{part} of the {all} kernels"),
         };
         let targets = match &self.targets[..] {
             [] => String::new(),
-            targets => format!(", for {}", words::some_of(targets, 4)),
+            targets => format!(", built for {}", words::some_of(targets, 4)),
         };
         let fitting = (1..=self.kernels.len())
             .rev()
@@ -102,8 +104,9 @@ impl Uncovered {
         let mut fitting = fitting.filter(|names| names.chars().count() <= LONGEST_KERNEL);
         let kernels = fitting
             .next()
-            .map_or(String::new(), |names| format!(" ({names})"));
-        format!("{name}: {share}{targets}{kernels}")
+            .filter(|_| !is_nearly_all || !self.targets.is_empty())
+            .map_or(String::new(), |names| format!(" (such as {names})"));
+        format!("{share} in {name}{targets}{kernels}")
     }
 
     /// A line for each of the first `most` files, by its name alone where that is clear.
@@ -113,7 +116,7 @@ impl Uncovered {
             let namesakes = files
                 .iter()
                 .take(most + 1)
-                .filter(|it| split(&it.file).1 == name)
+                .filter(|other| split(&other.file).1 == name)
                 .count();
             file.line(if namesakes > 1 { &file.file } else { name }, scope)
         };
@@ -131,7 +134,11 @@ impl<'j, 'a> Group<'j, 'a> {
     pub fn of(judgement: &'j Judgement<'a>, keep: impl Fn(&JudgedUnit<'a>) -> bool) -> Self {
         Self {
             all: &judgement.units,
-            units: judgement.units.iter().filter(|it| keep(it)).collect(),
+            units: judgement
+                .units
+                .iter()
+                .filter(|judged| keep(judged))
+                .collect(),
         }
     }
 
@@ -147,20 +154,25 @@ impl<'j, 'a> Group<'j, 'a> {
     }
 
     pub fn images(&self) -> impl Iterator<Item = &'a Image> + '_ {
-        self.units.iter().flat_map(|it| it.unit.candidates())
+        self.units
+            .iter()
+            .flat_map(|judged| judged.unit.candidates())
     }
 
     /// The images that the loader would choose.
     pub fn chosen(&self) -> impl Iterator<Item = &'a Image> + '_ {
-        self.units.iter().flat_map(|it| {
-            let positions = it.choice.images.iter();
-            positions.filter_map(|position| it.unit.candidates().nth(*position))
+        self.units.iter().flat_map(|judged| {
+            let positions = judged.choice.images.iter();
+            positions.filter_map(|position| judged.unit.candidates().nth(*position))
         })
     }
 
     /// The newest toolkit that made any of them.
     pub fn toolkit(&self) -> Option<Version> {
-        self.units.iter().filter_map(|it| it.unit.toolkit).max()
+        self.units
+            .iter()
+            .filter_map(|judged| judged.unit.toolkit)
+            .max()
     }
 
     /// The file with the most of them first.
@@ -176,7 +188,7 @@ impl<'j, 'a> Group<'j, 'a> {
             file: path.to_owned(),
             units: units.len(),
             of,
-            targets: targets(units.iter().flat_map(|it| it.unit.candidates())),
+            targets: targets(units.iter().flat_map(|judged| judged.unit.candidates())),
             kernels: telling_kernels(&units),
         };
         let mut shares: Vec<_> = files.into_iter().map(share).collect();

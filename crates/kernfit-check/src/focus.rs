@@ -30,7 +30,7 @@ impl Focus {
     fn takes(&self, mangled: &str) -> bool {
         self.launched
             .as_ref()
-            .is_some_and(|it| it.contains(mangled))
+            .is_some_and(|launched| launched.contains(mangled))
             || (!self.texts.is_empty() && mentions(mangled, &self.texts))
     }
 
@@ -63,7 +63,9 @@ impl Focus {
         let packages = inventory.packages.iter().map(narrow);
         Inventory {
             inputs: inventory.inputs.clone(),
-            packages: packages.filter(|it| !it.files.is_empty()).collect(),
+            packages: packages
+                .filter(|package| !package.files.is_empty())
+                .collect(),
             neighbours: Vec::new(),
             side_files: Vec::new(),
             problems: inventory.problems.clone(),
@@ -75,7 +77,7 @@ impl Focus {
         let taken = kernels
             .records
             .par_iter()
-            .filter(|it| self.takes(&it.mangled));
+            .filter(|record| self.takes(&record.mangled));
         let units: Vec<_> = taken
             .flat_map_iter(|record| {
                 let shapes = record.shapes.iter().map(|shape| &kernels.shapes[*shape]);

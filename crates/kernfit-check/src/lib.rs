@@ -4,6 +4,7 @@
 //! into one entry for each GPU.
 //!
 //! Internal to kernfit: this interface may change in any release.
+#![warn(missing_docs)]
 
 pub mod diff;
 mod document;

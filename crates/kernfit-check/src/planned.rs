@@ -92,7 +92,7 @@ impl PlanReport {
             let is_explained = plan
                 .findings
                 .iter()
-                .any(|it| it.gpu.as_ref() == Some(&result.gpu));
+                .any(|finding| finding.gpu.as_ref() == Some(&result.gpu));
             findings.extend(result.findings.drain(..).filter(|_| !is_explained));
         }
         Self {
@@ -116,9 +116,9 @@ impl PlanReport {
         let errors = self
             .findings
             .iter()
-            .filter(|it| it.severity == Severity::Error);
-        let worst = self.results.iter().map(|it| it.verdict).max();
-        if errors.filter(|it| it.gpu.is_none()).count() > 0 {
+            .filter(|finding| finding.severity == Severity::Error);
+        let worst = self.results.iter().map(|result| result.verdict).max();
+        if errors.filter(|finding| finding.gpu.is_none()).count() > 0 {
             return (
                 Tone::Bad,
                 "rejected".to_owned(),
@@ -204,7 +204,11 @@ impl Report for PlanReport {
             targets.row([Cell::new(spelt(&purpose.target)), self.purpose(purpose)]);
         }
         document.table(targets);
-        if self.results.iter().any(|it| it.verdict != Verdict::Native) {
+        if self
+            .results
+            .iter()
+            .any(|result| result.verdict != Verdict::Native)
+        {
             document.table(document::gpu_table(&self.results, &self.findings));
         }
         let mut components = Table::new(["component", "switch", "targets"]);

@@ -27,11 +27,11 @@ struct Shipped<'a> {
 impl<'a> Shipped<'a> {
     /// The files that the verdict counts; where there are none, those that wait for a device link.
     fn all(package: &'a Package) -> Vec<Self> {
-        let counted: BTreeSet<_> = package.counted().iter().map(|it| it.path).collect();
+        let counted: BTreeSet<_> = package.counted().iter().map(|file| file.path).collect();
         let files = package
             .files
             .iter()
-            .filter(|it| counted.is_empty() || counted.contains(it.name()));
+            .filter(|file| counted.is_empty() || counted.contains(file.name()));
         files.filter_map(|file| Self::of(package, file)).collect()
     }
 
@@ -41,8 +41,8 @@ impl<'a> Shipped<'a> {
         let widest = |vendor| {
             units
                 .iter()
-                .filter(|it| it.is_for(vendor))
-                .map(|it| width(it))
+                .filter(|unit| unit.is_for(vendor))
+                .map(|unit| width(unit))
                 .max()
         };
         let widest = Vendor::ALL.map(|vendor| (vendor, widest(vendor)));
@@ -55,7 +55,7 @@ impl<'a> Shipped<'a> {
         let link_inputs = all.filter(|unit| unit.placement == Placement::Relocatable);
         let link_inputs = link_inputs.flat_map(Unit::candidates);
         let kept: Vec<_> = link_inputs
-            .filter(|it| units.is_empty() || it.kind != Kind::Sass)
+            .filter(|image| units.is_empty() || image.kind != Kind::Sass)
             .collect();
         let targets = |units: Vec<&&Unit>| -> BTreeSet<_> {
             let images = units
@@ -93,12 +93,15 @@ impl<'a> Shipped<'a> {
 
 /// The list that an input passes for: what its cores are built for, and its `a`, `f` and PTX targets.
 pub fn shipped_targets(inventory: &Inventory) -> Vec<Target> {
-    let main = inventory.packages.iter().filter(|it| !it.vendor_dependency);
+    let main = inventory
+        .packages
+        .iter()
+        .filter(|package| !package.vendor_dependency);
     let files: Vec<_> = main.flat_map(Shipped::all).collect();
     let targets = files
         .iter()
-        .flat_map(|file| file.any.iter().filter(|it| file.has(it)));
-    let nameable = targets.filter(|it| !matches!(it, Target::Other(_)));
+        .flat_map(|file| file.any.iter().filter(|target| file.has(target)));
+    let nameable = targets.filter(|target| !matches!(target, Target::Other(_)));
     in_order(nameable).into_iter().cloned().collect()
 }
 
@@ -116,14 +119,20 @@ fn compare(name: &str, files: &[&Shipped<'_>], expected: &[Target]) -> Vec<Findi
     let mut findings = Vec::new();
     let lacking = |target: &&Target| !files.iter().any(|file| file.has(target));
     let missing: Vec<_> = expected.iter().filter(lacking).collect();
-    let names = || files.iter().map(|it| it.file.name());
+    let names = || files.iter().map(|shipped| shipped.file.name());
     if !missing.is_empty() {
-        let is_related = |it: &&Target| {
+        let is_related = |other: &&Target| {
             missing
                 .iter()
-                .any(|missing| missing.vendor() == it.vendor())
+                .any(|missing| missing.vendor() == other.vendor())
         };
-        let has = match &in_order(files.iter().flat_map(|it| &it.core).filter(is_related))[..] {
+        let has = match &in_order(
+            files
+                .iter()
+                .flat_map(|shipped| &shipped.core)
+                .filter(is_related),
+        )[..]
+        {
             [] => "none of that vendor's code".to_owned(),
             targets => listed(targets.iter().copied()),
         };
@@ -134,8 +143,11 @@ fn compare(name: &str, files: &[&Shipped<'_>], expected: &[Target]) -> Vec<Findi
         findings.push(Finding::new(rules::TARGET_MISSING, message, FIX_MISSING).in_files(names()));
     }
     let gaps = files.iter().filter_map(|file| {
-        let is_gap = |it: &&Target| {
-            !it.is_suffixed() && !missing.contains(it) && file.is_for(it.vendor()) && !file.has(it)
+        let is_gap = |target: &&Target| {
+            !target.is_suffixed()
+                && !missing.contains(target)
+                && file.is_for(target.vendor())
+                && !file.has(target)
         };
         let gaps: Vec<_> = expected.iter().filter(is_gap).collect();
         let line = format!(
@@ -156,21 +168,30 @@ fn compare(name: &str, files: &[&Shipped<'_>], expected: &[Target]) -> Vec<Findi
     }
     let vendors = spell::vendors(expected);
     // SYCL adds SPIR-V unasked.
-    let is_extra = |it: &&Target| {
-        let is_asked_about =
-            expected.is_empty() || it.vendor().is_some_and(|it| vendors.contains(&it));
-        is_asked_about && !expected.contains(it) && (expected.is_empty() || **it != Target::Spir64)
+    let is_extra = |target: &&Target| {
+        let is_asked_about = expected.is_empty()
+            || target
+                .vendor()
+                .is_some_and(|vendor| vendors.contains(&vendor));
+        is_asked_about
+            && !expected.contains(target)
+            && (expected.is_empty() || **target != Target::Spir64)
     };
-    let extra = in_order(files.iter().flat_map(|it| &it.any).filter(is_extra));
+    let extra = in_order(
+        files
+            .iter()
+            .flat_map(|shipped| &shipped.any)
+            .filter(is_extra),
+    );
     if !extra.is_empty() {
         let holders = files
             .iter()
-            .filter(|file| extra.iter().any(|it| file.any.contains(it)));
-        let units = files.iter().flat_map(|it| &it.file.code.units);
+            .filter(|file| extra.iter().any(|target| file.any.contains(target)));
+        let units = files.iter().flat_map(|shipped| &shipped.file.code.units);
         let images = units
             .flat_map(|unit| &unit.images)
-            .filter(|it| extra.contains(&&it.target));
-        let bytes = words::bytes(images.fold(0, |sum, it| sum.saturating_add(it.bytes)));
+            .filter(|image| extra.contains(&&image.target));
+        let bytes = words::bytes(images.fold(0, |sum, image| sum.saturating_add(image.bytes)));
         let message = format!(
             "{name} has {bytes} of code for {}, which was not asked for.",
             listed(extra.iter().copied())
@@ -178,7 +199,7 @@ fn compare(name: &str, files: &[&Shipped<'_>], expected: &[Target]) -> Vec<Findi
         let fix = "Find where the build adds it, or add it to the list.";
         findings.push(
             Finding::new(rules::TARGET_UNEXPECTED, message, fix)
-                .in_files(holders.map(|it| it.file.name())),
+                .in_files(holders.map(|shipped| shipped.file.name())),
         );
     }
     findings
@@ -186,8 +207,9 @@ fn compare(name: &str, files: &[&Shipped<'_>], expected: &[Target]) -> Vec<Findi
 
 pub(crate) fn is_of(component: &Component, file: &File) -> bool {
     let mut patterns = component.files.iter();
-    patterns.any(|it| {
-        matches_path(it, file.name()) || (file.member.is_none() && matches_path(it, &file.path))
+    patterns.any(|pattern| {
+        matches_path(pattern, file.name())
+            || (file.member.is_none() && matches_path(pattern, &file.path))
     })
 }
 
@@ -208,7 +230,7 @@ fn component(
         plan.enabled
             .then(|| Finding::new(rules::TARGET_MISSING, message, fix))
     };
-    let has_it = |files: &[Shipped<'_>]| files.iter().any(|it| is_of(component, it.file));
+    let has_it = |files: &[Shipped<'_>]| files.iter().any(|shipped| is_of(component, shipped.file));
     let holders = shipped.iter().filter(|(_, files)| has_it(files));
     let names: BTreeSet<_> = holders.map(|(package, _)| &package.name).collect();
     if names.is_empty() {
@@ -221,7 +243,7 @@ fn component(
     let findings = builds.flat_map(|(package, files)| {
         let own: Vec<_> = files
             .iter()
-            .filter(|it| is_of(component, it.file))
+            .filter(|shipped| is_of(component, shipped.file))
             .collect();
         let found = match own.is_empty() {
             true => absent(&format!(" in {}", package.label()))
@@ -233,7 +255,9 @@ fn component(
                 &plan.targets,
             ),
         };
-        found.into_iter().map(|it| it.in_package(&package.name))
+        found
+            .into_iter()
+            .map(|finding| finding.in_package(&package.name))
     });
     findings.collect()
 }
@@ -267,30 +291,35 @@ pub(crate) fn targets(inventory: &Inventory, plan: &Plan, config: &Config) -> Ve
     let mut findings = Vec::new();
     if !plan.from_fleet {
         for (package, files) in &shipped {
-            let is_general = |it: &&Shipped<'_>| {
+            let is_general = |shipped: &&Shipped<'_>| {
                 !config
                     .components
                     .iter()
-                    .any(|component| is_of(component, it.file))
+                    .any(|component| is_of(component, shipped.file))
             };
             let general: Vec<_> = files.iter().filter(is_general).collect();
             let mut expected = plan.targets.clone();
             expected.retain(|target| general.iter().any(|file| file.is_for(target.vendor())));
             if !expected.is_empty() {
                 let found = compare(&package.label(), &general, &expected);
-                findings.extend(found.into_iter().map(|it| it.in_package(&package.name)));
+                findings.extend(
+                    found
+                        .into_iter()
+                        .map(|finding| finding.in_package(&package.name)),
+                );
             }
         }
         let vendors = spell::vendors(&plan.targets);
-        let has_some = |package: &Package| vendors.iter().any(|it| package.has_code_for(*it));
+        let has_some =
+            |package: &Package| vendors.iter().any(|vendor| package.has_code_for(*vendor));
         let (with, without): (Vec<_>, Vec<_>) = shipped
             .iter()
-            .map(|(it, _)| *it)
-            .partition(|it| has_some(it));
-        let names: BTreeSet<_> = with.iter().map(|it| &it.name).collect();
+            .map(|(package, _)| *package)
+            .partition(|package| has_some(package));
+        let names: BTreeSet<_> = with.iter().map(|package| &package.name).collect();
         for package in without
             .iter()
-            .filter(|it| !with.is_empty() && it.compilers.is_empty())
+            .filter(|package| !with.is_empty() && package.compilers.is_empty())
         {
             findings.push(beside_the_list(
                 package,
@@ -335,11 +364,15 @@ pub(crate) fn sizes(inventory: &Inventory, budget: Budget) -> Vec<Finding> {
     let gpu_bytes = inventory
         .files()
         .fold(0, |sum: u64, file| sum.saturating_add(file.gpu_bytes()));
-    let main = inventory.packages.iter().filter(|it| !it.vendor_dependency);
-    let near_limit = main.flat_map(|it| {
-        it.files
+    let main = inventory
+        .packages
+        .iter()
+        .filter(|package| !package.vendor_dependency);
+    let near_limit = main.flat_map(|package| {
+        package
+            .files
             .iter()
-            .filter_map(|file| Some(near_limit(file)?.in_package(&it.name)))
+            .filter_map(|file| Some(near_limit(file)?.in_package(&package.name)))
     });
     artifacts
         .chain(over("The GPU code".to_owned(), gpu_bytes, budget.gpu_code))

@@ -4,21 +4,25 @@ use std::collections::HashSet;
 
 use kernfit_config::{Component, Config, Policy};
 use kernfit_judge::Extent;
-use kernfit_report::{Document, Finding, Report, SCHEMA, rules};
+use kernfit_report::{Finding, SCHEMA, rules};
 use kernfit_scan::{Inventory, listing::input_findings};
 use kernfit_target::{Gpu, Target, Verdict, list::TargetList, verdict::Scope};
 use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::{Focus, GpuResult, document, policy};
+use crate::{Focus, GpuResult, policy};
 
+/// What `check` is asked about an inventory.
 #[derive(Clone, Debug, Default)]
 pub struct Question {
+    /// The GPUs, in the order of the results.
     pub gpus: Vec<Gpu>,
+    /// The kernels that count, if not all do.
     pub focus: Focus,
     /// The list that the input should have been built for.
     pub expected: Option<TargetList>,
+    /// The components, the budget and the allowances.
     pub config: Config,
     /// What finding the GPUs or reading traces brought up.
     pub findings: Vec<Finding>,
@@ -64,6 +68,7 @@ impl Question {
     }
 }
 
+/// Judges `inventory` for each GPU of `question`, and against its list and budget.
 pub fn check(inventory: &Inventory, question: &Question) -> CheckReport {
     let Question {
         config,
@@ -93,7 +98,7 @@ pub fn check(inventory: &Inventory, question: &Question) -> CheckReport {
     let mut results: Vec<_> = gpus.par_iter().map(ask).collect();
     if let Some(finding) = narrowed
         .as_ref()
-        .and_then(|it| no_such_kernel(inventory, it, focus))
+        .and_then(|narrowed| no_such_kernel(inventory, narrowed, focus))
     {
         for result in &mut results {
             if result.verdict == Verdict::NoGpuCode {
@@ -108,7 +113,7 @@ pub fn check(inventory: &Inventory, question: &Question) -> CheckReport {
     findings.extend(
         results
             .iter_mut()
-            .flat_map(|it| std::mem::take(&mut it.findings)),
+            .flat_map(|result| std::mem::take(&mut result.findings)),
     );
 
     // Components are planned for the project's fleet, whichever GPU is being asked about.
@@ -141,7 +146,7 @@ pub fn check(inventory: &Inventory, question: &Question) -> CheckReport {
     findings.extend(
         plan.findings
             .into_iter()
-            .filter(|it| about_the_list.contains(&it.kind())),
+            .filter(|finding| about_the_list.contains(&finding.kind())),
     );
 
     CheckReport {
@@ -170,16 +175,21 @@ fn answer_exactly(whole: &Inventory, narrowed: &Inventory, gpu: &Gpu) -> GpuResu
     let judged = whole
         .packages
         .iter()
-        .map(|it| it.judge(gpu, Scope::Package));
+        .map(|package| package.judge(gpu, Scope::Package));
     let selections = judged
-        .flat_map(|it| it.selections)
-        .filter(|it| it.by_runtime.is_some());
-    let unloaded: HashSet<_> = selections.flat_map(|it| it.others).collect();
+        .flat_map(|judgement| judgement.selections)
+        .filter(|selection| selection.by_runtime.is_some());
+    let unloaded: HashSet<_> = selections.flat_map(|selection| selection.others).collect();
     let mut loaded = narrowed.clone();
     for package in &mut loaded.packages {
         package.files.retain(|file| !unloaded.contains(file.name()));
     }
-    let has_code = |it: &Inventory| it.packages.iter().any(|it| it.has_code_for(gpu.vendor()));
+    let has_code = |inventory: &Inventory| {
+        inventory
+            .packages
+            .iter()
+            .any(|package| package.has_code_for(gpu.vendor()))
+    };
     let mut result = GpuResult::of(&loaded, gpu, Extent::EveryUnit);
     if has_code(narrowed) && !has_code(&loaded) {
         (result.verdict, result.reason) = (Verdict::Unknown, "no such kernel".to_owned());
@@ -216,9 +226,11 @@ fn without_unsupported(
     unsupported.first()?;
     let mut rest = inventory.clone();
     for package in &mut rest.packages {
-        package
-            .files
-            .retain(|file| !unsupported.iter().any(|it| policy::is_of(it, file)));
+        package.files.retain(|file| {
+            !unsupported
+                .iter()
+                .any(|component| policy::is_of(component, file))
+        });
     }
     let note = |component: &Component| {
         let (name, config) = (&component.name, config.name());
@@ -228,7 +240,10 @@ fn without_unsupported(
         let fix = format!("Make sure that the program does without {name} there.");
         Finding::new(rules::COMPONENT_SKIPS_GPU, message, fix).for_gpu(&gpu.name)
     };
-    let has_code = rest.packages.iter().any(|it| it.has_code_for(gpu.vendor()));
+    let has_code = rest
+        .packages
+        .iter()
+        .any(|package| package.has_code_for(gpu.vendor()));
     has_code.then(|| (rest, unsupported.into_iter().map(note).collect()))
 }
 
@@ -262,19 +277,5 @@ impl CheckReport {
             (result.verdict, result.reason) = (Verdict::Unknown, reason.to_owned());
         }
         self.verdict = self.results.iter().map(|result| result.verdict).max();
-    }
-}
-
-impl Report for CheckReport {
-    fn findings(&self) -> &[Finding] {
-        &self.findings
-    }
-
-    fn findings_mut(&mut self) -> &mut Vec<Finding> {
-        &mut self.findings
-    }
-
-    fn document(&self) -> Document {
-        document::check(self)
     }
 }

@@ -240,7 +240,10 @@ impl Source<'_> {
         let is_plain = |c: char| c.is_ascii_alphanumeric() || "_-.".contains(c);
         let cause = if text.is_empty() || !text.chars().all(is_plain) {
             "a component's name may hold only letters, digits, _, - and .".to_owned()
-        } else if let Some(twin) = known.iter().find(|it| it.variable() == variable(text)) {
+        } else if let Some(twin) = known
+            .iter()
+            .find(|other| other.variable() == variable(text))
+        {
             format!("`{text}` and `{}` would set the same variables", twin.name)
         } else {
             return Ok(());

@@ -314,14 +314,21 @@ fn passed_over(
         });
         rows.extend(known.chain(newest));
     }
+    let is_excluded = |row: &PassedOver| {
+        let mut excluded = search
+            .exclusions
+            .releases
+            .iter()
+            .map(|excluded| &excluded.obstacle);
+        excluded.any(|obstacle| (&obstacle.package, &obstacle.version) == (&row.name, &row.version))
+    };
     let is_news = |row: &PassedOver| {
         let (wanted, chosen) = (question.wanted(&row.name), chosen(&row.name));
         row.version.parse::<Version>().is_ok_and(|version| {
             let is_newer = match &chosen {
                 // The configured index's build of the very release that the vendor has was passed over too.
                 Some(chosen) if vendor.is_some() => {
-                    version >= *chosen
-                        && (version > *chosen || !row.reason.starts_with("does not fit"))
+                    version > *chosen || (version == *chosen && is_excluded(row))
                 }
                 Some(chosen) => version > *chosen,
                 None => found.is_none(),
@@ -330,6 +337,15 @@ fn passed_over(
         })
     };
     rows.retain(is_news);
+    for row in rows
+        .iter_mut()
+        .filter(|row| vendor.is_some() && is_excluded(row))
+    {
+        row.reason += " in the configured index";
+        if row.version.parse().ok() != chosen(&row.name) {
+            row.reason += ", and kernfit knows of no other build that would do";
+        }
+    }
     let place = |row: &PassedOver| {
         question
             .names()

@@ -8,7 +8,7 @@ use kernfit_report::{
     words,
 };
 use kernfit_scan::{Depth, InputKind, Inventory, Package, PackageKind, canonical};
-use kernfit_target::{Device, Gpu, Version, nvidia};
+use kernfit_target::{Device, Gpu, Vendor, Version, nvidia};
 use regex_lite::Regex;
 
 use crate::{
@@ -36,6 +36,7 @@ const MISMATCHED: [Rule; 4] = [
 ];
 /// A longer list of GPUs is no command that anybody would paste.
 const MOST_GPUS: usize = 6;
+const LOOK_FOR_ONE: &str = "This command looks for a published release that works.";
 
 /// Gives each error of `findings` that other releases would mend the command that installs those,
 /// and writes every command for the installer of the environment that was checked.
@@ -116,38 +117,55 @@ fn add(findings: &mut [Finding], inventory: &Inventory, gpus: &[Gpu], host: Host
                 .any(|rule| finding.is(*rule))
             && !has_its_command
     };
-    let errors: Vec<_> = findings
-        .iter()
-        .filter(|finding| is_mendable(finding))
-        .collect();
-    let remedy = Case::new(&errors, inventory, gpus, host).and_then(|case| case.remedy(&installer));
-    for finding in findings {
-        match (&remedy, finding.command.clone()) {
-            (Some(remedy), _) if is_mendable(finding) => {
-                let advice = remedy
-                    .advice
-                    .clone()
-                    .unwrap_or_else(|| format!("{} {}", finding.advice(), remedy.lead_in));
-                finding.set_fix(advice, &remedy.command);
-            }
-            (_, Some(command)) => {
-                finding.set_fix(finding.advice().to_owned(), &installer.adapt(&command))
-            }
-            _ => {}
+    for finding in findings.iter_mut() {
+        if let Some(command) = &finding.command {
+            let command = installer.adapt(command);
+            finding.set_fix(finding.advice().to_owned(), &command);
+        }
+    }
+    // No one set of packages serves the GPUs of two vendors.
+    for vendor in Vendor::ALL {
+        let gpus: Vec<_> = gpus
+            .iter()
+            .filter(|gpu| gpu.vendor() == vendor)
+            .cloned()
+            .collect();
+        let is_theirs = |finding: &Finding| {
+            gpus.iter()
+                .any(|gpu| finding.gpu.as_ref() == Some(&gpu.name))
+        };
+        let errors: Vec<_> = findings
+            .iter_mut()
+            .filter(|finding| is_mendable(finding) && is_theirs(finding))
+            .collect();
+        let case = Case::new(
+            &Vec::from_iter(errors.iter().map(|error| &**error)),
+            inventory,
+            &gpus,
+            &host,
+        );
+        let Some(remedy) = case.and_then(|case| case.remedy(&installer)) else {
+            continue;
+        };
+        for error in errors {
+            let advice = remedy
+                .advice
+                .clone()
+                .unwrap_or_else(|| format!("{} {LOOK_FOR_ONE}", error.advice()));
+            error.set_fix(advice, &remedy.command);
         }
     }
 }
 
 struct Remedy {
-    /// `None` where the finding's own advice stays, and `lead_in` follows it.
+    /// `None` where the command only looks for releases, and the finding's own advice stays.
     advice: Option<String>,
-    lead_in: &'static str,
     command: String,
 }
 
 /// The packages that have to move, in one input.
 struct Case<'a> {
-    host: Host,
+    host: &'a Host,
     gpus: &'a [Gpu],
     /// The frameworks first.
     tied: Vec<&'a Package>,
@@ -160,7 +178,7 @@ impl<'a> Case<'a> {
         errors: &[&Finding],
         inventory: &'a Inventory,
         gpus: &'a [Gpu],
-        host: Host,
+        host: &'a Host,
     ) -> Option<Self> {
         let installable = || {
             inventory
@@ -314,7 +332,6 @@ impl<'a> Case<'a> {
         };
         Remedy {
             advice: Some(advice),
-            lead_in: "",
             command,
         }
     }
@@ -357,7 +374,6 @@ impl<'a> Case<'a> {
         }
         Some(Remedy {
             advice: None,
-            lead_in: "This command looks for a published release that works.",
             command: install::line("kernfit find", &arguments),
         })
     }
@@ -398,7 +414,6 @@ impl<'a> Case<'a> {
             .collect();
         Some(Remedy {
             advice: Some("Have conda choose the builds for a CUDA release that suits this GPU and its driver, and then check again.".to_owned()),
-            lead_in: "",
             command: installer.conda(&specifications),
         })
     }

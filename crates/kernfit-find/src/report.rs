@@ -289,8 +289,13 @@ impl Report for FindReport {
             .filter(|result| result.driver_is_unstated())
             .filter_map(|result| result.needs());
         if let Some(needs) = floors.max() {
+            let flag = if needs.starts_with("ROCm") {
+                "--rocm"
+            } else {
+                "--driver"
+            };
             document.paragraph(format!(
-                "This set needs {needs}. If yours may be older, ask again with --driver or --rocm."
+                "This set needs {needs}. If yours may be older, ask again with {flag}."
             ));
         }
         document

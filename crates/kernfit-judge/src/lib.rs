@@ -6,6 +6,7 @@
 //! `check`, `diff`, `plan` and `slim` all ask it.
 //!
 //! Internal to kernfit: this interface may change in any release.
+#![warn(missing_docs)]
 
 mod answer;
 mod cause;

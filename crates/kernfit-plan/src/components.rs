@@ -76,8 +76,12 @@ impl Filter<'_> {
         if whole.is_ok() && members.iter().all(|member| self.refusal(member).is_none()) {
             return whole;
         }
-        let buildable = members.iter().filter(|it| self.toolkits.lack(it).is_none());
-        let taken: Vec<_> = buildable.flat_map(|it| self.apply_whole(it)).collect();
+        let buildable = members
+            .iter()
+            .filter(|member| self.toolkits.lack(member).is_none());
+        let taken: Vec<_> = buildable
+            .flat_map(|member| self.apply_whole(member))
+            .collect();
         match (taken.is_empty(), whole) {
             (false, _) => Ok(taken.concat()),
             (true, Ok(_)) => Err(format!("it excludes every GPU of {target}")),
@@ -97,15 +101,20 @@ impl Filter<'_> {
             Pattern::Target(listed) if self.refusal(listed).is_none() => Some(listed),
             _ => None,
         });
-        let in_group = supports.iter().filter(is_group).any(|it| it.names(target));
+        let in_group = supports
+            .iter()
+            .filter(is_group)
+            .any(|pattern| pattern.names(target));
         let found = match target {
             _ if in_group => vec![target.clone()],
             Target::Sm(arch) | Target::Compute(arch) => {
                 let buildable = listed.filter(|listed| self.toolkits.lack(listed).is_none());
                 self.nearest_cuda(target, *arch, &buildable.collect::<Vec<_>>())
             }
-            Target::Gfx(id) => listed.filter_map(|it| common_features(id, it)).collect(),
-            _ => listed.filter(|it| *it == target).cloned().collect(),
+            Target::Gfx(id) => listed
+                .filter_map(|other| common_features(id, other))
+                .collect(),
+            _ => listed.filter(|other| *other == target).cloned().collect(),
         };
         match (found.is_empty(), supports.is_empty()) {
             (false, _) => Ok(found),
@@ -130,7 +139,7 @@ impl Filter<'_> {
         // Excluding sm_90 excludes that GPU's PTX and `a` code too.
         let plain = target.cuda_arch().map(|arch| Arch::plain(arch.capability));
         let forms = [Some(target.clone()), plain.map(Target::Sm)];
-        let excludes = |pattern: &&Pattern| forms.iter().flatten().any(|it| pattern.names(it));
+        let excludes = |pattern: &&Pattern| forms.iter().flatten().any(|form| pattern.names(form));
         let excluded = component.excludes.iter().find(excludes)?;
         Some(format!("it excludes {excluded}"))
     }
@@ -141,8 +150,8 @@ impl Filter<'_> {
         let nearest = |is_ptx: bool| {
             let of_kind = supported
                 .iter()
-                .filter(|it| matches!(it, Target::Compute(_)) == is_ptx);
-            let archs = of_kind.filter_map(|it| it.cuda_arch());
+                .filter(|other| matches!(other, Target::Compute(_)) == is_ptx);
+            let archs = of_kind.filter_map(|other| other.cuda_arch());
             archs
                 .filter(|arch| arch.admits(wanted.capability, is_ptx))
                 .max()
@@ -163,7 +172,7 @@ impl Filter<'_> {
             None => nearest(true).map(as_offered).unwrap_or_default(),
         };
         if wanted.suffix == Suffix::Family {
-            let later = supported.iter().filter_map(|it| it.cuda_arch());
+            let later = supported.iter().filter_map(|other| other.cuda_arch());
             let later = later.filter(|arch| {
                 arch.capability > wanted.capability && wanted.admits(arch.capability, false)
             });
@@ -220,8 +229,9 @@ pub(crate) fn plan(
         match filter.apply(target) {
             Ok(targets) if targets.contains(target) || !from_fleet => found.extend(targets),
             // Of a generic target's members, only the fleet's are wanted.
-            Ok(targets) => found.extend(targets.into_iter().filter(|it| {
-                it.cuda_arch().is_some() || fleet.iter().any(|gpu| fits(it, gpu) == Fit::Native)
+            Ok(targets) => found.extend(targets.into_iter().filter(|target| {
+                target.cuda_arch().is_some()
+                    || fleet.iter().any(|gpu| fits(target, gpu) == Fit::Native)
             })),
             Err(reason) if !reasons.contains(&reason) => reasons.push(reason),
             Err(_) => {}
@@ -229,7 +239,9 @@ pub(crate) fn plan(
     }
     for gpu in fleet.iter().filter(|_| from_fleet) {
         let own = own_target(gpu, toolkits);
-        if toolkits.lack(&own).is_none() && !found.iter().any(|it| fits(it, gpu) == Fit::Native) {
+        if toolkits.lack(&own).is_none()
+            && !found.iter().any(|target| fits(target, gpu) == Fit::Native)
+        {
             found.extend(filter.apply(&own).unwrap_or_default());
         }
     }
@@ -240,7 +252,7 @@ pub(crate) fn plan(
     let has_code = |targets: &[Target], gpu: &Gpu| {
         targets
             .iter()
-            .any(|it| matches!(fits(it, gpu), Fit::Native | Fit::Jit))
+            .any(|target| matches!(fits(target, gpu), Fit::Native | Fit::Jit))
     };
     let skipped = fleet
         .iter()

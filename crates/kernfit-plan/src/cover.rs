@@ -165,7 +165,7 @@ pub(crate) fn cover(
     let (by_jit, lost): (Vec<_>, Vec<_>) = beyond
         .into_iter()
         .partition(|gpu| ptx_for(&[gpu], &[], builder).is_some());
-    let has = |vendor| targets.iter().any(|it| it.vendor() == Some(vendor));
+    let has = |vendor| targets.iter().any(|target| target.vendor() == Some(vendor));
     let spirv = (build.ptx && has(Vendor::Intel)).then_some(Target::Spir64);
     if !by_jit.is_empty() || (build.ptx && has(Vendor::Nvidia)) {
         targets.extend(ptx_for(&by_jit, &targets, builder));

@@ -75,7 +75,7 @@ pub fn emit(plan: &Plan, form: Form, part: Part<'_>) -> Result<String, EmitError
         Form::Flags(vendor) => Some(vendor),
         _ => part.vendor,
     };
-    if let Some(vendor) = vendor.filter(|it| !spell::vendors(&plan.targets).contains(it)) {
+    if let Some(vendor) = vendor.filter(|vendor| !spell::vendors(&plan.targets).contains(vendor)) {
         return Err(EmitError::NothingFor(vendor));
     }
     let mut targets = targets_of(plan, part.component)?.to_vec();
@@ -115,18 +115,20 @@ fn targets_of<'a>(plan: &'a Plan, component: Option<&str>) -> Result<&'a [Target
         return Ok(&plan.targets);
     };
     let mut components = plan.components.iter();
-    let found = components.find(|it| variable(&it.name) == variable(name));
-    found.map(|it| &it.targets[..]).ok_or_else(|| {
-        let known = words::list(plan.components.iter().map(|it| &it.name));
-        EmitError::NoComponent {
-            name: name.to_owned(),
-            known: if known.is_empty() {
-                "none".to_owned()
-            } else {
-                known
-            },
-        }
-    })
+    let found = components.find(|component| variable(&component.name) == variable(name));
+    found
+        .map(|component| &component.targets[..])
+        .ok_or_else(|| {
+            let known = words::list(plan.components.iter().map(|component| &component.name));
+            EmitError::NoComponent {
+                name: name.to_owned(),
+                known: if known.is_empty() {
+                    "none".to_owned()
+                } else {
+                    known
+                },
+            }
+        })
 }
 
 fn exports(plan: &Plan, targets: &[Target]) -> String {

@@ -85,10 +85,13 @@ pub fn plan_for(
         true => cover::cover(fleet, &config.build, Some(Torch::default())).0,
         false => targets.clone(),
     };
-    let patterns = config
-        .components
-        .iter()
-        .flat_map(|it| it.supports.iter().flatten().chain(&it.excludes));
+    let patterns = config.components.iter().flat_map(|component| {
+        component
+            .supports
+            .iter()
+            .flatten()
+            .chain(&component.excludes)
+    });
     let named = patterns.filter_map(|pattern| match pattern {
         Pattern::Target(target) => Some(target),
         _ => None,

@@ -25,7 +25,11 @@ pub fn lint(list: &TargetList, toolkits: Toolkits) -> Vec<Finding> {
         let own = impossible(target)
             .or_else(|| beyond_toolkit(target, toolkits))
             .or_else(|| unknown(target))
-            .or_else(|| targets[..position].iter().find_map(|it| clash(it, target)))
+            .or_else(|| {
+                targets[..position]
+                    .iter()
+                    .find_map(|earlier| clash(earlier, target))
+            })
             .or_else(|| redundant(target, targets));
         findings.extend(own);
     }

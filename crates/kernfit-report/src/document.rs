@@ -2,17 +2,7 @@
 
 use serde::Serialize;
 
-use crate::Finding;
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Tone {
-    #[default]
-    Plain,
-    Good,
-    Caution,
-    Bad,
-    Muted,
-}
+use crate::{Finding, Tone};
 
 #[derive(Clone, Debug, Default)]
 pub struct Document {

@@ -3,6 +3,7 @@
 //! Documents hold plain text, much of it from strangers' files. Each renderer escapes all of it.
 //!
 //! Internal to kernfit: this interface may change in any release.
+#![warn(missing_docs)]
 
 mod document;
 mod finding;
@@ -12,10 +13,12 @@ pub mod markdown;
 pub mod rules;
 pub mod sarif;
 pub mod text;
+mod tone;
 pub mod words;
 
-pub use document::{Align, Block, Cell, Choice, Document, Layout, Span, Table, Tone, TreeNode};
+pub use document::{Align, Block, Cell, Choice, Document, Layout, Span, Table, TreeNode};
 pub use finding::{Finding, Place, Severity, status};
+pub use tone::Tone;
 
 /// The version of every JSON report. It changes only if a field is removed or changes meaning.
 pub const SCHEMA: u32 = 1;

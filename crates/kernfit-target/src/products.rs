@@ -111,12 +111,19 @@ pub fn one_per_architecture() -> Vec<Gpu> {
     gpus
 }
 
-/// A few products of an architecture, for people who do not know it by number.
-pub fn examples(device: &Device) -> Vec<&'static str> {
+/// Whether most people who use GPUs have heard of this product.
+pub fn is_familiar(name: &str) -> bool {
     const FAMILIAR: [&str; 16] = [
         "V100", "T4", "A100", "A10", "L4", "H100", "H200", "1080", "2080", "3090", "4090", "5090",
         "MI300X", "XTX", "A770", "B580",
     ];
+    name.rsplit(' ')
+        .next()
+        .is_some_and(|word| FAMILIAR.contains(&word))
+}
+
+/// A few products of an architecture, for people who do not know it by number.
+pub fn examples(device: &Device) -> Vec<&'static str> {
     let same = |product: &&Product| match (&product.device, device) {
         (Device::Amd { id: own, .. }, Device::Amd { id, .. }) => own.processor == id.processor,
         (own, _) => own.own_target() == device.own_target(),
@@ -126,11 +133,7 @@ pub fn examples(device: &Device) -> Vec<&'static str> {
         .filter(same)
         .map(|product| product.name)
         .collect();
-    names.sort_by_key(|name| {
-        !FAMILIAR
-            .iter()
-            .any(|word| name.rsplit(' ').next() == Some(word))
-    });
+    names.sort_by_key(|name| !is_familiar(name));
     names.truncate(2);
     names
 }

@@ -116,7 +116,10 @@ impl Inventory {
     /// Reads wheels, libraries, folders, environments, packages, images or saved inventories.
     /// It fails if any part of them cannot be read.
     pub fn read<P: AsRef<Path>>(paths: impl IntoIterator<Item = P>) -> Result<Self, Error> {
-        let paths: Vec<_> = paths.into_iter().map(|it| it.as_ref().to_owned()).collect();
+        let paths: Vec<_> = paths
+            .into_iter()
+            .map(|path| path.as_ref().to_owned())
+            .collect();
         let inventory = kernfit_scan::scan(&paths, &Options::new(Depth::Verdict));
         match inventory.problem_findings().first() {
             Some(problem) => Err(Error::new(ErrorKind::Input, &problem.message)),
@@ -127,7 +130,8 @@ impl Inventory {
     /// What it holds, file by file.
     pub fn code(&self) -> Vec<Code> {
         let packages = self.0.packages.iter();
-        let files = packages.flat_map(|it| it.files.iter().map(move |file| (it, file)));
+        let files =
+            packages.flat_map(|package| package.files.iter().map(move |file| (package, file)));
         let rows = files.flat_map(|(package, file)| {
             listing::code_rows(file).into_iter().map(|row| Code {
                 package: package.name.clone(),
@@ -188,15 +192,15 @@ pub struct Report {
 
 impl Report {
     fn of(report: &impl kernfit_report::Report, results: &[kernfit_check::GpuResult]) -> Self {
-        let package = |it: &kernfit_check::PackageResult| PackageResult {
-            name: it.name.clone(),
-            verdict: it.verdict,
+        let package = |judged: &kernfit_check::PackageResult| PackageResult {
+            name: judged.name.clone(),
+            verdict: judged.verdict,
         };
-        let result = |it: &kernfit_check::GpuResult| GpuResult {
-            gpu: it.gpu.clone(),
-            verdict: it.verdict,
-            min_driver: it.min_driver.clone(),
-            packages: it.packages.iter().map(package).collect(),
+        let result = |judged: &kernfit_check::GpuResult| GpuResult {
+            gpu: judged.gpu.clone(),
+            verdict: judged.verdict,
+            min_driver: judged.min_driver.clone(),
+            packages: judged.packages.iter().map(package).collect(),
         };
         Self {
             results: results.iter().map(result).collect(),
@@ -255,11 +259,11 @@ pub fn plan(gpus: &[Gpu], config: &Config) -> Plan {
     let plan = kernfit_plan::plan(&gpus, config.list().as_ref(), &config.0);
     let policy = kernfit_config::Policy::new(&config.0, &gpus, false);
     let report = policy.applied_to(PlanReport::new(&plan, &gpus, true));
-    let component = |it: &kernfit_plan::ComponentPlan| Component {
-        name: it.name.clone(),
-        enabled: it.enabled,
-        targets: texts(&it.targets),
-        reason: it.reason.clone(),
+    let component = |planned: &kernfit_plan::ComponentPlan| Component {
+        name: planned.name.clone(),
+        enabled: planned.enabled,
+        targets: texts(&planned.targets),
+        reason: planned.reason.clone(),
     };
     Plan {
         targets: texts(&plan.targets),

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use kernfit_report::{Block, Cell, Document, Table, Tone, rules, words};
+use kernfit_report::{Block, Cell, Document, Finding, Report, Table, Tone, rules, words};
 
 use super::{
     DiffReport,
@@ -17,15 +17,29 @@ use crate::{
 
 const MOST_FILES: usize = 8;
 
-pub(super) fn document(report: &DiffReport) -> Document {
+impl Report for DiffReport {
+    fn findings(&self) -> &[Finding] {
+        &self.findings
+    }
+
+    fn findings_mut(&mut self) -> &mut Vec<Finding> {
+        &mut self.findings
+    }
+
+    fn document(&self) -> Document {
+        document(self)
+    }
+}
+
+fn document(report: &DiffReport) -> Document {
     let [old, new] = &report.names;
     let mut document = Document::new(format!("kernfit diff: {old} to {new}"));
     headline(&mut document, report);
     document.table(gpu_table(report));
     // GPUs that were lost with the same target have the same story.
     let mut fixes = HashSet::new();
-    findings(&mut document, &report.findings, report.all, |it| {
-        !it.is(rules::GPU_LOST) || fixes.insert((it.severity, it.fix.clone()))
+    findings(&mut document, &report.findings, report.all, |finding| {
+        !finding.is(rules::GPU_LOST) || fixes.insert((finding.severity, finding.fix.clone()))
     });
     if let Some(kernels) = &report.kernels {
         let mut facts = Vec::new();
@@ -61,7 +75,7 @@ fn headline(document: &mut Document, report: &DiffReport) {
     if report
         .findings
         .iter()
-        .any(|it| it.is(rules::UNREADABLE_INPUT))
+        .any(|finding| finding.is(rules::UNREADABLE_INPUT))
     {
         document.headline(
             Tone::Caution,
@@ -98,7 +112,7 @@ fn headline(document: &mut Document, report: &DiffReport) {
 
 fn gpu_table(report: &DiffReport) -> Table {
     let mut table = Table::new(["GPU", "before", "after", "lowest driver"]);
-    let has_changed = |it: &&GpuChange| report.all || it.before != it.after;
+    let has_changed = |change: &&GpuChange| report.all || change.before != change.after;
     for change in report.gpus.iter().filter(has_changed) {
         let cell = |verdict, reason: &String| Cell {
             opens_to: vec![Block::Paragraph(reason.clone())],
@@ -131,7 +145,7 @@ fn sizes(before: u64, after: u64) -> [Cell; 3] {
 
 fn target_table(targets: &[TargetChange]) -> Table {
     let mut table = Table::new(["target", ">before", ">after", ">change", "share after"]);
-    let all = targets.iter().map(|it| it.bytes_after as f64).sum();
+    let all = targets.iter().map(|change| change.bytes_after as f64).sum();
     for change in targets {
         let cells = [Cell::new(spelt(&change.target))]
             .into_iter()
@@ -143,13 +157,13 @@ fn target_table(targets: &[TargetChange]) -> Table {
 
 fn file_table(report: &DiffReport) -> Table {
     let mut table = Table::new(["file", ">before", ">after", ">change"]);
-    let distance = |it: &&FileChange| it.bytes_before.abs_diff(it.bytes_after);
+    let distance = |file: &&FileChange| file.bytes_before.abs_diff(file.bytes_after);
     let mut files: Vec<_> = report
         .files
         .iter()
-        .filter(|it| report.all || distance(it) > 0)
+        .filter(|file| report.all || distance(file) > 0)
         .collect();
-    files.sort_by_key(|it| std::cmp::Reverse(distance(it)));
+    files.sort_by_key(|file| std::cmp::Reverse(distance(file)));
     let hidden = files.split_off(if report.all {
         files.len()
     } else {

@@ -115,7 +115,7 @@ impl GpuChange {
             .old
             .packages
             .iter()
-            .flat_map(|it| &it.targets)
+            .flat_map(|package| &package.targets)
             .collect::<BTreeSet<_>>();
         let restore = match served.is_empty() {
             true => "Restore the code that was dropped".to_owned(),
@@ -137,7 +137,7 @@ impl GpuChange {
 
 pub(super) fn compare(old: &Inventory, new: &Inventory, fleet: &[Gpu]) -> Vec<GpuChange> {
     let change = |gpu: &Gpu| {
-        let [old, new] = [old, new].map(|it| GpuResult::of(it, gpu, Extent::Code));
+        let [old, new] = [old, new].map(|inventory| GpuResult::of(inventory, gpu, Extent::Code));
         GpuChange {
             gpu: gpu.name.clone(),
             architecture: old.architecture.clone(),
@@ -155,7 +155,7 @@ pub(super) fn compare(old: &Inventory, new: &Inventory, fleet: &[Gpu]) -> Vec<Gp
 
 pub(super) fn findings(changes: &[GpuChange]) -> Vec<Finding> {
     let mut raised: BTreeMap<_, (Vec<_>, Vec<_>)> = BTreeMap::new();
-    for change in changes.iter().filter(|it| it.is_kept()) {
+    for change in changes.iter().filter(|change| change.is_kept()) {
         if let Some((before, after)) = change.old.floor.zip(change.new.floor)
             && after.version > before.version
         {
@@ -185,7 +185,7 @@ pub(super) fn findings(changes: &[GpuChange]) -> Vec<Finding> {
     let has_loss = changes.iter().any(GpuChange::is_lost);
     changes
         .iter()
-        .filter(|it| !(has_loss && it.before == Verdict::Unknown && it.is_in_doubt()))
+        .filter(|change| !(has_loss && change.before == Verdict::Unknown && change.is_in_doubt()))
         .filter_map(GpuChange::finding)
         .chain(raised)
         .collect()
@@ -196,7 +196,7 @@ pub(super) fn file_findings(pairs: &[Pair<'_>], kept: &[&Gpu]) -> Vec<Finding> {
     let routes = |side: Side<'_>, gpu: &Gpu| -> Vec<Route> {
         let units = side
             .iter()
-            .flat_map(|(package, file)| file.code.units.iter().filter(|it| package.counts(it)));
+            .flat_map(|(package, file)| file.code.units.iter().filter(|unit| package.counts(unit)));
         units.map(|unit| route(unit, &gpu.device).route).collect()
     };
     let finding = |pair: &Pair<'_>| {
@@ -208,7 +208,7 @@ pub(super) fn file_findings(pairs: &[Pair<'_>], kept: &[&Gpu]) -> Vec<Finding> {
         let is_lost = |gpu: &&&Gpu| {
             let after = routes(pair.new, gpu);
             routes(pair.old, gpu).into_iter().any(Route::exists)
-                && after.iter().all(|it| *it == Route::None)
+                && after.iter().all(|route| *route == Route::None)
         };
         let lost: Vec<_> = kept.iter().filter(is_lost).map(|gpu| &gpu.name).collect();
         let message = format!(

@@ -55,7 +55,7 @@ fn routes(inventory: &Inventory, gpus: &[&Gpu]) -> Option<BTreeMap<String, Vec<R
             let names: Vec<_> = kernels
                 .records
                 .par_iter()
-                .map(|it| stable_name(&it.mangled))
+                .map(|record| stable_name(&record.mangled))
                 .collect();
             for (name, record) in names.into_iter().zip(&kernels.records) {
                 for routes in record

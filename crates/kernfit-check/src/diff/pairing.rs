@@ -35,7 +35,7 @@ pub(super) fn pair<'a>(old: &'a Inventory, new: &'a Inventory) -> Vec<Pair<'a>> 
     let files = |inventory: &'a Inventory| -> Vec<Side<'a>> {
         let packages = inventory.packages.iter();
         packages
-            .flat_map(|it| it.files.iter().map(move |file| Some((it, file))))
+            .flat_map(|package| package.files.iter().map(move |file| Some((package, file))))
             .collect()
     };
     let (mut old, mut new) = (files(old), files(new));
@@ -52,7 +52,7 @@ pub(super) fn pair<'a>(old: &'a Inventory, new: &'a Inventory) -> Vec<Pair<'a>> 
             for (position, (_, file)) in files
                 .iter()
                 .enumerate()
-                .filter_map(|(at, it)| Some((at, (*it)?)))
+                .filter_map(|(at, side)| Some((at, (*side)?)))
             {
                 holders.entry(key(file.name())).or_default()[side].push(position);
             }
@@ -66,13 +66,13 @@ pub(super) fn pair<'a>(old: &'a Inventory, new: &'a Inventory) -> Vec<Pair<'a>> 
             }
         }
     }
-    pairs.extend(old.into_iter().flatten().map(|it| Pair {
-        old: Some(it),
+    pairs.extend(old.into_iter().flatten().map(|side| Pair {
+        old: Some(side),
         new: None,
     }));
-    pairs.extend(new.into_iter().flatten().map(|it| Pair {
+    pairs.extend(new.into_iter().flatten().map(|side| Pair {
         old: None,
-        new: Some(it),
+        new: Some(side),
     }));
     pairs.sort_by_key(|pair| {
         pair.new

@@ -33,7 +33,7 @@ pub(super) fn package_facts(package: &PackageResult, scope: Scope) -> Vec<(Strin
     let mut facts: Vec<_> = package
         .choices
         .iter()
-        .map(|it| ("file".to_owned(), it.clone()))
+        .map(|choice| ("file".to_owned(), choice.clone()))
         .collect();
     if package.targets.is_empty() || package.verdict == Verdict::Fails {
         return facts;

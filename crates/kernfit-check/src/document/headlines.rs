@@ -13,9 +13,9 @@ pub(super) fn policy(document: &mut Document, report: &CheckReport) {
     let errors = report
         .findings
         .iter()
-        .filter(|it| it.severity == Severity::Error);
+        .filter(|finding| finding.severity == Severity::Error);
     let mut broken: Vec<_> = errors
-        .filter(|it| it.gpu.is_none())
+        .filter(|finding| finding.gpu.is_none())
         .map(Finding::kind)
         .collect();
     broken.dedup();
@@ -23,7 +23,7 @@ pub(super) fn policy(document: &mut Document, report: &CheckReport) {
     let source = report
         .config
         .as_ref()
-        .map_or(String::new(), |it| format!(" (by {it})"));
+        .map_or(String::new(), |path| format!(" (by {path})"));
     match (&broken[..], &report.expected) {
         ([first, ..], _) if *first == rules::UNREADABLE_INPUT && !report.results.is_empty() => {}
         ([_, ..], _) => {
@@ -35,7 +35,7 @@ pub(super) fn policy(document: &mut Document, report: &CheckReport) {
             if report
                 .findings
                 .iter()
-                .all(|it| !it.is(rules::TARGET_MISSING) || it.allowed.is_none()) =>
+                .all(|finding| !finding.is(rules::TARGET_MISSING) || finding.allowed.is_none()) =>
         {
             document.headline(
                 Tone::Good,

@@ -10,4 +10,3 @@ pub use facts::tone;
 pub(crate) use headlines::summary;
 pub(crate) use selection::findings;
 pub(crate) use tables::gpu_table;
-pub(crate) use verdicts::check;

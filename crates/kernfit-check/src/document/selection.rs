@@ -85,7 +85,11 @@ pub(crate) fn findings(
 
 /// Findings on vendors' libraries matter where those decide, and notes where there is room.
 pub(super) fn is_telling(report: &CheckReport, finding: &Finding) -> bool {
-    let Some(result) = report.results.iter().find(|it| it.is_subject_of(finding)) else {
+    let Some(result) = report
+        .results
+        .iter()
+        .find(|result| result.is_subject_of(finding))
+    else {
         return !finding.is(rules::CATALOGUE_STAND_IN) || report.verdict < Some(Verdict::Fails);
     };
     let is_about = |package: &&PackageResult| finding.package.as_ref() == Some(&package.name);

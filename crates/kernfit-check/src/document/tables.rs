@@ -27,10 +27,13 @@ fn first_rows(mut packages: Vec<&PackageResult>, all: bool) -> (Vec<&PackageResu
 
 /// A verdict that opens to its cause and fix.
 fn verdict_cell(report: &CheckReport, result: &GpuResult, package: &PackageResult) -> Cell {
-    let is_about = |it: &&Finding| {
-        result.is_subject_of(it)
-            && it.package.as_ref().is_none_or(|name| *name == package.name)
-            && (it.package.is_some() || it.severity == Severity::Error)
+    let is_about = |finding: &&Finding| {
+        result.is_subject_of(finding)
+            && finding
+                .package
+                .as_ref()
+                .is_none_or(|name| *name == package.name)
+            && (finding.package.is_some() || finding.severity == Severity::Error)
     };
     let mut facts = vec![("why".to_owned(), package.reason.clone())];
     facts.extend(package_facts(package, report.scope));
@@ -55,7 +58,7 @@ pub(super) fn package_table(report: &CheckReport, result: &GpuResult) -> Table {
     let (quiet, shown): (Vec<_>, Vec<_>) = result
         .packages
         .iter()
-        .partition(|it| !report.all && is_quiet(it));
+        .partition(|package| !report.all && is_quiet(package));
     let (shown, rest) = first_rows(shown, report.all);
     for package in shown {
         let mut why = package.reason.clone();
@@ -63,7 +66,7 @@ pub(super) fn package_table(report: &CheckReport, result: &GpuResult) -> Table {
             package
                 .chosen_files
                 .first()
-                .map(|it| format!(", in {}", kernfit_archive::split(it).1)),
+                .map(|file| format!(", in {}", kernfit_archive::split(file).1)),
         );
         table.row([
             Cell::new(&package.label),
@@ -75,8 +78,8 @@ pub(super) fn package_table(report: &CheckReport, result: &GpuResult) -> Table {
     for verdict in [Verdict::Jit, Verdict::Native, Verdict::NotJudged] {
         let names: Vec<_> = quiet
             .iter()
-            .filter(|it| it.verdict == verdict)
-            .map(|it| &it.name)
+            .filter(|package| package.verdict == verdict)
+            .map(|package| &package.name)
             .collect();
         if !names.is_empty() {
             let count = words::count(names.len(), "supporting package");
@@ -158,11 +161,20 @@ pub(crate) fn gpu_table(results: &[GpuResult], findings: &[Finding]) -> Table {
 
 /// Packages by GPUs, the worst package first.
 pub(super) fn matrix(report: &CheckReport) -> Option<Table> {
-    let mut packages: Vec<_> = report.results.iter().flat_map(|it| &it.packages).collect();
-    packages.sort_by_key(|it| (it.vendor_dependency, std::cmp::Reverse(it.verdict)));
-    packages.retain(|it| report.all || !is_quiet(it));
+    let mut packages: Vec<_> = report
+        .results
+        .iter()
+        .flat_map(|result| &result.packages)
+        .collect();
+    packages.sort_by_key(|package| {
+        (
+            package.vendor_dependency,
+            std::cmp::Reverse(package.verdict),
+        )
+    });
+    packages.retain(|package| report.all || !is_quiet(package));
     let mut seen = HashSet::new();
-    packages.retain(|it| seen.insert(&it.label));
+    packages.retain(|package| seen.insert(&package.label));
     let heading = |result| {
         distinct_name(result, &report.results)
             .replace("NVIDIA ", "")
@@ -172,16 +184,24 @@ pub(super) fn matrix(report: &CheckReport) -> Option<Table> {
     let gpus = report.results.iter().map(heading);
     let mut table =
         Table::new(["package".to_owned()].into_iter().chain(gpus)).with_layout(Layout::Matrix);
-    if report.results.iter().all(|it| it.packages.len() < 2) && packages.len() < 2 {
+    if report
+        .results
+        .iter()
+        .all(|result| result.packages.len() < 2)
+        && packages.len() < 2
+    {
         return None;
     }
     let (packages, rest) = first_rows(packages, report.all);
     for row in packages {
-        let cell =
-            |result: &GpuResult| match result.packages.iter().find(|it| it.label == row.label) {
-                Some(package) => verdict_cell(report, result, package),
-                None => Cell::toned("-", Tone::Muted),
-            };
+        let cell = |result: &GpuResult| match result
+            .packages
+            .iter()
+            .find(|package| package.label == row.label)
+        {
+            Some(package) => verdict_cell(report, result, package),
+            None => Cell::toned("-", Tone::Muted),
+        };
         table.row(
             [Cell::new(&row.label)]
                 .into_iter()

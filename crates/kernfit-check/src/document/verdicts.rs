@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use kernfit_report::{Block, Document, Finding, Severity, rules, text, words};
+use kernfit_report::{Block, Document, Finding, Report, Severity, rules, text, words};
 use kernfit_target::Verdict;
 
 use super::{
@@ -17,7 +17,21 @@ use crate::{CheckReport, GpuResult};
 const MOST_LINES_FAILING: usize = 15;
 const MOST_LINES_WORKING: usize = 8;
 
-pub(crate) fn check(report: &CheckReport) -> Document {
+impl Report for CheckReport {
+    fn findings(&self) -> &[Finding] {
+        &self.findings
+    }
+
+    fn findings_mut(&mut self) -> &mut Vec<Finding> {
+        &mut self.findings
+    }
+
+    fn document(&self) -> Document {
+        document(self)
+    }
+}
+
+fn document(report: &CheckReport) -> Document {
     let mut top = Document::new(format!("kernfit check: {}", report.subject));
     headlines::policy(&mut top, report);
     let details = match &report.results[..] {

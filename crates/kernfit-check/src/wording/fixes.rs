@@ -12,7 +12,7 @@ use kernfit_target::{
     statements::Fact,
 };
 
-use super::{routes::other_setting, subject::Subject};
+use super::subject::Subject;
 use crate::evidence::{Group, spelt, targets};
 
 /// What floors are versions of.
@@ -21,6 +21,22 @@ pub(crate) fn loader(vendor: Vendor) -> &'static str {
         Vendor::Amd => "ROCm",
         _ => "driver",
     }
+}
+
+/// The feature in which code for this very processor differs from the GPU, and what the code needs.
+pub(crate) fn other_setting(built: &[Target], gpu: &TargetId) -> Option<(&'static str, bool)> {
+    let gpu = gpu.with_default_features();
+    built.iter().find_map(|target| match target {
+        Target::Gfx(code) if code.processor == gpu.processor => {
+            let differs = |name, code: Option<bool>, own: Option<bool>| {
+                code.filter(|code| own == Some(!code))
+                    .map(|code| (name, code))
+            };
+            differs("sramecc", code.sramecc, gpu.sramecc)
+                .or(differs("xnack", code.xnack, gpu.xnack))
+        }
+        _ => None,
+    })
 }
 
 /// The GPU's own target, with an `a` or a feature where the units' own is the cause.
@@ -34,7 +50,7 @@ fn wanted(subject: &Subject<'_, '_>, group: &Group<'_, '_>) -> Target {
             let is_sibling = |arch: Arch| {
                 arch.suffix != Suffix::Plain && arch.capability.major() == capability.major()
             };
-            let mut archs = group.images().filter_map(|it| it.target.cuda_arch());
+            let mut archs = group.images().filter_map(|image| image.target.cuda_arch());
             match archs.any(is_sibling) {
                 true => Target::Sm(exact),
                 false => subject.gpu.device.own_target(),
@@ -161,7 +177,7 @@ pub(crate) fn workaround(subject: &Subject<'_, '_>, group: &Group<'_, '_>) -> Op
     let all_load_on = |id: TargetId| {
         let device = Device::Amd { id, rocm: *rocm };
         let mut units = group.units.iter();
-        units.all(|it| route(it.unit, &device).route == Route::Native)
+        units.all(|judged| route(judged.unit, &device).route == Route::Native)
     };
     if let Some(("xnack", is_on)) = other_setting(&targets(group.images()), id) {
         let switched = TargetId {

@@ -2,17 +2,19 @@
 
 use kernfit_target::{
     Device, Kind, Target,
-    amd::TargetId,
     jetson::ORIN,
     nvidia::{Capability, Suffix},
 };
 
-use super::{fixes, subject::Subject};
+use super::{
+    fixes::{self, other_setting},
+    subject::Subject,
+};
 use crate::evidence::{Group, listed, targets};
 
 /// What the units hold, and why none of it serves the GPU.
 pub(crate) fn no_code(subject: &Subject<'_, '_>, group: &Group<'_, '_>) -> String {
-    let loadable = targets(group.images().filter(|it| !it.kind.is_link_input()));
+    let loadable = targets(group.images().filter(|image| !image.kind.is_link_input()));
     if loadable.is_empty() {
         return match group.images().next() {
             Some(_) => "There is only input for a linker, which no driver loads.".to_owned(),
@@ -35,7 +37,10 @@ pub(crate) fn no_code(subject: &Subject<'_, '_>, group: &Group<'_, '_>) -> Strin
             ", and has no portable code (SPIR-V) that the driver could compile".to_owned()
         }
     };
-    let slimmed = group.units.iter().any(|it| it.unit.origin.is_some());
+    let slimmed = group
+        .units
+        .iter()
+        .any(|judged| judged.unit.origin.is_some());
     let made = if slimmed { "slimmed to" } else { "built for" };
     format!("It was {made} {}{why}.", listed(&loadable))
 }
@@ -46,7 +51,9 @@ fn on_or_off(is_on: bool) -> &'static str {
 
 fn cuda(built: &[Target], gpu: Capability) -> String {
     let older = || {
-        let archs = built.iter().filter_map(|it| Some((it, it.cuda_arch()?)));
+        let archs = built
+            .iter()
+            .filter_map(|target| Some((target, target.cuda_arch()?)));
         archs.filter(|(_, arch)| arch.capability <= gpu)
     };
     let would_serve_if_plain = older().rfind(|(target, arch)| {
@@ -70,27 +77,15 @@ fn cuda(built: &[Target], gpu: Capability) -> String {
     ", and has no portable code (PTX) that the driver could compile for this GPU".to_owned()
 }
 
-/// The feature in which code for this very processor differs from the GPU, and what the code needs.
-pub(crate) fn other_setting(built: &[Target], gpu: &TargetId) -> Option<(&'static str, bool)> {
-    let gpu = gpu.with_default_features();
-    built.iter().find_map(|target| match target {
-        Target::Gfx(code) if code.processor == gpu.processor => {
-            let differs = |name, code: Option<bool>, own: Option<bool>| {
-                code.filter(|code| own == Some(!code))
-                    .map(|code| (name, code))
-            };
-            differs("sramecc", code.sramecc, gpu.sramecc)
-                .or(differs("xnack", code.xnack, gpu.xnack))
-        }
-        _ => None,
-    })
-}
-
 /// Why the vendor's rules leave the units' route open.
 pub(crate) fn unknown(subject: &Subject<'_, '_>, group: &Group<'_, '_>) -> String {
     let device = &subject.gpu.device;
     let code = listed(&targets(group.chosen()));
-    let floor = group.units.iter().filter_map(|it| it.choice.floor).max();
+    let floor = group
+        .units
+        .iter()
+        .filter_map(|judged| judged.choice.floor)
+        .max();
     if let Some(floor) = floor {
         return format!(
             "It has {}, and the lowest {} for that is not published.",

@@ -86,6 +86,15 @@ impl<'s, 'a> Subject<'s, 'a> {
     }
 }
 
+/// The line that counts the files which are left out stays as it is.
+fn as_a_sentence(line: String) -> String {
+    if line.starts_with("and ") {
+        line
+    } else {
+        format!("This concerns {line}.")
+    }
+}
+
 /// The text of a finding.
 #[derive(Default)]
 pub(crate) struct Words {
@@ -143,7 +152,12 @@ impl Words {
             true => self,
             false => self
                 .in_files(files.iter().map(|share| &share.file))
-                .with_details(Uncovered::lines(files, subject.scope, MOST_FILES)),
+                .with_details(
+                    Uncovered::lines(files, subject.scope, MOST_FILES)
+                        .into_iter()
+                        .map(as_a_sentence)
+                        .collect(),
+                ),
         }
     }
 

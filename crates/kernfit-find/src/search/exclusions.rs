@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use kernfit_remote::Locked;
 use pep440_rs::Version;
+use rayon::prelude::*;
 
 use super::{
     bisection::count_too_new,
@@ -86,8 +87,17 @@ impl Exclusions {
             return;
         }
         let mut ways = Vec::new();
-        for release in catalogue::releases(name) {
-            let obstacles = obstacle::of_wheel(release.inventory(), &question.gpus);
+        let judge = |release: &'static catalogue::Release| {
+            (
+                release,
+                obstacle::of_wheel(release.inventory(), &question.gpus),
+            )
+        };
+        for (release, obstacles) in catalogue::releases(name)
+            .par_iter()
+            .map(judge)
+            .collect::<Vec<_>>()
+        {
             if !obstacles.is_empty() {
                 self.add(&obstacles, &release.version.to_string(), true);
             }

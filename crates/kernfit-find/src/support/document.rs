@@ -7,6 +7,8 @@ use kernfit_target::{Device, Target, Vendor, Verdict, products};
 use super::row::{GpuSupport, Row};
 use crate::Basis;
 
+const MOST_EXAMPLES: usize = 4;
+
 pub(super) fn of(rows: &[Row], findings: &[Finding]) -> Document {
     let mut names: Vec<_> = rows.iter().map(|row| &row.name).collect();
     names.dedup();
@@ -76,34 +78,31 @@ fn one_row(row: &Row) -> Table {
         .iter()
         .filter(|gpu| gpu.verdict < Verdict::Fails)
         .collect();
+    // AMD and Intel have too many architectures for a row each.
+    let family = |gpu: &GpuSupport| match gpu.device() {
+        device @ Device::Nvidia { .. } => format!("{} {}", device.vendor(), generation(&device)),
+        device => device.vendor().to_string(),
+    };
     let alike = |first: &&GpuSupport, second: &&GpuSupport| {
-        (
-            generation(&first.device()),
-            first.verdict,
-            &first.min_driver,
-        ) == (
-            generation(&second.device()),
-            second.verdict,
-            &second.min_driver,
-        )
+        (family(first), first.verdict, &first.min_driver)
+            == (family(second), second.verdict, &second.min_driver)
     };
     for run in listed.chunk_by(alike) {
-        let device = run[0].device();
-        let examples = run.iter().flat_map(|gpu| {
-            products::examples(&gpu.device())
-                .into_iter()
-                .take(if run.len() > 1 { 1 } else { 2 })
-        });
-        let family = match device {
-            Device::Amd { .. } => device.vendor().to_string(),
-            _ => format!("{} {}", device.vendor(), generation(&device)),
+        let each = if run.len() > 1 { 1 } else { 2 };
+        let examples = run
+            .iter()
+            .flat_map(|gpu| products::examples(&gpu.device()).into_iter().take(each));
+        let mut examples = Vec::from_iter(examples);
+        examples.sort_by_key(|name| !products::is_familiar(name));
+        examples.truncate(MOST_EXAMPLES);
+        let name = |gpu: &&GpuSupport| match gpu.device() {
+            Device::Intel { ip } => ip.device_name(),
+            _ => gpu.architecture.to_string(),
         };
         table.row([
-            Cell::new(family),
-            Cell::new(
-                Vec::from_iter(run.iter().map(|gpu| gpu.architecture.to_string())).join(", "),
-            ),
-            Cell::new(Vec::from_iter(examples).join(", ")),
+            Cell::new(family(run[0])),
+            Cell::new(Vec::from_iter(run.iter().map(name)).join(", ")),
+            Cell::new(examples.join(", ")),
             Cell::toned(how(run[0].verdict), tone(run[0].verdict)),
             Cell::new(needs(run[0])),
         ]);
