@@ -14,6 +14,7 @@ use crate::{Progress, Slice};
 /// reads start small and grow.
 const FIRST_READ: usize = 4 << 10;
 const LARGEST_READ: usize = 256 << 10;
+const MOST_RESERVED: u64 = 64 << 20;
 /// How far back [`Stream::keep`] can reach.
 pub const HISTORY: usize = 32 << 10;
 
@@ -48,6 +49,12 @@ impl Excerpt {
         let next = self.range.start + self.bytes.len() as u64;
         let end = self.range.end.min(offset + bytes.len() as u64);
         if (offset..end).contains(&next) {
+            // Growing step by step would copy tens of megabytes. Room that stays unused costs nothing.
+            if self.bytes.is_empty() {
+                let _ = self
+                    .bytes
+                    .try_reserve_exact((self.range.end - next).min(MOST_RESERVED) as usize);
+            }
             self.bytes
                 .extend_from_slice(&bytes[(next - offset) as usize..(end - offset) as usize]);
         }

@@ -18,6 +18,7 @@ const END_OF_DIRECTORY: &[u8] = b"PK\x05\x06";
 const LOCAL_HEADER_SIZE: usize = 30;
 const CENTRAL_HEADER_SIZE: usize = 46;
 const END_OF_DIRECTORY_SIZE: usize = 22;
+const DIRECTORY_BUFFER: usize = 64 << 10;
 const ZIP64_FIELD: u64 = 1;
 const IS_ENCRYPTED: u64 = 1;
 const HAS_DESCRIPTOR: u64 = 8;
@@ -63,7 +64,9 @@ pub(crate) struct Member {
 
 /// The files of the archive, in the order of its directory.
 pub(crate) fn directory(file: &Slice) -> io::Result<Vec<(Entry, Member)>> {
-    let archive = ZipArchive::new(file.clone()).map_err(damaged)?;
+    // The directory is read a few bytes at a time, while every other thread waits for it.
+    let buffered = io::BufReader::with_capacity(DIRECTORY_BUFFER, file.clone());
+    let archive = ZipArchive::new(buffered).map_err(damaged)?;
     ensure_room(archive.len())?;
     let mut starts = vec![archive.central_directory_start()];
     let mut members = Vec::new();

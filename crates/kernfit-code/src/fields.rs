@@ -1,6 +1,6 @@
 //! The one checked way to take numbers, ranges and payloads from a stranger's file.
 
-use std::io::Read;
+use std::{cell::Cell, io::Read};
 
 use kernfit_archive::Stream;
 
@@ -74,6 +74,13 @@ pub(crate) fn advance(stream: &mut Stream<'_>, offset: u64) -> Result<()> {
     ensure(stream.skip_to(offset)?, CUT_SHORT)
 }
 
+thread_local! {
+    /// The room of the last payload. A library unpacks to gigabytes, and fresh pages for each image
+    /// would take a third of the time.
+    static SPARE: Cell<Vec<u8>> = const { Cell::new(Vec::new()) };
+}
+const MOST_SPARE_BYTES: usize = 64 << 20;
+
 /// An image that is unpacked only as far as its reader needs.
 pub(crate) struct Payload<'a> {
     reader: Box<dyn Read + 'a>,
@@ -88,20 +95,27 @@ impl<'a> Payload<'a> {
     pub fn new(reader: impl Read + 'a) -> Result<Self> {
         let mut payload = Self {
             reader: Box::new(reader),
-            bytes: Vec::new(),
+            bytes: SPARE.take(),
             complete: false,
         };
         payload.read_more()?;
         Ok(payload)
     }
 
-    /// An image that is unpacked already.
-    pub fn whole(bytes: Vec<u8>) -> Self {
-        Self {
+    /// An image that `unpack` writes at once, into room for `size` bytes.
+    pub fn whole(
+        size: u64,
+        unpack: impl FnOnce(&mut Vec<u8>) -> std::io::Result<usize>,
+    ) -> Result<Self> {
+        let mut bytes = SPARE.take();
+        bytes.reserve(within_limit(size)?);
+        unpack(&mut bytes)
+            .map_err(|error| damaged(format!("an image does not unpack: {error}")))?;
+        Ok(Self {
             reader: Box::new(std::io::empty()),
             bytes,
             complete: true,
-        }
+        })
     }
 
     pub fn read_more(&mut self) -> Result<()> {
@@ -119,5 +133,14 @@ impl<'a> Payload<'a> {
             self.read_more()?;
         }
         Ok(&self.bytes)
+    }
+}
+
+impl Drop for Payload<'_> {
+    fn drop(&mut self) {
+        if self.bytes.capacity() <= MOST_SPARE_BYTES {
+            self.bytes.clear();
+            SPARE.set(std::mem::take(&mut self.bytes));
+        }
     }
 }

@@ -197,7 +197,9 @@ impl Contents {
 
 pub(crate) fn kernel(name: &[u8], bytes: u64) -> Kernel {
     Kernel {
-        mangled: String::from_utf8_lossy(name).into(),
+        // The strict check is several times as quick, and names run to kilobytes.
+        mangled: str::from_utf8(name)
+            .map_or_else(|_| String::from_utf8_lossy(name).into(), Arc::from),
         bytes,
     }
 }

@@ -1,9 +1,6 @@
 //! Fatbin containers: a header, then entries that fill it exactly.
 
-use std::{
-    cell::Cell,
-    io::{self, BufRead, Cursor, Read},
-};
+use std::io::{self, BufRead, Cursor, Read};
 
 use kernfit_archive::{Stream, zstd_decoder};
 use kernfit_target::{
@@ -191,10 +188,7 @@ fn unread(entry: &Entry, header: &[u8]) -> Result<Vec<Option<Contents>>> {
     Ok(entry.images(header)?.iter().map(|_| None).collect())
 }
 
-/// A library unpacks to gigabytes, and fresh pages for each image would take a third of the time.
 fn all_kernels(entry: &Entry, header: &[u8], stored: &[u8]) -> Result<Vec<Option<Contents>>> {
-    thread_local!(static SPARE: Cell<Vec<u8>> = const { Cell::new(Vec::new()) });
-    const MOST_KEPT: usize = 64 << 20;
     if !is_readable(entry) {
         return unread(entry, header);
     }
@@ -206,18 +200,15 @@ fn all_kernels(entry: &Entry, header: &[u8], stored: &[u8]) -> Result<Vec<Option
             Depth::Kernels,
         );
     }
-    let mut bytes = SPARE.take();
-    bytes.clear();
-    bytes.reserve(within_limit(entry.unpacked_size)?);
     let frame = stored.range(0, entry.compressed_size)?;
-    let unpacked = zstd::bulk::Decompressor::new()?.decompress_to_buffer(frame, &mut bytes);
-    unpacked.map_err(|error| damaged(format!("an image does not unpack: {error}")))?;
-    let mut payload = Payload::whole(bytes);
-    let contents = look_inside(entry, header, &mut payload, Depth::Kernels);
-    if payload.bytes.capacity() <= MOST_KEPT {
-        SPARE.set(payload.bytes);
-    }
-    contents
+    let unpack =
+        |bytes: &mut Vec<u8>| zstd::bulk::Decompressor::new()?.decompress_to_buffer(frame, bytes);
+    look_inside(
+        entry,
+        header,
+        &mut Payload::whole(entry.unpacked_size, unpack)?,
+        Depth::Kernels,
+    )
 }
 
 /// The contents of each of the entry's images; `None` for those that cannot be read.
