@@ -1,28 +1,44 @@
 //! `ar` archives: static libraries and Debian packages.
 
-use std::io::{self, Read};
+use std::{
+    io::{self, Read},
+    ops::Range,
+};
 
-use crate::{Entry, Stream, invalid, name_of};
+use crate::{entry::Entry, error::invalid, stream::Stream, text::name_of};
 
 const MAGIC_SIZE: u64 = 8;
+const NAME_FIELD: Range<usize> = 0..16;
+const SIZE_FIELD: Range<usize> = 48..58;
+const LONGEST_NAME: usize = 4096;
 const MAX_NAMES: u64 = 64 << 20;
 
+/// What stands before each member.
 pub struct Header {
     /// As it is stored: `name/`, `/123` for a long GNU name, or `#1/20` for a long BSD one.
     pub name: String,
+    /// The member's size in bytes.
     pub size: u64,
 }
 
 impl Header {
+    /// The bytes that a header takes.
     pub const SIZE: usize = 60;
 
+    /// `None` if `bytes` do not begin with a header.
     pub fn parse(bytes: &[u8]) -> Option<Self> {
         let header = bytes
             .get(..Self::SIZE)
             .filter(|header| header.ends_with(b"`\n"))?;
-        let size = str::from_utf8(&header[48..58]).ok()?.trim().parse().ok()?;
+        let size = str::from_utf8(&header[SIZE_FIELD])
+            .ok()?
+            .trim()
+            .parse()
+            .ok()?;
         Some(Self {
-            name: String::from_utf8_lossy(&header[..16]).trim_end().to_owned(),
+            name: String::from_utf8_lossy(&header[NAME_FIELD])
+                .trim_end()
+                .to_owned(),
             size,
         })
     }
@@ -67,7 +83,7 @@ pub fn for_each(
         } else if let Some(start) = number_after("/") {
             long_names.get(start as usize..).map(|rest| {
                 rest.iter()
-                    .take(4096)
+                    .take(LONGEST_NAME)
                     .take_while(|byte| !b"\n\0".contains(byte))
                     .copied()
                     .collect()

@@ -5,12 +5,13 @@ use std::{
     sync::atomic::{AtomicU64, Ordering},
 };
 
-use crate::invalid;
+use crate::error::invalid;
 
 const ALLOWED_TO_ANY: u64 = 1_000_000_000;
 /// Real packages unpack to 2 to 30 times their size.
 const MOST_TIMES: u64 = 200;
 
+/// How much an input may still unpack to. Threads share it.
 #[derive(Debug)]
 pub struct Budget {
     most: u64,
@@ -18,6 +19,7 @@ pub struct Budget {
 }
 
 impl Budget {
+    /// The budget of an input that is stored in so many `bytes`.
     pub fn for_input_of(bytes: u64) -> Self {
         Self {
             most: bytes
@@ -27,6 +29,7 @@ impl Budget {
         }
     }
 
+    /// Counts `bytes` as unpacked, and fails once the limit is passed.
     pub fn spend(&self, bytes: u64) -> io::Result<()> {
         let add = |spent: u64| Some(spent.saturating_add(bytes));
         let (Ok(before) | Err(before)) =
@@ -42,15 +45,21 @@ impl Budget {
 
     /// Spends what is read through it.
     pub fn meter<'a>(&'a self, reader: impl Read + 'a) -> impl Read + 'a {
-        Metered(self, reader)
+        Metered {
+            budget: self,
+            reader,
+        }
     }
 }
 
-struct Metered<'a, R>(&'a Budget, R);
+struct Metered<'a, R> {
+    budget: &'a Budget,
+    reader: R,
+}
 
 impl<R: Read> Read for Metered<'_, R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let read = self.1.read(buffer)?;
-        self.0.spend(read as u64).map(|()| read)
+        let read = self.reader.read(buffer)?;
+        self.budget.spend(read as u64).map(|()| read)
     }
 }

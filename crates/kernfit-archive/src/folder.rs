@@ -8,12 +8,22 @@ use std::{
 
 use rayon::prelude::*;
 
-use crate::{Entry, Link, name_of};
+use crate::{
+    entry::{Entry, Link},
+    text::name_of,
+};
+
+/// What the names of one file share.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Identity {
+    device: u64,
+    inode: u64,
+}
 
 /// What changes whenever a file's bytes or permissions do.
 #[derive(Clone, Copy, Debug)]
 pub struct Stamp {
-    identity: Option<(u64, u64)>,
+    identity: Option<Identity>,
     size: u64,
     modified: Duration,
     /// When the file or its metadata last changed, which no program can set back.
@@ -53,26 +63,29 @@ impl Stamp {
 
     /// All that it holds, for a hash.
     pub fn numbers(&self) -> [u64; 5] {
-        let (device, inode) = self.identity.unwrap_or_default();
+        let Identity { device, inode } = self.identity.unwrap_or_default();
         let [modified, changed] = [self.modified, self.changed].map(|time| time.as_nanos() as u64);
         [device, inode, self.size, modified, changed]
     }
 
-    pub(crate) fn identity(&self) -> Option<(u64, u64)> {
+    pub(crate) fn identity(&self) -> Option<Identity> {
         self.identity
     }
 }
 
-/// What the names of one file share, where the platform says.
+/// That of the file with this metadata. Only Unix tells it without opening the file.
 #[cfg(unix)]
-pub fn identity(metadata: &fs::Metadata) -> Option<(u64, u64)> {
+pub fn identity(metadata: &fs::Metadata) -> Option<Identity> {
     use std::os::unix::fs::MetadataExt;
-    Some((metadata.dev(), metadata.ino()))
+    Some(Identity {
+        device: metadata.dev(),
+        inode: metadata.ino(),
+    })
 }
 
-/// What the names of one file share, where the platform says.
+/// That of the file with this metadata. Only Unix tells it without opening the file.
 #[cfg(not(unix))]
-pub fn identity(_: &fs::Metadata) -> Option<(u64, u64)> {
+pub fn identity(_: &fs::Metadata) -> Option<Identity> {
     None
 }
 

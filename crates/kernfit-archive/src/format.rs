@@ -5,25 +5,36 @@ use std::io::{self, BufRead, Read};
 /// Enough to hold a tar header.
 pub const HEAD: usize = 512;
 
+/// A kind of file that holds other files.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {
+    /// A zip archive, such as a wheel.
     Zip,
+    /// A tar archive without compression.
     Tar,
+    /// A static library or a Debian package.
     Ar,
     /// An `ar` archive whose members are other files.
     ThinAr,
+    /// One compressed stream, which usually holds a tar archive.
     Compressed(Compression),
 }
 
+/// How a whole stream is compressed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Compression {
+    /// `.gz`, with one member or several.
     Gzip,
+    /// `.bz2`.
     Bzip2,
+    /// `.xz`.
     Xz,
+    /// `.zst`.
     Zstd,
 }
 
 impl Format {
+    /// That of the file whose first [`HEAD`] bytes these are.
     pub fn of(head: &[u8]) -> Option<Self> {
         Some(match head {
             [b'P', b'K', 3, 4, ..] | [b'P', b'K', 5, 6, ..] => Self::Zip,
@@ -44,6 +55,7 @@ impl Format {
 }
 
 impl Compression {
+    /// Unpacks `input` as it is read.
     pub fn decoder<'a>(self, input: impl BufRead + 'a) -> io::Result<Box<dyn Read + 'a>> {
         Ok(match self {
             Self::Gzip => Box::new(flate2::bufread::MultiGzDecoder::new(input)),

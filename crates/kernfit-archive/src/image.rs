@@ -4,7 +4,10 @@ use std::{collections::BTreeMap, fmt, io};
 
 use serde::{Deserialize, Deserializer, de::DeserializeOwned};
 
-use crate::{invalid, normalise, split};
+use crate::{
+    error::invalid,
+    paths::{normalise, split},
+};
 
 /// Indexes may name indexes, but never many levels of them.
 const MAX_INDEX_DEPTH: usize = 4;
@@ -14,8 +17,11 @@ const MAX_MANIFESTS: usize = 1000;
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(default)]
 pub struct Platform {
+    /// Such as `linux`.
     pub os: String,
+    /// As Go names it: `amd64`, `arm64`.
     pub architecture: String,
+    /// The version of that architecture, such as `v8`.
     pub variant: Option<String>,
 }
 
@@ -55,7 +61,9 @@ impl Platform {
 /// One image: what it is for, and what it is made of.
 #[derive(Clone, Debug, Default)]
 pub struct Manifest {
+    /// Its tag, where the layout states one.
     pub name: Option<String>,
+    /// What it runs on.
     pub platform: Platform,
     /// The paths of the layers within the layout, lowest first.
     pub layers: Vec<String>,
@@ -129,8 +137,10 @@ struct DockerManifest {
 pub struct Descriptor {
     /// Such as `sha256:` and 64 hexadecimal digits.
     pub digest: String,
+    /// The part's size in bytes, as it is stored.
     #[serde(default)]
     pub size: u64,
+    /// What a manifest in an index is for.
     pub platform: Option<Platform>,
     #[serde(default, deserialize_with = "or_empty")]
     annotations: BTreeMap<String, String>,
@@ -145,9 +155,12 @@ impl Descriptor {
 /// An index or a manifest.
 #[derive(Deserialize)]
 pub struct Document {
+    /// An index's manifests; empty in a manifest.
     #[serde(default, deserialize_with = "or_empty")]
     pub manifests: Vec<Descriptor>,
+    /// A manifest's configuration.
     pub config: Option<Descriptor>,
+    /// A manifest's layers, lowest first.
     #[serde(default, deserialize_with = "or_empty")]
     pub layers: Vec<Descriptor>,
 }
@@ -193,7 +206,7 @@ pub fn manifests(lookup: Lookup<'_>) -> io::Result<Vec<Manifest>> {
     }
     if found.is_empty() && lookup("oci-layout").is_some() {
         return Err(invalid(
-            "the image's index names no manifest that is present",
+            "the image is incomplete: none of the manifests that its index.json lists is there",
         ));
     }
     Ok(found)
@@ -210,7 +223,9 @@ fn descend(
     *budget = budget
         .checked_sub(1)
         .filter(|_| depth <= MAX_INDEX_DEPTH)
-        .ok_or_else(|| invalid("the image's indexes nest without end"))?;
+        .ok_or_else(|| {
+            invalid("the image is damaged: its lists of platforms refer to each other without end")
+        })?;
     if let Some(config) = &document.config {
         let layers = document.layers.iter().map(Descriptor::path).collect();
         let image = Manifest::in_layout(lookup, &config.path(), layers)?;

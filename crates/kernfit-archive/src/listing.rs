@@ -10,9 +10,12 @@ use std::{
 use rayon::prelude::*;
 
 use crate::{
-    Entry, Link, Slice, Stamp, Stream, ensure_room,
-    folder::{Found, Walk},
-    invalid, zip,
+    entry::{Entry, Link, ensure_room},
+    error::invalid,
+    folder::{Found, Stamp, Walk},
+    slice::Slice,
+    stream::Stream,
+    zip,
 };
 
 /// Neighbours in a zip archive are read in one go, which on a server is one request. Such a run
@@ -31,6 +34,7 @@ enum Place {
 /// The members of a folder, a zip archive or a plain tar file.
 #[derive(Default)]
 pub struct Listing {
+    /// Its members, in the container's own order.
     pub entries: Vec<Entry>,
     places: Vec<Place>,
     zip: Option<Slice>,

@@ -11,8 +11,6 @@ use std::{
     },
 };
 
-use crate::Stream;
-
 /// A file on disk, in memory or on a server.
 pub trait ReadAt: Send + Sync {
     /// Its size in bytes.
@@ -109,14 +107,16 @@ impl Slice {
         })
     }
 
-    /// A stream over it, in the way that suits its source.
-    pub fn stream(&self) -> Stream<'_> {
-        match self.source.in_one_pass(self.start..self.start + self.len) {
-            Some(reader) => Stream::sequential(reader),
-            None => Stream::file(Self {
-                position: 0,
-                ..self.clone()
-            }),
+    /// One pass over it, where that costs its source less than many reads at offsets.
+    pub(crate) fn in_one_pass(&self) -> Option<Box<dyn Read + '_>> {
+        self.source.in_one_pass(self.start..self.start + self.len)
+    }
+
+    /// The same range, with its position at the start.
+    pub(crate) fn rewound(&self) -> Self {
+        Self {
+            position: 0,
+            ..self.clone()
         }
     }
 }

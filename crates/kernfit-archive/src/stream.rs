@@ -8,7 +8,7 @@ use std::{
     sync::Arc,
 };
 
-use crate::{Progress, Slice};
+use crate::{progress::Progress, slice::Slice};
 
 /// Most members are dismissed by their first bytes, and readers hop from header to header, so
 /// reads start small and grow.
@@ -93,14 +93,17 @@ impl<'a> Stream<'a> {
         }
     }
 
+    /// Over a file, in which it jumps where it can.
     pub fn file(slice: Slice) -> Self {
         Self::over(Source::File(slice))
     }
 
+    /// Over bytes that are in memory.
     pub fn memory(bytes: &'a [u8]) -> Self {
         Self::over(Source::Memory(io::Cursor::new(bytes)))
     }
 
+    /// Over a source that cannot seek, such as a pipe or a decoder.
     pub fn sequential(reader: impl Read + 'a) -> Self {
         Self::over(Source::Sequential(Box::new(reader)))
     }
@@ -122,11 +125,12 @@ impl<'a> Stream<'a> {
     /// The whole source, where it can be read at any offset.
     pub fn as_file(&self) -> Option<Slice> {
         match &self.source {
-            Source::File(slice) => slice.part(0, slice.size()),
+            Source::File(slice) => Some(slice.rewound()),
             Source::Memory(_) | Source::Sequential(_) => None,
         }
     }
 
+    /// The offset of the next byte.
     pub fn position(&self) -> u64 {
         self.base + self.cursor as u64
     }
@@ -246,6 +250,14 @@ impl<'a> Stream<'a> {
                 .get(..usize::try_from(len).ok()?)
                 .map(Cow::Borrowed)
         })
+    }
+}
+
+impl Slice {
+    /// A stream over it, in the way that suits its source.
+    pub fn stream(&self) -> Stream<'_> {
+        self.in_one_pass()
+            .map_or_else(|| Stream::file(self.rewound()), Stream::sequential)
     }
 }
 

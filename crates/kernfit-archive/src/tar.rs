@@ -4,9 +4,18 @@ use std::io::{self, Read};
 
 use tar::EntryType;
 
-use crate::{Budget, Entry, Link, Slice, Stream, beside, ensure_room, invalid, name_of, normalise};
+use crate::{
+    budget::Budget,
+    entry::{Entry, Link, ensure_room},
+    error::invalid,
+    paths::{beside, normalise},
+    slice::Slice,
+    stream::Stream,
+    text::name_of,
+};
 
-const END_MARKER: u64 = 1024;
+const BLOCK: u64 = 512;
+const END_MARKER: u64 = 2 * BLOCK;
 /// Archives are filled up with zeros to a whole record: 10 kB, or with `tar -b` a power of two.
 const USUAL_RECORD: u64 = 10_240;
 const LARGEST_RECORD: u64 = 4 << 20;
@@ -42,7 +51,7 @@ pub fn for_each(
         let mut member = member?;
         end_of_members = member
             .raw_file_position()
-            .saturating_add(member.header().entry_size()?.next_multiple_of(512));
+            .saturating_add(member.header().entry_size()?.next_multiple_of(BLOCK));
         if let Some(entry) = describe(&member) {
             // The holes of a sparse member are not stored, and may be of any size.
             let budget = Budget::for_input_of(member.header().entry_size()?);
@@ -81,7 +90,7 @@ pub(crate) fn index(file: &Slice) -> io::Result<Option<Vec<(Entry, Slice)>>> {
         }
         end_of_members = member
             .raw_file_position()
-            .saturating_add(member.size().saturating_add(511) / 512 * 512);
+            .saturating_add(member.size().div_ceil(BLOCK).saturating_mul(BLOCK));
         if let Some(entry) = describe(&member) {
             let bytes = file.part(member.raw_file_position(), entry.size);
             let bytes = bytes.ok_or_else(|| {

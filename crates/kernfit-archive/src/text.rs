@@ -8,7 +8,7 @@ use std::{
     path::Path,
 };
 
-use crate::invalid;
+use crate::error::invalid;
 
 /// Enough to tell text from a wheel, a library or a file that was never filled.
 const SAMPLE: u64 = 8 << 10;

@@ -9,7 +9,15 @@ use std::{
 use flate2::bufread::DeflateDecoder;
 use zip::{CompressionMethod, ZipArchive};
 
-use crate::{Budget, Entry, Slice, Stream, ensure_room, invalid, name_of, normalise};
+use crate::{
+    budget::Budget,
+    entry::{Entry, ensure_room},
+    error::invalid,
+    paths::normalise,
+    slice::Slice,
+    stream::Stream,
+    text::name_of,
+};
 
 const LOCAL_HEADER: &[u8] = b"PK\x03\x04";
 const CENTRAL_HEADER: &[u8] = b"PK\x01\x02";
@@ -19,6 +27,17 @@ const LOCAL_HEADER_SIZE: usize = 30;
 const CENTRAL_HEADER_SIZE: usize = 46;
 const END_OF_DIRECTORY_SIZE: usize = 22;
 const DIRECTORY_BUFFER: usize = 64 << 10;
+// The fields of a local header, and then those of a central one.
+const FLAGS: Range<usize> = 6..8;
+const METHOD: Range<usize> = 8..10;
+const CRC: Range<usize> = 14..18;
+const PACKED_SIZE: Range<usize> = 18..22;
+const UNPACKED_SIZE: Range<usize> = 22..26;
+const NAME_LEN: Range<usize> = 26..28;
+const EXTRA_LEN: Range<usize> = 28..30;
+const LISTED_NAME_LEN: Range<usize> = 28..30;
+const LISTED_EXTRA_LEN: Range<usize> = 30..32;
+const LISTED_COMMENT_LEN: Range<usize> = 32..34;
 const ZIP64_FIELD: u64 = 1;
 const IS_ENCRYPTED: u64 = 1;
 const HAS_DESCRIPTOR: u64 = 8;
@@ -117,10 +136,10 @@ impl LocalHeader {
         if !fixed.starts_with(LOCAL_HEADER) {
             return Err(damaged("a member lacks its header"));
         }
-        let name_end = LOCAL_HEADER_SIZE + number(&fixed[26..28]) as usize;
-        let end = name_end + number(&fixed[28..30]) as usize;
+        let name_end = LOCAL_HEADER_SIZE + number(&fixed[NAME_LEN]) as usize;
+        let end = name_end + number(&fixed[EXTRA_LEN]) as usize;
         let bytes = peek_exactly(stream, end)?;
-        let (flags, method) = (number(&bytes[6..8]), number(&bytes[8..10]));
+        let (flags, method) = (number(&bytes[FLAGS]), number(&bytes[METHOD]));
         if flags & IS_ENCRYPTED != 0 || !matches!(method, STORED | DEFLATED) {
             return Err(invalid(
                 "the member is encrypted, or compressed by another method than deflate",
@@ -131,10 +150,10 @@ impl LocalHeader {
             is_deflated: method == DEFLATED,
             has_descriptor: flags & HAS_DESCRIPTOR != 0,
             is_zip64: false,
-            packed: number(&bytes[18..22]),
+            packed: number(&bytes[PACKED_SIZE]),
             sum: Sum {
-                size: number(&bytes[22..26]),
-                crc: number(&bytes[14..18]) as u32,
+                size: number(&bytes[UNPACKED_SIZE]),
+                crc: number(&bytes[CRC]) as u32,
             },
         };
         let mut fields = &bytes[name_end..];
@@ -314,8 +333,9 @@ fn listed_paths(stream: &mut Stream<'_>) -> io::Result<HashSet<String>> {
     while stream.peek(4)? == CENTRAL_HEADER {
         ensure_room(paths.len())?;
         let fixed = peek_exactly(stream, CENTRAL_HEADER_SIZE)?;
-        let name_end = CENTRAL_HEADER_SIZE + number(&fixed[28..30]) as usize;
-        let end = name_end + (number(&fixed[30..32]) + number(&fixed[32..34])) as usize;
+        let name_end = CENTRAL_HEADER_SIZE + number(&fixed[LISTED_NAME_LEN]) as usize;
+        let end = name_end
+            + (number(&fixed[LISTED_EXTRA_LEN]) + number(&fixed[LISTED_COMMENT_LEN])) as usize;
         let name = &peek_exactly(stream, end)?[CENTRAL_HEADER_SIZE..name_end];
         paths.extend((!name.ends_with(b"/")).then(|| path_of(name)));
         stream.consume(end);

@@ -2,8 +2,10 @@
 
 use std::io;
 
+/// What a reader of this crate gives.
 pub type Result<T> = std::result::Result<T, Error>;
 
+/// Why bytes could not be read.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     /// The source failed, so nothing more can be read from it.

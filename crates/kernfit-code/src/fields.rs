@@ -3,11 +3,9 @@
 use std::{cell::Cell, io::Read};
 
 use kernfit_archive::Stream;
+use object::pod::{self, Pod};
 
-use crate::{
-    Result,
-    error::{damaged, ensure},
-};
+use crate::error::{Result, damaged, ensure};
 
 /// The most that one image may take in memory. The largest seen in real libraries is 43 MB.
 pub const MAX_IMAGE_BYTES: u64 = 1 << 30;
@@ -15,22 +13,27 @@ const CUT_SHORT: &str = "it is cut short";
 
 /// Little-endian fields at byte offsets.
 pub trait Fields {
+    /// The `len` bytes at `offset`, or an error if they reach past the end.
     fn range(&self, offset: u64, len: u64) -> Result<&[u8]>;
 
+    /// The `N` bytes at `offset`.
     fn array<const N: usize>(&self, offset: u64) -> Result<[u8; N]> {
         self.range(offset, N as u64)?
             .try_into()
             .map_err(|_| damaged(CUT_SHORT))
     }
 
+    /// The 16-bit number at `offset`.
     fn u16_at(&self, offset: u64) -> Result<u16> {
         self.array(offset).map(u16::from_le_bytes)
     }
 
+    /// The 32-bit number at `offset`.
     fn u32_at(&self, offset: u64) -> Result<u32> {
         self.array(offset).map(u32::from_le_bytes)
     }
 
+    /// The 64-bit number at `offset`.
     fn u64_at(&self, offset: u64) -> Result<u64> {
         self.array(offset).map(u64::from_le_bytes)
     }
@@ -43,6 +46,18 @@ impl Fields for [u8] {
             .and_then(|(offset, len)| self.get(offset..)?.get(..len))
             .ok_or_else(|| damaged(CUT_SHORT))
     }
+}
+
+/// The record of a standard format that `bytes` begin with.
+pub(crate) fn record<T: Pod>(bytes: &[u8]) -> Result<&T> {
+    let (record, _) = pod::from_bytes(bytes).map_err(|()| damaged(CUT_SHORT))?;
+    Ok(record)
+}
+
+/// The `count` records of a standard format at `offset`.
+pub(crate) fn records<T: Pod>(bytes: &[u8], offset: u64, count: u64) -> Result<&[T]> {
+    let table = bytes.range(offset, count.saturating_mul(size_of::<T>() as u64))?;
+    pod::slice_from_all_bytes(table).map_err(|()| damaged(CUT_SHORT))
 }
 
 /// The bytes before the first NUL.
@@ -59,7 +74,7 @@ pub(crate) fn add(offset: u64, len: u64) -> Result<u64> {
 pub(crate) fn within_limit(len: u64) -> Result<usize> {
     ensure(
         len <= MAX_IMAGE_BYTES,
-        "an image is larger than the limit of 1 GiB",
+        "a piece of it is larger than the limit of 1 GiB",
     )?;
     Ok(len as usize)
 }
@@ -110,7 +125,7 @@ impl<'a> Payload<'a> {
         let mut bytes = SPARE.take();
         bytes.reserve(within_limit(size)?);
         unpack(&mut bytes)
-            .map_err(|error| damaged(format!("an image does not unpack: {error}")))?;
+            .map_err(|error| damaged(format!("the compressed code does not unpack: {error}")))?;
         Ok(Self {
             reader: Box::new(std::io::empty()),
             bytes,
@@ -122,9 +137,10 @@ impl<'a> Payload<'a> {
         let step = Self::FIRST_STEP.max(self.bytes.len() as u64 / 2);
         self.bytes.reserve(step as usize);
         let read = self.reader.by_ref().take(step).read_to_end(&mut self.bytes);
-        self.complete =
-            (read.map_err(|error| damaged(format!("an image does not unpack: {error}")))? as u64)
-                < step;
+        self.complete = (read
+            .map_err(|error| damaged(format!("the compressed code does not unpack: {error}")))?
+            as u64)
+            < step;
         within_limit(self.bytes.len() as u64).map(drop)
     }
 

@@ -7,16 +7,20 @@ use kernfit_target::{Image, Kind, Placement, Target, Unit};
 use memchr::memmem;
 
 use crate::{
-    Depth, Error, FileCode, Result,
     cuda::ptx,
+    depth::Depth,
     device_elf,
-    error::damaged,
+    error::{Error, Result, damaged},
+    file_code::FileCode,
+    form::{BITCODE_MAGIC, Form},
     hip::kpack,
-    piece::{Form, Piece},
+    piece::Piece,
     placement::settle,
     sycl::aot_archive,
     zstd_frame,
 };
+
+const LTO_MAGIC: &[u8] = &[0xed, 0x43, 0x4e, 0x7f];
 
 /// Whether an `ar` archive or a zstd stream is itself device code, and no container of files.
 pub fn is_device_code(stream: &mut Stream<'_>) -> std::io::Result<bool> {
@@ -32,7 +36,7 @@ pub(crate) fn read(stream: &mut Stream<'_>, depth: Depth) -> Result<Option<FileC
     let head = stream.peek(1024)?;
     if head.starts_with(kpack::MAGIC) {
         (code.kpack_keys, code.units) = kpack::read_archive(stream)?.into_iter().unzip();
-    } else if head.starts_with(b"BC\xc0\xde") {
+    } else if head.starts_with(BITCODE_MAGIC) {
         code.units.extend(
             bitcode_target(stream)?
                 .map(|target| whole_file(Kind::Bitcode, target, stream.position())),
@@ -79,10 +83,7 @@ fn pieces(stream: &mut Stream<'_>, depth: Depth) -> Result<Vec<Unit>> {
             _ => Piece::read(form, stream, depth).map(|piece| piece.map(|piece| piece.unit)),
         };
         let unit = unit.map_err(|error| match error {
-            Error::Damaged(cause) => damaged(format!(
-                "the {} at offset {start} is damaged: {cause}",
-                form.name()
-            )),
+            Error::Damaged(cause) => damaged(form.damage(start, &cause)),
             error => error,
         })?;
         let Some(unit) = unit else { break };
@@ -91,7 +92,7 @@ fn pieces(stream: &mut Stream<'_>, depth: Depth) -> Result<Vec<Unit>> {
         next = Form::of(rest);
         if next.is_none() && !rest.is_empty() && form.is_container() {
             return Err(damaged(format!(
-                "the bytes at offset {} are no {}",
+                "its GPU code is damaged: what follows byte {} is no {}",
                 stream.position(),
                 form.name()
             )));
@@ -102,7 +103,7 @@ fn pieces(stream: &mut Stream<'_>, depth: Depth) -> Result<Vec<Unit>> {
 
 fn opaque_kind(head: &[u8]) -> Option<Kind> {
     match head {
-        [0xed, 0x43, 0x4e, 0x7f, ..] => Some(Kind::Lto),
+        _ if head.starts_with(LTO_MAGIC) => Some(Kind::Lto),
         _ => head.starts_with(b"\x7fTileIR\0").then_some(Kind::TileIr),
     }
 }

@@ -6,11 +6,13 @@ use kernfit_archive::Stream;
 use kernfit_target::{Image, Kind, Placement, Target, Unit, Vendor, Version, batch};
 
 use crate::{
-    Depth, FileCode, Links,
+    depth::Depth,
+    file_code::FileCode,
+    form::Form,
     hip::{bundle, kpack::KpackLink},
-    host::{Layout, Role, Section},
-    links::mentions::Mention,
-    piece::{Form, Piece},
+    host::layout::{Layout, Role, Section},
+    links::{mentions::Mention, model::Links},
+    piece::Piece,
     slim_record,
     sweep::Found,
     sycl,
@@ -67,7 +69,11 @@ pub(crate) fn place(
             }
             Role::KpackLink => match KpackLink::read(stream, section) {
                 Ok(link) => code.kpack = Some(link),
-                Err(error) => code.damage = Some(format!("{}: {error}", section.name)),
+                Err(error) => {
+                    code.damage = Some(format!(
+                        "its note of where its GPU code was moved to is damaged: {error}"
+                    ))
+                }
             },
             _ => {}
         }
@@ -198,9 +204,9 @@ fn first_gap(section: &Section, pieces: &[Piece]) -> Option<u64> {
 
 fn describe_gap(section: &Section, offset: u64, failures: &[(u64, String)]) -> String {
     match failures.iter().find(|(start, _)| *start == offset) {
-        Some((_, cause)) => format!("{}: {cause}", section.name),
+        Some((_, cause)) => format!("{cause} (section {})", section.name),
         None => format!(
-            "{}: the bytes at offset {offset} are damaged, or in a format that kernfit does not know",
+            "its GPU code at byte {offset} is damaged, or in a format that kernfit does not know (section {})",
             section.name
         ),
     }

@@ -19,11 +19,13 @@ use kernfit_target::{
 };
 use serde::{Deserialize, Serialize};
 
+/// The name of the section that holds a record.
 pub const SECTION: &str = ".kernfit.slim";
 /// How a record of this version begins.
 pub(crate) const START: &[u8] = br#"{"kernfit_slim":1,"#;
 const LONGEST_LINE: u64 = 64 << 20;
 
+/// What the units of one file were before it was slimmed.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct SlimRecord {
     kernfit_slim: u32,
@@ -80,6 +82,7 @@ impl SlimRecord {
         }
     }
 
+    /// The line that goes into [`SECTION`].
     pub fn to_bytes(&self) -> Vec<u8> {
         let mut line = serde_json::to_vec(self).expect("a record has no maps with odd keys");
         line.push(b'\n');

@@ -7,10 +7,12 @@ use kernfit_archive::{HISTORY, Stream};
 use kernfit_target::Version;
 
 use crate::{
-    Depth, Error, Result,
-    host::{Layout, Role},
+    depth::Depth,
+    error::{Error, Result},
+    form::Form,
+    host::layout::{Layout, Role},
     links::mentions::{self, Mention},
-    piece::{Form, Piece},
+    piece::Piece,
     slim_record::{self, SlimRecord},
 };
 
@@ -95,10 +97,7 @@ pub(crate) fn sweep(
             match Piece::read(form, stream, depth) {
                 Ok(piece) => found.pieces.extend(piece),
                 Err(Error::Damaged(cause)) if found.failures.len() < 1 << 16 => {
-                    found.failures.push((
-                        start,
-                        format!("the {} at offset {start} is damaged: {cause}", form.name()),
-                    ));
+                    found.failures.push((start, form.damage(start, &cause)));
                 }
                 Err(Error::Damaged(_)) => {}
                 Err(error) => return Err(error),

@@ -9,7 +9,7 @@ use kernfit_archive::Stream;
 use kernfit_scan::Inventory;
 use rayon::prelude::*;
 
-use crate::{Options, files, python::requirements, registry, sets};
+use crate::{files, http, options::Options, python::requirements, registry, sets};
 
 #[derive(Debug, PartialEq, Eq)]
 enum Argument<'a> {
@@ -80,7 +80,7 @@ fn with_hint(path: &Path, mut inventory: Inventory) -> Inventory {
             "Check the path. For the package of this name, write {text}@latest or {text}==VERSION."
         ));
     } else if is_absent && text.contains("://") {
-        let shown = crate::http::without_secrets(text);
+        let shown = http::without_secrets(text);
         return Inventory::unreadable(
             &shown,
             "kernfit reads only https://, http://, file:// and docker:// addresses",

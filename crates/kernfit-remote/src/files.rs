@@ -6,8 +6,10 @@ use kernfit_archive::{Format, HEAD, Slice, Stream};
 use kernfit_scan::{Inventory, Key};
 
 use crate::{
-    Options, RemoteWheel,
     http::{self, Address, Opened, Verified},
+    options::Options,
+    python::RemoteWheel,
+    threads::with_waiting_threads,
 };
 
 /// What is known of a file before it is fetched.
@@ -134,7 +136,7 @@ fn in_ranges(
     Ok(if is_at_hand {
         scan()
     } else {
-        crate::with_waiting_threads(scan)
+        with_waiting_threads(scan)
     })
 }
 

@@ -2,132 +2,20 @@
 //! in a registry. Only an input that is remote uses the network.
 //!
 //! Internal to kernfit: this interface may change in any release.
+#![warn(missing_docs)]
 
 mod arguments;
 mod files;
 mod http;
+mod options;
 mod python;
 mod registry;
 mod sets;
-
-use std::{
-    io,
-    path::PathBuf,
-    sync::{Arc, OnceLock},
-};
+mod threads;
 
 pub use arguments::read;
 pub use files::read_wheel;
 pub use kernfit_scan::as_environment;
-use kernfit_scan::{Cache, Depth, Inventory};
+pub use options::{KnownWheels, Options};
 pub use python::{Locked, RemoteWheel, ResolveError, Resolver, Target};
 pub use sets::read_wheels;
-
-/// Gives the inventory of the wheel with this SHA-256, in hexadecimal, if it has one.
-pub type KnownWheels = Arc<dyn Fn(&str) -> Option<Inventory> + Send + Sync>;
-
-/// How inputs are read.
-#[derive(Clone)]
-pub struct Options {
-    /// Its `platform` also says which wheels are meant.
-    pub scan: kernfit_scan::Options,
-    /// The Python version that requirements are for; by default the active environment's.
-    pub python: Option<String>,
-    /// The interpreter, or the environment's folder, that stands for the active environment.
-    pub interpreter: Option<PathBuf>,
-    /// The uv program; by default that of `UV`, or the one beside this program, or the one on `PATH`.
-    pub uv: Option<PathBuf>,
-    /// Whether requirements are taken without their dependencies.
-    pub no_deps: bool,
-    /// The extras and dependency groups to take from a lock file, beside its default ones.
-    pub extras: Vec<String>,
-    /// The packages to leave out of a resolved set.
-    pub skip: Vec<String>,
-    /// Whether the network is forbidden.
-    pub offline: bool,
-    /// Asked before the cache is.
-    pub known_wheels: Option<KnownWheels>,
-    client: Arc<OnceLock<Arc<http::Client>>>,
-}
-
-impl Options {
-    /// With the user's cache.
-    pub fn new(depth: Depth) -> Self {
-        Self {
-            scan: kernfit_scan::Options {
-                cache: Cache::of_user(),
-                ..kernfit_scan::Options::new(depth)
-            },
-            python: None,
-            interpreter: None,
-            uv: None,
-            no_deps: false,
-            extras: Vec::new(),
-            skip: Vec::new(),
-            offline: false,
-            known_wheels: None,
-            client: Arc::default(),
-        }
-    }
-
-    /// Reads every byte again, with neither the cache nor the known wheels.
-    #[must_use]
-    pub fn without_cache(mut self) -> Self {
-        (self.scan.cache, self.known_wheels) = (None, None);
-        self
-    }
-
-    /// The resolver for its Python version and platform.
-    pub fn resolver(&self) -> Resolver {
-        Resolver {
-            python: self.python.clone(),
-            platform: self.scan.platform.clone(),
-            offline: self.offline,
-            interpreter: self.interpreter.clone(),
-            uv: self.uv.clone(),
-            progress: Arc::clone(&self.scan.progress),
-            ..Resolver::default()
-        }
-    }
-
-    /// The folders that hold the packages of its interpreter, or else of the active environment.
-    pub fn environment(&self) -> Vec<PathBuf> {
-        self.resolver().environment()
-    }
-
-    /// Notes the logins of the URLs in `text`, for the files that the same servers have.
-    pub fn learn_logins(&self, text: &str) {
-        if let Ok(client) = self.client() {
-            client.logins.learn(text);
-        }
-    }
-
-    /// That of something on a server that could not be read.
-    fn not_fetched(&self, name: &str, cause: io::Error) -> Inventory {
-        Inventory::unreadable(name, cause).with_fix(match self.offline {
-            true => "Run the command once without --offline.",
-            false => "Check the address, your login and the connection, and try again.",
-        })
-    }
-
-    /// Every request goes through this.
-    fn client(&self) -> io::Result<&Arc<http::Client>> {
-        if self.offline {
-            let cause = "it is not in the cache, and --offline forbids the network";
-            return Err(io::Error::other(cause));
-        }
-        let new = || Arc::new(http::Client::new(Arc::clone(&self.scan.progress)));
-        Ok(self.client.get_or_init(new))
-    }
-}
-
-/// Runs `work` with enough threads that waiting for a server leaves no core idle.
-fn with_waiting_threads<T: Send>(work: impl FnOnce() -> T + Send) -> T {
-    const LEAST_THREADS: usize = 8;
-    let is_needed = rayon::current_num_threads() < LEAST_THREADS;
-    let builder = rayon::ThreadPoolBuilder::new().num_threads(LEAST_THREADS);
-    match is_needed.then(|| builder.build()) {
-        Some(Ok(pool)) => pool.install(work),
-        _ => work(),
-    }
-}

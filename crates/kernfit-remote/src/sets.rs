@@ -9,12 +9,14 @@ use kernfit_scan::{Inventory, NotRead, as_environment, canonical};
 use rayon::prelude::*;
 
 use crate::{
-    Locked, Options, RemoteWheel, Resolver, Target, http,
+    files::read_wheel,
+    http,
+    options::Options,
     python::{
-        self,
+        self, Locked, RemoteWheel, Resolver, Target,
         requirements::{self, Requirements},
     },
-    read_wheel,
+    threads::with_waiting_threads,
 };
 
 /// A lock file with every platform's wheels takes a few megabytes.
@@ -24,7 +26,7 @@ const FILE_FIX: &str = "Give -r a requirements file, a pylock.toml or a uv.lock.
 /// The inventory of each of `wheels`, in their order, read side by side.
 pub fn read_wheels(wheels: &[&RemoteWheel], options: &Options) -> Vec<Inventory> {
     let read = |wheel: &&RemoteWheel| read_wheel(wheel, options);
-    crate::with_waiting_threads(|| wheels.par_iter().with_max_len(1).map(read).collect())
+    with_waiting_threads(|| wheels.par_iter().with_max_len(1).map(read).collect())
 }
 
 /// Each lock file makes an environment. The requirements and requirements files make one together.

@@ -2,8 +2,6 @@
 
 use kernfit_archive::{HEAD, split};
 
-use crate::packages::metadata;
-
 /// Sources, documents and pictures. These are 99 of every 100 files in PyTorch.
 const WITHOUT_CODE: [&str; 44] = [
     "c", "cc", "cfg", "cmake", "cpp", "css", "csv", "cu", "cuh", "cxx", "f90", "gif", "h", "hh",
@@ -16,9 +14,9 @@ fn extension(path: &str) -> &str {
     split(path).1.rsplit_once('.').map_or("", |(_, end)| end)
 }
 
-/// Whether a file of a wheel or an environment has to be opened.
-pub(crate) fn may_matter(path: &str) -> bool {
-    WITHOUT_CODE.binary_search(&extension(path)).is_err() || metadata::is_wanted(path)
+/// False for sources, documents and pictures.
+pub(crate) fn may_hold_code(path: &str) -> bool {
+    WITHOUT_CODE.binary_search(&extension(path)).is_err()
 }
 
 /// Whether `path` is named as a wheel, a conda package or a Debian package is.
@@ -35,7 +33,8 @@ pub(crate) fn is_archive(path: &str) -> bool {
 
 /// Whether `path` is named as a shared library is, with nothing after that but its version.
 pub(crate) fn is_binary(path: &str) -> bool {
-    let unversioned = path.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
+    let unversioned =
+        path.trim_end_matches(|letter: char| letter.is_ascii_digit() || letter == '.');
     extension(unversioned) == "so" || matches!(extension(path), "pyd" | "dll")
 }
 

@@ -16,7 +16,11 @@ use kernfit_target::Placement;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use crate::{Depth, File, Input, Inventory, Options, Package, side_files::SideFiles};
+use crate::{
+    inventory::{Input, Inventory},
+    package::{File, Package},
+    side_files::SideFiles,
+};
 
 const DEFAULT_MEGABYTES: u64 = 500;
 const FINISHED: &str = ".inventory";
@@ -34,17 +38,10 @@ pub fn hexadecimal(bytes: &[u8]) -> String {
 }
 
 /// All that an inventory depends on, other than the program that read it.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Key(Sha256);
 
 impl Key {
-    /// Begins with what `options` ask for.
-    pub fn new(options: &Options) -> Self {
-        let mut key = Self(Sha256::new());
-        key.add([options.depth as u8]);
-        key
-    }
-
     /// Adds one more thing that the inventory depends on.
     pub fn add(&mut self, part: impl AsRef<[u8]>) -> &mut Self {
         self.0.update(part.as_ref().len().to_le_bytes());
@@ -107,7 +104,7 @@ impl Cache {
         self.folder.join(format!("{READER}-{hash}{FINISHED}"))
     }
 
-    fn load(&self, key: &Key) -> Option<Inventory> {
+    pub(crate) fn load(&self, key: &Key) -> Option<Inventory> {
         let path = self.path(key);
         let bytes = zstd::decode_all(fs::File::open(&path).ok()?).ok()?;
         let stored: Stored = rmp_serde::from_slice(&bytes).ok()?;
@@ -117,7 +114,7 @@ impl Cache {
         Some(stored.into_inventory())
     }
 
-    fn store(&self, key: &Key, inventory: &Inventory) -> io::Result<()> {
+    pub(crate) fn store(&self, key: &Key, inventory: &Inventory) -> io::Result<()> {
         let bytes = rmp_serde::to_vec_named(&Stored::of(inventory)).map_err(io::Error::other)?;
         fs::create_dir_all(&self.folder)?;
         let file = tempfile::Builder::new()
@@ -162,28 +159,6 @@ impl Cache {
             }
         }
         Ok(())
-    }
-}
-
-impl Options {
-    /// Kernel names take hundreds of megabytes, and are not kept.
-    fn usable_cache(&self) -> Option<&Cache> {
-        self.cache.as_ref().filter(|_| self.depth < Depth::Kernels)
-    }
-
-    /// What an earlier run read under `key`.
-    pub fn recall(&self, key: &Key) -> Option<Inventory> {
-        self.usable_cache()?.load(key)
-    }
-
-    /// Keeps `inventory` for later runs, unless some of it was not read.
-    pub fn remember(&self, key: &Key, inventory: &Inventory) {
-        if let Some(cache) = self
-            .usable_cache()
-            .filter(|_| inventory.problems.is_empty() && self.progress.ensure_running().is_ok())
-        {
-            let _ = cache.store(key, inventory);
-        }
     }
 }
 

@@ -10,7 +10,11 @@ use std::{
 use kernfit_archive::{Link, Listing, Slice, Stamp, Stream, split};
 
 use crate::{
-    Inventory, Key, Options, editable, host_paths, packages,
+    cache::Key,
+    editable, host_paths,
+    inventory::Inventory,
+    options::Options,
+    packages,
     search_paths::Root,
     tree::{Content, Members, Node, text_at},
     walk,

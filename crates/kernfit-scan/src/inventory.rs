@@ -6,17 +6,24 @@ use kernfit_report::{Finding, Severity, rules};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{File, Package, side_files::SideFiles};
+use crate::{
+    package::{File, Package, canonical},
+    side_files::SideFiles,
+};
 
+/// The facts about some inputs, which every verdict is made from.
 #[derive(Clone, Debug, Default)]
 pub struct Inventory {
+    /// What was given to be read.
     pub inputs: Vec<Input>,
     /// Those with GPU code or a compiler, and CPU-only builds of GPU software.
     pub packages: Vec<Package>,
     /// Packages without GPU code that matter to those with it: they have or link a GPU library,
     /// compile while they run, or have lost files to another.
     pub neighbours: Vec<Package>,
+    /// The folders of files that ROCm's libraries load for each GPU.
     pub side_files: Vec<SideFiles>,
+    /// What could not be read. With any, the rest may be incomplete.
     pub problems: Vec<Problem>,
 }
 
@@ -58,15 +65,15 @@ impl Inventory {
 
     /// A package goes by its file's name only where its own would be ambiguous.
     pub(crate) fn tell_namesakes_apart(&mut self) {
-        let key = |it: &Package| (it.name.clone(), it.version.clone());
+        let key = |package: &Package| (package.name.clone(), package.version.clone());
         let mut counts: BTreeMap<_, usize> = BTreeMap::new();
         self.all_packages()
-            .for_each(|it| *counts.entry(key(it)).or_default() += 1);
+            .for_each(|package| *counts.entry(key(package)).or_default() += 1);
         for package in self
             .packages
             .iter_mut()
             .chain(&mut self.neighbours)
-            .filter(|it| counts[&key(it)] == 1)
+            .filter(|package| counts[&key(package)] == 1)
         {
             package.artifact = None;
         }
@@ -83,6 +90,7 @@ impl Inventory {
         self.inputs.iter().find(|input| input.path == site.input)
     }
 
+    /// The files with GPU code, of all packages.
     pub fn files(&self) -> impl Iterator<Item = &File> {
         self.packages.iter().flat_map(|package| &package.files)
     }
@@ -122,22 +130,31 @@ impl Inventory {
     }
 }
 
+/// What an input turned out to be.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum InputKind {
+    /// One library, program, object or file of GPU code.
     #[default]
     File,
+    /// A wheel, a conda or Debian package, or a static library.
     Package,
+    /// Any other archive, with no package installed in it.
     Archive,
+    /// A folder with no package installed in it.
     Folder,
+    /// Installed packages, or those that a set of requirements would install.
     Environment,
+    /// A container image.
     Image,
 }
 
 /// One of the paths that were given.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Input {
+    /// Its path, address or requirements, without any login.
     pub path: String,
+    /// What it turned out to be.
     pub kind: InputKind,
     /// Its size as it is stored; for a folder, that of its files.
     pub bytes: u64,
@@ -147,6 +164,7 @@ pub struct Input {
     /// An image's other platforms, which were not looked at.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub other_platforms: Vec<String>,
+    /// What a container image's later layers hide.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub waste: Option<Waste>,
     /// Those of an image's variables that the loader or NVIDIA's container runtime reads.
@@ -198,7 +216,7 @@ impl NotRead {
         );
         let fix = format!(
             "Build or install it, and check the result. If it has no GPU code, add --skip {}.",
-            crate::canonical(&self.package)
+            canonical(&self.package)
         );
         match self.is_the_project {
             true => Finding::new(
@@ -216,8 +234,11 @@ impl NotRead {
 /// The files of an image that a later layer deletes or replaces. They are still downloaded.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Waste {
+    /// How many they are.
     pub files: usize,
+    /// Their size, unpacked.
     pub bytes: u64,
+    /// The part of that which is GPU code.
     pub gpu_bytes: u64,
     /// The largest few, with their sizes.
     pub largest: Vec<(String, u64)>,
@@ -226,8 +247,11 @@ pub struct Waste {
 /// Something that could not be read.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Problem {
+    /// The file on disk, or the address.
     pub path: String,
+    /// The path inside that package or container image.
     pub member: Option<String>,
+    /// A clause that says what is wrong.
     pub cause: String,
     /// What to do about it, where getting the file again would not help.
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -7,6 +7,7 @@ use std::{
 
 use kernfit_target::{Image, Kind, Needs, Origin, Placement, Target, Unit, Version, batch::Batch};
 
+/// The kernels of one file.
 #[derive(Clone, Debug, Default)]
 pub struct Kernels {
     /// Sorted by mangled name.
@@ -16,8 +17,10 @@ pub struct Kernels {
     pub shapes: Vec<Unit>,
 }
 
+/// One kernel of a file, over all its targets.
 #[derive(Clone, Debug, Default)]
 pub struct KernelRecord {
+    /// Its name as the compiler wrote it.
     pub mangled: Arc<str>,
     /// Its code in all images, unpacked.
     pub bytes: u64,
@@ -126,7 +129,7 @@ impl Kernels {
                 ..record
             })
             .collect();
-        records.sort_by(|a, b| a.mangled.cmp(&b.mangled));
+        records.sort_by(|first, second| first.mangled.cmp(&second.mangled));
         Self { records, shapes }
     }
 }

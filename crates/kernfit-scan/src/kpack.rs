@@ -6,7 +6,11 @@ use kernfit_archive::beside;
 use kernfit_code::KpackLink;
 use kernfit_target::{Image, Unit};
 
-use crate::{File, Inventory, PackageKind, host_paths::written};
+use crate::{
+    host_paths::written,
+    inventory::Inventory,
+    package::{File, PackageKind},
+};
 
 /// Whether the runtime would open `archive` for the library at `library`.
 fn is_searched(link: &KpackLink, library: &File, archive: &File) -> bool {

@@ -6,16 +6,16 @@ use std::{
 };
 
 use kernfit_archive::{
-    Entry, Link, Listing, Stream,
+    Entry, HEAD, Link, Listing, Stream,
     image::{self, Manifest},
 };
 use sha2::{Digest, Sha256};
 
 use crate::{
-    Waste, hexadecimal,
+    cache::hexadecimal,
+    inventory::Waste,
     package::gpu_bytes,
-    tree::{Container, Content, Members, Node, Tree, text_at},
-    walk,
+    tree::{Container, Content, Members, Node, Tree, Unread, text_at, text_of},
 };
 
 pub(crate) struct Flattened {
@@ -26,8 +26,8 @@ pub(crate) struct Flattened {
     pub waste: Option<Waste>,
     /// The files that a later layer deletes or replaces.
     pub hidden: HashSet<String>,
-    /// Layers that are missing or damaged, with the cause.
-    pub problems: Vec<(String, String)>,
+    /// Layers that are missing or damaged.
+    pub problems: Vec<Unread>,
 }
 
 /// Whether `listing` has a file at its root that an image's layout has there.
@@ -41,8 +41,8 @@ pub(crate) fn of_other_images(listing: &Listing, wanted: Option<&str>) -> HashSe
     if !may_be_layout(listing) {
         return HashSet::new();
     }
-    let read = |entry: &Entry, stream: &mut Stream<'_>| walk::manifest(&entry.path, stream);
-    let texts = listing.read_each(|entry| walk::may_be_manifest(&entry.path), read);
+    let read = |entry: &Entry, stream: &mut Stream<'_>| manifest(&entry.path, stream);
+    let texts = listing.read_each(|entry| may_be_manifest(&entry.path), read);
     let named = |(index, text): (usize, io::Result<io::Result<_>>)| {
         Some((&*listing.entries[index].path, text.ok()?.ok()??))
     };
@@ -127,7 +127,10 @@ pub(crate) fn lay(layout: &Members, chosen: &Manifest, manifests: &[Manifest]) -
             Some(_) => Some("the layer is not a tar archive".to_owned()),
             None => Some("the image names this layer, but lacks it".to_owned()),
         };
-        problems.extend(problem.map(|cause| (path.clone(), cause)));
+        problems.extend(problem.map(|cause| Unread {
+            path: path.clone(),
+            cause,
+        }));
     }
     let others = manifests
         .iter()
@@ -185,4 +188,22 @@ fn waste(mut hidden: Vec<(String, Node)>) -> Option<Waste> {
             .map(|(path, node)| (path.clone(), node.size))
             .collect(),
     })
+}
+
+/// The most of an image's manifest or configuration that is read.
+const MAX_MANIFEST: u64 = 4 << 20;
+
+/// The text of a member that may be an image's manifest or configuration.
+pub(crate) fn manifest(path: &str, stream: &mut Stream<'_>) -> io::Result<Option<String>> {
+    let is_json = matches!(stream.peek(HEAD)?.trim_ascii_start(), [b'{' | b'[', ..]);
+    (is_json && may_be_manifest(path))
+        .then(|| text_of(stream, MAX_MANIFEST))
+        .transpose()
+}
+
+/// Whether JSON at this path may be part of an image layout.
+pub(crate) fn may_be_manifest(path: &str) -> bool {
+    path == "oci-layout"
+        || path.starts_with("blobs/")
+        || (path.ends_with(".json") && !path.contains('/'))
 }

@@ -4,6 +4,7 @@
 //! member is. Folders, archives and images all take that one way.
 //!
 //! Internal to kernfit: this interface may change in any release.
+#![warn(missing_docs)]
 
 mod active;
 mod by_name;
@@ -19,6 +20,7 @@ mod layers;
 mod licence;
 pub mod listing;
 mod machine;
+mod options;
 mod package;
 mod packages;
 mod search_paths;
@@ -26,43 +28,24 @@ pub mod side_files;
 mod tree;
 mod walk;
 
-use std::{io::Read, path::Path, sync::Arc};
+use std::{io::Read, path::Path};
+
+use kernfit_archive::{Stream, image::Manifest};
+use rayon::prelude::*;
 
 pub use active::{active_environment, environment_of};
 pub use cache::{Cache, Key, hexadecimal};
 pub use inventory::{Input, InputKind, Inventory, NotRead, Problem, Waste, WheelTraits};
 pub use kernels::{KernelRecord, Kernels};
 pub use kernfit_archive::Progress;
-use kernfit_archive::{Stream, image::Manifest};
 pub use kernfit_code::Depth;
 pub use machine::add_machine_libraries;
+pub use options::Options;
 pub use package::{
     Binary, Compiler, Compiling, File, Overwritten, Package, PackageKind, Requirement, Site,
     canonical,
 };
 pub use packages::wheel_set::as_environment;
-use rayon::prelude::*;
-
-#[derive(Clone, Debug)]
-pub struct Options {
-    pub depth: Depth,
-    /// The platform or tag to take from an image layout that holds several.
-    pub platform: Option<String>,
-    pub progress: Arc<Progress>,
-    /// With `None`, every byte is read again.
-    pub cache: Option<Cache>,
-}
-
-impl Options {
-    pub fn new(depth: Depth) -> Self {
-        Self {
-            depth,
-            platform: None,
-            progress: Arc::default(),
-            cache: None,
-        }
-    }
-}
 
 /// Reads files, folders, packages, images and saved inventories. What cannot be read is listed in
 /// [`Inventory::problems`], and the rest is still read.

@@ -1,6 +1,6 @@
 //! Telling the packages that NVIDIA's proprietary licences cover.
 
-use crate::Package;
+use crate::package::Package;
 
 impl Package {
     /// Whether its licence is one of NVIDIA's own, under which it may be neither rebuilt nor modified.

@@ -14,8 +14,12 @@ use kernfit_target::{
 use wildmatch::WildMatch;
 
 use crate::{
-    InputKind, Inventory, Options, Package, Site,
+    disk,
     host_paths::{self, on_disk},
+    inventory::{InputKind, Inventory},
+    options::Options,
+    package::{Package, Site},
+    packages,
     search_paths::{self, Root},
 };
 
@@ -132,8 +136,8 @@ fn wanted_by(package: &Package) -> Vec<(String, Vec<String>)> {
 
 /// The file at `path` as a package of its own, named by that path.
 fn read(path: &str, site: &Site, inventory: &mut Inventory, options: &Options) -> Option<Package> {
-    let node = crate::disk::node(on_disk(path), options);
-    let mut part = crate::packages::attribute_outside_file(path, &node, options);
+    let node = disk::node(on_disk(path), options);
+    let mut part = packages::attribute_outside_file(path, &node, options);
     inventory.problems.append(&mut part.problems);
     let package = part.packages.pop()?;
     Some(Package {

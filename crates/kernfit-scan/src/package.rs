@@ -13,17 +13,20 @@ use kernfit_target::{
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::Kernels;
+use crate::kernels::Kernels;
 
 /// Less embedded code than this is a helper of some included library, and not what a package is for.
 const LEAST_POOLED_BYTES: u64 = 100_000;
 
+/// Which installer a package is for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum PackageKind {
     /// A wheel or an installed distribution.
     Python,
+    /// A conda package, as a file or installed.
     Conda,
+    /// A Debian package, as a file or installed.
     Debian,
     /// A file that belongs to no package, with its alternatives if it has any.
     #[default]
@@ -36,8 +39,11 @@ pub enum PackageKind {
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Package {
+    /// As its metadata spells it; for a file, its path.
     pub name: String,
+    /// As its metadata spells it.
     pub version: Option<String>,
+    /// Which installer it is for.
     pub kind: PackageKind,
     /// The file that it came as, where another package has the same name and version.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -54,6 +60,7 @@ pub struct Package {
     /// The CUDA, ROCm or oneAPI releases that are installed beside it.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub runtimes: BTreeMap<Vendor, Version>,
+    /// The run-time compilers that it brings.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub compilers: Vec<Compiler>,
     /// Where it is installed. `None` for a package file, which could be installed beside any other.
@@ -74,6 +81,7 @@ pub struct Package {
     /// Its shared libraries and programs, with or without GPU code.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub binaries: Vec<Binary>,
+    /// Its files with GPU code.
     #[serde(skip)]
     pub files: Vec<File>,
 }
@@ -100,6 +108,7 @@ pub struct Requirement {
 /// A way in which a package makes GPU code while it runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Compiling {
+    /// The compiler that it calls.
     pub with: RunTimeCompiler,
     /// False where much software has this as one option among others, as it does OpenCL. Such a
     /// package counts only if nothing else in the input is for a GPU.
@@ -109,6 +118,7 @@ pub struct Compiling {
 /// A file that two packages list, and that holds the other one's bytes.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Overwritten {
+    /// Its path from the root of the input.
     pub file: String,
     /// The name of the package that was installed later.
     pub by: String,
@@ -117,8 +127,11 @@ pub struct Overwritten {
 /// NVRTC, nvJitLink or ptxas: a compiler that makes GPU code while a program runs.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Compiler {
+    /// Which compiler it is.
     pub name: RunTimeCompiler,
+    /// The CUDA release that it is from.
     pub release: Version,
+    /// Its path from the root of the input.
     pub file: String,
 }
 
@@ -128,6 +141,7 @@ pub struct Compiler {
 /// links and `$ORIGIN` resolved. One that begins with a slash is on the machine, outside the input.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Binary {
+    /// Where it is.
     pub path: String,
     /// The links that lead to it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -136,6 +150,7 @@ pub struct Binary {
     pub format: String,
     /// The processor that it is for: `x86_64`, `aarch64`, `ppc64` or `other`.
     pub machine: String,
+    /// What it needs from other libraries, and what it gives them.
     #[serde(flatten)]
     pub links: Links,
 }
@@ -155,7 +170,8 @@ impl Binary {
 
 /// The form in which pip, conda and dpkg all agree on the name that `requirement` begins with.
 pub fn canonical(requirement: &str) -> String {
-    let is_outside_a_name = |c: char| !c.is_ascii_alphanumeric() && !"-_.+".contains(c);
+    let is_outside_a_name =
+        |letter: char| !letter.is_ascii_alphanumeric() && !"-_.+".contains(letter);
     let name = requirement.trim_start().split(is_outside_a_name).next();
     name.unwrap_or_default()
         .to_lowercase()
@@ -310,6 +326,7 @@ pub struct File {
     pub member: Option<String>,
     /// Its path from the root of the folder, package or image; alone, its file name.
     pub relative: String,
+    /// Its GPU code.
     pub code: FileCode,
     /// Only at [`crate::Depth::Kernels`].
     pub kernels: Option<Kernels>,
@@ -342,6 +359,7 @@ impl File {
         }
     }
 
+    /// What reports call it.
     pub fn name(&self) -> &str {
         &self.relative
     }

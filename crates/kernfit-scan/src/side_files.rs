@@ -11,28 +11,35 @@ use regex_lite::Regex;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::Package;
+use crate::package::Package;
 
+/// The software whose layout a folder of side files has.
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
 )]
 #[serde(rename_all = "lowercase")]
 pub enum System {
+    /// The matrix kernels of rocBLAS, hipBLASLt and hipSPARSELt.
     Tensile,
+    /// The attention kernels that PyTorch uses.
     Aotriton,
+    /// MIOpen's databases of tuned kernels.
     Miopen,
 }
 
 /// One folder of side files, and the GPUs that it has files for.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct SideFiles {
+    /// Whose layout it has.
     pub system: System,
     /// The library that loads them, in lower case and without `lib`: `rocblas`.
     pub library: String,
+    /// Its path from the root of the input.
     pub folder: String,
     /// Processors as the file names spell them: `gfx942`, `gfx11-generic`, or AOTriton's `gfx11xx`.
     /// `any` stands for one file that holds all that the library was built for.
     pub processors: BTreeSet<String>,
+    /// The names of the packages that bring its files.
     pub packages: BTreeSet<String>,
 }
 
@@ -42,13 +49,16 @@ const ANY: &str = "any";
 /// Whether a folder has files for a GPU.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Coverage {
+    /// It has none for the GPU.
     No,
     /// They are named for its family, of which a release may leave members out.
     Perhaps,
+    /// It has those that the library looks for.
     Yes,
 }
 
 impl SideFiles {
+    /// Whether it has files for `gpu`.
     pub fn covers(&self, gpu: &TargetId) -> Coverage {
         let processor = gpu.processor.as_str();
         let coverage = |name: &String| {
@@ -56,7 +66,7 @@ impl SideFiles {
                 && name
                     .bytes()
                     .zip(processor.bytes())
-                    .all(|(a, b)| a == b || a == b'x');
+                    .all(|(named, own)| named == own || named == b'x');
             let is_generic = name.ends_with("generic")
                 && fit(
                     Kind::Hsaco,

@@ -1,8 +1,12 @@
 //! What an input and each of its members hold.
 
-use std::{collections::BTreeMap, io, sync::Arc};
+use std::{
+    collections::BTreeMap,
+    io::{self, Read},
+    sync::Arc,
+};
 
-use kernfit_archive::{Entry, Link};
+use kernfit_archive::{Entry, Link, Stream};
 use kernfit_code::FileCode;
 
 #[derive(Clone, Debug)]
@@ -46,6 +50,12 @@ pub(crate) enum Container {
     Zip,
     Tar,
     Ar,
+}
+
+/// A member that could not be read.
+pub(crate) struct Unread {
+    pub path: String,
+    pub cause: String,
 }
 
 pub(crate) type Members = BTreeMap<String, Node>;
@@ -107,4 +117,11 @@ pub(crate) fn text_at<'a>(members: &'a Members, path: &str) -> Option<&'a str> {
         Content::Text(text) => Some(text),
         _ => None,
     }
+}
+
+/// Up to `most` bytes of a member, as text.
+pub(crate) fn text_of(stream: &mut Stream<'_>, most: u64) -> io::Result<String> {
+    let mut bytes = Vec::new();
+    stream.take(most).read_to_end(&mut bytes)?;
+    Ok(kernfit_archive::text(&bytes))
 }

@@ -2,23 +2,22 @@
 
 use std::{
     collections::{BTreeMap, HashSet},
-    io::{self, Read},
+    io,
     sync::atomic::Ordering,
 };
 
 use kernfit_archive::{Budget, Entry, Format, HEAD, Link, Listing, Stream, ar, tar, zip};
 
 use crate::{
-    Options, by_name, layers,
+    by_name, layers,
     listing::saved,
+    options::Options,
     packages::metadata,
-    tree::{Container, Content, Node, Tree, assemble},
+    tree::{Container, Content, Node, Tree, assemble, text_of},
 };
 
 /// The most of a metadata file that is read.
 const MAX_TEXT: u64 = 256 << 20;
-/// The most of an image's manifest or configuration that is read.
-const MAX_MANIFEST: u64 = 4 << 20;
 
 /// A tar archive without files is its end marker, filled up to at most one record.
 const LARGEST_EMPTY_TAR: usize = 10_240;
@@ -76,14 +75,6 @@ pub(crate) fn folder(listing: &Listing, options: &Options) -> Tree {
     Walker::new(options, listing.bytes()).side_by_side(Container::Folder, listing, opens)
 }
 
-/// The text of a member that may be an image's manifest or configuration.
-pub(crate) fn manifest(path: &str, stream: &mut Stream<'_>) -> io::Result<Option<String>> {
-    let is_json = matches!(stream.peek(HEAD)?.trim_ascii_start(), [b'{' | b'[', ..]);
-    (is_json && may_be_manifest(path))
-        .then(|| text(stream, MAX_MANIFEST))
-        .transpose()
-}
-
 /// What a file is that is not what its name says, and that would else pass as one without GPU code.
 fn misnamed(path: &str, head: &[u8], opens: Opens) -> Option<Content> {
     let is_loose = opens >= Opens::OneLevel;
@@ -93,7 +84,7 @@ fn misnamed(path: &str, head: &[u8], opens: Opens) -> Option<Content> {
         }
         by_name::stand_in(head)?
     } else if is_loose && by_name::is_package(path) && Format::of(head).is_none() {
-        by_name::stand_in(head).unwrap_or("it is named as a package is, but it is no archive")
+        by_name::stand_in(head).unwrap_or("its name is that of a package, but its content is not")
     } else if is_loose && by_name::is_archive(path) {
         by_name::stand_in(head)?
     } else {
@@ -102,25 +93,17 @@ fn misnamed(path: &str, head: &[u8], opens: Opens) -> Option<Content> {
     Some(Content::Unreadable(cause.to_owned()))
 }
 
+/// Whether a file of a wheel or an environment has to be opened.
+fn may_matter(path: &str) -> bool {
+    by_name::may_hold_code(path) || metadata::is_wanted(path)
+}
+
 fn is_wheel<'a>(mut paths: impl Iterator<Item = &'a String>) -> bool {
     paths.any(|path| {
         path.split('/')
             .next()
             .is_some_and(|top| top.ends_with(".dist-info"))
     })
-}
-
-fn text(stream: &mut Stream<'_>, most: u64) -> io::Result<String> {
-    let mut bytes = Vec::new();
-    stream.take(most).read_to_end(&mut bytes)?;
-    Ok(kernfit_archive::text(&bytes))
-}
-
-/// Whether JSON at this path may be part of an image layout.
-pub(crate) fn may_be_manifest(path: &str) -> bool {
-    path == "oci-layout"
-        || path.starts_with("blobs/")
-        || (path.ends_with(".json") && !path.contains('/'))
 }
 
 struct Walker<'a> {
@@ -150,10 +133,10 @@ impl<'a> Walker<'a> {
     ) -> kernfit_code::Result<Content> {
         stream.stop_with(&self.options.progress);
         if metadata::is_wanted(path) {
-            return Ok(Content::Text(text(stream, MAX_TEXT)?));
+            return Ok(Content::Text(text_of(stream, MAX_TEXT)?));
         }
         if opens >= Opens::OneLevel
-            && let Some(json) = manifest(path, stream)?
+            && let Some(json) = layers::manifest(path, stream)?
         {
             return Ok(Content::Text(json));
         }
@@ -221,7 +204,7 @@ impl<'a> Walker<'a> {
             let is_archive = format.is_some_and(|format| format != Format::Ar)
                 && !kernfit_code::is_device_code(member).unwrap_or(true);
             let is_named_so = by_name::is_package(path) || by_name::is_archive(path);
-            if is_archive || is_named_so || !by_name::may_matter(path) {
+            if is_archive || is_named_so || !may_matter(path) {
                 data_in_a_wheel.insert(path.to_owned());
             }
             self.content(path, member, opens(path, false))
@@ -282,7 +265,7 @@ impl<'a> Walker<'a> {
     ) -> Tree {
         let left_out = layers::of_other_images(listing, self.options.platform.as_deref());
         let is_wanted = |entry: &Entry| match opens(&entry.path) {
-            Opens::StaticArchives => by_name::may_matter(&entry.path),
+            Opens::StaticArchives => may_matter(&entry.path),
             _ => !left_out.contains(&entry.path),
         };
         let read = |entry: &Entry, stream: &mut Stream<'_>| {

@@ -1,16 +1,20 @@
 //! Cubins: their target, toolkit and kernels, under both ELF ABIs.
 
+use std::ops::Range;
+
 use kernfit_target::{
     Version,
     nvidia::{Arch, Capability, Suffix},
 };
 use memchr::memmem;
+use object::{LittleEndian as LE, elf};
 
 use crate::{
-    Depth, Result, device_elf,
-    error::ensure,
+    contents::{Contents, MOST_NAMES_READ, kernel},
+    depth::Depth,
+    elf_file::{self, Elf},
+    error::{Result, ensure},
     fields::{Fields, Payload, until_nul},
-    piece::{Contents, MOST_NAMES_READ, kernel},
 };
 
 const STO_CUDA_ENTRY: u8 = 0x10;
@@ -21,35 +25,55 @@ const TOOL_NOTE: &[u8] = b"Cuda compilation tools, release ";
 const TOOL_NOTE_SIZE: usize = 256;
 /// The `.nv.compat` record that marks an `a` target from CUDA 13 on.
 const EXACT_RECORD: [u8; 4] = [2, 9, 1, 0];
+/// The ABI of CUDA 13, and of Blackwell before that. It has notes, and lays its flags out anew.
+const FIRST_ABI_WITH_NOTES: u8 = 8;
+const CAPABILITY_MASK: u32 = 0xff;
+const NEW_CAPABILITY_SHIFT: u32 = 8;
+/// The flags that mark an `a` target.
+const OLD_EXACT_FLAG: u32 = 0x800;
+const NEW_EXACT_FLAG: u32 = 0x8;
+/// Those bits mean something else before Hopper, which is the first to have `a` targets.
+const HOPPER: u32 = 90;
+/// The older ABI has its toolkit in place of the ELF version: 126 for CUDA 12.6.
+const TOOLKIT_STAMPS: Range<u32> = 50..200;
+/// After the note's header, the name "NVIDIA Corp", and the versions of the note and the GPU.
+const STAMP_IN_NOTE: u64 = 28;
+
+fn release(stamp: u32) -> Version {
+    Version::new(stamp / 10, stamp % 10)
+}
+
+fn arch_in(flags: u32, has_notes: bool) -> Arch {
+    let (capability, exact_flag) = match has_notes {
+        true => (
+            flags >> NEW_CAPABILITY_SHIFT & CAPABILITY_MASK,
+            NEW_EXACT_FLAG,
+        ),
+        false => (flags & CAPABILITY_MASK, OLD_EXACT_FLAG),
+    };
+    let is_exact = capability >= HOPPER && flags & exact_flag != 0;
+    Arch {
+        capability: Capability(capability),
+        suffix: if is_exact {
+            Suffix::Exact
+        } else {
+            Suffix::Plain
+        },
+    }
+}
 
 /// Section names and the tool's note come first in a cubin, so short of [`Depth::Kernels`] only
 /// its start is unpacked.
 pub(crate) fn read(payload: &mut Payload<'_>, depth: Depth) -> Result<(Arch, Contents)> {
     ensure(
-        payload.bytes.starts_with(b"\x7fELF"),
+        payload.bytes.starts_with(&elf::ELFMAG),
         "a cubin is not an ELF file",
     )?;
-    let header = payload.bytes.range(0, 64)?;
-    let flags = header.u32_at(48)?;
-    let has_notes = header[8] >= 8;
-    let (capability, exact) = if has_notes {
-        (flags >> 8 & 0xff, flags & 0x8)
-    } else {
-        (flags & 0xff, flags & 0x800)
-    };
-    // The bit means something else before Hopper, which is the first to have `a` targets.
-    let exact = if capability < 90 { 0 } else { exact };
-    let mut arch = Arch {
-        capability: Capability(capability),
-        suffix: if exact == 0 {
-            Suffix::Plain
-        } else {
-            Suffix::Exact
-        },
-    };
-    let stamp = header.u32_at(20)?;
-    let mut toolkit =
-        (!has_notes && (50..200).contains(&stamp)).then(|| Version::new(stamp / 10, stamp % 10));
+    let header = elf_file::header(&payload.bytes)?;
+    let has_notes = header.e_ident.abi_version >= FIRST_ABI_WITH_NOTES;
+    let mut arch = arch_in(header.e_flags.get(LE).0, has_notes);
+    let stamp = header.e_version.get(LE);
+    let mut toolkit = (!has_notes && TOOLKIT_STAMPS.contains(&stamp)).then(|| release(stamp));
 
     let mut note = None;
     let mut searched: usize = 0;
@@ -109,20 +133,20 @@ fn first_kernels(start: &[u8]) -> Vec<kernfit_target::Kernel> {
 }
 
 fn whole(bytes: &[u8], arch: &mut Arch, toolkit: &mut Option<Version>) -> Result<Contents> {
-    let elf = device_elf::Elf::parse(bytes)?;
-    if elf
-        .section(b".nv.compat")
-        .is_some_and(|records| records.chunks(4).any(|record| record == EXACT_RECORD))
-    {
+    let elf = Elf::parse(bytes)?;
+    if elf.section(b".nv.compat").is_some_and(|records| {
+        records
+            .chunks(EXACT_RECORD.len())
+            .any(|record| record == EXACT_RECORD)
+    }) {
         arch.suffix = Suffix::Exact;
     }
-    // A note's header and the name "NVIDIA Corp" take 24 bytes.
     if let Some(stamp) = elf
         .section(b".note.nv.cuinfo")
-        .and_then(|note| note.u16_at(28).ok())
+        .and_then(|note| note.u16_at(STAMP_IN_NOTE).ok())
         .map(u32::from)
     {
-        *toolkit = Some(Version::new(stamp / 10, stamp % 10));
+        *toolkit = Some(release(stamp));
     }
     let symbols = elf.symbols()?;
     let entries = symbols

@@ -6,31 +6,41 @@ use kernfit_target::{
 };
 
 use crate::{
-    Result,
-    error::ensure,
+    contents::apportion,
+    error::{Result, ensure},
     fields::{Fields, add},
-    piece::apportion,
 };
 
 /// Every header has these fields; options may follow.
 pub const FIXED_SIZE: u64 = 64;
+/// Where a header has the offset and the length of the entry's name.
+const NAME_DESCRIPTOR: u64 = 32;
 const MAX_HEADER_SIZE: u64 = 16 << 20;
 
+/// The kind of an entry that holds PTX text.
 pub const KIND_PTX: u16 = 1;
+/// The kind of an entry that holds machine code.
 pub const KIND_CUBIN: u16 = 2;
+/// The kind of an entry that holds input for link-time optimisation.
 pub const KIND_LTO: u16 = 8;
+/// The kind of an entry that holds Tile IR.
 pub const KIND_TILE_IR: u16 = 0x80;
 /// Several images in one compressed stream, from `nvcc --concat`.
 pub const KIND_GROUP: u16 = 0x100;
 
+/// The payload is one LZ4 block.
 pub const FLAG_LZ4: u64 = 0x2000;
+/// The payload is one zstd frame.
 pub const FLAG_ZSTD: u64 = 0x8000;
+/// The payload is scrambled, and is never decoded.
 pub const FLAG_OBFUSCATED: u64 = 0x1_0000;
 const FLAG_EXACT: u64 = 0x10_0000;
 const FLAG_FAMILY: u64 = 0x20_0000;
 
+/// The fields of an entry's header.
 #[derive(Clone, Debug)]
 pub struct Entry {
+    /// One of the `KIND_` constants.
     pub kind: u16,
     /// For a member of a group, its offset in the unpacked stream instead.
     pub header_size: u64,
@@ -40,9 +50,13 @@ pub struct Entry {
     pub compressed_size: u64,
     /// Where in the header the options' descriptor, or a group's table, is.
     pub options_offset: u64,
+    /// For PTX, its ISA version.
     pub version: Version,
+    /// The architecture that it is for, without its suffix.
     pub capability: Capability,
+    /// The `FLAG_` constants, and the target's suffix.
     pub flags: u64,
+    /// The size of a compressed payload once it is unpacked.
     pub unpacked_size: u64,
 }
 
@@ -102,7 +116,7 @@ impl Entry {
             let end = offset
                 + FIXED_SIZE
                     .max(options_end)
-                    .max(text_end(32)?)
+                    .max(text_end(NAME_DESCRIPTOR)?)
                     .next_multiple_of(8);
             members.push((member, offset..end));
             offset = end;

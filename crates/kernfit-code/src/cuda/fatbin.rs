@@ -15,25 +15,27 @@ use super::{
     ptx,
 };
 use crate::{
-    Depth, Result,
-    error::{damaged, ensure},
+    contents::{Contents, wants_contents},
+    depth::Depth,
+    error::{Result, damaged, ensure},
     fields::{Fields, Payload, add, advance, ahead, within_limit},
-    piece::{Contents, wants_contents},
 };
 
-pub const MAGIC: [u8; 4] = [0x50, 0xed, 0x55, 0xba];
+pub use crate::form::FATBIN_MAGIC as MAGIC;
+
+/// The bytes before a container's first entry.
 pub const HEADER_SIZE: u64 = 16;
 /// Entries are gathered up to this size and then unpacked side by side.
 const BATCH_BYTES: usize = 16 << 20;
 
 /// The size of the entries that follow a container's header.
 pub fn entries_size(header: &[u8]) -> Result<u64> {
-    let version = header.u16_at(4)?;
+    let [version, header_size, entries_size] = [4, 6, 8];
     ensure(
-        version == 1 && u64::from(header.u16_at(6)?) == HEADER_SIZE,
+        header.u16_at(version)? == 1 && u64::from(header.u16_at(header_size)?) == HEADER_SIZE,
         "its header is not that of version 1",
     )?;
-    header.u64_at(8)
+    header.u64_at(entries_size)
 }
 
 /// An entry that waits to be unpacked, and the position of its first image in the unit.
@@ -173,7 +175,7 @@ pub fn unpack<'a>(entry: &Entry, stored: impl BufRead + 'a) -> Result<Box<dyn Re
     let size = within_limit(entry.unpacked_size.min(255 * block.len() as u64))?;
     let bytes = lz4_flex::block::decompress(&block, size);
     Ok(Box::new(Cursor::new(bytes.map_err(|error| {
-        damaged(format!("an image does not unpack: {error}"))
+        damaged(format!("the compressed code does not unpack: {error}"))
     })?)))
 }
 

@@ -8,10 +8,10 @@ use kernfit_target::{
 use memchr::memmem;
 
 use crate::{
-    Depth, Result,
-    error::ensure,
+    contents::{Contents, kernel},
+    depth::Depth,
+    error::{Result, ensure},
     fields::{Payload, advance, within_limit},
-    piece::{Contents, kernel},
 };
 
 /// The PTX version and target, if `head` opens a module: both directives come before all others.

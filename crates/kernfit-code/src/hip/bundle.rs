@@ -7,24 +7,30 @@ use kernfit_target::{Image, Kind, Target, Unit, amd::TargetId};
 
 use super::code_object;
 use crate::{
-    Depth, Error, Result,
-    error::{damaged, ensure},
+    contents::{Contents, apportion, wants_contents},
+    depth::Depth,
+    elf_file,
+    error::{Error, Result, damaged, ensure},
     fields::{Fields, add, advance, ahead},
-    piece::{Contents, Form, apportion, wants_contents},
+    form::{BITCODE_MAGIC, Form},
     sycl::spirv,
 };
 
-pub const MAGIC: &[u8] = b"__CLANG_OFFLOAD_BUNDLE__";
-pub const COMPRESSED_MAGIC: &[u8] = b"CCOB";
+pub use crate::form::{BUNDLE_MAGIC as MAGIC, COMPRESSED_BUNDLE_MAGIC as COMPRESSED_MAGIC};
+
+/// An entry's offset, its size, and the length of the id that follows.
+const ROW_SIZE: u64 = 24;
 const MAX_ENTRIES: u64 = 4096;
 const MAX_ID: u64 = 1024;
 
 /// A row of a bundle's table.
 #[derive(Clone, Debug)]
 pub struct Entry {
+    /// Its kind, triple and target, which [`target_of`] reads.
     pub id: String,
     /// From the start of the bundle.
     pub offset: u64,
+    /// The size of its code in bytes.
     pub size: u64,
 }
 
@@ -55,10 +61,10 @@ pub fn table(stream: &mut Stream<'_>) -> Result<(Vec<Entry>, u64)> {
     )?;
     let mut entries = Vec::new();
     for _ in 0..count {
-        let row = ahead(stream, end + 24)?.range(end, 24)?;
+        let row = ahead(stream, end + ROW_SIZE)?.range(end, ROW_SIZE)?;
         let (offset, size, id_len) = (row.u64_at(0)?, row.u64_at(8)?, row.u64_at(16)?);
         ensure((1..=MAX_ID).contains(&id_len), "its table is not valid")?;
-        end += 24 + id_len;
+        end += ROW_SIZE + id_len;
         let id =
             String::from_utf8_lossy(ahead(stream, end)?.range(end - id_len, id_len)?).into_owned();
         entries.push(Entry { id, offset, size });
@@ -98,7 +104,10 @@ fn read_images(stream: &mut Stream<'_>, depth: Depth, cheap_to_skip: bool) -> Re
             continue;
         }
         advance(stream, offset)?;
-        identify(&mut image, ahead(stream, entry.size.min(64))?)?;
+        identify(
+            &mut image,
+            ahead(stream, entry.size.min(elf_file::HEADER_SIZE))?,
+        )?;
         let contents = match image.kind {
             _ if !wants_contents(&unit, depth) => None,
             Kind::Hsaco => Some(code_object::contents(ahead(stream, entry.size)?)?),
@@ -121,7 +130,7 @@ fn identify(image: &mut Image, head: &[u8]) -> Result<()> {
         Some(Form::DeviceElf) if image.target.cuda_arch().is_some() => Kind::Sass,
         Some(Form::DeviceElf) => Kind::Hsaco,
         Some(Form::Spirv) => Kind::Spirv,
-        _ if head.starts_with(b"BC\xc0\xde") => Kind::Bitcode,
+        _ if head.starts_with(BITCODE_MAGIC) => Kind::Bitcode,
         _ => Kind::Other,
     };
     if image.kind == Kind::Hsaco {
@@ -145,15 +154,18 @@ fn identify(image: &mut Image, head: &[u8]) -> Result<()> {
 /// The header of a compressed bundle.
 #[derive(Clone, Copy, Debug)]
 pub struct CompressedHeader {
+    /// From 1 to 3.
     pub version: u16,
     /// Zstd, or else zlib.
     pub zstd: bool,
+    /// The bytes before the compressed data.
     pub header_size: u64,
     /// With the header. Version 1 does not state it.
     pub total_size: Option<u64>,
 }
 
 impl CompressedHeader {
+    /// Reads the first 32 bytes of a compressed bundle.
     pub fn parse(head: &[u8]) -> Result<Self> {
         let (version, method) = (head.u16_at(4)?, head.u16_at(6)?);
         let (header_size, total_size) = match version {

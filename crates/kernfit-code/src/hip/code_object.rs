@@ -6,38 +6,54 @@ use kernfit_target::{
     Target,
     amd::{self, TargetId},
 };
+use object::{LittleEndian as LE, elf};
 
 use crate::{
-    Result,
-    device_elf::Elf,
-    fields::Fields,
-    piece::{Contents, kernel},
+    contents::{Contents, kernel},
+    elf_file::{self, Elf},
+    error::Result,
 };
 
-/// The ELF ABI version counts from code object v2.
+// The fields of the ELF flags, as LLVM's "User Guide for AMDGPU Backend" has them.
+const MACHINE_MASK: u32 = 0xff;
+const XNACK_SHIFT: u32 = 8;
+const SRAMECC_SHIFT: u32 = 10;
+const FEATURE_MASK: u32 = 3;
+const FEATURE_OFF: u32 = 2;
+const FEATURE_ON: u32 = 3;
+const XNACK_BEFORE_V4: u32 = 0x100;
+const SRAMECC_BEFORE_V4: u32 = 0x200;
+/// The code object version that ELF ABI version 0 stands for.
+const FIRST_VERSION: u8 = 2;
+
 pub(crate) fn version(header: &[u8]) -> Option<u8> {
-    header
-        .get(8)
-        .filter(|_| header.starts_with(b"\x7fELF"))
-        .map(|abi| abi.saturating_add(2))
+    let ident = &elf_file::header(header).ok()?.e_ident;
+    (ident.magic == elf::ELFMAG).then(|| ident.abi_version.saturating_add(FIRST_VERSION))
 }
 
 pub(crate) fn target(header: &[u8]) -> Result<Target> {
-    let flags = header.u32_at(48)?;
+    let flags = elf_file::header(header)?.e_flags.get(LE).0;
     let Some(processor) = amd::processors()
         .iter()
-        .find(|row| u32::from(row.machine) == flags & 0xff)
+        .find(|row| u32::from(row.machine) == flags & MACHINE_MASK)
     else {
-        return Ok(Target::Other(format!("gfx-unknown-{:#x}", flags & 0xff)));
+        return Ok(Target::Other(format!(
+            "gfx-unknown-{:#x}",
+            flags & MACHINE_MASK
+        )));
     };
     let mut id = TargetId::plain(processor.name);
     if version(header) >= Some(4) {
-        let setting = |bits: u32| (bits >= 2).then_some(bits == 3);
-        (id.xnack, id.sramecc) = (setting(flags >> 8 & 3), setting(flags >> 10 & 3));
+        let setting = |shift: u32| match flags >> shift & FEATURE_MASK {
+            FEATURE_OFF => Some(false),
+            FEATURE_ON => Some(true),
+            _ => None,
+        };
+        (id.xnack, id.sramecc) = (setting(XNACK_SHIFT), setting(SRAMECC_SHIFT));
     } else {
         // Before v4 a feature was on or off, never "any".
-        id.xnack = processor.xnack.then_some(flags & 0x100 != 0);
-        id.sramecc = processor.sramecc.then_some(flags & 0x200 != 0);
+        id.xnack = processor.xnack.then_some(flags & XNACK_BEFORE_V4 != 0);
+        id.sramecc = processor.sramecc.then_some(flags & SRAMECC_BEFORE_V4 != 0);
     }
     Ok(Target::Gfx(id))
 }

@@ -8,11 +8,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Result,
-    error::{damaged, ensure},
+    contents::apportion,
+    error::{Result, damaged, ensure},
     fields::{Fields, advance, ahead},
-    host::Section,
-    piece::apportion,
+    host::layout::Section,
 };
 
 pub(crate) const MAGIC: &[u8] = b"KPAK\x01\0\0\0";
@@ -31,6 +30,7 @@ pub struct KpackLink {
 }
 
 impl KpackLink {
+    /// What stands for a target in a search path.
     pub const PLACEHOLDER: &str = "@GFXARCH@";
 
     pub(crate) fn read(stream: &Stream<'_>, section: &Section) -> Result<Self> {

@@ -3,33 +3,21 @@
 use std::ops::Range;
 
 use kernfit_archive::Stream;
+use object::{LittleEndian as LE, elf};
 
-use super::{Host, Layout, Role, Section, truncated};
+use super::layout::{Host, Layout, Role, Section, truncated};
 use crate::{
-    Result, device_elf,
-    error::{damaged, ensure},
-    fields::{Fields, add, until_nul},
+    device_elf,
+    elf_file::{self, SectionRecord, SegmentRecord},
+    error::{Result, damaged, ensure},
+    fields::{add, records, until_nul},
     links::elf::Tables,
 };
 
-const HEADER_SIZE: u64 = 64;
-const SECTION_HEADER_SIZE: u64 = 64;
-const PROGRAM_HEADER_SIZE: u64 = 56;
-const ET_REL: u16 = 1;
-const PT_LOAD: u32 = 1;
-const PF_W: u32 = 2;
-const PT_DYNAMIC: u32 = 2;
-const SHT_PROGBITS: u32 = 1;
-const SHT_DYNAMIC: u32 = 6;
-const SHT_NOBITS: u32 = 8;
-const SHT_DYNSYM: u32 = 11;
-const SHT_GNU_VERDEF: u32 = 0x6fff_fffd;
-const SHT_GNU_VERNEED: u32 = 0x6fff_fffe;
-const SHT_GNU_VERSYM: u32 = 0x6fff_ffff;
-const SHF_ALLOC: u64 = 2;
-const SHF_EXECINSTR: u64 = 4;
-const SHF_X86_64_LARGE: u64 = 0x1000_0000;
-const SHN_XINDEX: u16 = 0xffff;
+const SECTION_HEADER_SIZE: u64 = size_of::<SectionRecord>() as u64;
+const SHF_X86_64_LARGE: elf::SectionFlags = elf::SectionFlags(0x1000_0000);
+/// Enough for the ELF header and the segment table after it.
+const HEAD_BYTES: usize = 4096;
 
 /// The most of a section table, or of its names, that is held in memory.
 const MAX_TABLE: u64 = 64 << 20;
@@ -41,7 +29,7 @@ pub(crate) struct Header {
     host: Host,
     table_offset: u64,
     count: u16,
-    names_index: u16,
+    names_index: elf::SymbolSection,
     /// Where the last segment ends.
     segments_end: u64,
     /// Where the tables that the dynamic loader reads may be. Only the section table, which comes
@@ -51,28 +39,29 @@ pub(crate) struct Header {
 
 struct SectionHeader {
     name: u32,
-    kind: u32,
-    flags: u64,
+    kind: elf::SectionType,
+    flags: elf::SectionFlags,
     offset: u64,
     size: u64,
     link: u32,
 }
 
 impl SectionHeader {
-    fn parse(bytes: &[u8]) -> Result<Self> {
-        Ok(Self {
-            name: bytes.u32_at(0)?,
-            kind: bytes.u32_at(4)?,
-            flags: bytes.u64_at(8)?,
-            offset: bytes.u64_at(24)?,
-            size: bytes.u64_at(32)?,
-            link: bytes.u32_at(40)?,
-        })
+    fn of(record: &SectionRecord) -> Self {
+        Self {
+            name: record.sh_name.get(LE),
+            kind: record.sh_type.get(LE),
+            flags: record.sh_flags.get(LE),
+            offset: record.sh_offset.get(LE),
+            size: record.sh_size.get(LE),
+            link: record.sh_link.get(LE),
+        }
     }
 
     fn role(&self, name: Option<&str>) -> Role {
-        let loaded = self.flags & SHF_ALLOC != 0;
-        let is_data = loaded && self.kind == SHT_PROGBITS && self.flags & SHF_EXECINSTR == 0;
+        let loaded = self.flags.contains(elf::SHF_ALLOC);
+        let is_data =
+            loaded && self.kind == elf::SHT_PROGBITS && !self.flags.contains(elf::SHF_EXECINSTR);
         match name.map(|name| Role::by_name(name, loaded)) {
             Some(Some(role)) => role,
             Some(None) if is_data => Role::Data,
@@ -84,22 +73,24 @@ impl SectionHeader {
 
 impl Header {
     pub fn read(stream: &mut Stream<'_>) -> Result<Option<Self>> {
-        let head = stream.peek(4096)?;
+        let head = stream.peek(HEAD_BYTES)?;
         // No GPU toolkit of today targets a 32-bit or big-endian host.
-        if head.get(4..6).is_some_and(|class| class != [2, 1]) || device_elf::is_device(head) {
+        if head
+            .get(4..6)
+            .is_some_and(|class| class != [elf::ELFCLASS64.0, elf::ELFDATA2LSB.0])
+            || device_elf::is_device(head)
+        {
             return Ok(None);
         }
-        ensure(
-            head.len() as u64 >= HEADER_SIZE,
-            "the file is truncated within its ELF header",
-        )?;
-        let machine = match head.u16_at(18)? {
-            62 => "x86_64",
-            183 => "aarch64",
-            21 => "ppc64",
+        let stated = elf_file::header(head)
+            .map_err(|_| damaged("the file is truncated within its ELF header"))?;
+        let machine = match stated.e_machine.get(LE) {
+            elf::EM_X86_64 => "x86_64",
+            elf::EM_AARCH64 => "aarch64",
+            elf::EM_PPC64 => "ppc64",
             _ => "other",
         };
-        let linked = head.u16_at(16)? != ET_REL;
+        let linked = stated.e_type.get(LE) != elf::ET_REL;
         let mut header = Self {
             host: Host {
                 format: "elf".to_owned(),
@@ -107,29 +98,26 @@ impl Header {
                 linked,
                 near_bytes: 0,
             },
-            table_offset: head.u64_at(40)?,
-            count: head.u16_at(60)?,
-            names_index: head.u16_at(62)?,
+            table_offset: stated.e_shoff.get(LE),
+            count: stated.e_shnum.get(LE),
+            names_index: stated.e_shstrndx.get(LE),
             segments_end: 0,
             dynamic_tables: Vec::new(),
         };
         let mut dynamic = None;
         let mut loaded = Vec::new();
-        let segments = head.range(
-            head.u64_at(32)?,
-            u64::from(head.u16_at(56)?) * PROGRAM_HEADER_SIZE,
-        );
-        for segment in segments
-            .unwrap_or_default()
-            .chunks_exact(PROGRAM_HEADER_SIZE as usize)
-        {
-            let (offset, size) = (segment.u64_at(8)?, segment.u64_at(32)?);
+        let segments =
+            records::<SegmentRecord>(head, stated.e_phoff.get(LE), stated.e_phnum.get(LE).into());
+        for segment in segments.unwrap_or_default() {
+            let (offset, size) = (segment.p_offset.get(LE), segment.p_filesz.get(LE));
             if size > 0 {
                 header.segments_end = header.segments_end.max(add(offset, size)?);
             }
-            match segment.u32_at(0)? {
-                PT_DYNAMIC => dynamic = Some(offset..offset + size.min(MAX_DYNAMIC)),
-                PT_LOAD if size > 0 && (offset == 0 || segment.u32_at(4)? & PF_W != 0) => {
+            match segment.p_type.get(LE) {
+                elf::PT_DYNAMIC => dynamic = Some(offset..offset + size.min(MAX_DYNAMIC)),
+                elf::PT_LOAD
+                    if size > 0 && (offset == 0 || segment.p_flags.get(LE).contains(elf::PF_W)) =>
+                {
                     loaded.push(offset..offset + size)
                 }
                 _ => {}
@@ -161,10 +149,10 @@ impl Header {
             let table = stream
                 .bytes_at(self.table_offset, size)
                 .ok_or_else(|| truncated(file_size, "section table", end))?;
-            table
-                .chunks_exact(SECTION_HEADER_SIZE as usize)
-                .map(SectionHeader::parse)
-                .collect()
+            Ok(records(&table, 0, count)?
+                .iter()
+                .map(SectionHeader::of)
+                .collect())
         };
         match (self.table_offset, self.count) {
             (0, _) if self.segments_end > file_size => {
@@ -180,8 +168,8 @@ impl Header {
     pub fn layout(&self, stream: &Stream<'_>, file_size: u64) -> Result<Layout> {
         let headers = self.section_headers(stream, file_size)?;
         let names_index = match (self.names_index, headers.first()) {
-            (SHN_XINDEX, Some(first)) => first.link as usize,
-            (index, _) => index.into(),
+            (elf::SHN_XINDEX, Some(first)) => first.link as usize,
+            (index, _) => index.0.into(),
         };
         let names = headers
             .get(names_index)
@@ -191,7 +179,7 @@ impl Header {
         for header in headers
             .iter()
             .skip(1)
-            .filter(|header| header.kind != SHT_NOBITS)
+            .filter(|header| header.kind != elf::SHT_NOBITS)
         {
             let name = names
                 .as_ref()
@@ -208,8 +196,9 @@ impl Header {
                 role,
             });
         }
-        let is_near =
-            |header: &&SectionHeader| header.flags & (SHF_ALLOC | SHF_X86_64_LARGE) == SHF_ALLOC;
+        let is_near = |header: &&SectionHeader| {
+            header.flags.contains(elf::SHF_ALLOC) && !header.flags.contains(SHF_X86_64_LARGE)
+        };
         let near = headers.iter().filter(is_near);
         Ok(Layout {
             host: Host {
@@ -229,15 +218,21 @@ impl Header {
             (header.size <= MAX_SYMBOL_TABLES)
                 .then(|| stream.bytes_at(header.offset, header.size))?
         };
-        let dynamic = header_of(SHT_DYNAMIC)?;
-        let kinds = [SHT_GNU_VERSYM, SHT_GNU_VERNEED, SHT_GNU_VERDEF];
+        let dynamic = header_of(elf::SHT_DYNAMIC)?;
+        let kinds = [
+            elf::SHT_GNU_VERSYM,
+            elf::SHT_GNU_VERNEED,
+            elf::SHT_GNU_VERDEF,
+        ];
         let versions = kinds.map(|kind| header_of(kind).map(bytes));
         let is_whole = !versions.iter().any(|table| matches!(table, Some(None)));
         let [version_indexes, versions_needed, versions_defined] = versions.map(Option::flatten);
         Some(Tables {
             dynamic: stream.bytes_at(dynamic.offset, dynamic.size.min(MAX_DYNAMIC)),
             strings: bytes(headers.get(dynamic.link as usize)?),
-            symbols: header_of(SHT_DYNSYM).filter(|_| is_whole).and_then(bytes),
+            symbols: header_of(elf::SHT_DYNSYM)
+                .filter(|_| is_whole)
+                .and_then(bytes),
             version_indexes,
             versions_needed,
             versions_defined,

@@ -1,19 +1,18 @@
 //! The sections of a Windows program or DLL.
 
 use kernfit_archive::Stream;
+use object::{LittleEndian as LE, pe};
 
-use super::{Host, Role, Section};
+use super::layout::{Host, Role, Section};
 use crate::{
-    Result,
-    error::damaged,
-    fields::{Fields, until_nul},
+    error::{Result, damaged},
+    fields::{record, records, until_nul},
     links::pe::{Directories, Mapping},
 };
 
-const SECTION_HEADER_SIZE: u64 = 40;
-const IMAGE_SCN_MEM_EXECUTE: u32 = 0x2000_0000;
-
-const PE32_PLUS: u16 = 0x20b;
+const SIGNATURE: &[u8] = b"PE\0\0";
+/// Enough for the headers and the section table.
+const HEAD_BYTES: usize = 16 << 10;
 
 pub(crate) struct Header {
     pub host: Host,
@@ -22,53 +21,32 @@ pub(crate) struct Header {
 }
 
 pub(super) fn read(stream: &mut Stream<'_>) -> Result<Option<Header>> {
-    let head = stream.peek(16 << 10)?;
-    let Ok(start) = head.u32_at(0x3c).map(u64::from) else {
-        return Ok(None);
-    };
-    if !head
-        .range(start, 4)
-        .is_ok_and(|signature| signature == b"PE\0\0")
-    {
-        return Ok(None);
-    }
-    parse(head, start)
-        .map(Some)
+    let head = stream.peek(HEAD_BYTES)?;
+    let start = record::<pe::ImageDosHeader>(head).map(|stub| stub.e_lfanew.get(LE) as usize);
+    let headers = start
+        .ok()
+        .and_then(|start| head.get(start..)?.strip_prefix(SIGNATURE));
+    headers
+        .map(parse)
+        .transpose()
         .map_err(|_| damaged("the file is truncated within its PE header"))
 }
 
-fn parse(head: &[u8], start: u64) -> Result<Header> {
-    let machine = match head.u16_at(start + 4)? {
-        0x8664 => "x86_64",
-        0xaa64 => "aarch64",
+/// `headers` are the file header, the optional one and the section table.
+fn parse(headers: &[u8]) -> Result<Header> {
+    let file = record::<pe::ImageFileHeader>(headers)?;
+    let machine = match file.machine.get(LE) {
+        pe::IMAGE_FILE_MACHINE_AMD64 => "x86_64",
+        pe::IMAGE_FILE_MACHINE_ARM64 => "aarch64",
         _ => "other",
     };
-    let count = u64::from(head.u16_at(start + 6)?);
-    let table = head.range(
-        start + 24 + u64::from(head.u16_at(start + 20)?),
-        count * SECTION_HEADER_SIZE,
+    let optional = &headers[size_of_val(file)..];
+    let table = records(
+        optional,
+        file.size_of_optional_header.get(LE).into(),
+        file.number_of_sections.get(LE).into(),
     )?;
-    let section = |header: &[u8]| {
-        let name = String::from_utf8_lossy(until_nul(header.range(0, 8)?)).into_owned();
-        // The stored size is rounded up, and the size in memory may add zeros.
-        let size = header.u32_at(8)?.min(header.u32_at(16)?);
-        let offset = u64::from(header.u32_at(20)?);
-        let plain = if header.u32_at(36)? & IMAGE_SCN_MEM_EXECUTE == 0 {
-            Role::Data
-        } else {
-            Role::HostOnly
-        };
-        let role = Role::by_name(&name, true).unwrap_or(plain);
-        Ok(Section {
-            name,
-            range: offset..offset + u64::from(size),
-            role,
-        })
-    };
-    let sections = table
-        .chunks_exact(SECTION_HEADER_SIZE as usize)
-        .map(section)
-        .collect::<Result<Vec<Section>>>()?;
+    let sections: Vec<_> = table.iter().map(section).collect();
     Ok(Header {
         host: Host {
             format: "pe".to_owned(),
@@ -80,38 +58,63 @@ fn parse(head: &[u8], start: u64) -> Result<Header> {
                 .max()
                 .unwrap_or(0),
         },
-        directories: directories(head, start + 24, table, &sections).unwrap_or_default(),
+        directories: directories(optional, table, &sections).unwrap_or_default(),
         sections,
     })
 }
 
-/// `optional` is where the optional header starts, and `table` is the section table.
+fn section(header: &pe::ImageSectionHeader) -> Section {
+    let name = String::from_utf8_lossy(until_nul(&header.name)).into_owned();
+    // The stored size is rounded up, and the size in memory may add zeros.
+    let size = header
+        .virtual_size
+        .get(LE)
+        .min(header.size_of_raw_data.get(LE));
+    let offset = u64::from(header.pointer_to_raw_data.get(LE));
+    let plain = match header
+        .characteristics
+        .get(LE)
+        .contains(pe::IMAGE_SCN_MEM_EXECUTE)
+    {
+        true => Role::HostOnly,
+        false => Role::Data,
+    };
+    Section {
+        role: Role::by_name(&name, true).unwrap_or(plain),
+        name,
+        range: offset..offset + u64::from(size),
+    }
+}
+
+/// `optional` begins with the optional header, and `table` is the section table.
 fn directories(
-    head: &[u8],
-    optional: u64,
-    table: &[u8],
+    optional: &[u8],
+    table: &[pe::ImageSectionHeader],
     sections: &[Section],
 ) -> Result<Directories> {
-    if head.u16_at(optional)? != PE32_PLUS {
+    let header = record::<pe::ImageOptionalHeader64>(optional)?;
+    if header.magic.get(LE) != pe::IMAGE_NT_OPTIONAL_HDR64_MAGIC {
         return Ok(Directories::default());
     }
-    let [count, first] = [optional + 108, optional + 112];
-    let address = |index: u32| match index < head.u32_at(count)? {
-        true => head.u32_at(first + 8 * u64::from(index)).map(u64::from),
-        false => Ok(0),
+    let count = u64::from(header.number_of_rva_and_sizes.get(LE))
+        .min(pe::IMAGE_NUMBEROF_DIRECTORY_ENTRIES as u64);
+    let listed = records::<pe::ImageDataDirectory>(optional, size_of_val(header) as u64, count)?;
+    let address = |index: usize| {
+        listed
+            .get(index)
+            .map_or(0, |directory| directory.virtual_address.get(LE).into())
     };
-    let mapping = |(header, section): (&[u8], &Section)| {
-        let start = u64::from(header.u32_at(12)?);
-        Ok(Mapping {
+    let mapping = |(header, section): (&pe::ImageSectionHeader, &Section)| {
+        let start = u64::from(header.virtual_address.get(LE));
+        Mapping {
             addresses: start..start + (section.range.end - section.range.start),
             offset: section.range.start,
-        })
+        }
     };
-    let headers = table.chunks_exact(SECTION_HEADER_SIZE as usize);
     Ok(Directories {
-        exports: address(0)?,
-        imports: address(1)?,
-        delay_imports: address(13)?,
-        sections: headers.zip(sections).map(mapping).collect::<Result<_>>()?,
+        exports: address(pe::IMAGE_DIRECTORY_ENTRY_EXPORT),
+        imports: address(pe::IMAGE_DIRECTORY_ENTRY_IMPORT),
+        delay_imports: address(pe::IMAGE_DIRECTORY_ENTRY_DELAY_IMPORT),
+        sections: table.iter().zip(sections).map(mapping).collect(),
     })
 }

@@ -2,19 +2,16 @@
 
 use std::{borrow::Cow, collections::HashMap};
 
-use object::elf;
+use object::{LittleEndian, elf};
 
-use super::{Links, Symbols};
+use super::{model::Links, symbols::Symbols};
 use crate::{
-    Result,
-    error::damaged,
+    error::{Result, damaged},
     fields::{Fields, add, until_nul},
 };
 
-const DYNAMIC_ENTRY_SIZE: usize = 16;
-const SYMBOL_SIZE: usize = 24;
-/// The bit of a symbol's version that says that it is not the default one.
-const HIDDEN_VERSION: u16 = 0x8000;
+const DYNAMIC_ENTRY_SIZE: usize = size_of::<elf::Dyn64<LittleEndian>>();
+const SYMBOL_SIZE: usize = size_of::<elf::Sym64<LittleEndian>>();
 
 /// The sections that the loader reads. One that the file lacks, or that was not kept, is `None`.
 #[derive(Default)]
@@ -165,7 +162,7 @@ fn symbols<'a>(
             .version_indexes
             .as_ref()
             .map(|indexes| indexes.u16_at(2 * position as u64));
-        let version = version.transpose()?.unwrap_or_default() & !HIDDEN_VERSION;
+        let version = version.transpose()?.unwrap_or_default() & !elf::VERSYM_HIDDEN.0;
         let is_defined = symbol.u16_at(section)? != 0;
         match elf::SymbolBind(symbol[info as usize] >> 4) {
             elf::STB_LOCAL => {}

@@ -6,7 +6,7 @@ use base64::{Engine, engine::general_purpose::STANDARD};
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error};
 
-use super::Imports;
+use super::imports::Imports;
 
 /// The sorted CRC-32s of symbol names. Among PyTorch's 100,000 symbols, one missing symbol in
 /// 40,000 is taken for present; a present one is never taken for missing.

@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 )]
 #[serde(rename_all = "kebab-case")]
 pub enum Call {
+    /// Compiling CUDA C++ with NVRTC.
     NvrtcCompile,
     /// NVRTC's output as PTX, which the driver has to compile.
     NvrtcPtx,
@@ -20,8 +21,11 @@ pub enum Call {
     NvrtcCubin,
     /// Which GPUs NVRTC knows, so that a newer one can be given PTX for an older one.
     NvrtcArchitectures,
+    /// Compiling NVVM IR with libNVVM.
     NvvmCompile,
+    /// Compiling HIP with hipRTC.
     HiprtcCompile,
+    /// Building an OpenCL program.
     OpenClBuild,
 }
 

@@ -4,10 +4,9 @@ use std::{borrow::Cow, ops::Range};
 
 use kernfit_archive::Stream;
 
-use super::{Links, Symbols};
+use super::{model::Links, symbols::Symbols};
 use crate::{
-    Result,
-    error::{damaged, ensure},
+    error::{Result, damaged, ensure},
     fields::{Fields, until_nul},
 };
 
@@ -16,7 +15,6 @@ use crate::{
 const REACH: u64 = 16 << 20;
 const IMPORT_DESCRIPTOR_SIZE: u64 = 20;
 const DELAY_DESCRIPTOR_SIZE: u64 = 32;
-const BY_ORDINAL: u64 = 1 << 63;
 /// Real files import a few thousand symbols, and a DLL can export 65,535.
 const MOST_SYMBOLS: u64 = 1 << 17;
 const LONGEST_NAME: usize = 4096;
@@ -137,7 +135,7 @@ fn parse(directories: &Directories, memory: &Memory<'_>) -> Result<Links> {
         for entry in entries.take_while(|entry| *entry != 0) {
             imported += 1;
             ensure(imported <= MOST_SYMBOLS, "it has too many imports")?;
-            if entry & BY_ORDINAL == 0 {
+            if entry & object::pe::IMAGE_ORDINAL_FLAG64 == 0 {
                 // A name follows a hint of two bytes.
                 symbols.import(memory.name(entry + 2)?, Some(library), None);
             }

@@ -5,10 +5,9 @@ use kernfit_target::{Target, Unit, intel::IpVersion};
 
 use super::{spirv, zebin};
 use crate::{
-    Result,
-    error::damaged,
+    error::{Result, damaged},
     fields::{advance, ahead},
-    piece::Form,
+    form::Form,
 };
 
 const FIRST_MEMBER: usize = 8;
@@ -55,7 +54,7 @@ fn member(name: &str, bytes: &[u8]) -> Result<Unit> {
     let mut unit = match Form::of(bytes) {
         Some(Form::DeviceElf) => zebin::unit(bytes, bytes.len() as u64)?,
         Some(Form::Spirv) => spirv::read(&mut Stream::sequential(bytes))?,
-        _ => return Err(damaged(format!("its member {name} is not device code"))),
+        _ => return Err(damaged(format!("its member {name} is not GPU code"))),
     };
     // The driver chooses by the member's name, so the name decides.
     let named = match name.strip_prefix("64.") {

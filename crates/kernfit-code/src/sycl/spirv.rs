@@ -6,13 +6,18 @@ use kernfit_archive::Stream;
 use kernfit_target::{Image, Kernel, Kind, Target, Unit};
 
 use crate::{
-    Depth, Result,
-    error::ensure,
+    contents::{Contents, kernel},
+    depth::Depth,
+    error::{Result, ensure},
     fields::{Fields, advance, until_nul, within_limit},
-    piece::{Contents, Form, kernel},
+    form::Form,
 };
 
 const HEADER_SIZE: u64 = 20;
+// The offsets of the header's fields.
+const MAJOR_VERSION: u64 = 6;
+const GENERATOR_VERSION: u64 = 8;
+const RESERVED: u64 = 16;
 const OP_LINE: u16 = 8;
 const OP_EXT_INST: u16 = 12;
 const OP_ENTRY_POINT: u16 = 15;
@@ -42,8 +47,8 @@ struct Function {
 
 /// A module states no length: it ends where the words stop making sense as its next instruction.
 pub(crate) fn parse(bytes: &[u8]) -> Result<Module> {
-    let is_module = bytes.u16_at(6)? == 1
-        && bytes.u32_at(16)? == 0
+    let is_module = bytes.u16_at(MAJOR_VERSION)? == 1
+        && bytes.u32_at(RESERVED)? == 0
         && bytes.u16_at(HEADER_SIZE)? == OP_CAPABILITY;
     ensure(is_module, "its header is not valid")?;
     let mut offset = HEADER_SIZE;
@@ -104,7 +109,7 @@ pub(crate) fn parse(bytes: &[u8]) -> Result<Module> {
                 .and_then(|function| function.only_callee)
                 .map_or(0, size_of)
     };
-    let target = match (bytes.u16_at(8)?, for_kernels) {
+    let target = match (bytes.u16_at(GENERATOR_VERSION)?, for_kernels) {
         (AMD_GENERATOR_VERSION, _) => Target::AmdSpirv,
         (_, true) => Target::Spir64,
         (_, false) => Target::Other("shader".to_owned()),

@@ -17,8 +17,13 @@ pub(crate) fn name_by_triple(unit: &mut Unit, triple: &str) {
     }
 }
 
-/// The positions of the units with one set of kernels, and how many pieces each list of targets has had.
-type Namesakes = (Vec<usize>, HashMap<Vec<Target>, usize>);
+/// The units with one set of kernels.
+#[derive(Default)]
+struct Namesakes {
+    positions: Vec<usize>,
+    /// How many pieces each list of targets has had.
+    seen: HashMap<Vec<Target>, usize>,
+}
 
 fn kernel_names(unit: &Unit) -> BTreeSet<Arc<str>> {
     unit.kernels()
@@ -47,7 +52,7 @@ pub(crate) fn group(pieces: Vec<Unit>, tied_to_devices: bool) -> Vec<Unit> {
                 .or_default()
                 .extend(names);
         }
-        let (positions, seen) = with_kernels.entry(kernel_names(&piece)).or_default();
+        let Namesakes { positions, seen } = with_kernels.entry(kernel_names(&piece)).or_default();
         let nth = seen
             .entry(
                 piece

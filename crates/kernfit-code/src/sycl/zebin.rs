@@ -4,19 +4,26 @@ use kernfit_target::{
     Image, Kind, Target, Unit,
     intel::{self, IpVersion},
 };
+use object::LittleEndian as LE;
 
 use super::spirv;
 use crate::{
-    Depth, Result,
-    device_elf::Elf,
+    contents::{Contents, kernel},
+    depth::Depth,
+    elf_file::{self, Elf},
+    error::Result,
     fields::Fields,
-    piece::{Contents, kernel},
 };
 
 pub(crate) const ET_OPENCL_OBJECTS: u16 = 0xff02;
 const ET_OPENCL_EXECUTABLE: u16 = 0xff04;
 pub(crate) const ET_ZEBIN_EXE: u16 = 0xff12;
 const SHT_SPIRV: u32 = 0xff00_0009;
+// The offsets of the fields in a note's header.
+const NOTE_NAME_SIZE: u64 = 0;
+const NOTE_VALUE_SIZE: u64 = 4;
+const NOTE_TYPE: u64 = 8;
+const NOTE_HEADER_SIZE: u64 = 12;
 const NOTE_PRODUCT_FAMILY: u32 = 1;
 const NOTE_IP_VERSION: u32 = 6;
 /// The target of native code that does not say which device it is for.
@@ -30,11 +37,11 @@ fn note(mut notes: &[u8], wanted: u32) -> Option<u32> {
                 .ok()
                 .map(|len| u64::from(len).next_multiple_of(4))
         };
-        let value = 12 + padded(0)?;
-        if notes.u32_at(8).ok()? == wanted {
+        let value = NOTE_HEADER_SIZE + padded(NOTE_NAME_SIZE)?;
+        if notes.u32_at(NOTE_TYPE).ok()? == wanted {
             return notes.u32_at(value).ok();
         }
-        notes = notes.get(usize::try_from(value + padded(4)?).ok()?..)?;
+        notes = notes.get(usize::try_from(value + padded(NOTE_VALUE_SIZE)?).ok()?..)?;
     }
 }
 
@@ -56,12 +63,12 @@ pub(crate) fn unit(bytes: &[u8], stored: u64) -> Result<Unit> {
     let elf = Elf::parse(bytes)?;
     let ir = elf
         .sections()
-        .find(|(_, kind, _)| *kind == SHT_SPIRV)
-        .map(|(.., module)| spirv::parse(module))
+        .find(|section| section.kind == SHT_SPIRV)
+        .map(|section| spirv::parse(section.contents))
         .transpose()?;
     let has_ir = ir.is_some();
     let ir_kernels = ir.map(|module| module.kernels).unwrap_or_default();
-    let kernels = match bytes.u16_at(16)? {
+    let kernels = match elf_file::header(bytes)?.e_type.get(LE).0 {
         ET_OPENCL_OBJECTS => {
             return Ok(Contents::all(ir_kernels).into_unit(
                 Image::new(Kind::Spirv, Target::GenericIr, stored),
@@ -70,9 +77,9 @@ pub(crate) fn unit(bytes: &[u8], stored: u64) -> Result<Unit> {
         }
         ET_OPENCL_EXECUTABLE => ir_kernels,
         _ => {
-            let code = elf
-                .sections()
-                .filter_map(|(name, _, code)| Some((name.strip_prefix(b".text.")?, code)));
+            let code = elf.sections().filter_map(|section| {
+                Some((section.name.strip_prefix(b".text.")?, section.contents))
+            });
             let kernels = code.filter(|(name, _)| *name != b"Intel_Symbol_Table_Void_Program");
             kernels
                 .map(|(name, code)| kernel(name, code.len() as u64))

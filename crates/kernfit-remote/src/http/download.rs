@@ -9,7 +9,7 @@ use kernfit_scan::{Progress, hexadecimal};
 use sha2::{Digest, Sha256};
 use ureq::http::StatusCode;
 
-use super::Response;
+use super::client::Response;
 
 /// How often a body may break off. Each megabyte that arrives in between earns one more time.
 const MOST_BREAKS: u64 = 3;

@@ -9,7 +9,7 @@ use std::{
 
 use base64::{Engine, engine::general_purpose::STANDARD};
 
-use super::Address;
+use super::address::Address;
 
 const INDEX_VARIABLES: [&str; 5] = [
     "UV_INDEX",

@@ -11,7 +11,11 @@ use kernfit_archive::ReadAt;
 use kernfit_scan::Progress;
 use ureq::http::StatusCode;
 
-use super::{Address, Client, Download, Request, Response, download::Version};
+use super::{
+    address::Address,
+    client::{Client, Request, Response},
+    download::{Download, Version},
+};
 
 /// Most wheels fit in one block, and the directory of PyTorch's takes ten.
 const BLOCK: u64 = 128 << 10;
@@ -103,7 +107,10 @@ impl RemoteFile {
             Some(range.end),
             &self.progress,
         );
-        Watched(self, download)
+        Watched {
+            file: self,
+            download,
+        }
     }
 
     /// The bytes of `range` up to the first that no kept block has.
@@ -124,13 +131,16 @@ impl RemoteFile {
 }
 
 /// Notes a failure in its file, and stops after one.
-struct Watched<'a, R>(&'a RemoteFile, R);
+struct Watched<'a, R> {
+    file: &'a RemoteFile,
+    download: R,
+}
 
 impl<R: Read> Read for Watched<'_, R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.0.ensure_intact()?;
-        let note = |error: &io::Error| drop(self.0.failure.set(error.to_string()));
-        self.1.read(buffer).inspect_err(note)
+        self.file.ensure_intact()?;
+        let note = |error: &io::Error| drop(self.file.failure.set(error.to_string()));
+        self.download.read(buffer).inspect_err(note)
     }
 }
 

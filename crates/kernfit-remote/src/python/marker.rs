@@ -6,7 +6,7 @@ use kernfit_scan::canonical;
 use pep440_rs::{Version, VersionSpecifier};
 use regex_lite::Regex;
 
-use super::Target;
+use super::target::Target;
 
 const DEEPEST_BRACKETS: usize = 50;
 

@@ -5,7 +5,12 @@ use std::{collections::BTreeMap, path::Path};
 use kernfit_scan::canonical;
 use serde::{Deserialize, de::IgnoredAny};
 
-use super::{Locked, RemoteWheel, Target, ensure_offered, marker::Conditions, parse_toml};
+use super::{
+    lock_file::{ensure_offered, parse_toml},
+    locked::{Locked, RemoteWheel},
+    marker::Conditions,
+    target::Target,
+};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "kebab-case")]

@@ -9,7 +9,7 @@ use kernfit_scan::canonical;
 use pep440_rs::VersionSpecifiers;
 use regex_lite::{Captures, Regex};
 
-use super::{Locked, Target, marker::Conditions};
+use super::{locked::Locked, marker::Conditions, target::Target};
 use crate::http;
 
 const MOST_MEGABYTES: u64 = 10;

@@ -3,74 +3,19 @@
 //! Held to wheels, uv fails where a package has none, and goes back to any older release that has
 //! one. Either way the package is taken out of the question, and comes back without a wheel.
 
-use std::{collections::BTreeSet, path::PathBuf, sync::Arc};
+use std::{collections::BTreeSet, path::PathBuf};
 
-use kernfit_scan::{Progress, canonical};
+use kernfit_scan::canonical;
 
 use super::{
-    Locked, Target,
+    error::ResolveError,
+    locked::Locked,
     requirements::{self, Wanted},
-    target,
+    settings::Resolver,
+    target::{self, Target},
     uv::{self, Question, Solution},
 };
 use crate::http::without_secrets;
-
-/// Why there is no resolved set.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum ResolveError {
-    /// No releases meet the requirements together. The text is uv's explanation.
-    #[error("{0}")]
-    NoSolution(String),
-    /// A requirement, the Python version or the platform cannot be understood.
-    #[error("{0}")]
-    BadQuestion(String),
-    #[error(
-        "requirements are resolved by uv, which was not found; install it with `pip install uv`, or name the program in the variable UV"
-    )]
-    UvMissing,
-    /// uv could not answer, as when an index cannot be reached.
-    #[error("uv could not resolve it: {0}")]
-    Failed(String),
-}
-
-impl ResolveError {
-    /// What the user can do about it.
-    pub fn fix(&self) -> &'static str {
-        match self {
-            Self::NoSolution(_) => {
-                "Check the names and versions. --python and --platform choose another Python or system."
-            }
-            Self::BadQuestion(_) => "Correct that, and run the command again.",
-            Self::UvMissing => "Install uv, or check a wheel or a lock file, which needs no uv.",
-            Self::Failed(_) => {
-                "Check the connection and uv's index settings. `uv pip compile` has to work on the same requirements."
-            }
-        }
-    }
-}
-
-/// What requirements are resolved for. The user's own settings of uv apply as well.
-#[derive(Clone, Default)]
-pub struct Resolver {
-    /// Such as `3.12`; by default the active environment's.
-    pub python: Option<String>,
-    /// Such as `linux/arm64`; by default this machine's.
-    pub platform: Option<String>,
-    /// Whether uv may use only what it has in its cache.
-    pub offline: bool,
-    /// An index that is asked before the others.
-    pub index: Option<String>,
-    /// The lines of requirements files that name indexes.
-    pub index_settings: Vec<String>,
-    /// Packages to leave out, with whatever only they require.
-    pub skip: Vec<String>,
-    /// The interpreter, or the environment's folder, that stands for the active environment.
-    pub interpreter: Option<PathBuf>,
-    /// The uv program; by default that of `UV`, or the one beside this program, or the one on `PATH`.
-    pub uv: Option<PathBuf>,
-    /// Cancelling it ends uv.
-    pub progress: Arc<Progress>,
-}
 
 impl Resolver {
     /// Its Python version and platform.

@@ -6,7 +6,7 @@ use pep440_rs::{Version, VersionSpecifiers};
 use regex_lite::Regex;
 
 use super::{
-    RemoteWheel,
+    locked::RemoteWheel,
     platform::{Platform, System},
 };
 
@@ -113,7 +113,7 @@ impl Target {
             return None;
         };
         let build = build.first().and_then(|tag| {
-            tag.split(|c: char| !c.is_ascii_digit())
+            tag.split(|letter: char| !letter.is_ascii_digit())
                 .next()?
                 .parse::<u64>()
                 .ok()

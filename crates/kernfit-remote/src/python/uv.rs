@@ -11,7 +11,7 @@ use std::{
 
 use regex_lite::Regex;
 
-use super::{Locked, ResolveError, Resolver, Target, pylock};
+use super::{error::ResolveError, locked::Locked, pylock, settings::Resolver, target::Target};
 use crate::http::without_secrets;
 
 const POLL_EVERY: Duration = Duration::from_millis(5);

@@ -9,7 +9,12 @@ use std::{
 use kernfit_scan::canonical;
 use serde::Deserialize;
 
-use super::{Locked, RemoteWheel, Target, ensure_offered, marker::Conditions, parse_toml};
+use super::{
+    lock_file::{ensure_offered, parse_toml},
+    locked::{Locked, RemoteWheel},
+    marker::Conditions,
+    target::Target,
+};
 
 /// Such as `registry = URL`, `editable = "."` or `git = URL`.
 type Source = BTreeMap<String, String>;
@@ -94,11 +99,8 @@ impl Package {
                 .as_ref()
                 .and_then(|hash| hash.strip_prefix("sha256:"));
             let in_local_index = || {
-                Some(format!(
-                    "{}/{}",
-                    self.source.get("registry")?,
-                    wheel.path.as_ref()?
-                ))
+                let path = Path::new(self.source.get("registry")?).join(wheel.path.as_ref()?);
+                Some(path.to_string_lossy().into_owned())
             };
             let alone = || {
                 self.source

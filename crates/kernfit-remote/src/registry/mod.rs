@@ -13,8 +13,9 @@ use session::Session;
 use ureq::http::StatusCode;
 
 use crate::{
-    Options,
     http::{self, Download, Verified},
+    options::Options,
+    threads::with_waiting_threads,
 };
 
 pub(crate) const SCHEME: &str = "docker://";
@@ -80,7 +81,8 @@ fn fetch(name: &str, reference: &Reference, options: &Options) -> io::Result<Inv
         )
     })?;
     let mut json = String::new();
-    blob(settings).0.read_to_string(&mut json)?;
+    let (mut configuration, _) = blob(settings);
+    configuration.read_to_string(&mut json)?;
     let layers = document.layers.iter().map(|layer| layer.digest.clone());
     let chosen = Manifest::new(&json, layers.collect())
         .map_err(|error| io::Error::other(format!("its configuration is damaged: {error}")))?;
@@ -91,7 +93,7 @@ fn fetch(name: &str, reference: &Reference, options: &Options) -> io::Result<Inv
     let platform = image::choose(&offered, wanted)?.platform.clone();
     let chosen = Manifest { platform, ..chosen };
     let open = |index: usize| blob(&document.layers[index]);
-    let inventory = crate::with_waiting_threads(|| {
+    let inventory = with_waiting_threads(|| {
         kernfit_scan::scan_image(name, &chosen, &offered, open, &options.scan)
     });
     options.scan.remember(&key, &inventory);
@@ -122,9 +124,11 @@ fn for_platform(
             ([], _) => return Err(io::Error::other("its index names no platform")),
             _ => &image::choose(&offered, wanted)?.layers[0],
         };
-        document = manifest(session, digest)?.1;
+        (_, document) = manifest(session, digest)?;
     }
-    Err(io::Error::other("the image's indexes nest without end"))
+    Err(io::Error::other(
+        "the image is damaged: its lists of platforms refer to each other without end",
+    ))
 }
 
 /// The index or manifest of a tag or a digest, with its digest.

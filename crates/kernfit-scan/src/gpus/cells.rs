@@ -5,7 +5,7 @@ use std::{collections::HashMap, sync::LazyLock};
 use kernfit_target::{Device, Driver, Gpu, GpuError, Vendor, nvidia::Capability};
 use regex_lite::Regex;
 
-use super::{named, pattern};
+use super::naming::{named, pattern};
 
 pub(super) const ADD_HEADING: &str =
     "Put a heading above it that names the columns, like `name,compute_cap,driver_version`";

@@ -6,9 +6,10 @@ use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 
 use super::{
-    FleetError, Found, by_pci_id,
+    error::FleetError,
+    found::Found,
     kubernetes::{self, Metadata, Node, Status},
-    named,
+    naming::{by_pci_id, named},
 };
 
 /// A list of nodes, one node, amd-smi's list of GPUs, or one of those.

@@ -7,7 +7,10 @@ use kernfit_target::{Device, Driver, Gpu, Vendor, nvidia::Capability};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Found, by_pci_id, named, processor};
+use super::{
+    found::Found,
+    naming::{by_pci_id, named, processor},
+};
 
 /// Labels whose value is a product's name, with the vendor where the label tells it.
 const PRODUCT_LABELS: [(&str, Option<Vendor>); 9] = [

@@ -5,8 +5,9 @@ use kernfit_target::{Device, Gpu, GpuError, Target, Vendor, products};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::Found;
+use super::found::Found;
 
+/// The GPUs that kernfit knows by a name, or that a machine or a fleet has.
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct GpuList {
     schema: u32,
@@ -87,7 +88,7 @@ impl GpuList {
             gpus.push(GpuRow::new(&gpu.name, &gpu.device));
         }
         let summary = match text {
-            "" => "in kernfit's table".to_owned(),
+            "" => "that kernfit knows".to_owned(),
             text => format!("for `{text}`"),
         };
         Ok(Self {
@@ -98,6 +99,7 @@ impl GpuList {
         })
     }
 
+    /// The GPUs that were `found` in `place`, such as "this machine".
     pub fn found(found: Found, place: &str) -> Self {
         let row = |gpu: &Gpu| GpuRow {
             hosts: gpu.hosts.clone(),
@@ -105,7 +107,7 @@ impl GpuList {
             ..GpuRow::new(&gpu.name, &gpu.device)
         };
         let advice = if found.gpus.is_empty() {
-            ". Other commands take one by name, like --gpu H100"
+            ". You can still name one in other commands, like --gpu H100"
         } else {
             ""
         };
@@ -138,7 +140,7 @@ impl Report for GpuList {
         let last = if from_table { "chip" } else { "driver" };
         let has_hosts = self.gpus.iter().any(|gpu| !gpu.hosts.is_empty());
         let headings = ["vendor", "GPU", "architecture", "family", last];
-        let mut table = Table::new(headings.into_iter().chain(has_hosts.then_some("on")));
+        let mut table = Table::new(headings.into_iter().chain(has_hosts.then_some("nodes")));
         for gpu in &self.gpus {
             table.row([
                 Cell::new(gpu.vendor),

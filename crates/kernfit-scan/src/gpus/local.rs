@@ -9,28 +9,48 @@ use std::{
 use kernfit_report::{Finding, Severity, rules};
 use kernfit_target::{Device, Gpu, Vendor, amd::TargetId, products};
 
-use super::{Found, by_pci_id, named, nvml, processor};
+use super::{
+    found::Found,
+    naming::{by_pci_id, named, processor},
+    nvml,
+};
 
 const SRAM_ECC: u64 = 0x0400_0000;
+// PCI vendor ids and a device class, as sysfs writes them.
+const NVIDIA: &str = "0x10de";
+const AMD: &str = "0x1002";
+const INTEL: &str = "0x8086";
+const DISPLAY_CONTROLLER: &str = "0x03";
+
+struct PciDevice {
+    vendor: String,
+    id: String,
+}
+
+/// A GPU as the amdgpu driver describes it.
+struct KfdNode {
+    number: String,
+    properties: HashMap<String, u64>,
+}
 
 /// `KERNFIT_SYSFS` names another place for `/sys`, such as a host's tree inside a container.
 pub fn local() -> Found {
     let sysfs = env::var_os("KERNFIT_SYSFS").map_or_else(|| "/sys".into(), PathBuf::from);
     let mut found = Found::default();
     let pci = pci_gpus(&sysfs);
-    let has = |vendor: &str| pci.iter().any(|(own, _)| own == vendor);
+    let has = |vendor: &str| pci.iter().any(|device| device.vendor == vendor);
     let nvidia = match nvml::cards() {
         Some(Ok(cards)) => nvidia(cards, &mut found),
         Some(Err(cause)) => without_driver(Vendor::Nvidia, &cause, &mut found),
-        None if has("0x10de") => {
+        None if has(NVIDIA) => {
             without_driver(Vendor::Nvidia, "its driver is not installed", &mut found)
         }
         None => Vec::new(),
     };
     let amd = match kfd_nodes(&sysfs) {
-        nodes if nodes.is_empty() && has("0x1002") => without_driver(
+        nodes if nodes.is_empty() && has(AMD) => without_driver(
             Vendor::Amd,
-            "the amdgpu driver lists no compute node",
+            "the amdgpu driver does not offer it for computing",
             &mut found,
         ),
         nodes => amd(nodes, &mut found),
@@ -50,7 +70,7 @@ fn without_driver(vendor: Vendor, cause: &str, found: &mut Found) -> Vec<Gpu> {
     let finding = Finding::new(
         rules::GPU_SKIPPED,
         message,
-        "Mend the driver, or name the GPU with --gpu.",
+        "Repair the driver, or name the GPU with --gpu.",
     );
     found.findings.push(finding);
     Vec::new()
@@ -110,7 +130,9 @@ fn nvidia(answers: Vec<Result<nvml::Card, String>>, found: &mut Found) -> Vec<Gp
     // say whether a card that does not answer keeps its number.
     let by_speed = env::var("CUDA_DEVICE_ORDER").as_deref() != Ok("PCI_BUS_ID")
         && cards.iter().any(|card| card.gpu != cards[0].gpu);
-    let in_other_order = value.trim().starts_with(|c: char| c.is_ascii_digit())
+    let in_other_order = value
+        .trim()
+        .starts_with(|letter: char| letter.is_ascii_digit())
         && (by_speed || cards.len() < listed);
     let mut cards: Vec<_> = cards
         .into_iter()
@@ -138,8 +160,8 @@ fn entries(folder: &Path) -> Vec<PathBuf> {
     paths
 }
 
-/// The vendor and device ids of display controllers, which is also the class of those without outputs.
-fn pci_gpus(sysfs: &Path) -> Vec<(String, String)> {
+/// The display controllers, which is also the class of those without outputs.
+fn pci_gpus(sysfs: &Path) -> Vec<PciDevice> {
     let gpu = |device: &PathBuf| {
         let read = |name| {
             Some(
@@ -149,8 +171,11 @@ fn pci_gpus(sysfs: &Path) -> Vec<(String, String)> {
                     .to_owned(),
             )
         };
-        read("class").filter(|class| class.starts_with("0x03"))?;
-        read("vendor").zip(read("device"))
+        read("class").filter(|class| class.starts_with(DISPLAY_CONTROLLER))?;
+        Some(PciDevice {
+            vendor: read("vendor")?,
+            id: read("device")?,
+        })
     };
     let mut devices = entries(&sysfs.join("bus/pci/devices"));
     // Level Zero counts the integrated GPU last.
@@ -158,8 +183,8 @@ fn pci_gpus(sysfs: &Path) -> Vec<(String, String)> {
     devices.iter().filter_map(gpu).collect()
 }
 
-/// Each GPU node's number and properties. A container may not read those of GPUs that it lacks.
-fn kfd_nodes(sysfs: &Path) -> Vec<(String, HashMap<String, u64>)> {
+/// A container may not read the nodes of GPUs that it lacks.
+fn kfd_nodes(sysfs: &Path) -> Vec<KfdNode> {
     let node = |folder: &PathBuf| {
         let text = fs::read_to_string(folder.join("properties")).ok()?;
         let pairs = text.lines().filter_map(|line| line.split_once(' '));
@@ -167,7 +192,7 @@ fn kfd_nodes(sysfs: &Path) -> Vec<(String, HashMap<String, u64>)> {
             .filter_map(|(key, value)| Some((key.to_owned(), value.trim().parse().ok()?)))
             .collect();
         let number = folder.file_name()?.to_string_lossy().into_owned();
-        (properties.get("simd_count") > Some(&0)).then_some((number, properties))
+        (properties.get("simd_count") > Some(&0)).then_some(KfdNode { number, properties })
     };
     entries(&sysfs.join("class/kfd/kfd/topology/nodes"))
         .iter()
@@ -180,19 +205,23 @@ fn overridden(node: &str) -> Option<TargetId> {
     let value = env::var(format!("{VARIABLE}_{node}"))
         .or_else(|_| env::var(VARIABLE))
         .ok()?;
-    let numbers: Option<Vec<_>> = value.trim().split('.').map(|it| it.parse().ok()).collect();
+    let numbers: Option<Vec<_>> = value
+        .trim()
+        .split('.')
+        .map(|number| number.parse().ok())
+        .collect();
     let [major, minor, step] = numbers?.try_into().ok()?;
     Some(TargetId::from_numbers(major, minor, step))
 }
 
-fn amd(nodes: Vec<(String, HashMap<String, u64>)>, found: &mut Found) -> Vec<Gpu> {
-    let gpu = |(number, properties): (String, HashMap<String, u64>)| {
+fn amd(nodes: Vec<KfdNode>, found: &mut Found) -> Vec<Gpu> {
+    let gpu = |KfdNode { number, properties }| {
         let property = |key| properties.get(key).copied().unwrap_or(0);
         let version = u32::try_from(property("gfx_target_version")).unwrap_or(0);
         let real = TargetId::from_numbers(version / 10_000, version / 100 % 100, version % 100);
         let product = u16::try_from(property("device_id")).ok();
         let product = product.and_then(|id| products::by_pci_id(Vendor::Amd, id));
-        let mut name = product.map_or_else(|| real.to_string(), |it| it.name.to_owned());
+        let mut name = product.map_or_else(|| real.to_string(), |product| product.name.to_owned());
         let mut id = overridden(&number).unwrap_or_else(|| real.clone());
         if id != real {
             name += " with HSA_OVERRIDE_GFX_VERSION";
@@ -204,7 +233,7 @@ fn amd(nodes: Vec<(String, HashMap<String, u64>)>, found: &mut Found) -> Vec<Gpu
             id.xnack = env::var("HSA_XNACK")
                 .ok()
                 .filter(|_| row.xnack)
-                .map(|it| it.trim() == "1");
+                .map(|value| value.trim() == "1");
         }
         let uuid = format!("GPU-{:016x}", property("unique_id"));
         (named(Some(&name), Device::amd(id)), uuid)
@@ -226,9 +255,9 @@ fn amd(nodes: Vec<(String, HashMap<String, u64>)>, found: &mut Found) -> Vec<Gpu
     gpus.into_iter().map(|(gpu, _)| gpu).collect()
 }
 
-fn intel(pci: &[(String, String)], found: &mut Found) -> Vec<Gpu> {
+fn intel(pci: &[PciDevice], found: &mut Found) -> Vec<Gpu> {
     let mut gpus = Vec::new();
-    for (_, id) in pci.iter().filter(|(vendor, _)| vendor == "0x8086") {
+    for PciDevice { id, .. } in pci.iter().filter(|device| device.vendor == INTEL) {
         match by_pci_id(Vendor::Intel, id) {
             Some(gpu) => gpus.push((gpu, String::new())),
             None => found.findings.push(

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use kernfit_target::{Driver, Gpu, GpuError};
 use regex_lite::Regex;
 
-use super::{FleetError, Found, pattern};
+use super::{error::FleetError, found::Found, naming::pattern};
 
 const QUERY: &str = "`nvidia-smi --query-gpu=name,compute_cap,driver_version --format=csv`";
 
@@ -54,7 +54,7 @@ impl Report {
             if name == "ERR!" {
                 found.unidentified(
                     "nvidia-smi shows as `ERR!`",
-                    "Mend the driver, or name the GPU with --gpu.",
+                    "Repair the driver, or name the GPU with --gpu.",
                 );
                 return Ok(());
             }

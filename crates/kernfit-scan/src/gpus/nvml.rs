@@ -10,11 +10,20 @@ use std::{
 use kernfit_target::{Device, Gpu, nvidia::Capability};
 use libloading::Library;
 
+use super::naming::named;
+
 /// NVML's longest string, a name or a UUID, takes 96 bytes.
 const TEXT_SIZE: usize = 128;
 
 type Handle = *mut c_void;
 type Status = c_int;
+
+// The values of `nvmlReturn_t`.
+const SUCCESS: Status = 0;
+const NO_PERMISSION: Status = 4;
+const DRIVER_NOT_LOADED: Status = 9;
+const GPU_IS_LOST: Status = 15;
+const VERSION_MISMATCH: Status = 18;
 
 pub(super) struct Card {
     pub gpu: Gpu,
@@ -23,14 +32,14 @@ pub(super) struct Card {
 
 fn succeeded(status: Status) -> Result<(), String> {
     Err(match status {
-        0 => return Ok(()),
-        4 => "this user may not open the GPU".to_owned(),
-        9 => "the driver is not loaded".to_owned(),
-        15 => "the GPU has fallen off the bus".to_owned(),
-        18 => {
-            "the driver and its library differ in version, which a restart usually mends".to_owned()
+        SUCCESS => return Ok(()),
+        NO_PERMISSION => "this user may not open the GPU".to_owned(),
+        DRIVER_NOT_LOADED => "the driver is not loaded".to_owned(),
+        GPU_IS_LOST => "the GPU has stopped answering".to_owned(),
+        VERSION_MISMATCH => {
+            "the driver and its library differ in version, which a restart usually cures".to_owned()
         }
-        status => format!("NVML reports error {status}"),
+        status => format!("the driver reports NVML error {status}"),
     })
 }
 
@@ -111,7 +120,7 @@ fn ask(library: &Library) -> Result<Vec<Result<Card, String>>, String> {
             succeeded(capability(device, &raw mut major, &raw mut minor))?;
             let capability = Capability((10 * major + minor).unsigned_abs());
             let name = text(|buffer, size| name(device, buffer, size)).ok();
-            let gpu = super::named(name.as_deref(), Device::nvidia(capability));
+            let gpu = named(name.as_deref(), Device::nvidia(capability));
             Ok(Card {
                 gpu: gpu.with_versions(driver.as_ref(), None, None),
                 uuid: text(|buffer, size| uuid(device, buffer, size)).unwrap_or_default(),

@@ -7,24 +7,18 @@ use kernfit_target::Gpu;
 use regex_lite::Regex;
 
 use super::{
-    Found, json, nvidia_smi::NvidiaSmi, pattern, rocminfo::Rocminfo, sycl_ls::SyclLs, table::Table,
+    error::{FleetError, WHAT_TO_SAVE},
+    found::Found,
+    json,
+    naming::pattern,
+    nvidia_smi::NvidiaSmi,
+    rocminfo::Rocminfo,
+    sycl_ls::SyclLs,
+    table::Table,
 };
 
 /// No tool's line comes near it, so a longer one is of another kind of file.
 const LONGEST_LINE: usize = 10_000;
-
-/// Why a file is no fleet.
-#[derive(Debug, thiserror::Error)]
-pub enum FleetError {
-    #[error("line {line}: {cause}")]
-    Line { line: usize, cause: String },
-    #[error("it is not text. {WHAT_TO_SAVE}")]
-    NotText,
-    #[error("it lists no GPU. {WHAT_TO_SAVE}")]
-    Empty,
-}
-
-const WHAT_TO_SAVE: &str = "Save the output of `nvidia-smi --query-gpu=name,compute_cap,driver_version --format=csv`, `rocminfo`, `amd-smi static --json`, `sycl-ls` or `kubectl get nodes -o json`, or write one GPU on each line";
 
 /// The text as a terminal showed it.
 fn without_colour(text: &str) -> Cow<'_, str> {
@@ -43,7 +37,7 @@ fn is_between_outputs(line: &str) -> bool {
     ["#", "//", "$ ", "==> ", "```", "sep="]
         .iter()
         .any(|start| line.starts_with(start))
-        || line.chars().all(|c| "-=*+|: \t".contains(c))
+        || line.chars().all(|letter| "-=*+|: \t".contains(letter))
         || (line.contains('@') && PROMPT.is_match(line))
 }
 

@@ -5,7 +5,10 @@ use std::sync::LazyLock;
 use kernfit_target::{Device, Gpu, amd::TargetId};
 use regex_lite::Regex;
 
-use super::{Found, named, pattern};
+use super::{
+    found::Found,
+    naming::{named, pattern},
+};
 
 /// Reads one agent after another.
 #[derive(Default)]
@@ -92,9 +95,10 @@ impl Rocminfo {
             Some(id) => found
                 .gpus
                 .push(named(agent.marketing_name.as_deref(), Device::amd(id))),
-            None if agent.is_gpu => {
-                found.unidentified("an agent is", "Save rocminfo's output unchanged.")
-            }
+            None if agent.is_gpu => found.unidentified(
+                "one of the entries in rocminfo's output is",
+                "Save rocminfo's output unchanged.",
+            ),
             None => {}
         }
     }

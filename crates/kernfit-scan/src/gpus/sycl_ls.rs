@@ -5,7 +5,10 @@ use std::{collections::HashSet, sync::LazyLock};
 use kernfit_target::{Gpu, Vendor};
 use regex_lite::Regex;
 
-use super::{Found, by_pci_id, named, pattern};
+use super::{
+    found::Found,
+    naming::{by_pci_id, named, pattern},
+};
 
 /// Reads one device after another.
 #[derive(Default)]

@@ -7,7 +7,7 @@ use regex_lite::Regex;
 
 use super::{
     cells::{self, Look, Names, is_stated, look},
-    pattern,
+    naming::pattern,
 };
 
 /// The first that a heading holds is its separator. Two spaces stand for aligned columns.
@@ -239,7 +239,7 @@ impl Table {
     fn without_host<'a>(&mut self, line: &'a str) -> (Option<&'a str>, &'a str) {
         let is_word = |host: &str| {
             host.chars()
-                .all(|c| c.is_alphanumeric() || "-_.[]".contains(c))
+                .all(|letter| letter.is_alphanumeric() || "-_.[]".contains(letter))
         };
         match line.trim_start().split_once(": ") {
             Some((host, rest)) if is_word(host) && self.names.recognised(host).is_none() => {
@@ -254,7 +254,7 @@ impl Table {
             LazyLock::new(|| pattern(r"^GPU \d+: (.*?)(?: \(UUID: .*)?$"));
         let plain = without_comment(line).trim();
         if plain.starts_with("MIG ") && plain.contains("Device")
-            || plain.chars().all(|c| ",;\"\t ".contains(c))
+            || plain.chars().all(|letter| ",;\"\t ".contains(letter))
         {
             return Ok(Vec::new());
         }

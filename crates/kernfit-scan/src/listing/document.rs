@@ -3,10 +3,10 @@
 use std::{cmp::Reverse, collections::BTreeMap};
 
 use kernfit_code::names;
-use kernfit_report::{Block, Cell, Document, Table, Tone, TreeNode, words};
+use kernfit_report::{Block, Cell, Document, Finding, Report, Table, Tone, TreeNode, words};
 use kernfit_target::{Kind, Placement};
 
-use super::{CodeRow, FileListing, KernelRow, Listing};
+use super::model::{CodeRow, FileListing, KernelRow, Listing};
 
 /// Unless all is asked for, this many files get a table by target, and this many rows a ranking.
 const FILES_IN_FULL: usize = 3;
@@ -17,7 +17,28 @@ fn gpu_bytes(file: &FileListing) -> u64 {
     file.code.iter().map(|row| row.bytes).sum()
 }
 
-pub(super) fn document(listing: &Listing) -> Document {
+fn form(kind: Kind) -> &'static str {
+    match kind {
+        Kind::Sass | Kind::Hsaco | Kind::Zebin => "machine code",
+        Kind::Ptx => "PTX",
+        Kind::Spirv => "SPIR-V",
+        Kind::Lto => "LTO IR",
+        Kind::TileIr => "Tile IR",
+        Kind::Bitcode => "LLVM bitcode",
+        Kind::Other => "unknown",
+    }
+}
+
+fn loaded(placement: Placement) -> &'static str {
+    match placement {
+        Placement::Registered => "automatically",
+        Placement::Relocatable => "only for linking",
+        Placement::Embedded => "on demand",
+        Placement::Loose => "as a file",
+    }
+}
+
+fn document(listing: &Listing) -> Document {
     let mut document = Document::new(format!("kernfit inspect: {}", listing.subject));
     let mut files: Vec<_> = listing
         .files
@@ -26,18 +47,12 @@ pub(super) fn document(listing: &Listing) -> Document {
         .collect();
     files.sort_by_key(|file| Reverse(gpu_bytes(file)));
     let total: u64 = files.iter().map(|file| gpu_bytes(file)).sum();
-    let images: usize = files
-        .iter()
-        .flat_map(|file| &file.code)
-        .map(|row| row.images)
-        .sum();
     let summary = match (files.len(), listing.problems.len()) {
         (0, 0) => "no GPU code".to_owned(),
         (0, _) => "no GPU code could be read".to_owned(),
         (count, _) => format!(
-            "{} of GPU code, as {} in {}",
+            "{} of GPU code in {}",
             words::bytes(total),
-            words::count(images, "image"),
             words::count(count, "file")
         ),
     };
@@ -55,12 +70,12 @@ pub(super) fn document(listing: &Listing) -> Document {
         document.heading(format!("{} ({})", file.name, words::bytes(file.bytes)));
         let rest = [
             ("headers and padding", file.padding_bytes),
-            ("host code and data", file.host_bytes),
+            ("CPU code and data", file.host_bytes),
         ];
         document.table(targets_table(&file.code, &rest, file.bytes));
         if let Some(link) = &file.kpack {
             document.paragraph(format!(
-                "Its GPU code was split off into {}.",
+                "Its GPU code is kept in separate files: {}.",
                 words::list(&link.search_paths)
             ));
         }
@@ -68,9 +83,15 @@ pub(super) fn document(listing: &Listing) -> Document {
     if in_full < files.len() {
         files_table(&mut document, &files, top, total);
     }
+    let mut rows = files.iter().flat_map(|file| &file.code);
+    if rows.any(|row| matches!(row.kind, Kind::Ptx | Kind::Spirv)) {
+        document.paragraph(
+            "Machine code is ready to run. The driver compiles PTX and SPIR-V at first use.",
+        );
+    }
     for side in &listing.side_files {
         document.paragraph(format!(
-            "{} has side files for {}.",
+            "{} has separate kernel or tuning files for {}.",
             side.folder,
             words::list(&side.processors)
         ));
@@ -110,7 +131,7 @@ fn merged_rows(files: &[&FileListing]) -> Vec<CodeRow> {
 }
 
 fn targets_table(rows: &[CodeRow], rest: &[(&str, u64)], whole: u64) -> Table {
-    let mut table = Table::new(["target", "kind", "placement", ">images", ">bytes", "share"]);
+    let mut table = Table::new(["built for", "form", "loaded", ">pieces", ">size", "share"]);
     let size = |bytes: u64| {
         [
             Cell::new(words::bytes(bytes)),
@@ -119,7 +140,7 @@ fn targets_table(rows: &[CodeRow], rest: &[(&str, u64)], whole: u64) -> Table {
     };
     for row in rows {
         let placement = Cell::toned(
-            row.placement,
+            loaded(row.placement),
             if row.placement == Placement::Registered {
                 Tone::Plain
             } else {
@@ -129,7 +150,7 @@ fn targets_table(rows: &[CodeRow], rest: &[(&str, u64)], whole: u64) -> Table {
         table.row(
             [
                 Cell::new(&row.target),
-                Cell::new(row.kind),
+                Cell::new(form(row.kind)),
                 placement,
                 Cell::new(words::number(row.images)),
             ]
@@ -179,7 +200,9 @@ fn files_table(document: &mut Document, files: &[&FileListing], top: usize, tota
     } else {
         String::new()
     };
-    document.paragraph(format!("{left_out}--all shows every file by target."));
+    document.paragraph(format!(
+        "{left_out}Add --all to see what each file is built for."
+    ));
 }
 
 /// A template's instances, or a plain kernel.
@@ -210,11 +233,11 @@ fn kernel_tables(document: &mut Document, files: &[&FileListing], top: usize) {
     let families = families(kernels());
     let whole: f64 = families.iter().map(|(_, family)| family.bytes as f64).sum();
     document.heading(format!(
-        "{} of {}, by unpacked code in all targets",
+        "{} under {}, the largest first",
         words::count(by_name.len(), "kernel"),
         words::count(families.len(), "name")
     ));
-    let mut table = Table::new(["name", ">instances", ">code", ">in file", "share"]);
+    let mut table = Table::new(["name", ">variants", ">unpacked", ">in the file", "share"]);
     for (name, family) in families.iter().take(top) {
         let sizes = [family.bytes, family.stored_bytes].map(|bytes| Cell::new(words::bytes(bytes)));
         let head = [
@@ -231,7 +254,7 @@ fn kernel_tables(document: &mut Document, files: &[&FileListing], top: usize) {
 
     let mut largest: Vec<_> = kernels().collect();
     largest.sort_by_key(|kernel| Reverse(kernel.bytes / kernel.copies.max(1) as u64));
-    let mut table = Table::new(["kernel", ">code"]);
+    let mut table = Table::new(["kernel", ">unpacked"]);
     for kernel in largest.iter().take(top.div_ceil(2)) {
         table.row([
             Cell::new(words::shorten(&kernel.name, LONGEST_NAME)),
@@ -258,10 +281,10 @@ fn duplicates(document: &mut Document, by_name: &BTreeMap<&str, Vec<&KernelRow>>
     repeated.sort_by_key(|(extra, ..)| Reverse(*extra));
     let extra = words::bytes(repeated.iter().map(|(extra, ..)| extra).sum());
     document.heading(format!(
-        "Duplicates: {} in more than one unit, whose extra copies take {extra}",
+        "{} stored more than once, with {extra} in the extra copies",
         words::count(repeated.len(), "kernel")
     ));
-    let mut table = Table::new(["kernel", ">units", ">files", ">extra in file"]);
+    let mut table = Table::new(["kernel", ">copies", ">files", ">extra size"]);
     for (extra, copies, rows) in repeated.iter().take(top) {
         table.row([
             Cell::new(words::shorten(&rows[0].name, LONGEST_NAME)),
@@ -302,7 +325,12 @@ fn file_node(file: &FileListing) -> TreeNode {
                 (Placement::Registered, kind) if kind == Kind::of(&row.target) => {
                     row.target.to_string()
                 }
-                (placement, kind) => format!("{} ({placement} {kind})", row.target),
+                (placement, kind) => format!(
+                    "{} ({}, loaded {})",
+                    row.target,
+                    form(kind),
+                    loaded(placement)
+                ),
             };
             file.code
                 .iter()
@@ -312,11 +340,25 @@ fn file_node(file: &FileListing) -> TreeNode {
     };
     let shown: u64 = children.iter().map(|child| child.bytes).sum();
     children.push(TreeNode::leaf(
-        "other device bytes",
+        "other GPU data",
         file.bytes
             .saturating_sub(file.host_bytes)
             .saturating_sub(shown),
     ));
-    children.push(TreeNode::leaf("host code and data", file.host_bytes));
+    children.push(TreeNode::leaf("CPU code and data", file.host_bytes));
     TreeNode::parent(&file.name, children)
+}
+
+impl Report for Listing {
+    fn findings(&self) -> &[Finding] {
+        &self.findings
+    }
+
+    fn findings_mut(&mut self) -> &mut Vec<Finding> {
+        &mut self.findings
+    }
+
+    fn document(&self) -> Document {
+        document(self)
+    }
 }

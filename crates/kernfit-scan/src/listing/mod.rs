@@ -1,93 +1,23 @@
 //! `inspect`'s result: an inventory as people read it, and as it is saved.
 
 mod document;
+mod groups;
+mod model;
 pub(crate) mod saved;
 
 use std::collections::BTreeMap;
 
-use kernfit_code::{Host, KpackLink, links::Exports, names};
-use kernfit_report::{Document, Finding, Report, SCHEMA, rules, words};
-use kernfit_target::{Kind, Placement, Target};
+use groups::UnitGroup;
+use kernfit_code::{links::Exports, names};
+use kernfit_report::{Finding, SCHEMA, rules, words};
 use rayon::prelude::*;
-use saved::UnitGroup;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 
-use crate::{File, Input, Inventory, Package, Problem, side_files::SideFiles};
+use crate::{
+    inventory::Inventory,
+    package::{File, Package},
+};
 
-/// Which GPU code an input holds. Saved as JSON, it stands in for the input in `diff` and `check`.
-#[derive(Debug, Serialize, Deserialize, JsonSchema)]
-pub struct Listing {
-    pub schema: u32,
-    #[serde(skip_deserializing)]
-    pub findings: Vec<Finding>,
-    pub inputs: Vec<Input>,
-    pub packages: Vec<Package>,
-    /// Packages without GPU code that have or link a GPU library, or compile while they run.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub neighbours: Vec<Package>,
-    pub files: Vec<FileListing>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub side_files: Vec<SideFiles>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub problems: Vec<Problem>,
-    #[serde(skip)]
-    subject: String,
-    /// Whether a document shows every file and kernel, and not just the largest.
-    #[serde(skip)]
-    all: bool,
-}
-
-#[derive(Debug, Serialize, Deserialize, JsonSchema)]
-pub struct FileListing {
-    /// The file on disk: the file itself, or the package or image that holds it.
-    pub path: String,
-    /// Its path inside that package or image.
-    pub member: Option<String>,
-    /// Its path from the root of the folder, package or image; alone, its file name.
-    pub name: String,
-    /// A position in `packages`.
-    pub package: usize,
-    /// The file's size: that of `code`, plus `padding_bytes` and `host_bytes`.
-    pub bytes: u64,
-    /// Container headers, alignment and empty space among the device code.
-    pub padding_bytes: u64,
-    pub host_bytes: u64,
-    pub host: Option<Host>,
-    pub code: Vec<CodeRow>,
-    /// The units, with equal ones counted together.
-    pub units: Vec<UnitGroup>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub kpack: Option<KpackLink>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub kernels: Option<Vec<KernelRow>>,
-    /// The sets of images that hold kernels.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub kernel_shapes: Vec<UnitGroup>,
-}
-
-#[derive(Debug, Serialize, Deserialize, JsonSchema)]
-pub struct CodeRow {
-    pub kind: Kind,
-    pub target: Target,
-    pub placement: Placement,
-    pub images: usize,
-    pub bytes: u64,
-}
-
-#[derive(Debug, Serialize, Deserialize, JsonSchema)]
-pub struct KernelRow {
-    pub name: String,
-    pub mangled: String,
-    /// Its code in all images, unpacked.
-    pub bytes: u64,
-    /// Its share of the bytes that those images take in the file.
-    pub stored_bytes: u64,
-    /// The number of units that hold it.
-    pub copies: usize,
-    /// Positions in the file's `kernel_shapes`.
-    pub shapes: Vec<usize>,
-}
+pub use model::{CodeRow, FileListing, KernelRow, Listing};
 
 /// A file's images by placement, kind and target.
 pub fn code_rows(file: &File) -> Vec<CodeRow> {
@@ -135,7 +65,7 @@ fn list_file(file: &File, package: usize) -> FileListing {
         host_bytes: file.code.bytes.saturating_sub(device_bytes),
         host: file.code.host.clone(),
         code: code_rows(file),
-        units: saved::group(&file.code.units),
+        units: groups::group(&file.code.units),
         kpack: file.code.kpack.clone(),
         kernels,
         kernel_shapes: file
@@ -191,6 +121,7 @@ pub fn input_findings(inventory: &Inventory) -> Vec<Finding> {
 }
 
 impl Listing {
+    /// That of `inventory`. With `all`, its document shows every file and kernel.
     pub fn new(inventory: &Inventory, all: bool) -> Self {
         let files = inventory
             .packages
@@ -230,19 +161,5 @@ impl Listing {
             subject: inventory.subject(),
             all,
         }
-    }
-}
-
-impl Report for Listing {
-    fn findings(&self) -> &[Finding] {
-        &self.findings
-    }
-
-    fn findings_mut(&mut self) -> &mut Vec<Finding> {
-        &mut self.findings
-    }
-
-    fn document(&self) -> Document {
-        document::document(self)
     }
 }

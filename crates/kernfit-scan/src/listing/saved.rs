@@ -1,143 +1,27 @@
-//! Units in a saved inventory, and reading one back.
+//! Reading a saved inventory back.
 
-use std::{collections::HashMap, io, sync::Arc};
+use std::io;
 
 use kernfit_archive::{HEAD, Stream};
 use kernfit_code::FileCode;
 use kernfit_report::SCHEMA;
-use kernfit_target::{Image, Kind, Needs, Origin, Placement, Target, Unit, Version, batch::Batch};
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
-use super::{FileListing, Listing};
-use crate::{File, Inventory, KernelRecord, Kernels, kernels::shape};
+use super::{
+    groups::UnitGroup,
+    model::{FileListing, Listing},
+};
+use crate::{
+    inventory::Inventory,
+    kernels::{KernelRecord, Kernels},
+    package::File,
+};
 
 const NOT_ONE: &str = "it is JSON, but not an inventory saved by `kernfit inspect --format json`";
 /// With its kernels, the inventory of a whole PyTorch environment takes 300 MB.
 const MOST_MEGABYTES: u64 = 2_000;
 /// Far more than any real input: a whole PyTorch environment has 40,000 units.
 const MAX_IMAGES: usize = 5_000_000;
-/// Template names run to kilobytes, and a saved inventory should be small enough to commit.
-const LONGEST_SAMPLE: usize = 120;
-
-/// Units that no rule can tell apart.
-#[derive(Debug, Serialize, Deserialize, JsonSchema)]
-pub struct UnitGroup {
-    pub count: usize,
-    pub placement: Placement,
-    pub has_kernels: bool,
-    /// The CUDA release that made them, or the major ROCm release that their file is linked to.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub toolkit: Option<Version>,
-    /// What they were before they were slimmed.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub origin: Option<Origin>,
-    /// What they share with the units that they were compiled with.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub batch: Option<Arc<Batch>>,
-    pub images: Vec<ImageGroup>,
-    /// The names of a few of their kernels.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub samples: Vec<String>,
-}
-
-#[derive(Debug, Serialize, Deserialize, JsonSchema)]
-pub struct ImageGroup {
-    pub kind: Kind,
-    pub target: Target,
-    /// In all units of the group.
-    pub bytes: u64,
-    #[serde(flatten)]
-    pub needs: Needs,
-    /// Whether the image lies elsewhere: in a kpack archive, or among other SYCL images.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub borrowed: bool,
-}
-
-impl UnitGroup {
-    pub(super) fn of(unit: &Unit) -> Self {
-        let image = |(position, image): (usize, &Image)| ImageGroup {
-            kind: image.kind,
-            target: image.target.clone(),
-            bytes: image.bytes,
-            needs: image.needs,
-            borrowed: position >= unit.images.len(),
-        };
-        let families = unit
-            .samples
-            .iter()
-            .map(|name| kernfit_code::names::family(&kernfit_code::names::demangle(name)));
-        let mut samples: Vec<_> = families
-            .filter(|name| name.len() <= LONGEST_SAMPLE)
-            .collect();
-        samples.dedup();
-        let images = unit.candidates().enumerate().map(image).collect();
-        Self {
-            count: 1,
-            placement: unit.placement,
-            has_kernels: unit.has_kernels,
-            toolkit: unit.toolkit,
-            origin: unit.origin,
-            batch: unit.batch.clone(),
-            images,
-            samples,
-        }
-    }
-
-    /// The first unit takes all the bytes.
-    fn units(&self) -> impl Iterator<Item = Unit> {
-        (0..self.count).map(|nth| {
-            let images = |borrowed| {
-                let images = self
-                    .images
-                    .iter()
-                    .filter(|image| image.borrowed == borrowed);
-                let bytes = |image: &ImageGroup| if nth == 0 { image.bytes } else { 0 };
-                images
-                    .map(|image| Image {
-                        needs: image.needs,
-                        ..Image::new(image.kind, image.target.clone(), bytes(image))
-                    })
-                    .collect()
-            };
-            Unit {
-                placement: self.placement,
-                borrowed: images(true),
-                samples: self
-                    .samples
-                    .iter()
-                    .filter(|_| nth == 0)
-                    .map(|name| name.as_str().into())
-                    .collect(),
-                has_kernels: self.has_kernels,
-                toolkit: self.toolkit,
-                origin: self.origin,
-                batch: self.batch.clone(),
-                ..Unit::new(images(false))
-            }
-        })
-    }
-}
-
-pub(super) fn group(units: &[Unit]) -> Vec<UnitGroup> {
-    let mut groups: Vec<UnitGroup> = Vec::new();
-    let mut positions = HashMap::new();
-    for unit in units {
-        let position = *positions.entry(shape(unit)).or_insert(groups.len());
-        match groups.get_mut(position) {
-            Some(group) => {
-                group.count += 1;
-                group
-                    .images
-                    .iter_mut()
-                    .zip(&unit.images)
-                    .for_each(|(sum, image)| sum.bytes = sum.bytes.saturating_add(image.bytes));
-            }
-            None => groups.push(UnitGroup::of(unit)),
-        }
-    }
-    groups
-}
 
 /// The text of an input that is JSON, and so meant as a saved inventory. Other JSON is refused by
 /// its first key, which may be any of an inventory's once a tool has sorted them.
@@ -176,7 +60,9 @@ pub(crate) fn load(json: &str) -> Result<Inventory, String> {
         sum.saturating_add(group.count.saturating_mul(group.images.len().max(1)))
     }) > MAX_IMAGES
     {
-        return Err("the inventory lists more than the limit of 5,000,000 images".to_owned());
+        return Err(
+            "the inventory lists more than the limit of 5,000,000 pieces of GPU code".to_owned(),
+        );
     }
     let mut packages = listing.packages;
     for file in listing.files {
@@ -208,7 +94,7 @@ fn restore(file: FileListing) -> Result<File, String> {
         .any(|shape| *shape >= shapes.len())
     {
         return Err(format!(
-            "a kernel of {} names a shape that the inventory lacks",
+            "a kernel of {} refers to code that the inventory lacks",
             file.name
         ));
     }
@@ -221,7 +107,7 @@ fn restore(file: FileListing) -> Result<File, String> {
             shapes: row.shapes,
         });
         let mut records: Vec<_> = records.collect();
-        records.sort_by(|a, b| a.mangled.cmp(&b.mangled));
+        records.sort_by(|first, second| first.mangled.cmp(&second.mangled));
         Kernels { records, shapes }
     });
     let code = FileCode {

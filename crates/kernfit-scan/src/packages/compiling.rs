@@ -7,7 +7,7 @@ use kernfit_target::{
     statements::{self, Fact, RunTimeCompiler},
 };
 
-use crate::{Binary, Compiling, Package, PackageKind};
+use crate::package::{Binary, Compiling, Package, PackageKind};
 
 /// How `package` compiles, by its files and its publisher's statements. `paths` are all its files.
 pub(super) fn ways(package: &Package, paths: &[String]) -> Vec<Compiling> {

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use crate::{Package, PackageKind, canonical};
+use crate::package::{Package, PackageKind, canonical};
 
 /// The canonical names that the packages of an environment require.
 #[derive(Default)]

@@ -9,9 +9,13 @@ use kernfit_archive::split;
 use kernfit_code::{Depth, FileCode, Links};
 use kernfit_target::{Vendor, alternatives, libraries::LibraryFile};
 
-use super::{Builder, Place, compiling, demand::Demand, metadata::Record, ownership, traits};
+use super::{
+    builder::Builder, compiling, demand::Demand, metadata::Record, ownership, place::Place, traits,
+};
 use crate::{
-    Binary, File, Inventory, Kernels, Package, PackageKind, Site, canonical,
+    inventory::Inventory,
+    kernels::Kernels,
+    package::{Binary, File, Package, PackageKind, Site, canonical},
     search_paths::{self, Root},
     side_files,
     tree::{Container, Content, Members},

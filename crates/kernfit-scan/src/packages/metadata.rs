@@ -6,9 +6,10 @@ use kernfit_archive::{normalise, split};
 use serde::Deserialize;
 
 use crate::{
-    PackageKind, Requirement, by_name, canonical, editable,
+    by_name, editable,
+    package::{PackageKind, Requirement, canonical},
     search_paths::LOADER_CONFIGURATION,
-    tree::{Members, text_at},
+    tree::{Members, Unread, text_at},
 };
 
 const DPKG_STATUS: &str = "var/lib/dpkg/status";
@@ -313,9 +314,17 @@ fn debian_installed(members: &Members, status: &str, root: &str) -> Vec<Record> 
     status.split("\n\n").filter_map(installed).collect()
 }
 
+/// How strong a record's claim to its files is, the weakest first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Claim {
+    OtherRecord,
+    PackageManager,
+    Pip,
+}
+
 /// Every installed package, those with the strongest claim to a file last, and the records that
 /// cannot be read.
-pub(crate) fn installed(members: &Members) -> (Vec<Record>, Vec<(String, String)>) {
+pub(crate) fn installed(members: &Members) -> (Vec<Record>, Vec<Unread>) {
     let mut ranked = Vec::new();
     let mut unreadable = Vec::new();
     for path in members.keys() {
@@ -326,12 +335,15 @@ pub(crate) fn installed(members: &Members) -> (Vec<Record>, Vec<(String, String)
             ranked.extend(
                 debian_installed(members, text, &environment)
                     .into_iter()
-                    .map(|record| (1, record)),
+                    .map(|record| (Claim::PackageManager, record)),
             );
         } else if is_conda_record(path) {
             match conda(text, &environment) {
-                Ok(record) => ranked.push((1, record)),
-                Err(cause) => unreadable.push((path.clone(), cause)),
+                Ok(record) => ranked.push((Claim::PackageManager, record)),
+                Err(cause) => unreadable.push(Unread {
+                    path: path.clone(),
+                    cause,
+                }),
             }
         } else {
             // conda's Python packages bring a RECORD too, but pip may have installed over them.
@@ -340,7 +352,14 @@ pub(crate) fn installed(members: &Members) -> (Vec<Record>, Vec<(String, String)
                 text_at(members, &format!("{dist_info}/INSTALLER")).map(str::trim),
                 Some("pip" | "uv")
             );
-            ranked.push((if by_pip { 2 } else { 0 }, python(members, dist_info)));
+            ranked.push((
+                if by_pip {
+                    Claim::Pip
+                } else {
+                    Claim::OtherRecord
+                },
+                python(members, dist_info),
+            ));
         }
     }
     ranked.sort_by_key(|(rank, _)| *rank);

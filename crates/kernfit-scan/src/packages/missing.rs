@@ -4,7 +4,7 @@
 use super::metadata::Record;
 use crate::{
     search_paths,
-    tree::{Content, Members},
+    tree::{Content, Members, Unread},
 };
 
 /// The first such library of `record`, and a sentence about it. `was_removed` tells the files that
@@ -13,7 +13,7 @@ pub(super) fn library(
     record: &Record,
     members: &Members,
     was_removed: &dyn Fn(&str) -> bool,
-) -> Option<(String, String)> {
+) -> Option<Unread> {
     let fault = |path: &String| {
         let found = members.get(&search_paths::resolve(members, path));
         match found.map(|node| &*node.content) {
@@ -32,5 +32,8 @@ pub(super) fn library(
         "this library was installed with {}, but it {fault}{others}",
         record.name
     );
-    Some((path.clone(), cause))
+    Some(Unread {
+        path: path.clone(),
+        cause,
+    })
 }

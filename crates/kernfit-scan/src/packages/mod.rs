@@ -1,66 +1,34 @@
 //! Saying whose each file is.
 
+mod builder;
 mod compiling;
 mod demand;
 mod distribution;
 pub(crate) mod metadata;
 mod missing;
 mod ownership;
+mod place;
 mod traits;
 pub(crate) mod wheel_set;
 
 use std::{collections::BTreeSet, path::Path};
 
+use builder::Builder;
 use distribution::Surroundings;
 use kernfit_archive::split;
 use metadata::Record;
+use place::Place;
+use traits::wheel_traits;
 
 use crate::{
-    Input, InputKind, Inventory, Options, Package, PackageKind, Problem, WheelTraits,
+    inventory::{Input, InputKind, Inventory, Problem},
     layers::{self, Flattened},
     listing::saved,
+    options::Options,
+    package::{Package, PackageKind},
     search_paths::{self, Root},
-    tree::{Container, Content, Members, Node, Tree, text_at},
+    tree::{Container, Content, Members, Node, Tree, Unread, text_at},
 };
-
-/// Where a file is: on disk, and within what it was found in.
-#[derive(Clone, Debug)]
-struct Place {
-    path: String,
-    member: Option<String>,
-    relative: String,
-    is_folder: bool,
-}
-
-impl Place {
-    fn root(&self) -> Root {
-        if self.is_folder {
-            Root::of_folder(&self.path)
-        } else {
-            Root::Elsewhere
-        }
-    }
-
-    fn child(&self, name: &str) -> Self {
-        let (path, member) = match (&self.member, self.is_folder) {
-            (_, true) => (
-                Path::new(&self.path)
-                    .join(name)
-                    .to_string_lossy()
-                    .into_owned(),
-                None,
-            ),
-            (None, false) => (self.path.clone(), Some(name.to_owned())),
-            (Some(outer), false) => (self.path.clone(), Some(format!("{outer}/{name}"))),
-        };
-        Self {
-            path,
-            member,
-            relative: name.to_owned(),
-            is_folder: false,
-        }
-    }
-}
 
 /// The place, the builder and the `Input` that the reading of a whole input begins with.
 fn begin<'a>(path: &str, bytes: u64, options: &'a Options) -> (Place, Builder<'a>, Input) {
@@ -84,14 +52,6 @@ fn begin<'a>(path: &str, bytes: u64, options: &'a Options) -> (Place, Builder<'a
         ..Input::default()
     };
     (place, builder, input)
-}
-
-fn wheel_traits(record: &Record) -> WheelTraits {
-    let requires: BTreeSet<_> = record.requires.iter().cloned().collect();
-    WheelTraits {
-        requires: requires.into_iter().collect(),
-        is_from_gpu_vendor: traits::is_vendors_library(record),
-    }
 }
 
 /// An image whose layers came one by one, and not in a layout.
@@ -118,7 +78,7 @@ pub(crate) fn attribute(path: &str, node: Node, options: &Options) -> Inventory 
         Content::Code(_) => builder.lone_file(&place, &node.content),
         Content::Unreadable(cause) => builder.problem(&place, cause.clone()),
         _ if node.size == 0 => builder.problem(&place, "the file is empty".to_owned()),
-        _ => builder.problem(&place, "it is not a library, program, object, device file, package or image that kernfit reads".to_owned()),
+        _ => builder.problem(&place, "it is not a library, program, object file, file of GPU code, package or container image that kernfit reads".to_owned()),
     }
     builder.inventory.inputs.push(input);
     builder.inventory
@@ -140,21 +100,7 @@ pub(crate) fn attribute_outside_file(path: &str, node: &Node, options: &Options)
     builder.inventory
 }
 
-struct Builder<'a> {
-    inventory: Inventory,
-    options: &'a Options,
-}
-
 impl Builder<'_> {
-    fn problem(&mut self, place: &Place, cause: String) {
-        self.inventory.problems.push(Problem {
-            path: place.path.clone(),
-            member: place.member.clone(),
-            cause,
-            fix: None,
-        });
-    }
-
     /// A file that was named is listed even if it has no GPU code.
     fn lone_file(&mut self, place: &Place, content: &Content) {
         let mut package = Package {
@@ -207,7 +153,7 @@ impl Builder<'_> {
     }
 
     fn image(&mut self, place: &Place, image: Flattened, input: &mut Input) {
-        for (layer, cause) in image.problems {
+        for Unread { path: layer, cause } in image.problems {
             self.problem(&place.child(&layer), cause);
         }
         let place = Place {
@@ -319,11 +265,11 @@ impl Builder<'_> {
         was_removed: &dyn Fn(&str) -> bool,
     ) -> bool {
         let (records, unreadable) = metadata::installed(members);
-        for (path, cause) in unreadable {
+        for Unread { path, cause } in unreadable {
             self.problem(&place.child(&path), cause);
         }
         for record in &records {
-            if let Some((path, cause)) = missing::library(record, members, was_removed) {
+            if let Some(Unread { path, cause }) = missing::library(record, members, was_removed) {
                 let Place { path, member, .. } = place.child(&path);
                 let fix = Some(format!(
                     "Uninstall {}, and install the same release again.",

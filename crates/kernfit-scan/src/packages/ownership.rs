@@ -4,7 +4,8 @@ use std::collections::HashMap;
 
 use super::metadata::{Record, is_library};
 use crate::{
-    Overwritten, PackageKind, canonical, editable,
+    editable,
+    package::{Overwritten, PackageKind, canonical},
     search_paths::Root,
     tree::{Content, Members, text_at},
 };

@@ -16,7 +16,8 @@ use regex_lite::Regex;
 
 use super::metadata::Record;
 use crate::{
-    Compiler, canonical,
+    inventory::WheelTraits,
+    package::{Compiler, canonical},
     tree::{Members, text_at},
 };
 
@@ -43,7 +44,9 @@ const VENDOR_PREFIXES: [&str; 17] = [
 
 pub(crate) fn is_vendors_library(record: &Record) -> bool {
     let maker = record.maker.to_lowercase();
-    let words: Vec<_> = maker.split(|c: char| !c.is_ascii_alphanumeric()).collect();
+    let words: Vec<_> = maker
+        .split(|letter: char| !letter.is_ascii_alphanumeric())
+        .collect();
     let name = canonical(&record.name);
     ["nvidia", "cudnn", "amd", "rocm", "intel"]
         .iter()
@@ -82,7 +85,7 @@ pub(crate) fn is_torch(name: &str) -> bool {
 
 fn leading_version(text: &str) -> Option<Version> {
     let digits = text
-        .split(|c: char| !c.is_ascii_digit() && c != '.')
+        .split(|letter: char| !letter.is_ascii_digit() && letter != '.')
         .next()?
         .trim_end_matches('.');
     digits.contains('.').then(|| digits.parse().ok())?
@@ -178,4 +181,12 @@ pub(crate) fn runtimes(
         Some((vendor, *versions.first().filter(|_| versions.len() == 1)?))
     });
     sole.chain(by_torch).collect()
+}
+
+pub(super) fn wheel_traits(record: &Record) -> WheelTraits {
+    let requires: BTreeSet<_> = record.requires.iter().cloned().collect();
+    WheelTraits {
+        requires: requires.into_iter().collect(),
+        is_from_gpu_vendor: is_vendors_library(record),
+    }
 }

@@ -4,9 +4,11 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use kernfit_target::{Vendor, Version};
 
-use super::{demand::Demand, distribution};
+use super::{demand::Demand, distribution, metadata::Record, traits::wheel_traits};
 use crate::{
-    Binary, Input, InputKind, Inventory, Overwritten, Package, Site, WheelTraits, canonical, kpack,
+    inventory::{Input, InputKind, Inventory, WheelTraits},
+    kpack,
+    package::{Binary, Overwritten, Package, Site, canonical},
     side_files::SideFiles,
 };
 
@@ -59,13 +61,13 @@ pub fn as_environment(name: &str, wheels: Vec<Inventory>) -> Inventory {
 /// What can be told of a wheel whose inventory does not state its traits.
 fn traits_of(package: &Package) -> WheelTraits {
     let requirements = package.requirements.iter();
-    let record = super::Record {
+    let record = Record {
         name: package.name.clone(),
         maker: package.licence.clone().unwrap_or_default(),
         requires: requirements.map(|required| required.name.clone()).collect(),
-        ..super::Record::default()
+        ..Record::default()
     };
-    super::wheel_traits(&record)
+    wheel_traits(&record)
 }
 
 /// ROCm's wheels for single GPUs each bring some files of one folder.

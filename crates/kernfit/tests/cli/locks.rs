@@ -152,7 +152,8 @@ fn a_uv_lock_follows_markers_and_extras() {
         [
             project,
             &package("frame", "frame"),
-            &package("nvidia-helper", "nvidia_helper"),
+            // uv writes a whole path for a folder that was named by one.
+            &package("nvidia-helper", &scratch.path("wheels/nvidia_helper").replace('\\', "/")),
         ]
         .concat(),
     );

@@ -1,0 +1,110 @@
+//! The sections of a host file, and what each means for device code.
+
+use std::ops::Range;
+
+use kernfit_target::Placement;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    error::{Error, damaged},
+    slim_record,
+};
+
+/// The file around the device code.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Host {
+    /// `elf` or `pe`.
+    pub format: String,
+    /// `x86_64`, `aarch64`, `ppc64` or `other`.
+    pub machine: String,
+    /// False for an object file, which has yet to be linked before it runs.
+    pub linked: bool,
+    /// The bytes of the loaded sections that 32-bit offsets have to span.
+    #[serde(default)]
+    pub near_bytes: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Role {
+    /// Nothing but fatbin containers, bundles or offload binaries, and padding.
+    Containers(Placement),
+    /// SYCL images for a triple, back to back. PE merges all triples into one nameless section.
+    Sycl(String),
+    /// One image of an object file, under its bundle id.
+    Unbundled(String),
+    KpackLink,
+    SlimRecord,
+    Data,
+    /// Its name could not be read.
+    Unnamed,
+    /// Machine code, symbols and debug information, where magic numbers occur only by chance.
+    HostOnly,
+}
+
+impl Role {
+    pub fn by_name(name: &str, loaded: bool) -> Option<Self> {
+        Some(match name {
+            ".nv_fatbin" | ".nv_fatb" | ".hip_fatbin" | ".hip_fat" => {
+                Self::Containers(Placement::Registered)
+            }
+            "__nv_relfatbin" | "__nv_rel" => Self::Containers(Placement::Relocatable),
+            ".llvm.offloading" => Self::Unbundled(String::new()),
+            ".rocm_kpack_ref" | ".kpackrf" => Self::KpackLink,
+            slim_record::SECTION => Self::SlimRecord,
+            "__CLANG_" => Self::Sycl(String::new()),
+            _ if name.starts_with("spir64") && loaded => Self::Sycl(name.to_owned()),
+            _ => match name.strip_prefix("__CLANG_OFFLOAD_BUNDLE__")? {
+                id if id.starts_with("host-") => Self::HostOnly,
+                id if !loaded => Self::Unbundled(id.to_owned()),
+                id => Self::Sycl(id.split('-').nth(1)?.to_owned()),
+            },
+        })
+    }
+
+    pub fn is_registered(&self) -> bool {
+        matches!(
+            self,
+            Self::Containers(Placement::Registered) | Self::Sycl(_) | Self::Unnamed
+        )
+    }
+
+    pub fn is_device_code(&self) -> bool {
+        matches!(
+            self,
+            Self::Containers(_) | Self::Sycl(_) | Self::Unbundled(_)
+        )
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Section {
+    pub name: String,
+    /// Offsets in the file; never empty.
+    pub range: Range<u64>,
+    pub role: Role,
+}
+
+#[derive(Debug)]
+pub(crate) struct Layout {
+    pub host: Host,
+    /// In file order.
+    pub sections: Vec<Section>,
+}
+
+impl Layout {
+    pub fn section_at(&self, offset: u64) -> Option<&Section> {
+        let after = self
+            .sections
+            .partition_point(|section| section.range.start <= offset);
+        self.sections[..after]
+            .last()
+            .filter(|section| section.range.contains(&offset))
+    }
+}
+
+pub(super) fn truncated(file_size: u64, part: &str, end: u64) -> Error {
+    damaged(format!(
+        "the file is truncated: it has {file_size} bytes, but its {part} ends at {end}"
+    ))
+}

@@ -1,0 +1,29 @@
+//! The GPUs that were found.
+
+use kernfit_report::{Finding, rules};
+use kernfit_target::Gpu;
+
+/// GPUs, and what has to be said about those that are not among them.
+#[derive(Clone, Debug, Default)]
+pub struct Found {
+    /// Each kind of GPU once.
+    pub gpus: Vec<Gpu>,
+    /// Why others were left out.
+    pub findings: Vec<Finding>,
+}
+
+impl Found {
+    /// Adds those of `other`, and counts equal GPUs once.
+    pub fn absorb(&mut self, other: Self) {
+        let gpus = std::mem::take(&mut self.gpus);
+        self.gpus = Gpu::merge(gpus.into_iter().chain(other.gpus));
+        self.findings.extend(other.findings);
+    }
+
+    /// A member of the fleet that is left out makes the answer for the fleet undecided.
+    pub(super) fn unidentified(&mut self, what: &str, fix: &str) {
+        let message = format!("kernfit cannot tell which GPU {what}, so it is not checked.");
+        let finding = Finding::new(rules::UNKNOWN_COMPATIBILITY, message, fix);
+        self.findings.push(finding);
+    }
+}

@@ -1,0 +1,36 @@
+//! From what tools print to kernfit's own GPUs and processors.
+
+use kernfit_target::{Device, Gpu, Vendor, products};
+
+pub(super) fn pattern(pattern: &str) -> regex_lite::Regex {
+    regex_lite::Regex::new(pattern).expect("the pattern is valid")
+}
+
+/// A CPU as ELF files name it, from Go's or Rust's name.
+pub(super) fn processor(name: &str) -> String {
+    match name {
+        "amd64" => "x86_64",
+        "arm64" => "aarch64",
+        "ppc64le" | "powerpc64" => "ppc64",
+        other => other,
+    }
+    .to_owned()
+}
+
+/// Reads a PCI id in hexadecimal, with or without `0x`.
+pub(super) fn by_pci_id(vendor: Vendor, id: &str) -> Option<Gpu> {
+    let id = u16::from_str_radix(id.trim().trim_start_matches("0x"), 16).ok()?;
+    let product = products::by_pci_id(vendor, id)?;
+    Some(Gpu::new(product.name, product.device.clone()))
+}
+
+/// A tool's name for a GPU may be missing.
+pub(super) fn named(name: Option<&str>, device: Device) -> Gpu {
+    match name
+        .map(str::trim)
+        .filter(|name| !["", "N/A"].contains(name))
+    {
+        Some(name) => Gpu::reported(name, device),
+        None => Gpu::unnamed(device),
+    }
+}

@@ -1,0 +1,23 @@
+//! The inventory of one input while it is being made.
+
+use super::place::Place;
+use crate::{
+    inventory::{Inventory, Problem},
+    options::Options,
+};
+
+pub(super) struct Builder<'a> {
+    pub inventory: Inventory,
+    pub options: &'a Options,
+}
+
+impl Builder<'_> {
+    pub fn problem(&mut self, place: &Place, cause: String) {
+        self.inventory.problems.push(Problem {
+            path: place.path.clone(),
+            member: place.member.clone(),
+            cause,
+            fix: None,
+        });
+    }
+}
