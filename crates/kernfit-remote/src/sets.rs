@@ -21,6 +21,7 @@ use crate::{
 
 /// A lock file with every platform's wheels takes a few megabytes.
 const MOST_MEGABYTES: u64 = 50;
+const SOURCE_FIX: &str = "kernfit never builds a package, and found no GPU code in any other. Install it or build its wheel, and check the result.";
 const FILE_FIX: &str = "Give -r a requirements file, a pylock.toml or a uv.lock. --python, --platform and --extra choose among its packages.";
 
 /// The inventory of each of `wheels`, in their order, read side by side.
@@ -130,16 +131,25 @@ fn environment(name: &str, mut locked: Vec<Locked>, options: &Options) -> Invent
     let not_read: Vec<_> = without_wheel
         .map(|package| not_read(package, target.as_ref()))
         .collect();
-    if wheels.is_empty() {
-        return match not_read.first() {
-            Some(NotRead { package, cause, .. }) => {
-                Inventory::unreadable(name, format!("{package} cannot be read, because {cause}"))
-                    .with_fix("kernfit never builds a package. Install it or build its wheel, and check the result.")
-            }
-            None => Inventory::unreadable(name, "it names no package to read").with_fix(FILE_FIX),
-        };
-    }
     let mut inventory = as_environment(name, read_wheels(&wheels, options));
+    let mut neighbours = inventory.neighbours.iter();
+    let has_nothing_to_say = inventory.packages.is_empty()
+        && inventory.problems.is_empty()
+        && neighbours.all(|package| package.compiles.is_empty());
+    match &not_read[..] {
+        // "No GPU code" would be a claim about the packages that were not read.
+        [_, ..] if has_nothing_to_say => {
+            let causes = not_read
+                .iter()
+                .map(|unread| format!("{} was not read, because {}", unread.package, unread.cause));
+            return Inventory::unreadable(name, causes.collect::<Vec<_>>().join("; "))
+                .with_fix(SOURCE_FIX);
+        }
+        [] if wheels.is_empty() => {
+            return Inventory::unreadable(name, "it names no package to read").with_fix(FILE_FIX);
+        }
+        _ => {}
+    }
     inventory
         .inputs
         .iter_mut()
@@ -153,7 +163,7 @@ fn not_read(package: &Locked, target: Option<&Target>) -> NotRead {
         package: [package.name.clone()].into_iter().chain(version).collect(),
         cause: match target.filter(|_| !package.is_the_project) {
             Some(target) => {
-                format!("it would be built from source code, having no wheel for {target}")
+                format!("its release has no wheel for {target}")
             }
             None => "it is a folder of source code".to_owned(),
         },

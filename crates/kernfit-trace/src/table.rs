@@ -78,6 +78,10 @@ pub(crate) fn read(text: impl Read) -> Result<Trace, Error> {
     let (mut row, mut table, mut has_table) = (ByteRecord::new(), None, false);
     while reader.read_byte_record(&mut row)? {
         reader.get_mut().since_record = 0;
+        // A wheel or a library would else be searched to its end for a header.
+        if !has_table && row.as_slice().contains(&0) {
+            return Err(Error::Unknown);
+        }
         let mut fields = row.iter().map(<[u8]>::trim_ascii);
         if fields.clone().filter(|it| !it.is_empty()).count() < 2 {
             continue;

@@ -157,17 +157,20 @@ fn is_held_back(
         .packages
         .iter()
         .find(|package| package.name == name);
-    match chosen.and_then(|package| package.version.as_ref()) {
-        Some(version) => changed.constraints.push(format!(
-            "{name}>{}",
-            version.split('+').next().unwrap_or(version)
-        )),
+    let version = chosen.and_then(|package| package.version.as_ref()?.split('+').next());
+    let newer = version.map(|version| format!("{name}>{version}"));
+    match &newer {
+        Some(newer) => changed.constraints.push(newer.clone()),
         None => drop(changed.excluded.insert(name.to_owned())),
     }
     match changed.ask() {
         Ok(other) => Ok(chosen.is_none() && other.packages != solution.packages),
         Err(ResolveError::NoSolution(text)) => {
-            Ok(uv::blamed(&text).iter().any(|blamed| blamed == name))
+            let lacks_wheel = uv::blamed(&text).iter().any(|blamed| blamed == name);
+            match newer.filter(|_| lacks_wheel) {
+                Some(newer) => Ok(!question.is_for_later_python(newer)?),
+                None => Ok(lacks_wheel),
+            }
         }
         Err(error) => Err(error),
     }

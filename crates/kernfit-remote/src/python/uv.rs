@@ -14,6 +14,8 @@ use regex_lite::Regex;
 use super::{error::ResolveError, locked::Locked, pylock, settings::Resolver, target::Target};
 use crate::http::without_secrets;
 
+/// Asks about every platform, and every Python from the target's on.
+const UNIVERSAL: &str = "--universal";
 const POLL_EVERY: Duration = Duration::from_millis(5);
 
 /// One call of uv.
@@ -84,12 +86,8 @@ impl Question<'_> {
             "--color",
             "never",
         ])
-        .args([
-            "--python-version",
-            &self.target.python(),
-            "--python-platform",
-            &self.target.platform(),
-        ])
+        .args(["--python-version", &self.target.python()])
+        .args((flag != UNIVERSAL).then(|| format!("--python-platform={}", self.target.platform())))
         .arg(file("requirements.in", requirements.collect())?)
         .args(self.no_deps.then_some("--no-deps"))
         .args(self.resolver.offline.then_some("--offline"))
@@ -154,6 +152,19 @@ impl Question<'_> {
             ));
         }
         Ok(())
+    }
+
+    /// Whether every release that meets `requirement` is for a later Python. Asked about one platform,
+    /// uv says of such a release only that it has no wheel.
+    pub fn is_for_later_python(&self, requirement: String) -> Result<bool, ResolveError> {
+        let alone = Self {
+            requirements: vec![requirement],
+            constraints: Vec::new(),
+            no_deps: true,
+            ..self.clone()
+        };
+        let text = explanation(&String::from_utf8_lossy(&alone.run(UNIVERSAL)?.stderr));
+        Ok(text.contains("does not satisfy Python") && blamed(&text).is_empty())
     }
 
     pub fn ask(&self) -> Result<Solution, ResolveError> {

@@ -27,10 +27,19 @@ struct Lock {
     requires_python: Option<String>,
     #[serde(default)]
     supported_markers: Vec<String>,
+    /// Sets of extras and groups, of each of which only one can be installed.
+    #[serde(default)]
+    conflicts: Vec<Vec<Choice>>,
     #[serde(default)]
     manifest: Manifest,
     #[serde(default)]
     package: Vec<Package>,
+}
+
+#[derive(Deserialize)]
+struct Choice {
+    #[serde(alias = "group")]
+    extra: Option<String>,
 }
 
 #[derive(Default, Deserialize)]
@@ -168,6 +177,18 @@ pub(super) fn read(
         extras.iter().map(|name| canonical(name)).collect(),
         default_groups(folder),
     );
+    for rivals in &lock.conflicts {
+        let names = rivals.iter().filter_map(|rival| rival.extra.as_deref());
+        let names: BTreeSet<_> = names
+            .filter(|name| chosen.iter().any(|own| own == name))
+            .collect();
+        if names.len() > 1 {
+            return Err(format!(
+                "{} cannot be installed together; choose one of them",
+                Vec::from_iter(names).join(" and ")
+            ));
+        }
+    }
     let mut conditions = Conditions {
         target,
         extras: BTreeSet::new(),

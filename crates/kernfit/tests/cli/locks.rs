@@ -107,6 +107,8 @@ fn a_package_without_a_wheel_is_named_and_the_rest_is_judged() {
         (3, vec!["warning package-not-read".to_owned()])
     );
     assert_eq!(packages(&report), ["frame native"]);
+    let (status, alone) = check("-r", &flags(&lock, "--skip nvidia-helper,frame"));
+    assert!(status == 2 && alone["results"][0]["verdict"] == "unknown");
     assert_eq!(
         check("-r", &flags(&lock, "--skip nvidia-helper,attention")).0,
         0
@@ -144,16 +146,19 @@ fn a_uv_lock_follows_markers_and_extras() {
             "[[package]]\nname = \"{name}\"\nversion = \"1\"\nsource = {{ registry = \"wheels\" }}\nwheels = [{{ path = \"{file}-1-py3-none-any.whl\" }}]\n"
         )
     };
-    let project = "version = 1\n[[package]]\nname = \"app\"\nsource = { virtual = \".\" }\n\
+    let project = "version = 1\nconflicts = [[{ extra = \"more\" }, { extra = \"other\" }]]\n[[package]]\nname = \"app\"\nsource = { virtual = \".\" }\n\
         dependencies = [{ name = \"frame\" }, { name = \"absent\", marker = \"sys_platform == 'darwin'\" }]\n\
-        [package.optional-dependencies]\nmore = [{ name = \"nvidia-helper\" }]\n";
+        [package.optional-dependencies]\nother = []\nmore = [{ name = \"nvidia-helper\" }]\n";
     let lock = scratch.file(
         "uv.lock",
         [
             project,
             &package("frame", "frame"),
             // uv writes a whole path for a folder that was named by one.
-            &package("nvidia-helper", &scratch.path("wheels/nvidia_helper").replace('\\', "/")),
+            &package(
+                "nvidia-helper",
+                &scratch.path("wheels/nvidia_helper").replace('\\', "/"),
+            ),
         ]
         .concat(),
     );
@@ -165,7 +170,9 @@ fn a_uv_lock_follows_markers_and_extras() {
         packages(&check("-r", &flags(&lock, "--extra more")).1).len(),
         2
     );
-    assert_eq!(check("-r", &flags(&lock, "--extra less")).0, 2);
+    for extras in ["--extra less", "--extra more,other"] {
+        assert_eq!(check("-r", &flags(&lock, extras)).0, 2);
+    }
     assert_eq!(
         json([
             "diff",

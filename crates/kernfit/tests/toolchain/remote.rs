@@ -19,10 +19,18 @@ use crate::{
 /// An index in a folder. `ancient` has a wheel of its old release only, and `attention` has none.
 /// Building any source package there would make the file `ran`.
 fn index(scratch: &Scratch) {
-    for (name, version, requires, library) in [
-        ("ops", "2", "Requires-Dist: ancient\n", "@cuda/libops.so"),
-        ("ops", "1", "", "@cuda/zstd.o"),
-        ("ancient", "0.1", "", "@cuda/zstd.o"),
+    for (name, version, python, requires, library) in [
+        (
+            "ops",
+            "2",
+            "py3",
+            "Requires-Dist: ancient\n",
+            "@cuda/libops.so",
+        ),
+        ("ops", "1", "py3", "", "@cuda/zstd.o"),
+        ("ancient", "0.1", "py3", "", "@cuda/zstd.o"),
+        ("modern", "1", "py3", "", "@cuda/libops.so"),
+        ("modern", "2", "cp313", "", "@cuda/zstd.o"),
     ] {
         let mut files = distribution(
             name,
@@ -35,7 +43,7 @@ fn index(scratch: &Scratch) {
             "Wheel-Version: 1.0\n",
         )]));
         scratch.file(
-            &format!("index/{name}-{version}-py3-none-any.whl"),
+            &format!("index/{name}-{version}-{python}-none-any.whl"),
             zip(&files),
         );
     }
@@ -47,7 +55,7 @@ fn index(scratch: &Scratch) {
         ("build.py", &format!("open('{}', 'w')", scratch.path("ran"))),
     ]);
     scratch.folder("project", &source);
-    for name in ["ancient-5", "attention-2"] {
+    for name in ["ancient-5", "attention-2", "modern-2"] {
         scratch.file(
             &format!("index/{name}.tar.gz"),
             gzip(&tar(&below(name, source.clone()))),
@@ -112,6 +120,31 @@ fn source_packages_are_named_and_never_built() {
     );
     assert_eq!(with_uv(&scratch, "check attention==2 --gpu H100").status, 2);
     assert!(!fs::exists(scratch.path("ran")).unwrap());
+}
+
+#[test]
+#[ignore = "needs uv"]
+fn a_release_for_a_later_python_is_passed_over() {
+    let scratch = Scratch::new();
+    index(&scratch);
+    let link = |file: &str, python: &str| {
+        format!("<a href='../../index/{file}' data-requires-python='&gt;={python}'>{file}</a>")
+    };
+    let links = [
+        link("modern-1-py3-none-any.whl", "3.9"),
+        link("modern-2-cp313-none-any.whl", "3.13"),
+        link("modern-2.tar.gz", "3.13"),
+    ];
+    scratch.file("simple/modern/index.html", links.concat());
+    scratch.file(
+        "uv.toml",
+        format!("index-url = 'file://{}'", scratch.path("simple")),
+    );
+    let run = with_uv(&scratch, "check modern@latest --gpu H100");
+    assert_eq!(
+        (run.status, packages(&run.json())),
+        (0, vec!["modern native".to_owned()])
+    );
 }
 
 struct Registry(Child);
