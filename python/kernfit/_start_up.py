@@ -42,7 +42,7 @@ def _problem(package: str) -> str:
         return ""
     question = repr((package, local, sys.path[1:], sys.prefix, os.environ.get("LD_LIBRARY_PATH")))
     folder = _native.cache_folder()
-    path = folder and os.path.join(folder, f"start-up-{zlib.crc32(question.encode(errors='replace')):08x}.json")
+    path = folder and os.path.join(folder, f"{zlib.crc32(question.encode(errors='replace')):08x}.start-up")
     remembered = _recall(path, question) if path else None
     if remembered is not None:
         return remembered

@@ -1,9 +1,6 @@
 //! Fatbin containers: a header, then entries that fill it exactly.
 
-use std::{
-    cell::Cell,
-    io::{self, BufRead, Cursor, Read},
-};
+use std::io::{self, BufRead, Cursor, Read};
 
 use kernfit_archive::{Stream, zstd_decoder};
 use kernfit_target::{
@@ -18,25 +15,27 @@ use super::{
     ptx,
 };
 use crate::{
-    Depth, Result,
-    error::{damaged, ensure},
+    contents::{Contents, wants_contents},
+    depth::Depth,
+    error::{Result, damaged, ensure},
     fields::{Fields, Payload, add, advance, ahead, within_limit},
-    piece::{Contents, wants_contents},
 };
 
-pub const MAGIC: [u8; 4] = [0x50, 0xed, 0x55, 0xba];
+pub use crate::form::FATBIN_MAGIC as MAGIC;
+
+/// The bytes before a container's first entry.
 pub const HEADER_SIZE: u64 = 16;
 /// Entries are gathered up to this size and then unpacked side by side.
 const BATCH_BYTES: usize = 16 << 20;
 
 /// The size of the entries that follow a container's header.
 pub fn entries_size(header: &[u8]) -> Result<u64> {
-    let version = header.u16_at(4)?;
+    let [version, header_size, entries_size] = [4, 6, 8];
     ensure(
-        version == 1 && u64::from(header.u16_at(6)?) == HEADER_SIZE,
+        header.u16_at(version)? == 1 && u64::from(header.u16_at(header_size)?) == HEADER_SIZE,
         "its header is not that of version 1",
     )?;
-    header.u64_at(8)
+    header.u64_at(entries_size)
 }
 
 /// An entry that waits to be unpacked, and the position of its first image in the unit.
@@ -176,7 +175,7 @@ pub fn unpack<'a>(entry: &Entry, stored: impl BufRead + 'a) -> Result<Box<dyn Re
     let size = within_limit(entry.unpacked_size.min(255 * block.len() as u64))?;
     let bytes = lz4_flex::block::decompress(&block, size);
     Ok(Box::new(Cursor::new(bytes.map_err(|error| {
-        damaged(format!("an image does not unpack: {error}"))
+        damaged(format!("the compressed code does not unpack: {error}"))
     })?)))
 }
 
@@ -191,10 +190,7 @@ fn unread(entry: &Entry, header: &[u8]) -> Result<Vec<Option<Contents>>> {
     Ok(entry.images(header)?.iter().map(|_| None).collect())
 }
 
-/// A library unpacks to gigabytes, and fresh pages for each image would take a third of the time.
 fn all_kernels(entry: &Entry, header: &[u8], stored: &[u8]) -> Result<Vec<Option<Contents>>> {
-    thread_local!(static SPARE: Cell<Vec<u8>> = const { Cell::new(Vec::new()) });
-    const MOST_KEPT: usize = 64 << 20;
     if !is_readable(entry) {
         return unread(entry, header);
     }
@@ -206,18 +202,15 @@ fn all_kernels(entry: &Entry, header: &[u8], stored: &[u8]) -> Result<Vec<Option
             Depth::Kernels,
         );
     }
-    let mut bytes = SPARE.take();
-    bytes.clear();
-    bytes.reserve(within_limit(entry.unpacked_size)?);
     let frame = stored.range(0, entry.compressed_size)?;
-    let unpacked = zstd::bulk::Decompressor::new()?.decompress_to_buffer(frame, &mut bytes);
-    unpacked.map_err(|error| damaged(format!("an image does not unpack: {error}")))?;
-    let mut payload = Payload::whole(bytes);
-    let contents = look_inside(entry, header, &mut payload, Depth::Kernels);
-    if payload.bytes.capacity() <= MOST_KEPT {
-        SPARE.set(payload.bytes);
-    }
-    contents
+    let unpack =
+        |bytes: &mut Vec<u8>| zstd::bulk::Decompressor::new()?.decompress_to_buffer(frame, bytes);
+    look_inside(
+        entry,
+        header,
+        &mut Payload::whole(entry.unpacked_size, unpack)?,
+        Depth::Kernels,
+    )
 }
 
 /// The contents of each of the entry's images; `None` for those that cannot be read.

@@ -9,7 +9,12 @@ use std::{
 use kernfit_scan::canonical;
 use serde::Deserialize;
 
-use super::{Locked, RemoteWheel, Target, ensure_offered, marker::Conditions, parse_toml};
+use super::{
+    lock_file::{ensure_offered, parse_toml},
+    locked::{Locked, RemoteWheel},
+    marker::Conditions,
+    target::Target,
+};
 
 /// Such as `registry = URL`, `editable = "."` or `git = URL`.
 type Source = BTreeMap<String, String>;
@@ -22,10 +27,19 @@ struct Lock {
     requires_python: Option<String>,
     #[serde(default)]
     supported_markers: Vec<String>,
+    /// Sets of extras and groups, of each of which only one can be installed.
+    #[serde(default)]
+    conflicts: Vec<Vec<Choice>>,
     #[serde(default)]
     manifest: Manifest,
     #[serde(default)]
     package: Vec<Package>,
+}
+
+#[derive(Deserialize)]
+struct Choice {
+    #[serde(alias = "group")]
+    extra: Option<String>,
 }
 
 #[derive(Default, Deserialize)]
@@ -94,11 +108,8 @@ impl Package {
                 .as_ref()
                 .and_then(|hash| hash.strip_prefix("sha256:"));
             let in_local_index = || {
-                Some(format!(
-                    "{}/{}",
-                    self.source.get("registry")?,
-                    wheel.path.as_ref()?
-                ))
+                let path = Path::new(self.source.get("registry")?).join(wheel.path.as_ref()?);
+                Some(path.to_string_lossy().into_owned())
             };
             let alone = || {
                 self.source
@@ -166,6 +177,18 @@ pub(super) fn read(
         extras.iter().map(|name| canonical(name)).collect(),
         default_groups(folder),
     );
+    for rivals in &lock.conflicts {
+        let names = rivals.iter().filter_map(|rival| rival.extra.as_deref());
+        let names: BTreeSet<_> = names
+            .filter(|name| chosen.iter().any(|own| own == name))
+            .collect();
+        if names.len() > 1 {
+            return Err(format!(
+                "{} cannot be installed together; choose one of them",
+                Vec::from_iter(names).join(" and ")
+            ));
+        }
+    }
     let mut conditions = Conditions {
         target,
         extras: BTreeSet::new(),
