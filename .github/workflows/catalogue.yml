@@ -65,7 +65,7 @@ jobs:
           scripts/catalogue --merge "$RUNNER_TEMP"/shards/*
           [ -n "$(git status --porcelain)" ] || exit 0
           rustup default 1.95
-          UPDATE=1 cargo test --locked -p kernfit-find
+          cargo run --release --locked -p kernfit-find --example support_table
           git switch -c "catalogue-$GITHUB_RUN_ID"
           git add crates/kernfit-find/catalogue
           git -c user.name=github-actions -c user.email=github-actions@users.noreply.github.com commit -m "Extend the catalogue"

@@ -17,6 +17,7 @@ pub struct Focus {
 }
 
 impl Focus {
+    /// Whether only some kernels count.
     pub fn is_set(&self) -> bool {
         !self.texts.is_empty() || self.launched.is_some()
     }

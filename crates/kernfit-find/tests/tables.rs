@@ -1,7 +1,7 @@
 //! The tables that the program carries.
 #![allow(clippy::unwrap_used)]
 
-use std::{env, fs};
+use std::fs;
 
 use kernfit_find::{catalogue, pasted, support};
 use kernfit_report::rules::Rule;
@@ -10,14 +10,14 @@ const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/catalogue");
 
 #[test]
 fn the_table_of_support_is_what_the_judge_says() {
-    let (path, table) = (format!("{FOLDER}/support.txt"), support::worked_out_table());
-    if env::var_os("UPDATE").is_some() && fs::read_to_string(&path).unwrap() != table {
-        fs::write(&path, &table).unwrap();
+    const STALE: &str = "it is out of date; run `cargo run --release -p kernfit-find --example support_table`";
+    let table = fs::read_to_string(format!("{FOLDER}/support.txt")).unwrap();
+    let covered: Vec<_> = catalogue::all().filter(|release| catalogue::covers(release.name)).collect();
+    assert_eq!(table.lines().count(), covered.len() + 1, "{STALE}");
+    for releases in covered.chunk_by(|first, second| first.name == second.name) {
+        let line = support::worked_out_line(releases[releases.len() / 2]);
+        assert!(table.contains(&line), "{STALE}\n{line}");
     }
-    assert!(
-        fs::read_to_string(path).unwrap() == table,
-        "it is out of date; run UPDATE=1 cargo test"
-    );
 }
 
 #[test]

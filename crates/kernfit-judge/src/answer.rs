@@ -8,6 +8,7 @@ use crate::Cause;
 /// How a whole input fares on one GPU.
 #[derive(Clone, Debug)]
 pub struct Answer<'a> {
+    /// The verdict on the whole.
     pub verdict: Verdict,
     /// The lowest driver or ROCm that would do. `None` where no driver would help.
     pub floor: Option<Floor>,
@@ -15,15 +16,18 @@ pub struct Answer<'a> {
     pub packages: Vec<PackageAnswer<'a>>,
     /// Root causes first.
     pub causes: Vec<Cause<'a>>,
+    /// What was not looked at.
     pub unchecked: Vec<Unchecked>,
 }
 
 /// How one package fares.
 #[derive(Clone, Debug)]
 pub struct PackageAnswer<'a> {
+    /// The package that this is about.
     pub package: &'a Package,
     /// Whether it is there for other packages, and decides only where those cannot work without it.
     pub is_dependency: bool,
+    /// Its own verdict.
     pub verdict: Verdict,
     /// The GPU as this package meets it: with the ROCm beside it, or the image's own driver.
     pub gpu: Gpu,

@@ -16,9 +16,11 @@ use kernfit_target::{
 /// A problem, whose it is, and how much it matters.
 #[derive(Clone, Debug)]
 pub struct Cause<'a> {
+    /// What is wrong.
     pub problem: Problem<'a>,
     /// The package that it keeps from working. `None` where it is about the whole.
     pub package: Option<&'a Package>,
+    /// The severity of its finding.
     pub severity: Severity,
     /// The best that the whole can be with it.
     pub verdict: Verdict,
@@ -73,7 +75,9 @@ impl<'a> Cause<'a> {
 /// A library or program, and its package.
 #[derive(Clone, Copy, Debug)]
 pub struct Held<'a> {
+    /// The package that has it.
     pub package: &'a Package,
+    /// The file.
     pub binary: &'a Binary,
 }
 
@@ -88,6 +92,7 @@ impl PartialEq for Held<'_> {
 pub struct Missing<'a> {
     /// As it is asked for.
     pub name: &'a str,
+    /// The known library that the name means.
     pub file: LibraryFile,
     /// `None` where it is the publisher's statement that says so.
     pub needed_by: Option<Held<'a>>,
@@ -134,7 +139,9 @@ pub enum Problem<'a> {
     PartWithoutCode(Vec<JudgedUnit<'a>>),
     /// The driver or ROCm is below `floor`, which keeps these units from loading.
     Blocked {
+        /// The lowest release that loads them.
         floor: Floor,
+        /// The units that are kept from loading.
         units: Vec<JudgedUnit<'a>>,
     },
     /// These units are compiled at first use.
@@ -145,25 +152,34 @@ pub enum Problem<'a> {
     ForOtherGpus(Vec<JudgedUnit<'a>>),
     /// A library that is bundled or linked in has nothing for the GPU.
     IncludedWithoutCode {
+        /// The library's name.
         maker: &'a str,
+        /// Its units without code for the GPU.
         units: Vec<JudgedUnit<'a>>,
     },
     /// It has a file for each of several releases, and none for `runtime`.
     NoAlternative {
+        /// The files among which it chooses.
         selection: Selection<'a>,
+        /// The CUDA or ROCm release that is installed or stated.
         runtime: Version,
+        /// Whether it is known to refuse every other file.
         is_certain: bool,
     },
     /// Its publisher has dropped every GPU below `lowest`.
     BelowLowestGpu {
+        /// The oldest compute capability that it takes.
         lowest: Capability,
+        /// Where the publisher says so.
         statement: &'static Statement,
     },
     /// It has no precompiled main code, and makes its kernels while it runs.
     CompiledAtRunTime(Vec<RunTimeCompiler>),
     /// A folder has no files for the GPU. `is_certain` is false where some are named for its family.
     NoSideFiles {
+        /// The folder.
         folder: &'a SideFiles,
+        /// Whether it is sure that no file there serves the GPU.
         is_certain: bool,
     },
     /// This copy of rocBLAS has no folder of Tensile files at all.
@@ -178,64 +194,106 @@ pub enum Problem<'a> {
     /// These packages are for other vendors, beside some for this one.
     OtherVendors(Vec<&'a Package>),
     /// The package is a CPU-only build, and these GPU packages extend it.
-    CpuOnly { extensions: Vec<&'a Package> },
+    CpuOnly {
+        /// The packages whose GPU code needs its GPU build.
+        extensions: Vec<&'a Package>,
+    },
     /// These packages load their code by their own rules.
     NotJudged(Vec<&'a Package>),
     /// No package has code that the rules cover.
     NothingToJudge,
 
+    /// GPU libraries that the main code needs would not be found.
     Libraries {
+        /// How sure it is that this stops the program.
         shortage: Shortage,
+        /// The libraries.
         missing: Vec<Missing<'a>>,
     },
     /// `provider` is there, and lacks symbols or a symbol version that `user` needs.
     Symbols {
+        /// The file that needs them.
         user: Held<'a>,
+        /// The library that should have them.
         provider: Held<'a>,
+        /// The symbol version, if that is lacking as a whole.
         version: Option<&'a str>,
+        /// The symbols' mangled names.
         symbols: Vec<&'a str>,
     },
     /// The package's metadata, or its publisher, rules out the version of `installed`.
     Conflict {
+        /// The package that is ruled out.
         installed: &'a Package,
+        /// The versions that would do.
         versions: String,
     },
     /// It refuses the installed build of another package, which another CUDA release made.
     OtherToolkit {
+        /// The other package.
         installed: &'a Package,
+        /// The CUDA release that made this package.
         own: Version,
+        /// The one that made the other.
         its: Version,
     },
     /// Another package has written its own libraries over the package's.
     Overwritten {
+        /// The libraries that were replaced.
         files: Vec<&'a Overwritten>,
+        /// Whether the other package is a GPU build too.
         by_gpu_build: bool,
     },
+    /// A run-time compiler does not suit the GPU or its driver.
     Compiler {
+        /// The compiler.
         compiler: &'a Compiler,
+        /// The package that has it.
         owner: &'a Package,
+        /// What is wrong with it.
         fault: CompilerFault,
     },
     /// The package cannot work without ptxas, and there is none.
-    NoPtxas { is_certain: bool },
+    NoPtxas {
+        /// False where the machine with the GPU may have one.
+        is_certain: bool,
+    },
     /// `--cuda` decided nothing. `own` is the CUDA release that the stack brings or was built with.
     RuntimeUnused {
+        /// The release that was stated.
         stated: Version,
+        /// The release that the main code was built with.
         own: Option<Version>,
     },
 
     /// The driver is newer than the last branch that supports the GPU.
-    DriverDroppedGpu { last_branch: u32 },
+    DriverDroppedGpu {
+        /// The last branch that does.
+        last_branch: u32,
+    },
     /// The container runtime would refuse the machine, or may.
     ImageRequirement {
+        /// The image's variable, such as `NVIDIA_REQUIRE_CUDA`.
         variable: &'a str,
+        /// What that variable asks.
         condition: String,
+        /// Whether what is known of the GPU settles it.
         is_certain: bool,
     },
     /// The image's own user-space driver is used in the place of the machine's older one.
-    ForwardCompatibility { file: &'a str, driver: Driver },
+    ForwardCompatibility {
+        /// The image's `libcuda`.
+        file: &'a str,
+        /// Its version.
+        driver: Driver,
+    },
     /// The image or package is built for another processor than the machine's.
-    WrongHost { built_for: String, host: String },
+    WrongHost {
+        /// The processor that it is for.
+        built_for: String,
+        /// The machine's.
+        host: String,
+    },
 }
 
 impl Problem<'_> {

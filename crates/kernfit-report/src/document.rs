@@ -4,27 +4,38 @@ use serde::Serialize;
 
 use crate::{Finding, Tone};
 
+/// A report as people read it.
 #[derive(Clone, Debug, Default)]
 pub struct Document {
+    /// The title of its page.
     pub title: String,
+    /// What it shows, from the top.
     pub blocks: Vec<Block>,
     /// Whether a terminal shows the blocks with no empty line between them.
     pub is_tight: bool,
 }
 
+/// One piece of a document.
 #[derive(Clone, Debug)]
 pub enum Block {
     /// The answer, in a word and a sentence.
     Headline {
+        /// Whether the answer is good or bad.
         tone: Tone,
+        /// The word.
         label: String,
+        /// The sentence.
         text: String,
     },
+    /// The title of the blocks that follow.
     Heading(String),
+    /// Running text.
     Paragraph(String),
     /// Short facts under their names. A line with an empty name continues the one before.
     Facts(Vec<(String, String)>),
+    /// Rows under headings.
     Table(Table),
+    /// A finding with its evidence and its fix.
     Finding(Box<Finding>),
     /// Lines that keep their layout, such as a command or an excerpt.
     Code(String),
@@ -52,12 +63,14 @@ pub struct Choice {
 }
 
 impl Block {
+    /// The block that shows `finding`.
     pub fn finding(finding: Finding) -> Self {
         Self::Finding(Box::new(finding))
     }
 }
 
 impl Document {
+    /// One with no block yet.
     pub fn new(title: impl Into<String>) -> Self {
         Self {
             title: title.into(),
@@ -65,10 +78,12 @@ impl Document {
         }
     }
 
+    /// Adds a block at the end.
     pub fn push(&mut self, block: Block) {
         self.blocks.push(block);
     }
 
+    /// Adds a [`Block::Headline`].
     pub fn headline(&mut self, tone: Tone, label: impl Into<String>, text: impl Into<String>) {
         self.push(Block::Headline {
             tone,
@@ -77,10 +92,12 @@ impl Document {
         });
     }
 
+    /// Adds a [`Block::Heading`].
     pub fn heading(&mut self, text: impl Into<String>) {
         self.push(Block::Heading(text.into()));
     }
 
+    /// Adds a [`Block::Paragraph`].
     pub fn paragraph(&mut self, text: impl Into<String>) {
         self.push(Block::Paragraph(text.into()));
     }
@@ -92,15 +109,19 @@ impl Document {
         }
     }
 
+    /// Adds a block for each finding.
     pub fn findings<'a>(&mut self, findings: impl IntoIterator<Item = &'a Finding>) {
         self.blocks
             .extend(findings.into_iter().cloned().map(Block::finding));
     }
 }
 
+/// The side on which a column's cells line up.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Align {
+    /// For words.
     Left,
+    /// For numbers.
     Right,
 }
 
@@ -116,11 +137,14 @@ pub enum Layout {
     Matrix,
 }
 
+/// Rows of cells under headings.
 #[derive(Clone, Debug, Default)]
 pub struct Table {
     /// What it does where it is too wide.
     pub layout: Layout,
+    /// Each column's heading and alignment.
     pub columns: Vec<(String, Align)>,
+    /// Each has a cell for every column.
     pub rows: Vec<Vec<Cell>>,
 }
 
@@ -143,6 +167,7 @@ impl Table {
         Self { layout, ..self }
     }
 
+    /// Adds a row, and fills it up with empty cells.
     pub fn row(&mut self, cells: impl IntoIterator<Item = Cell>) {
         let mut cells: Vec<_> = cells.into_iter().collect();
         cells.resize(self.columns.len(), Cell::default());
@@ -150,9 +175,12 @@ impl Table {
     }
 }
 
+/// One cell of a table.
 #[derive(Clone, Debug, Default)]
 pub struct Cell {
+    /// What it says.
     pub text: String,
+    /// Its colour.
     pub tone: Tone,
     /// A bar of this length, from 0 to 1, stands before the text.
     pub bar: Option<f64>,
@@ -161,6 +189,7 @@ pub struct Cell {
 }
 
 impl Cell {
+    /// One in the plain colour.
     pub fn new(text: impl ToString) -> Self {
         Self {
             text: text.to_string(),
@@ -168,6 +197,7 @@ impl Cell {
         }
     }
 
+    /// One in a colour that means something.
     pub fn toned(text: impl ToString, tone: Tone) -> Self {
         Self {
             tone,
@@ -207,15 +237,19 @@ impl Cell {
 /// A box of a treemap. Its bytes include its children's.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct TreeNode {
+    /// What it is labelled with.
     #[serde(rename = "n")]
     pub name: String,
+    /// What its area stands for.
     #[serde(rename = "b")]
     pub bytes: u64,
+    /// The boxes within it, the largest first.
     #[serde(rename = "c", skip_serializing_if = "Vec::is_empty")]
     pub children: Vec<TreeNode>,
 }
 
 impl TreeNode {
+    /// A box with nothing in it.
     pub fn leaf(name: impl Into<String>, bytes: u64) -> Self {
         Self {
             name: name.into(),
@@ -224,6 +258,7 @@ impl TreeNode {
         }
     }
 
+    /// A box that is as large as its children together.
     pub fn parent(name: impl Into<String>, mut children: Vec<Self>) -> Self {
         children.retain(|child| child.bytes > 0);
         children.sort_by_key(|child| std::cmp::Reverse(child.bytes));
@@ -238,9 +273,14 @@ impl TreeNode {
 /// A bar of a timeline, in seconds from its start. Spans of one group share a colour.
 #[derive(Clone, Debug)]
 pub struct Span {
+    /// Its row, counted from the top.
     pub lane: usize,
+    /// When it begins.
     pub start: f64,
+    /// How long it lasts.
     pub seconds: f64,
+    /// What pointing at it shows.
     pub label: String,
+    /// Its entry in the legend.
     pub group: String,
 }

@@ -25,14 +25,19 @@ pub const SCHEMA: u32 = 1;
 
 /// A command's result, from which every output format is made.
 pub trait Report: serde::Serialize {
+    /// What is wrong or worth knowing, the gravest first.
     fn findings(&self) -> &[Finding];
 
     /// For the policy step, which weighs them.
+    #[doc(hidden)]
     fn findings_mut(&mut self) -> &mut Vec<Finding>;
 
+    /// The report as people read it, apart from the format.
+    #[doc(hidden)]
     fn document(&self) -> Document;
 
     /// Where SARIF places a finding that names no file of its own.
+    #[doc(hidden)]
     fn subject_path(&self) -> &str {
         "kernfit.toml"
     }

@@ -41,6 +41,7 @@ fn mark(tone: Tone) -> &'static str {
     }
 }
 
+/// The document in GitHub's Markdown, cut to fit a comment.
 pub fn render(document: &Document) -> String {
     let mut out = String::new();
     let with_asides = document.blocks.iter().flat_map(|block| match block {

@@ -42,6 +42,7 @@ fn wrap(lead: &str, text: &str, indent: usize, width: usize) -> String {
     textwrap::fill(&printable(text), options) + "\n"
 }
 
+/// The document for a terminal of `width` columns.
 pub fn render(document: &Document, width: usize) -> String {
     let mut out = String::new();
     let mut after_heading = true;

@@ -153,23 +153,24 @@ fn general_list(parts: &BTreeMap<List, Part>) -> Option<&List> {
 }
 
 /// The standing of every unit, file by file. The units are all of one vendor.
-pub fn roles(files: &[&CountedFile<'_>]) -> Vec<Vec<Standing>> {
+pub fn roles<'f, 'a>(files: &[&'f CountedFile<'a>]) -> Vec<Vec<Standing>> {
     /// FlashAttention and Marlin have no more kernel families than this.
     const MOST_BACK_END_VARIETY: u32 = 8;
     let is_own = |file: &CountedFile<'_>, unit| file.maker.is_none() && Unit::is_own(unit);
-    let all_units = || {
-        files
-            .iter()
-            .flat_map(|file| file.units.iter().map(move |unit| (*file, *unit)))
+    let runs_of = |file: &&'f CountedFile<'a>| {
+        let file = *file;
+        let runs = file.units.chunk_by(|first, second| first.is_like(second));
+        runs.map(move |run| (file, run[0], run.len()))
     };
+    let runs: Vec<_> = files.iter().flat_map(runs_of).collect();
     // A wheel of cuBLAS has no other code, and neither has a thin wrapper around a copy of it.
-    let has_own_code = all_units().any(|(file, unit)| is_own(file, unit) && unit.variety() > 0);
+    let has_own_code = runs.iter().any(|(file, unit, _)| is_own(file, unit) && unit.variety() > 0);
 
     type BatchKey<'a> = (&'a str, Option<Version>, BTreeSet<Target>, bool);
     let mut batch_sizes: BTreeMap<BatchKey<'_>, usize> = BTreeMap::new();
     let mut parts: BTreeMap<List, Part> = BTreeMap::new();
     let mut keys = Vec::new();
-    for (file, unit) in all_units() {
+    for &(file, unit, count) in &runs {
         let targets = batch::built_for(unit);
         let list = list_of(unit, &targets);
         let key = (
@@ -179,7 +180,7 @@ pub fn roles(files: &[&CountedFile<'_>]) -> Vec<Vec<Standing>> {
             unit.placement == Placement::Embedded,
         );
         let size = batch_sizes.entry(key.clone()).or_default();
-        *size += 1;
+        *size += count;
         let counts = !has_own_code || is_own(file, unit);
         if counts {
             let part = parts.entry(list.clone()).or_insert(Part {
@@ -188,8 +189,8 @@ pub fn roles(files: &[&CountedFile<'_>]) -> Vec<Vec<Standing>> {
                 is_exclusive: true,
                 is_for_one_generation: true,
             });
-            part.variety += if *size == 1 { unit.variety() } else { 0 };
-            part.units += 1;
+            part.variety += if *size == count { unit.variety() } else { 0 };
+            part.units += count;
             part.is_exclusive &= width(unit) > 0 && only_suffixed(unit);
             part.is_for_one_generation &= width(unit) <= 1;
         }
@@ -213,14 +214,16 @@ pub fn roles(files: &[&CountedFile<'_>]) -> Vec<Vec<Standing>> {
         }
         _ => Role::Specialised,
     };
-    let mut standings = all_units()
-        .zip(&keys)
-        .map(|((_, unit), (key, list))| Standing {
+    let of_run = |(&(_, unit, count), (key, list)): (&(_, &Unit, usize), &(BatchKey<'_>, Option<List>))| {
+        let standing = Standing {
             role: list.as_ref().map_or(Role::ThirdParty, role),
             // One unit may be the device link of a whole library.
             weight: (f64::from(unit.variety()) / batch_sizes[key] as f64).max(1.0),
             sibling: list.as_ref().and_then(sibling),
-        });
+        };
+        std::iter::repeat_n(standing, count)
+    };
+    let mut standings = runs.iter().zip(&keys).flat_map(of_run);
     let of_file = |file: &&CountedFile<'_>| standings.by_ref().take(file.units.len()).collect();
     files.iter().map(of_file).collect()
 }

@@ -179,7 +179,7 @@ fn judge_files<'a>(
     device: &Device,
     scope: Scope,
 ) -> Vec<JudgedUnit<'a>> {
-    let mut judged = Vec::new();
+    let mut judged: Vec<JudgedUnit<'a>> = Vec::new();
     let mut siblings: BTreeMap<usize, Vec<usize>> = BTreeMap::new();
     for (file, standings) in files.iter().zip(roles(files)) {
         for (unit, standing) in file.units.iter().zip(standings) {
@@ -190,13 +190,15 @@ fn judge_files<'a>(
             if let Some(sibling) = standing.sibling.filter(|_| scope == Scope::Package) {
                 siblings.entry(sibling).or_default().push(judged.len());
             }
+            let alike = judged.last().filter(|last| last.unit.is_like(unit));
+            let choice = alike.map_or_else(|| route(unit, device), |last| last.choice.clone());
             judged.push(JudgedUnit {
                 path: file.path,
                 unit,
                 role,
                 maker: file.maker_of(unit).filter(|_| role == Role::ThirdParty),
                 weight,
-                choice: route(unit, device),
+                choice,
             });
         }
     }

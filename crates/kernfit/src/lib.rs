@@ -43,7 +43,7 @@ pub use kernfit_target::Verdict;
 pub use monitor::Monitor;
 pub use render::{Format, render};
 
-/// What the functions of [`commands`] return. The public fields are those of the JSON.
+/// What the functions of [`commands`] return. Their public fields are fields of the JSON, and [`render`] gives all of it.
 pub mod reports {
     pub use kernfit_check::{CheckReport, GpuResult, PackageResult, PlanReport, diff::DiffReport};
     pub use kernfit_ci::CiReport;

@@ -39,18 +39,18 @@ pub struct DiffReport {
     /// Architectures on which only the new one runs.
     pub gained_gpus: Vec<Target>,
     /// Every GPU that either has code for.
-    pub gpus: Vec<GpuChange>,
+    pub(super) gpus: Vec<GpuChange>,
     /// The old input's size as it is stored.
     pub bytes_before: u64,
     /// The new input's size as it is stored.
     pub bytes_after: u64,
     /// The bytes of each target's code.
-    pub targets: Vec<TargetChange>,
+    pub(super) targets: Vec<TargetChange>,
     /// The bytes of each file with GPU code.
-    pub files: Vec<FileChange>,
+    pub(super) files: Vec<FileChange>,
     /// Only with `--kernels`.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub kernels: Option<KernelChanges>,
+    pub(super) kernels: Option<KernelChanges>,
     #[serde(skip)]
     pub(super) names: [String; 2],
     #[serde(skip)]

@@ -7,6 +7,6 @@ mod report;
 mod row;
 
 pub use emit::{SupportForm, emit};
-pub use releases::{rows_of_releases, worked_out_table};
+pub use releases::{rows_of_releases, worked_out_line};
 pub use report::SupportReport;
 pub use row::{GpuSupport, Row};

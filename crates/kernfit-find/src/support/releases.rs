@@ -1,7 +1,7 @@
 //! The rows of a package's releases.
 //!
 //! Judging every release on every architecture takes seconds, so the catalogue's rows are worked out
-//! ahead. A test holds that table against the judge.
+//! ahead, by the example `support_table`. A test holds a sample of that table against the judge.
 
 use kernfit_scan::as_environment;
 use kernfit_target::table::rows;
@@ -18,37 +18,16 @@ use crate::{
     wanted::Wanted,
 };
 
-/// The text of `catalogue/support.txt`, as the judge gives it today.
-pub fn worked_out_table() -> String {
-    let line = |release: &'static Release| {
-        let brought = release
-            .brings()
-            .filter(|brought| catalogue::covers(brought.name));
-        // A release that leaves its framework open is not tied to the one that was newest.
-        let pins = |other: &&Release| crate::search::is_pinned(release.inventory(), other.name);
-        let set = with_dependencies([release].into_iter().chain(brought.filter(pins)).collect());
-        let wheels = set
-            .iter()
-            .map(|release| release.inventory().clone())
-            .collect();
-        let row = Row::of(&as_environment(release.name, wheels), Basis::Catalogue);
-        let cell = |gpu: &GpuSupport| {
-            format!(
-                "{},{},{}",
-                gpu.architecture,
-                gpu.verdict,
-                gpu.min_driver.as_deref().unwrap_or_default()
-            )
-        };
-        format!(
-            "{}\t{}\t{}\n",
-            release.name,
-            release.version,
-            Vec::from_iter(row.gpus.iter().map(cell)).join(" ")
-        )
-    };
-    let covered = catalogue::all().filter(|release| catalogue::covers(release.name));
-    "name\tversion\tgpus\n".to_owned() + &covered.map(line).collect::<String>()
+/// A release's line of `catalogue/support.txt`, as the judge gives it today.
+pub fn worked_out_line(release: &'static Release) -> String {
+    let brought = release.brings().filter(|brought| catalogue::covers(brought.name));
+    // A release that leaves its framework open is not tied to the one that was newest.
+    let pins = |other: &&Release| crate::search::is_pinned(release.inventory(), other.name);
+    let set = with_dependencies([release].into_iter().chain(brought.filter(pins)).collect());
+    let wheels = set.iter().map(|release| release.inventory().clone()).collect();
+    let row = Row::of(&as_environment(release.name, wheels), Basis::Catalogue);
+    let cell = |gpu: &GpuSupport| format!("{},{},{}", gpu.architecture, gpu.verdict, gpu.min_driver.as_deref().unwrap_or_default());
+    format!("{}\t{}\t{}\n", release.name, release.version, Vec::from_iter(row.gpus.iter().map(cell)).join(" "))
 }
 
 fn catalogued_rows(wanted: &Wanted) -> Vec<Row> {

@@ -25,6 +25,7 @@ fn class(tone: Tone) -> &'static str {
     }
 }
 
+/// The whole page.
 pub fn render(document: &Document) -> String {
     let has_treemap = document
         .blocks

@@ -67,9 +67,11 @@ pub const GROUPS: [Group; 9] = [
 /// The rules of one command.
 #[derive(Clone, Copy, Debug)]
 pub struct Group {
+    /// The command's name.
     pub command: &'static str,
     /// What holds for all of them. It may be empty.
     pub introduction: &'static str,
+    /// The rules, in the order of the manual.
     pub rules: &'static [Rule],
 }
 
@@ -80,14 +82,18 @@ pub enum Level {
     Unreadable,
     /// An error that stops the command's work. No `[[allow]]` entry applies to it.
     Refusal,
+    /// An error with exit status 1.
     Error,
     /// A warning with exit status 3.
     Undecided,
+    /// A warning, which only `--strict` makes an error.
     Warning,
+    /// A note, which changes no exit status.
     Note,
 }
 
 impl Level {
+    /// The severity that its findings usually have.
     pub fn severity(self) -> Severity {
         match self {
             Self::Unreadable | Self::Refusal | Self::Error => Severity::Error,
@@ -118,9 +124,11 @@ impl fmt::Display for Level {
 pub struct Definition {
     /// The name in JSON, SARIF and `[[allow]]`. It never changes.
     pub name: &'static str,
+    /// What its findings do to the exit status.
     pub level: Level,
     /// The command that it belongs to. Others may give it too.
     pub command: &'static str,
+    /// What a finding of it says, in general.
     pub meaning: &'static str,
     /// The usual fix. A finding has its own, which is more exact.
     pub fix: &'static str,
