@@ -1,6 +1,10 @@
 //! The one command that mends what `check` found. It comes from the catalogue, and needs no network.
 
-use std::{collections::BTreeSet, path::Path, sync::LazyLock};
+use std::{
+    collections::BTreeSet,
+    path::{Path, PathBuf},
+    sync::LazyLock,
+};
 
 use kernfit_report::{
     Finding, Severity,
@@ -36,12 +40,24 @@ const MISMATCHED: [Rule; 4] = [
 ];
 /// A longer list of GPUs is no command that anybody would paste.
 const MOST_GPUS: usize = 6;
-const LOOK_FOR_ONE: &str = "This command looks for a published release that works.";
+const LOOK_FOR_ONE: &str =
+    "If the package is published, this command looks for a release that works.";
 
 /// Gives each error of `findings` that other releases would mend the command that installs those,
 /// and writes every command for the installer of the environment that was checked.
-pub fn add_commands(findings: &mut [Finding], inventory: &Inventory, gpus: &[Gpu]) {
-    add(findings, inventory, gpus, Host::of(inventory));
+///
+/// `fleet_files` are the files that the GPUs came from, if all did.
+pub fn add_commands(
+    findings: &mut [Finding],
+    inventory: &Inventory,
+    gpus: &[Gpu],
+    fleet_files: &[PathBuf],
+) {
+    let host = Host {
+        fleet_files: fleet_files.to_vec(),
+        ..Host::of(inventory)
+    };
+    add(findings, inventory, gpus, host);
 }
 
 /// Like [`add_commands`], for the environment of a pasted text, which says more than its files do.
@@ -61,12 +77,16 @@ pub fn add_commands_for(
         Host {
             python: pasted.python.clone(),
             system,
+            ..Host::default()
         },
     );
 }
 
 /// What an environment's wheels are for.
+#[derive(Default)]
 struct Host {
+    /// The files that list its GPUs.
+    fleet_files: Vec<PathBuf>,
     python: Option<String>,
     system: Option<&'static str>,
 }
@@ -88,6 +108,7 @@ impl Host {
             .map(|binary| &binary.path)
             .chain(inventory.inputs.iter().map(|input| &input.path));
         Self {
+            fleet_files: Vec::new(),
             python: paths.find_map(|path| Some(format!("3.{}", &TAG.captures(path)?[1]))),
             system: binaries().next().map_or(Some("linux"), |binary| {
                 match (&*binary.format, &*binary.machine) {
@@ -111,6 +132,8 @@ fn add(findings: &mut [Finding], inventory: &Inventory, gpus: &[Gpu], host: Host
         // A library that is merely absent already has the command that installs it.
         let has_its_command = finding.is(rules::LIBRARY_MISSING) && finding.command.is_some();
         finding.severity == Severity::Error
+            && finding.follows != Some(rules::IMAGE_REQUIREMENT_UNMET.name)
+            && finding.follows != Some(rules::WRONG_HOST.name)
             && UNFIT
                 .iter()
                 .chain(&MISMATCHED)
@@ -351,7 +374,16 @@ impl<'a> Case<'a> {
                 _ => package.name.clone(),
             })
             .collect();
-        if !self.gpus.iter().all(|gpu| gpu.is_local) {
+        if !self.host.fleet_files.is_empty() {
+            let files = self.host.fleet_files.iter();
+            arguments.extend(
+                files.flat_map(|file| ["--gpus-from".to_owned(), file.display().to_string()]),
+            );
+            arguments.extend([
+                "--vendor".to_owned(),
+                self.gpus[0].vendor().to_string().to_lowercase(),
+            ]);
+        } else if !self.gpus.iter().all(|gpu| gpu.is_local) {
             let names = self.gpus.iter().map(|gpu| match gpu.name.parse::<Gpu>() {
                 Ok(named) if named.device.own_target() == gpu.device.own_target() => {
                     gpu.name.clone()
@@ -365,6 +397,18 @@ impl<'a> Case<'a> {
                 Device::Nvidia { driver, .. } => driver.as_ref(),
                 _ => None,
             });
+            // The one driver that the line can state must know every GPU in it.
+            let architectures = self.gpus.iter().filter_map(|gpu| {
+                gpu.device
+                    .own_target()
+                    .cuda_arch()?
+                    .capability
+                    .architecture()
+            });
+            let least = architectures
+                .filter_map(|architecture| architecture.first_driver())
+                .max();
+            let drivers = drivers.filter(|driver| Some(driver.version().major) >= least);
             let oldest = drivers.min_by_key(|driver| driver.version());
             arguments.extend(
                 oldest

@@ -10,9 +10,12 @@ const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/catalogue");
 
 #[test]
 fn the_table_of_support_is_what_the_judge_says() {
-    const STALE: &str = "it is out of date; run `cargo run --release -p kernfit-find --example support_table`";
+    const STALE: &str =
+        "it is out of date; run `cargo run --release -p kernfit-find --example support_table`";
     let table = fs::read_to_string(format!("{FOLDER}/support.txt")).unwrap();
-    let covered: Vec<_> = catalogue::all().filter(|release| catalogue::covers(release.name)).collect();
+    let covered: Vec<_> = catalogue::all()
+        .filter(|release| catalogue::covers(release.name))
+        .collect();
     assert_eq!(table.lines().count(), covered.len() + 1, "{STALE}");
     for releases in covered.chunk_by(|first, second| first.name == second.name) {
         let line = support::worked_out_line(releases[releases.len() / 2]);

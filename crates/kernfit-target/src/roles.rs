@@ -164,7 +164,9 @@ pub fn roles<'f, 'a>(files: &[&'f CountedFile<'a>]) -> Vec<Vec<Standing>> {
     };
     let runs: Vec<_> = files.iter().flat_map(runs_of).collect();
     // A wheel of cuBLAS has no other code, and neither has a thin wrapper around a copy of it.
-    let has_own_code = runs.iter().any(|(file, unit, _)| is_own(file, unit) && unit.variety() > 0);
+    let has_own_code = runs
+        .iter()
+        .any(|(file, unit, _)| is_own(file, unit) && unit.variety() > 0);
 
     type BatchKey<'a> = (&'a str, Option<Version>, BTreeSet<Target>, bool);
     let mut batch_sizes: BTreeMap<BatchKey<'_>, usize> = BTreeMap::new();
@@ -214,15 +216,16 @@ pub fn roles<'f, 'a>(files: &[&'f CountedFile<'a>]) -> Vec<Vec<Standing>> {
         }
         _ => Role::Specialised,
     };
-    let of_run = |(&(_, unit, count), (key, list)): (&(_, &Unit, usize), &(BatchKey<'_>, Option<List>))| {
-        let standing = Standing {
-            role: list.as_ref().map_or(Role::ThirdParty, role),
-            // One unit may be the device link of a whole library.
-            weight: (f64::from(unit.variety()) / batch_sizes[key] as f64).max(1.0),
-            sibling: list.as_ref().and_then(sibling),
+    let of_run =
+        |(&(_, unit, count), (key, list)): (&(_, &Unit, usize), &(BatchKey<'_>, Option<List>))| {
+            let standing = Standing {
+                role: list.as_ref().map_or(Role::ThirdParty, role),
+                // One unit may be the device link of a whole library.
+                weight: (f64::from(unit.variety()) / batch_sizes[key] as f64).max(1.0),
+                sibling: list.as_ref().and_then(sibling),
+            };
+            std::iter::repeat_n(standing, count)
         };
-        std::iter::repeat_n(standing, count)
-    };
     let mut standings = runs.iter().zip(&keys).flat_map(of_run);
     let of_file = |file: &&CountedFile<'_>| standings.by_ref().take(file.units.len()).collect();
     files.iter().map(of_file).collect()

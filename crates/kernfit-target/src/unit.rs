@@ -231,9 +231,22 @@ impl Unit {
 
     /// Whether no rule can tell the two apart. Long runs of units are alike, and are judged once.
     pub(crate) fn is_like(&self, other: &Self) -> bool {
-        let is_alike = |(own, others): (&Image, &Image)| (own.kind, &own.target, own.needs) == (others.kind, &others.target, others.needs);
-        (self.placement, self.toolkit, self.origin, self.has_kernels, &self.batch) == (other.placement, other.toolkit, other.origin, other.has_kernels, &other.batch)
-            && (self.images.len(), self.borrowed.len()) == (other.images.len(), other.borrowed.len())
+        let is_alike = |(own, others): (&Image, &Image)| {
+            (own.kind, &own.target, own.needs) == (others.kind, &others.target, others.needs)
+        };
+        (
+            self.placement,
+            self.toolkit,
+            self.origin,
+            self.has_kernels,
+            &self.batch,
+        ) == (
+            other.placement,
+            other.toolkit,
+            other.origin,
+            other.has_kernels,
+            &other.batch,
+        ) && (self.images.len(), self.borrowed.len()) == (other.images.len(), other.borrowed.len())
             && self.candidates().zip(other.candidates()).all(is_alike)
     }
 

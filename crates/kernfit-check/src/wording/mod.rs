@@ -39,7 +39,7 @@ pub(crate) fn findings<'s, 'a: 's>(
         {
             finding.follows = Some(root.rule);
             let line = format!(
-                "As a result, {} fails too: {}.",
+                "The same fix mends this too. {}: {}.",
                 subject.name(),
                 reason(&subject, cause.verdict, &[cause])
             );

@@ -20,14 +20,31 @@ use crate::{
 
 /// A release's line of `catalogue/support.txt`, as the judge gives it today.
 pub fn worked_out_line(release: &'static Release) -> String {
-    let brought = release.brings().filter(|brought| catalogue::covers(brought.name));
+    let brought = release
+        .brings()
+        .filter(|brought| catalogue::covers(brought.name));
     // A release that leaves its framework open is not tied to the one that was newest.
     let pins = |other: &&Release| crate::search::is_pinned(release.inventory(), other.name);
     let set = with_dependencies([release].into_iter().chain(brought.filter(pins)).collect());
-    let wheels = set.iter().map(|release| release.inventory().clone()).collect();
+    let wheels = set
+        .iter()
+        .map(|release| release.inventory().clone())
+        .collect();
     let row = Row::of(&as_environment(release.name, wheels), Basis::Catalogue);
-    let cell = |gpu: &GpuSupport| format!("{},{},{}", gpu.architecture, gpu.verdict, gpu.min_driver.as_deref().unwrap_or_default());
-    format!("{}\t{}\t{}\n", release.name, release.version, Vec::from_iter(row.gpus.iter().map(cell)).join(" "))
+    let cell = |gpu: &GpuSupport| {
+        format!(
+            "{},{},{}",
+            gpu.architecture,
+            gpu.verdict,
+            gpu.min_driver.as_deref().unwrap_or_default()
+        )
+    };
+    format!(
+        "{}\t{}\t{}\n",
+        release.name,
+        release.version,
+        Vec::from_iter(row.gpus.iter().map(cell)).join(" ")
+    )
 }
 
 fn catalogued_rows(wanted: &Wanted) -> Vec<Row> {

@@ -1,8 +1,8 @@
 //! One file or release, on every GPU architecture.
 
-use kernfit_judge::{Extent, judge};
+use kernfit_judge::{Extent, Problem, judge};
 use kernfit_scan::Inventory;
-use kernfit_target::{Device, Gpu, Target, Vendor, Verdict, products};
+use kernfit_target::{Device, Floor, Gpu, Target, Vendor, Verdict, nvidia, products};
 use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -75,13 +75,14 @@ impl Row {
             } else {
                 answer.verdict
             };
+            let floor = answer.floor.filter(|_| verdict < Verdict::Fails);
             GpuSupport {
                 architecture: gpu.device.own_target(),
                 verdict,
-                min_driver: answer
-                    .floor
-                    .filter(|_| verdict < Verdict::Fails)
-                    .map(|floor| floor.number()),
+                min_driver: floor.map(|floor| {
+                    for_the_container_runtime(inventory, gpu, floor)
+                        .unwrap_or_else(|| floor.number())
+                }),
             }
         };
         let gpus = architectures(inventory).par_iter().map(support).collect();
@@ -97,6 +98,32 @@ impl Row {
     pub(crate) fn label(&self) -> String {
         Vec::from_iter([&self.name].into_iter().chain(&self.version).cloned()).join(" ")
     }
+}
+
+/// The first driver branch from `floor` on with which an image's `NVIDIA_REQUIRE_CUDA` is surely met.
+fn for_the_container_runtime(inventory: &Inventory, gpu: &Gpu, floor: Floor) -> Option<String> {
+    let is_an_image = inventory
+        .inputs
+        .iter()
+        .any(|input| !input.variables.is_empty());
+    let is_accepted = |branch: &u32| {
+        let gpu = gpu
+            .clone()
+            .with_versions(branch.to_string().parse().ok().as_ref(), None, None);
+        let causes = judge(inventory, &gpu, Extent::Stack).causes;
+        !causes
+            .iter()
+            .any(|cause| matches!(cause.problem, Problem::ImageRequirement { .. }))
+    };
+    let branches = nvidia::toolkits()
+        .iter()
+        .filter_map(|toolkit| toolkit.driver);
+    let mut candidates = branches.filter(|branch| {
+        is_an_image && gpu.vendor() == Vendor::Nvidia && *branch >= floor.version.major
+    });
+    candidates
+        .find(is_accepted)
+        .map(|branch| branch.to_string())
 }
 
 fn architectures(inventory: &Inventory) -> Vec<Gpu> {

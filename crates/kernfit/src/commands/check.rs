@@ -136,14 +136,30 @@ pub fn check(options: &CheckOptions) -> Result<CheckReport, Error> {
         findings: found.findings,
         all: options.all,
     };
-    Ok(judged(&inventory, &question, options.weighing.strict))
+    let files = &fleet.sources.gpus_from;
+    let is_all_in_files = fleet.gpus.is_empty()
+        && !fleet.sources.local
+        && fleet.driver.is_none()
+        && files.iter().all(|file| file.is_file());
+    let fleet_files = if is_all_in_files { &files[..] } else { &[] };
+    Ok(judged(
+        &inventory,
+        &question,
+        fleet_files,
+        options.weighing.strict,
+    ))
 }
 
 /// The report on an inventory, with its findings weighed and their commands added.
-pub(crate) fn judged(inventory: &Inventory, question: &Question, strict: bool) -> CheckReport {
+pub(crate) fn judged(
+    inventory: &Inventory,
+    question: &Question,
+    fleet_files: &[PathBuf],
+    strict: bool,
+) -> CheckReport {
     let mut report = kernfit_check::check(inventory, question);
     if !question.focus.is_set() {
-        kernfit_find::add_commands(&mut report.findings, inventory, &question.gpus);
+        kernfit_find::add_commands(&mut report.findings, inventory, &question.gpus, fleet_files);
     }
     question.policy(strict).applied_to(report)
 }

@@ -92,6 +92,8 @@ fn the_facts_are_emitted_in_each_readers_terms() {
         emitted(&ops, "conda"),
         "requirements:\n  run:\n    - __cuda >=12.0\n    - __cuda_arch >=7.0,<10.0\n"
     );
+    // The image requires CUDA 12.2, which came with driver 535.
+    assert!(emitted("examples/image.tar", "kubernetes").contains("Gt, values: [\"534\"]"));
     let affinity = emitted(SAMPLE, "kubernetes");
     let hopper = "[\"9\"]}\n            - {key: nvidia.com/gpu.compute.minor, operator: In, values: [\"0\"]}\n            - {key: nvidia.com/cuda.driver-version.major, operator: Gt, values: [\"524\"]}";
     // 74a1 is the MI300X.
