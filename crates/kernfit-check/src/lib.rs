@@ -4,6 +4,7 @@
 //! into one entry for each GPU.
 //!
 //! Internal to kernfit: this interface may change in any release.
+#![warn(missing_docs)]
 
 pub mod diff;
 mod document;
@@ -15,9 +16,11 @@ mod report;
 mod result;
 mod wording;
 
+pub use document::tone;
 pub use evidence::{Uncovered, UnitCounts};
 pub use focus::Focus;
 pub use planned::PlanReport;
 pub use policy::shipped_targets;
 pub use report::{CheckReport, Question, check};
 pub use result::{GpuResult, PackageResult, served_gpus};
+pub use wording::{build_setting, short_reason};

@@ -25,6 +25,8 @@ pub struct PlanReport {
     pub schema: u32,
     /// The gravest first.
     pub findings: Vec<Finding>,
+    /// The worst verdict that a build of the list would get. Null if no GPU was named.
+    pub verdict: Option<Verdict>,
     /// The list, in the order given.
     pub targets: Vec<Target>,
     /// The GPUs that each target is there for.
@@ -35,6 +37,9 @@ pub struct PlanReport {
     pub results: Vec<GpuResult>,
     /// Each component's own list.
     pub components: Vec<ComponentPlan>,
+    /// The text that `--emit` asked for. It is left out where the list is wrong.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub emitted: Option<String>,
     #[serde(skip)]
     toolkits: Toolkits,
     #[serde(skip)]
@@ -87,18 +92,20 @@ impl PlanReport {
             let is_explained = plan
                 .findings
                 .iter()
-                .any(|it| it.gpu.as_ref() == Some(&result.gpu));
+                .any(|finding| finding.gpu.as_ref() == Some(&result.gpu));
             findings.extend(result.findings.drain(..).filter(|_| !is_explained));
         }
         Self {
             schema: SCHEMA,
             findings,
+            verdict: results.iter().map(|result| result.verdict).max(),
             targets: plan.targets.clone(),
             purposes: plan.purposes.clone(),
             forgone: plan.forgone.clone(),
             spellings: spellings(plan),
             results,
             components: plan.components.clone(),
+            emitted: None,
             toolkits: plan.toolkits,
             all,
         }
@@ -109,9 +116,9 @@ impl PlanReport {
         let errors = self
             .findings
             .iter()
-            .filter(|it| it.severity == Severity::Error);
-        let worst = self.results.iter().map(|it| it.verdict).max();
-        if errors.filter(|it| it.gpu.is_none()).count() > 0 {
+            .filter(|finding| finding.severity == Severity::Error);
+        let worst = self.results.iter().map(|result| result.verdict).max();
+        if errors.filter(|finding| finding.gpu.is_none()).count() > 0 {
             return (
                 Tone::Bad,
                 "rejected".to_owned(),
@@ -124,7 +131,7 @@ impl PlanReport {
             } else {
                 format!("a build for {list}")
             };
-            return document::summary(&self.results, &subject);
+            return document::summary(&self.results, &subject, false);
         }
         let covered = match self.results.len() {
             0 => String::new(),
@@ -197,7 +204,11 @@ impl Report for PlanReport {
             targets.row([Cell::new(spelt(&purpose.target)), self.purpose(purpose)]);
         }
         document.table(targets);
-        if self.results.iter().any(|it| it.verdict != Verdict::Native) {
+        if self
+            .results
+            .iter()
+            .any(|result| result.verdict != Verdict::Native)
+        {
             document.table(document::gpu_table(&self.results, &self.findings));
         }
         let mut components = Table::new(["component", "switch", "targets"]);

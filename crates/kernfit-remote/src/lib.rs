@@ -15,6 +15,7 @@ mod threads;
 
 pub use arguments::read;
 pub use files::read_wheel;
+pub use http::without_secrets;
 pub use kernfit_scan::as_environment;
 pub use options::{KnownWheels, Options};
 pub use python::{Locked, RemoteWheel, ResolveError, Resolver, Target};

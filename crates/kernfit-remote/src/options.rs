@@ -10,8 +10,8 @@ use kernfit_scan::{Cache, Depth, Inventory};
 
 use crate::{http, python::Resolver};
 
-/// Gives the inventory of the wheel with this SHA-256, in hexadecimal, if it has one.
-pub type KnownWheels = Arc<dyn Fn(&str) -> Option<Inventory> + Send + Sync>;
+/// Gives the inventory of a wheel, if it has one.
+pub type KnownWheels = Arc<dyn Fn(&crate::python::RemoteWheel) -> Option<Inventory> + Send + Sync>;
 
 /// How inputs are read.
 #[derive(Clone)]

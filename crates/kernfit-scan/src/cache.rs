@@ -25,6 +25,8 @@ use crate::{
 const DEFAULT_MEGABYTES: u64 = 500;
 const FINISHED: &str = ".inventory";
 const UNFINISHED: &str = ".partial";
+/// The ending of the answers that the Python package's `require_gpu` keeps here.
+const START_UP_ANSWER: &str = ".start-up";
 /// No run takes this long to write an entry, so the one that began it was killed.
 const ABANDONED_AFTER: Duration = Duration::from_secs(3600);
 /// What the entries of this build begin with: a hash of the sources that read inputs.
@@ -136,7 +138,7 @@ impl Cache {
             ))
         };
         let files = fs::read_dir(&self.folder)?.flatten().filter_map(described);
-        let is_ours = |name: &str| name.ends_with(FINISHED) || name.ends_with(UNFINISHED);
+        let is_ours = |name: &str| [FINISHED, UNFINISHED, START_UP_ANSWER].iter().any(|end| name.ends_with(end));
         Ok(files.filter(|(name, _)| is_ours(name)).collect())
     }
 

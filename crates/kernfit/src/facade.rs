@@ -1,4 +1,4 @@
-//! The library's public types. They hold plain text where the inner crates have types that change.
+//! Reading an input once, and asking about it many times. These types hold plain text where the inner crates have types that change.
 
 use std::{fmt, path::Path};
 
@@ -7,21 +7,7 @@ use kernfit_report::Finding;
 use kernfit_scan::{Depth, Options, listing};
 use kernfit_target::{Verdict, list::TargetList};
 
-/// Input that could not be read, or a name that means nothing. Its text names the cause.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Error(String);
-
-impl fmt::Display for Error {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
-    }
-}
-
-impl std::error::Error for Error {}
-
-fn error(cause: impl fmt::Display) -> Error {
-    Error(cause.to_string())
-}
+use crate::{Error, ErrorKind, error::Classify};
 
 fn texts(items: &[impl ToString]) -> Vec<String> {
     items.iter().map(ToString::to_string).collect()
@@ -38,7 +24,7 @@ pub struct Gpu(kernfit_target::Gpu);
 impl Gpu {
     /// By product name (`H100`, `RTX 4090`, `MI300X`) or architecture (`sm_89`, `gfx90a:xnack+`).
     pub fn named(name: &str) -> Result<Self, Error> {
-        name.parse().map(Self).map_err(error)
+        name.parse().map(Self).of_kind(ErrorKind::Gpu)
     }
 
     /// This machine's GPUs.
@@ -52,13 +38,13 @@ impl Gpu {
 
     /// States the NVIDIA driver, like `570` or `570.133.20`. Other vendors' GPUs ignore it.
     pub fn with_driver(self, version: &str) -> Result<Self, Error> {
-        let driver = version.parse().map_err(error)?;
+        let driver = version.parse().of_kind(ErrorKind::Usage)?;
         Ok(Self(self.0.with_versions(Some(&driver), None, None)))
     }
 
     /// States the CUDA or ROCm release, whichever is this GPU's.
     pub fn with_runtime(self, version: &str) -> Result<Self, Error> {
-        let version = Some(version.parse().map_err(error)?);
+        let version = Some(version.parse().of_kind(ErrorKind::Usage)?);
         Ok(Self(self.0.with_versions(None, version, version)))
     }
 }
@@ -78,7 +64,7 @@ impl Config {
     pub fn load(path: impl AsRef<Path>) -> Result<Self, Error> {
         kernfit_config::Config::load(path.as_ref())
             .map(Self)
-            .map_err(error)
+            .of_kind(ErrorKind::Config)
     }
 
     /// Reads the text of a `kernfit.toml`.
@@ -86,7 +72,7 @@ impl Config {
         let name = Path::new(kernfit_config::FILE_NAME);
         kernfit_config::Config::parse(text, name)
             .map(Self)
-            .map_err(error)
+            .of_kind(ErrorKind::Config)
     }
 
     /// Its GPUs, in the file's order.
@@ -130,10 +116,13 @@ impl Inventory {
     /// Reads wheels, libraries, folders, environments, packages, images or saved inventories.
     /// It fails if any part of them cannot be read.
     pub fn read<P: AsRef<Path>>(paths: impl IntoIterator<Item = P>) -> Result<Self, Error> {
-        let paths: Vec<_> = paths.into_iter().map(|it| it.as_ref().to_owned()).collect();
+        let paths: Vec<_> = paths
+            .into_iter()
+            .map(|path| path.as_ref().to_owned())
+            .collect();
         let inventory = kernfit_scan::scan(&paths, &Options::new(Depth::Verdict));
         match inventory.problem_findings().first() {
-            Some(problem) => Err(error(&problem.message)),
+            Some(problem) => Err(Error::new(ErrorKind::Input, &problem.message)),
             None => Ok(Self(inventory)),
         }
     }
@@ -141,7 +130,8 @@ impl Inventory {
     /// What it holds, file by file.
     pub fn code(&self) -> Vec<Code> {
         let packages = self.0.packages.iter();
-        let files = packages.flat_map(|it| it.files.iter().map(move |file| (it, file)));
+        let files =
+            packages.flat_map(|package| package.files.iter().map(move |file| (package, file)));
         let rows = files.flat_map(|(package, file)| {
             listing::code_rows(file).into_iter().map(|row| Code {
                 package: package.name.clone(),
@@ -202,15 +192,15 @@ pub struct Report {
 
 impl Report {
     fn of(report: &impl kernfit_report::Report, results: &[kernfit_check::GpuResult]) -> Self {
-        let package = |it: &kernfit_check::PackageResult| PackageResult {
-            name: it.name.clone(),
-            verdict: it.verdict,
+        let package = |judged: &kernfit_check::PackageResult| PackageResult {
+            name: judged.name.clone(),
+            verdict: judged.verdict,
         };
-        let result = |it: &kernfit_check::GpuResult| GpuResult {
-            gpu: it.gpu.clone(),
-            verdict: it.verdict,
-            min_driver: it.min_driver.clone(),
-            packages: it.packages.iter().map(package).collect(),
+        let result = |judged: &kernfit_check::GpuResult| GpuResult {
+            gpu: judged.gpu.clone(),
+            verdict: judged.verdict,
+            min_driver: judged.min_driver.clone(),
+            packages: judged.packages.iter().map(package).collect(),
         };
         Self {
             results: results.iter().map(result).collect(),
@@ -233,9 +223,7 @@ pub fn check(inventory: &Inventory, gpus: &[Gpu], config: &Config) -> Report {
         config: config.0.clone(),
         ..Question::default()
     };
-    let report = question
-        .policy(false)
-        .applied_to(kernfit_check::check(&inventory.0, &question));
+    let report = crate::commands::judged(&inventory.0, &question, false);
     Report::of(&report, &report.results)
 }
 
@@ -271,11 +259,11 @@ pub fn plan(gpus: &[Gpu], config: &Config) -> Plan {
     let plan = kernfit_plan::plan(&gpus, config.list().as_ref(), &config.0);
     let policy = kernfit_config::Policy::new(&config.0, &gpus, false);
     let report = policy.applied_to(PlanReport::new(&plan, &gpus, true));
-    let component = |it: &kernfit_plan::ComponentPlan| Component {
-        name: it.name.clone(),
-        enabled: it.enabled,
-        targets: texts(&it.targets),
-        reason: it.reason.clone(),
+    let component = |planned: &kernfit_plan::ComponentPlan| Component {
+        name: planned.name.clone(),
+        enabled: planned.enabled,
+        targets: texts(&planned.targets),
+        reason: planned.reason.clone(),
     };
     Plan {
         targets: texts(&plan.targets),

@@ -86,11 +86,21 @@ impl<'s, 'a> Subject<'s, 'a> {
     }
 }
 
+/// The line that counts the files which are left out stays as it is.
+fn as_a_sentence(line: String) -> String {
+    if line.starts_with("and ") {
+        line
+    } else {
+        format!("This concerns {line}.")
+    }
+}
+
 /// The text of a finding.
 #[derive(Default)]
 pub(crate) struct Words {
     message: String,
     fix: String,
+    command: Option<String>,
     files: Vec<String>,
     details: Vec<String>,
     /// The package at fault, where that is another than the one that is kept from working.
@@ -113,6 +123,15 @@ impl Words {
         Self { files, ..self }
     }
 
+    /// Ends the fix with a command line, if there is one.
+    #[must_use]
+    pub fn running(self, command: impl Into<Option<String>>) -> Self {
+        Self {
+            command: command.into(),
+            ..self
+        }
+    }
+
     #[must_use]
     pub fn with_details(self, details: Vec<String>) -> Self {
         Self { details, ..self }
@@ -133,7 +152,12 @@ impl Words {
             true => self,
             false => self
                 .in_files(files.iter().map(|share| &share.file))
-                .with_details(Uncovered::lines(files, subject.scope, MOST_FILES)),
+                .with_details(
+                    Uncovered::lines(files, subject.scope, MOST_FILES)
+                        .into_iter()
+                        .map(as_a_sentence)
+                        .collect(),
+                ),
         }
     }
 
@@ -142,6 +166,9 @@ impl Words {
             .with_severity(cause.severity)
             .in_files(self.files)
             .with_details(self.details);
+        if let Some(command) = self.command {
+            finding.set_fix(finding.fix.clone(), &command);
+        }
         finding.package = self.culprit.or(package.map(|package| package.name.clone()));
         finding
     }

@@ -23,6 +23,8 @@ pub struct Resolver {
     pub interpreter: Option<PathBuf>,
     /// The uv program; by default that of `UV`, or the one beside this program, or the one on `PATH`.
     pub uv: Option<PathBuf>,
+    /// Whether uv gives up on an index at its first failure.
+    pub is_impatient: bool,
     /// Cancelling it ends uv.
     pub progress: Arc<Progress>,
 }

@@ -18,6 +18,7 @@ use crate::{
 };
 
 pub use model::{CodeRow, FileListing, KernelRow, Listing};
+pub use saved::load;
 
 /// A file's images by placement, kind and target.
 pub fn code_rows(file: &File) -> Vec<CodeRow> {
