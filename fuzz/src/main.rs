@@ -76,7 +76,7 @@ fn lists(text: &str) {
         .or(config.build.list().unwrap());
     if list.is_some() || config.path.is_some() {
         let plan = kernfit_plan::plan(&config.fleet, list.as_ref(), &config);
-        show(&PlanReport::new(&plan, &FLEET, &config, false, true));
+        show(&PlanReport::new(&plan, &FLEET, true));
         for (_, form) in Form::NAMES {
             let _ = emit(&plan, form, Part::default());
         }
