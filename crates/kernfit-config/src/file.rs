@@ -12,9 +12,11 @@ use serde::Deserialize;
 use toml::Spanned;
 
 use crate::{
-    Allowance, Budget, Build, Component, Config, ConfigError, PYPROJECT, Pattern, Prefer,
-    values::Words, variable,
+    Allowance, Budget, Build, Component, Config, ConfigError, Pattern, Prefer, values::Words,
+    variable,
 };
+
+pub(crate) const PYPROJECT: &str = "pyproject.toml";
 
 type Value = Option<Spanned<Words>>;
 type Named<T> = BTreeMap<Spanned<String>, T>;

@@ -6,12 +6,14 @@ use kernfit_target::{
 };
 use wildmatch::WildMatch;
 
+/// An entry of a component's `supports` or `excludes`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Pattern {
     /// All of a vendor's targets.
     Vendor(Vendor),
     /// `gfx94*`, `gfx110x`, `sm_9*`, `10.*`, `bmg-*`.
     Wildcard(String),
+    /// One target.
     Target(Target),
 }
 

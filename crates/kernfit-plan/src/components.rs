@@ -38,12 +38,12 @@ impl ComponentPlan {
             (true, false) => Some(Finding::new(
                 rules::COMPONENT_SKIPS_GPU,
                 format!("{name} is not built for {gpus}."),
-                format!("Make sure that the program does without {name} there."),
+                format!("Make sure that the program does not need {name} on those GPUs."),
             )),
             (false, _) => Some(Finding::new(
                 rules::COMPONENT_OFF,
-                format!("{name} is off: {reason}."),
-                "Leave out its sources, and the definitions that make other code call it.",
+                format!("{name} is switched off: {reason}."),
+                "Do not compile its sources, and do not define the macros that make other code call it.",
             )),
         }
     }
@@ -134,7 +134,7 @@ impl Filter<'_> {
         }
         let mut lowest = component.min_targets.iter();
         if let Some(lowest) = lowest.find(|lowest| is_below(target, lowest)) {
-            return Some(format!("it starts at {lowest}"));
+            return Some(format!("it needs {lowest} or later"));
         }
         // Excluding sm_90 excludes that GPU's PTX and `a` code too.
         let plain = target.cuda_arch().map(|arch| Arch::plain(arch.capability));

@@ -25,11 +25,11 @@ impl Torch {
                 format!("No release of PyTorch that kernfit knows accepts {name} for an extension."),
                 match name.strip_suffix('f') {
                     Some(plain) => format!("Write {plain}, which serves the same GPUs."),
-                    None => "Write an older target of the same major version, which serves that GPU too.".to_owned(),
+                    None => "Write an older target whose number begins alike, such as 8.6 for 8.8. Its code runs on that GPU too.".to_owned(),
                 },
             ),
             (Some([Some(first), _]), Some(version)) if version < first => (
-                format!("PyTorch {version} does not accept {name} for an extension; that came with {first}."),
+                format!("PyTorch {version} does not accept {name} for an extension; it does from release {first} on."),
                 format!("Build with PyTorch {first} or later, or leave it out."),
             ),
             (Some([_, Some(last)]), version) if version.is_none_or(|version| version > last) => (
@@ -39,7 +39,7 @@ impl Torch {
             _ => return None,
         };
         let fix =
-            format!("{fix} If PyTorch's own CMake files read the list, say --dialect torch-cmake.");
+            format!("{fix} If PyTorch's own CMake files read the list, add --dialect torch-cmake.");
         Some(Finding::new(rules::TARGET_REFUSED, message, fix))
     }
 
@@ -51,12 +51,12 @@ impl Torch {
     /// What is wrong with `target` in a list that was given to it.
     pub(crate) fn objection(self, target: &Target) -> Option<Finding> {
         let message = format!(
-            "Projects that hold PYTORCH_ROCM_ARCH against a list of processors, as vLLM does, refuse {target}."
+            "{target} stands for a whole family of GPUs. Some projects, such as vLLM, accept only single GPUs' targets in PYTORCH_ROCM_ARCH, and refuse it."
         );
         let generic = Finding::new(
             rules::TARGET_REFUSED,
             message,
-            "Name each processor of its family.",
+            "Name the target of each GPU in its place, such as gfx1100.",
         );
         let generic = is_generic(target).then(|| generic.with_severity(Severity::Warning));
         generic.or_else(|| self.refusal(target))

@@ -193,9 +193,9 @@ pub(crate) fn cover(
 fn generic_note(targets: &[Target]) -> Option<Finding> {
     let generics: Vec<_> = targets.iter().filter(|target| is_generic(target)).collect();
     let message = format!(
-        "Code for {} needs ROCm 6.4, and has only the instructions that all GPUs of its family share.",
+        "Code for {} runs on a whole family of GPUs. It needs ROCm 6.4 or later, and uses only the instructions that the whole family has.",
         words::list(&generics)
     );
-    let fix = "Add --prefer speed for each GPU's own target. Some projects refuse a generic target, so a list for PyTorch never gets one.";
+    let fix = "Add --prefer speed to get each GPU's own target instead. Some projects refuse a generic target, so a list for PyTorch never gets one.";
     (!generics.is_empty()).then(|| Finding::new(rules::GENERIC_TARGET, message, fix))
 }

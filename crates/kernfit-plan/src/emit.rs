@@ -12,18 +12,25 @@ use serde::Serialize;
 
 use crate::{Plan, cmake_module};
 
+/// A way to write a list, which `--emit` names.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Form {
+    /// The value of PyTorch's variable.
     Torch,
+    /// The value of CMake's variable.
     Cmake,
     /// The flags of the vendor's compiler.
     Flags(Vendor),
+    /// `export` lines for a shell.
     Env,
+    /// A matrix for GitHub Actions, with a job for each architecture.
     GithubMatrix,
+    /// A file for CMake to include.
     CmakeModule,
 }
 
 impl Form {
+    /// Each form, after its name on the command line.
     pub const NAMES: [(&str, Self); 8] = [
         ("torch", Self::Torch),
         ("cmake", Self::Cmake),
@@ -44,32 +51,47 @@ impl FromStr for Form {
         let found = forms.find(|(name, _)| name.eq_ignore_ascii_case(text));
         found
             .map(|(_, form)| form)
-            .ok_or_else(|| format!("`{text}` is no form"))
+            .ok_or_else(|| format!("`{text}` is nothing that --emit can write"))
     }
 }
 
+/// Why a plan cannot be written in some form.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum EmitError {
+    /// The form has no word for one of the targets.
     #[error(transparent)]
     Unspellable(#[from] Unspellable),
-    #[error("the list has {0} targets, and this form holds one vendor's; choose with --vendor")]
+    /// The form holds one vendor's targets, and the list has these vendors'.
+    #[error(
+        "the list has {0} targets, but this --emit format can hold only one vendor's; choose one with --vendor"
+    )]
     SeveralVendors(String),
+    /// PyTorch refuses one of the targets, for this reason.
     #[error("{0}")]
     Refused(String),
+    /// The list has no target of the vendor that was asked for.
     #[error("the list has no {0} target")]
     NothingFor(Vendor),
+    /// The component that was asked for is not in the configuration.
     #[error("there is no component `{name}`; the configuration has {known}")]
-    NoComponent { name: String, known: String },
+    NoComponent {
+        /// The name that was asked for.
+        name: String,
+        /// The components that there are, in words.
+        known: String,
+    },
 }
 
 /// The part of a plan to write.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Part<'a> {
+    /// Only this vendor's targets.
     pub vendor: Option<Vendor>,
+    /// This component's list, in place of the whole one.
     pub component: Option<&'a str>,
 }
 
-/// A component that is off gives an empty list.
+/// Writes a part of `plan` in `form`. A component that is off gives an empty list.
 pub fn emit(plan: &Plan, form: Form, part: Part<'_>) -> Result<String, EmitError> {
     let vendor = match form {
         Form::Flags(vendor) => Some(vendor),

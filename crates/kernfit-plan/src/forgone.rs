@@ -16,6 +16,7 @@ use crate::{
 /// A GPU that runs code which was compiled for less than it can do.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Forgone {
+    /// The GPU's name.
     pub gpu: String,
     /// The target whose code it loads.
     pub target: Target,
@@ -70,7 +71,7 @@ pub(crate) fn finding(forgone: &[Forgone], is_planned: bool) -> Option<Finding> 
         .collect();
     let line = |gpu: &&Forgone| {
         format!(
-            "{} runs the code for {}, and so gives up {}.",
+            "{} runs the code for {}, which does not use {}.",
             gpu.gpu,
             gpu.target,
             words::list(&gpu.gives_up)
@@ -80,16 +81,16 @@ pub(crate) fn finding(forgone: &[Forgone], is_planned: bool) -> Option<Finding> 
     let message = match lines.len() {
         0 => return None,
         1 => lines.remove(0),
-        many => format!("{many} GPUs run code that was compiled for less than they can do."),
+        many => format!("{many} GPUs will run code that does not use all of their features."),
     };
     let own: BTreeSet<_> = losers.iter().map(|gpu| &gpu.own_target).collect();
     let how = if is_planned {
-        "plan with --prefer speed, which takes"
+        "add --prefer speed, which builds for"
     } else {
         "add"
     };
     let fix = format!(
-        "If your kernels would use that, {how} {}.",
+        "If your kernels would gain from those features, {how} {}.",
         words::list(own)
     );
     Some(Finding::new(rules::OLDER_TARGET, message, fix).with_details(lines))

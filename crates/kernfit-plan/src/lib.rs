@@ -2,6 +2,8 @@
 //!
 //! Internal to kernfit: this interface may change in any release.
 
+#![warn(missing_docs)]
+
 mod cmake_module;
 mod components;
 mod consumer;
@@ -27,25 +29,33 @@ pub use public::{buildable_gpus, current_gpus};
 use schemars::JsonSchema;
 use serde::Serialize;
 
+/// The targets to build, for the whole and for each component.
 #[derive(Clone, Debug)]
 pub struct Plan {
+    /// The whole list.
     pub targets: Vec<Target>,
     /// Whether the list was worked out from the fleet, and not given.
     pub from_fleet: bool,
+    /// The releases that build it.
     pub toolkits: Toolkits,
     /// The list for PyTorch's variables, where a planned list has targets that do not belong there.
     pub torch_targets: Vec<Target>,
     /// The release of PyTorch's extension builder that lists are written for. `None` for its CMake files, which take any.
     pub torch: Option<Torch>,
+    /// The GPUs that each target is there for.
     pub purposes: Vec<Purpose>,
+    /// The GPUs that run code which was compiled for less than they can do.
     pub forgone: Vec<Forgone>,
+    /// Each component's own list.
     pub components: Vec<ComponentPlan>,
+    /// What is wrong with the list, or worth knowing about it.
     pub findings: Vec<Finding>,
 }
 
 /// What a target is in the list for.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Purpose {
+    /// One target of the list.
     pub target: Target,
     /// The fleet's GPUs that would load its code.
     pub gpus: Vec<String>,

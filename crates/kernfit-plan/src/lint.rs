@@ -9,13 +9,14 @@ use kernfit_target::{
     nvidia::{self, Arch, Suffix},
 };
 
+/// Everything that these toolkits would refuse in `list`, or that is needless in it.
 pub fn lint(list: &TargetList, toolkits: Toolkits) -> Vec<Finding> {
     let targets = &list.targets;
     let mut findings = Vec::new();
     if targets.is_empty() {
         findings.push(Finding::new(
             rules::EMPTY_TARGET_LIST,
-            "The target list is empty, so a build would fail, or take the GPU of the machine that builds.",
+            "The target list is empty, so a build would fail, or compile only for the GPU in the machine that builds.",
             "Name at least one target. If the list comes from a variable, see that it is set.",
         ));
     }
@@ -39,7 +40,7 @@ pub fn lint(list: &TargetList, toolkits: Toolkits) -> Vec<Finding> {
     }));
     findings.extend(list.assumptions.iter().map(|sentence| {
         let fix =
-            "Say who reads the list with --dialect, or write targets like sm_80 and compute_80.";
+            "Name the tool that reads the list with --dialect (cmake, torch, torch-cmake or nvcc), or write targets like sm_80 and compute_80.";
         Finding::new(rules::ASSUMED_SPELLING, sentence, fix)
     }));
     findings
@@ -57,7 +58,7 @@ fn impossible(target: &Target) -> Option<Finding> {
         ),
         (_, Some(arch)) if !arch.has_valid_suffix() => (
             format!(
-                "nvcc refuses {target}: `a` targets start at sm_90, and `f` targets at sm_100."
+                "nvcc refuses {target}: the ending `a` exists only from sm_90 on, and `f` from sm_100 on."
             ),
             format!("Write {}.", target.with_arch(Arch::plain(arch.capability))),
         ),
@@ -83,12 +84,14 @@ pub(crate) fn beyond_toolkit(target: &Target, toolkits: Toolkits) -> Option<Find
         ),
         Lack::DroppedIn(release) => Finding::new(
             rules::TARGET_DROPPED,
-            format!("{toolkit} cannot build {target}, which was dropped in {release}."),
+            format!("{toolkit} cannot build {target}, which was dropped in {platform} {release}."),
             format!("Build with a release before {platform} {release}, or leave it out."),
         ),
         Lack::Renamed(renamed) => Finding::new(
             rules::TARGET_RENAMED,
-            format!("{toolkit} calls {target} {renamed}; the number changed in CUDA 13."),
+            format!(
+                "In {toolkit}, the target {target} is called {renamed}; the number changed in CUDA 13."
+            ),
             format!("Write {renamed}."),
         ),
     })
@@ -120,7 +123,8 @@ fn clash(first: &Target, second: &Target) -> Option<Finding> {
                 && (a.xnack.is_some() != b.xnack.is_some()
                     || a.sramecc.is_some() != b.sramecc.is_some()) =>
         {
-            let fix = "State a feature in all of a processor's targets, or in none.";
+            let fix =
+                "Give a setting such as :xnack+ on every target of that GPU, or on none of them.";
             ("clang", fix)
         }
         _ => return None,

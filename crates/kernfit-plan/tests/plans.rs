@@ -237,8 +237,8 @@ proptest! {
                 // A list of Intel devices has no word for SPIR-V.
                 let spells_spirv = matches!(form, Form::Flags(_) | Form::GithubMatrix);
                 let compared = |targets: &[Target]| {
-                    let own = targets.iter().filter(|it| it.vendor() == Some(vendor));
-                    sorted(own.filter(|it| spells_spirv || **it != Target::Spir64).cloned().collect())
+                    let own = targets.iter().filter(|target| target.vendor() == Some(vendor));
+                    sorted(own.filter(|target| spells_spirv || **target != Target::Spir64).cloned().collect())
                 };
                 let text = emit(&plan, form, part).unwrap();
                 prop_assert_eq!(compared(&list(&text).targets), compared(&plan.targets), "{}", text);

@@ -11,7 +11,9 @@ use crate::{Vendor, Version};
 pub struct Tag {
     /// The path without the tag, which alternatives share.
     pub family: String,
+    /// Whose toolkit the tag names.
     pub vendor: Vendor,
+    /// The toolkit's release.
     pub version: Version,
 }
 

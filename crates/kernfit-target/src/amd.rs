@@ -10,12 +10,16 @@ use crate::{
 /// A target id such as `gfx90a:xnack+`. In code an unstated feature means either setting.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct TargetId {
+    /// The name without features: `gfx90a`.
     pub processor: String,
+    /// Whether error correction of the on-chip memory is on, if that is stated.
     pub sramecc: Option<bool>,
+    /// Whether page faults are retried, if that is stated.
     pub xnack: Option<bool>,
 }
 
 impl TargetId {
+    /// The processor with no feature stated.
     pub fn plain(processor: &str) -> Self {
         Self {
             processor: processor.to_owned(),
@@ -68,6 +72,7 @@ impl TargetId {
         Some((major.parse().ok()?, rest >> 4, rest & 0xf))
     }
 
+    /// Whether it stands for a family of processors, as `gfx11-generic` does.
     pub fn is_generic(&self) -> bool {
         self.processor.ends_with("-generic")
     }
@@ -80,6 +85,7 @@ impl TargetId {
                 .is_some_and(|row| row.generic == Some(&other.processor))
     }
 
+    /// What the table says of its processor.
     pub fn row(&self) -> Option<&'static Processor> {
         processors().iter().find(|row| row.name == self.processor)
     }
@@ -149,13 +155,18 @@ impl fmt::Display for TargetId {
     }
 }
 
+/// A row of `data/amd-processors.tsv`.
 #[derive(Debug)]
 pub struct Processor {
+    /// As targets spell it: `gfx90a`.
     pub name: &'static str,
     /// The low byte of a code object's `e_flags`.
     pub machine: u8,
+    /// Whether it has the `sramecc` setting.
     pub sramecc: bool,
+    /// Whether it has the `xnack` setting.
     pub xnack: bool,
+    /// The generic target whose code it also runs.
     pub generic: Option<&'static str>,
     /// The processor that it is known to pass for under `HSA_OVERRIDE_GFX_VERSION`.
     pub passes_for: Option<&'static str>,
@@ -166,6 +177,7 @@ pub struct Processor {
     verified: bool,
 }
 
+/// Every AMD processor and generic target that kernfit knows.
 pub fn processors() -> &'static [Processor] {
     static TABLE: LazyLock<Vec<Processor>> = LazyLock::new(|| {
         let stated = |text: &'static str| Some(text).filter(|text| !text.is_empty());

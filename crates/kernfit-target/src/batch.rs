@@ -9,9 +9,7 @@ use std::{
     sync::Arc,
 };
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-
+pub use crate::unit::Batch;
 use crate::{Image, Kind, Placement, Target, Unit, Version, libraries::Library};
 
 /// The maker of linked-in code whose kernels have no known names.
@@ -20,21 +18,6 @@ pub const UNNAMED_MAKER: &str = "a library that is linked in";
 const UNITS_FOR_EACH_SIGNATURE: usize = 4;
 /// The kernel names that a unit keeps to tell people what it is.
 const SHOWN_SAMPLES: usize = 4;
-
-/// What the units of a batch share.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
-#[serde(default)]
-pub struct Batch {
-    /// The number of different kernel families in it. General code has many. A back end has a few
-    /// templates, however many units and bytes their instances take.
-    pub variety: u32,
-    /// The third-party library that it is from. `None` for the file's own code.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub maker: Option<String>,
-    /// The targets that it had before it was slimmed. Empty if it was not.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub built_for: Vec<Target>,
-}
 
 /// Where a kernel's name ends and the names of its instances begin: `at::native::reduce_kernel` of
 /// every instance of that template, and `sm_xmma_gemm` of `sm90_xmma_gemm_f16f16_f32`. It is quick,

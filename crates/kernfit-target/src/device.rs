@@ -1,81 +1,40 @@
 //! A GPU's vendor and architecture, with the driver or runtime that it has.
 
-use std::{fmt, str::FromStr};
-
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-
 use crate::{
-    Driver, Target, Version,
+    Driver, Target, Vendor, Version,
     amd::TargetId,
     intel::IpVersion,
     nvidia::{self, Arch, Capability},
 };
 
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
-)]
-#[serde(rename_all = "lowercase")]
-pub enum Vendor {
-    Nvidia,
-    Amd,
-    Intel,
-}
-
-impl Vendor {
-    pub const ALL: [Self; 3] = [Self::Nvidia, Self::Amd, Self::Intel];
-
-    /// What its builds are called.
-    pub fn platform(self) -> &'static str {
-        match self {
-            Self::Nvidia => "CUDA",
-            Self::Amd => "ROCm",
-            Self::Intel => "SYCL",
-        }
-    }
-}
-
-impl FromStr for Vendor {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        match text.trim().to_lowercase().as_str() {
-            "nvidia" | "cuda" => Ok(Self::Nvidia),
-            "amd" | "rocm" | "hip" => Ok(Self::Amd),
-            "intel" | "sycl" | "xpu" => Ok(Self::Intel),
-            _ => Err(format!("`{text}` is no vendor; write nvidia, amd or intel")),
-        }
-    }
-}
-
-impl fmt::Display for Vendor {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Nvidia => "NVIDIA",
-            Self::Amd => "AMD",
-            Self::Intel => "Intel",
-        })
-    }
-}
-
 /// Each vendor has its own facts, so that no NVIDIA rule can reach an AMD device.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Device {
+    /// An NVIDIA GPU.
     Nvidia {
+        /// Its architecture.
         capability: Capability,
+        /// Its driver, if that is known.
         driver: Option<Driver>,
+        /// The CUDA runtime that was stated for it.
         cuda: Option<Version>,
     },
+    /// An AMD GPU.
     Amd {
+        /// Its processor and features.
         id: TargetId,
+        /// The ROCm release that was stated for it.
         rocm: Option<Version>,
     },
+    /// An Intel GPU.
     Intel {
+        /// Its architecture.
         ip: IpVersion,
     },
 }
 
 impl Device {
+    /// An NVIDIA GPU whose driver is not known.
     pub fn nvidia(capability: Capability) -> Self {
         Self::Nvidia {
             capability,
@@ -84,6 +43,7 @@ impl Device {
         }
     }
 
+    /// An AMD GPU whose ROCm is not known.
     pub fn amd(id: TargetId) -> Self {
         Self::Amd { id, rocm: None }
     }
@@ -106,6 +66,7 @@ impl Device {
             .or_else(|| IpVersion::parse(text).map(|ip| Self::Intel { ip }))
     }
 
+    /// Who made it.
     pub fn vendor(&self) -> Vendor {
         match self {
             Self::Nvidia { .. } => Vendor::Nvidia,

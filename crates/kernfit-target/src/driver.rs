@@ -4,7 +4,12 @@ use std::{fmt, str::FromStr, sync::LazyLock};
 
 use regex_lite::Regex;
 
-use crate::{Version, VersionError, jetson, nvidia, table::stored_as_text, version::numbers};
+use crate::{
+    Version, VersionError, jetson,
+    nvidia::{self, branch_for},
+    table::stored_as_text,
+    version::numbers,
+};
 
 /// How far past the table's newest branch a number still looks like a driver: about two years.
 const FUTURE_BRANCHES: u32 = 60;
@@ -14,17 +19,6 @@ const FUTURE_BRANCHES: u32 = 60;
 pub struct Driver {
     text: String,
     version: Version,
-}
-
-/// The last release of the branch that came with `cuda`.
-fn branch_for(cuda: Version) -> Option<Version> {
-    let toolkit = nvidia::toolkits().iter().find(|row| row.version >= cuda);
-    if toolkit.is_some_and(|row| row.version != cuda) {
-        return None;
-    }
-    let published = toolkit.and_then(|row| row.driver);
-    let branch = published.unwrap_or_else(|| nvidia::newest_driver() + 1);
-    Some(Version::new(branch, u32::MAX))
 }
 
 impl Driver {

@@ -4,18 +4,28 @@ use std::fmt;
 
 use crate::{Device, Image, Kind, Target, Unit, Version, amd::TargetId, jetson, nvidia};
 
+/// What asks for a newer driver or ROCm.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Reason {
     /// The GPU itself needs it.
     Hardware,
+    /// The code is compressed with zstd.
     Zstd,
+    /// The code was joined by `nvcc --concat`.
     Concatenated,
+    /// The PTX has this version.
     Ptx(Version),
+    /// This major CUDA release made the code.
     CudaMajor(u32),
+    /// The AMD code object has this version.
     CodeObject(u8),
+    /// The compressed bundle around the code has this version.
     CompressedBundle(u16),
+    /// The code is for one of AMD's generic targets.
     GenericTarget,
+    /// The code is SPIR-V for AMD.
     AmdSpirv,
+    /// The file is linked to this major ROCm release.
     LinkedToRocm(u32),
 }
 
@@ -43,13 +53,18 @@ pub enum Certainty {
     Sufficient,
     /// Below it the image does not load; above it the tables end.
     Necessary,
+    /// From it on the image loads, and below it the image does not.
     Exact,
 }
 
+/// The lowest driver or ROCm release that loads an image.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Floor {
+    /// The driver's version, or the ROCm release.
     pub version: Version,
+    /// On which sides of it the outcome is established.
     pub certainty: Certainty,
+    /// What asks for it.
     pub reason: Reason,
 }
 

@@ -7,52 +7,16 @@ use std::{
 };
 
 use crate::{
-    Brand, Device, Driver, Vendor, Version,
-    amd::TargetId,
-    instances, nvidia, product_names,
-    products::{self, Product},
+    Brand, Device, Driver, GpuError, Vendor, Version, amd::TargetId, instances, nvidia,
+    product_names, product_table::Product,
 };
-
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum GpuError {
-    #[error(
-        "unknown GPU `{name}`{}. Name its architecture (sm_89, gfx942, bmg-g21), or find its name in the list that `kernfit gpus` prints",
-        suggestion(near)
-    )]
-    Unknown { name: String, near: Vec<String> },
-    #[error("`{name}` could be {}; say which", candidates.join(" or "))]
-    Ambiguous {
-        name: String,
-        candidates: Vec<String>,
-    },
-    #[error("`{name}` is not a GPU: {why}")]
-    Impossible { name: String, why: String },
-    #[error(
-        "`{0}` looks like a driver's version. Give a driver with --driver {0}, and a GPU by its full name, like \"RX 570\""
-    )]
-    Driver(String),
-    #[error(
-        "`{0}` is a CUDA release, and no compute capability that kernfit knows. Give it with --cuda {0}, or with --driver-cuda {0} if nvidia-smi shows it"
-    )]
-    Cuda(String),
-    #[error(
-        "kernfit knows no GPU that always comes with the instance type `{0}`. Name the GPU that is attached to it, like T4"
-    )]
-    Instance(String),
-}
-
-fn suggestion(near: &[String]) -> String {
-    if near.is_empty() {
-        String::new()
-    } else {
-        format!("; near matches: {}", near.join(", "))
-    }
-}
 
 /// A device, and the name under which its owner knows it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Gpu {
+    /// What reports call it.
     pub name: String,
+    /// Its architecture, with its driver or runtime.
     pub device: Device,
     /// The fleet entries or nodes that have it.
     pub hosts: Vec<String>,
@@ -63,6 +27,7 @@ pub struct Gpu {
 }
 
 impl Gpu {
+    /// A GPU of which only the name and the device are known.
     pub fn new(name: impl Into<String>, device: Device) -> Self {
         Self {
             name: name.into(),
@@ -148,6 +113,7 @@ impl Gpu {
         }
     }
 
+    /// Who made it.
     pub fn vendor(&self) -> Vendor {
         self.device.vendor()
     }
@@ -226,9 +192,9 @@ fn refuse_version(name: &str) -> Result<(), GpuError> {
 /// A product name, which for AMD may carry features: `MI250X:xnack+`.
 fn named_device(name: &str) -> Result<Device, GpuError> {
     let Some((product, features)) = name.split_once(':') else {
-        return Ok(products::find(name)?.device.clone());
+        return Ok(product_names::find(name)?.device.clone());
     };
-    let stated = match &products::find(product)?.device {
+    let stated = match &product_names::find(product)?.device {
         Device::Amd { id, .. } => {
             TargetId::parse(&format!("{}:{}", id.processor, features.to_lowercase())).map(
                 |stated| TargetId {

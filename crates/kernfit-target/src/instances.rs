@@ -4,10 +4,7 @@ use std::sync::LazyLock;
 
 use regex_lite::Regex;
 
-use crate::{
-    products::{self, Product},
-    table::rows,
-};
+use crate::{product_names, product_table::Product, table::rows};
 
 /// A family of instance types, which differ only in size.
 pub(crate) struct Instance {
@@ -24,7 +21,7 @@ fn all() -> &'static [Instance] {
             .map(|[family, gpu, host, _source]| Instance {
                 family,
                 gpu,
-                product: products::find(gpu).expect("a built-in instance has a known GPU"),
+                product: product_names::find(gpu).expect("a built-in instance has a known GPU"),
                 host,
             })
             .collect()

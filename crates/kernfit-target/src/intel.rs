@@ -10,8 +10,11 @@ use crate::{
 /// A graphics IP version such as 12.60.7.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct IpVersion {
+    /// The generation: 12 of 12.60.7.
     pub major: u32,
+    /// The chip within the generation.
     pub minor: u32,
+    /// The chip's stepping.
     pub revision: u32,
 }
 
@@ -91,9 +94,12 @@ impl fmt::Display for IpVersion {
     }
 }
 
+/// A row of `data/intel-architectures.tsv`.
 #[derive(Debug)]
 pub struct Architecture {
+    /// The version of the stepping that is sold.
     pub ip: IpVersion,
+    /// The names that ocloc takes for it, the usual one first.
     pub names: Vec<&'static str>,
     /// The names under which ocloc builds for it, with others or on their behalf.
     pub groups: Vec<&'static str>,
@@ -103,6 +109,7 @@ pub struct Architecture {
     also_runs: Vec<IpVersion>,
 }
 
+/// Every Intel architecture that kernfit knows.
 pub fn architectures() -> &'static [Architecture] {
     static TABLE: LazyLock<Vec<Architecture>> = LazyLock::new(|| {
         rows(include_str!("../data/intel-architectures.tsv"))

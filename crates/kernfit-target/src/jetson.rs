@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use crate::{
     Fit, Version,
-    nvidia::Capability,
+    nvidia::{Capability, branch_for},
     table::{cell, optional_cell, rows},
 };
 
@@ -59,9 +59,7 @@ pub(crate) fn cuda_of_driver(driver: Version) -> Option<Version> {
 
 /// The first JetPack whose CUDA clears `floor`, which is a desktop driver's version.
 pub fn first_jetpack_for(floor: Version) -> Option<Version> {
-    let clears = |row: &&JetPack| {
-        crate::Driver::for_cuda(row.cuda).is_ok_and(|driver| driver.version() >= floor)
-    };
+    let clears = |row: &&JetPack| branch_for(row.cuda).is_some_and(|driver| driver >= floor);
     jetpacks().iter().find(clears).map(|row| row.number)
 }
 

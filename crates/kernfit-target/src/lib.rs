@@ -2,13 +2,18 @@
 //!
 //! Internal to kernfit: this interface may change in any release.
 
+#![warn(missing_docs)]
+
 pub mod alternatives;
 pub mod amd;
 pub mod batch;
+mod cuda_fit;
 mod device;
 mod driver;
+mod fit;
 mod floor;
 mod gpu;
+mod gpu_error;
 mod instances;
 pub mod intel;
 pub mod jetson;
@@ -16,6 +21,8 @@ pub mod libraries;
 pub mod list;
 pub mod nvidia;
 mod product_names;
+mod product_table;
+mod product_words;
 pub mod products;
 pub mod roles;
 mod route;
@@ -24,17 +31,21 @@ pub mod table;
 mod target;
 mod toolkits;
 mod unit;
+mod vendor;
 pub mod verdict;
 mod version;
 
-pub use device::{Device, Vendor};
+pub use device::Device;
 pub use driver::Driver;
+pub use fit::Fit;
 pub use floor::{Certainty, Floor, Reason};
-pub use gpu::{Gpu, GpuError};
-pub use products::Brand;
-pub use route::{Choice, Fit, Route, fit, route};
+pub use gpu::Gpu;
+pub use gpu_error::GpuError;
+pub use product_table::Brand;
+pub use route::{Choice, Route, fit, route};
 pub use target::Target;
 pub use toolkits::{Lack, ToolkitError, Toolkits};
 pub use unit::{Image, Kernel, Kind, Needs, Origin, Placement, Unit};
+pub use vendor::Vendor;
 pub use verdict::Verdict;
 pub use version::{Version, VersionError};

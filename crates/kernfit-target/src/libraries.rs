@@ -27,7 +27,9 @@ pub enum LibraryRole {
 pub struct Library {
     /// What people call it: `cuDNN`.
     pub name: &'static str,
+    /// Whose GPUs it is for. `None` if it is for several vendors'.
     pub vendor: Option<Vendor>,
+    /// What it is to the programs that use it.
     pub role: LibraryRole,
     /// Whether only its vendor can build it.
     pub is_closed: bool,
@@ -158,9 +160,11 @@ impl Library {
 /// What the name of a known library's file says.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct LibraryFile {
+    /// The library that the file is part of.
     pub library: &'static Library,
     /// In lower case: `cudnn_ops` of `libcudnn_ops.so.9` and of `cudnn_ops64_9.dll`.
     pub stem: String,
+    /// The major version in the name, if there is one.
     pub major: Option<u32>,
     /// Whether auditwheel or its like put a hash into the name, so that only its own package finds it.
     pub is_renamed: bool,

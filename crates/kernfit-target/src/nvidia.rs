@@ -1,10 +1,9 @@
-//! NVIDIA's compute capabilities and toolkits, and which code runs where.
+//! NVIDIA's compute capabilities and toolkits.
 
 use std::{fmt, sync::LazyLock};
 
 use crate::{
-    Fit, Version,
-    jetson::{ORIN, Releases},
+    Version,
     table::{cell, optional_cell, rows},
 };
 
@@ -14,15 +13,16 @@ pub struct Capability(pub u32);
 
 /// Thor has two numbers: 10.1 through CUDA 12.9, and 11.0 from CUDA 13.
 pub const THOR_BEFORE_13: Capability = Capability(101);
+/// Thor's number from CUDA 13 on.
 pub const THOR: Capability = Capability(110);
-/// Toolkits build it, but no product or binary rule for it is published.
-const UNDOCUMENTED: Capability = Capability(88);
 
 impl Capability {
+    /// The 8 of 8.9.
     pub fn major(self) -> u32 {
         self.0 / 10
     }
 
+    /// The 9 of 8.9.
     pub fn minor(self) -> u32 {
         self.0 % 10
     }
@@ -39,10 +39,12 @@ impl Capability {
         digits.parse().ok().filter(|_| plausible).map(Self)
     }
 
+    /// What the table says of it.
     pub fn architecture(self) -> Option<&'static Architecture> {
         architectures().iter().find(|row| row.capability == self)
     }
 
+    /// Whether it is a Jetson's.
     pub fn is_tegra(self) -> bool {
         self.architecture().is_some_and(|row| row.tegra)
     }
@@ -58,8 +60,10 @@ impl fmt::Display for Capability {
     }
 }
 
+/// The letter after a target's number, which narrows the GPUs that it serves.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Suffix {
+    /// No letter: the usual rules hold.
     Plain,
     /// `f`: this and later members of the family.
     Family,
@@ -80,11 +84,14 @@ impl fmt::Display for Suffix {
 /// What follows `sm_` or `compute_` in a target.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Arch {
+    /// The number.
     pub capability: Capability,
+    /// The letter after the number.
     pub suffix: Suffix,
 }
 
 impl Arch {
+    /// The capability with no letter after it.
     pub fn plain(capability: Capability) -> Self {
         Self {
             capability,
@@ -110,6 +117,16 @@ impl Arch {
         format!("{}{}", self.capability, self.suffix)
     }
 
+    /// The first CUDA release that builds it.
+    pub(crate) fn first_cuda(self) -> Option<Version> {
+        let suffix = match self.suffix {
+            Suffix::Plain => Version::default(),
+            Suffix::Exact => Version::new(12, 0),
+            Suffix::Family => Version::new(12, 9),
+        };
+        Some(self.capability.architecture()?.first_toolkit.max(suffix))
+    }
+
     /// Whether any nvcc takes this suffix on this number.
     pub fn has_valid_suffix(self) -> bool {
         match self.suffix {
@@ -128,55 +145,6 @@ impl Arch {
             Suffix::Plain | Suffix::Family => code.major() == gpu.major() && code <= gpu,
         }
     }
-
-    /// How machine code for this target serves `gpu`.
-    pub(crate) fn machine_code_fit(self, gpu: Capability, releases: Releases) -> Fit {
-        let code = self.capability;
-        if code == gpu {
-            return Fit::Native;
-        }
-        if gpu.architecture().is_none() {
-            return Fit::Unsure;
-        }
-        if !self.admits(gpu, false) {
-            return Fit::No;
-        }
-        if gpu == ORIN {
-            return releases.server_code_on_orin();
-        }
-        if code == THOR_BEFORE_13 && releases.is_before_cuda_13() {
-            return Fit::Native;
-        }
-        let outside_the_rule = |side: Capability| side.is_tegra() || side == UNDOCUMENTED;
-        if outside_the_rule(gpu) || outside_the_rule(code) {
-            Fit::Unsure
-        } else {
-            Fit::Native
-        }
-    }
-
-    /// How PTX for this target serves `gpu`.
-    pub(crate) fn ptx_fit(self, gpu: Capability, releases: Releases) -> Fit {
-        let gpu =
-            if gpu == THOR && self.capability == THOR_BEFORE_13 && releases.is_before_cuda_13() {
-                THOR_BEFORE_13
-            } else {
-                gpu
-            };
-        let involves_old_thor = (self.capability == THOR_BEFORE_13) != (gpu == THOR_BEFORE_13);
-        if self.capability == gpu {
-            Fit::Jit
-        } else if gpu.architecture().is_none() {
-            Fit::Unsure
-        } else if !self.admits(gpu, true) {
-            Fit::No
-        } else if involves_old_thor && self.capability > Capability(100) {
-            // No single toolkit knows both names, so no vendor tool can confirm the pairing.
-            Fit::Unsure
-        } else {
-            Fit::Jit
-        }
-    }
 }
 
 impl fmt::Display for Arch {
@@ -185,12 +153,18 @@ impl fmt::Display for Arch {
     }
 }
 
+/// A row of `data/nvidia-architectures.tsv`.
 #[derive(Debug)]
 pub struct Architecture {
+    /// Its number.
     pub capability: Capability,
+    /// Its generation's name, such as Ampere.
     pub name: &'static str,
+    /// Whether it is a Jetson's.
     pub tegra: bool,
+    /// The first CUDA release that builds for it.
     pub first_toolkit: Version,
+    /// The first CUDA release that no longer does.
     pub dropped_in: Option<Version>,
     /// The last driver branch that supports it.
     pub last_driver: Option<u32>,
@@ -208,6 +182,7 @@ impl Architecture {
     }
 }
 
+/// Every NVIDIA architecture that kernfit knows, the oldest first.
 pub fn architectures() -> &'static [Architecture] {
     static TABLE: LazyLock<Vec<Architecture>> = LazyLock::new(|| {
         rows(include_str!("../data/nvidia-architectures.tsv"))
@@ -234,15 +209,18 @@ pub fn architectures() -> &'static [Architecture] {
     &TABLE
 }
 
+/// A row of `data/cuda-toolkits.tsv`.
 #[derive(Debug)]
 pub struct Toolkit {
+    /// The CUDA release.
     pub version: Version,
+    /// The PTX version that it writes.
     pub ptx_isa: Version,
     /// The driver branch released with it, where that is published.
     pub driver: Option<u32>,
 }
 
-/// Oldest first.
+/// Every CUDA release that kernfit knows, the oldest first.
 pub fn toolkits() -> &'static [Toolkit] {
     static TABLE: LazyLock<Vec<Toolkit>> = LazyLock::new(|| {
         rows(include_str!("../data/cuda-toolkits.tsv"))
@@ -275,4 +253,15 @@ pub fn toolkit_for_driver(branch: u32) -> Option<&'static Toolkit> {
     toolkits()
         .iter()
         .rfind(|row| row.driver.is_some_and(|own| own <= branch))
+}
+
+/// The last release of the driver branch that came with `cuda`.
+pub(crate) fn branch_for(cuda: Version) -> Option<Version> {
+    let toolkit = toolkits().iter().find(|row| row.version >= cuda);
+    if toolkit.is_some_and(|row| row.version != cuda) {
+        return None;
+    }
+    let published = toolkit.and_then(|row| row.driver);
+    let branch = published.unwrap_or_else(|| newest_driver() + 1);
+    Some(Version::new(branch, u32::MAX))
 }

@@ -1,65 +1,10 @@
 //! Finding a product by the name that people or tools give it.
 
-use std::sync::LazyLock;
-
-use regex_lite::Regex;
-
 use crate::{
-    Device, GpuError, Vendor, instances,
-    products::{Product, all},
+    GpuError, Vendor,
+    product_table::{Product, all},
+    product_words::significant_words,
 };
-
-/// Brands, form factors and memory sizes: they never change the architecture.
-const NOISE: &[&str] = &[
-    "embedded",
-    "refresh",
-    "oem",
-    "sff",
-    "v2",
-    "gddr6x",
-    "nvidia",
-    "amd",
-    "ati",
-    "intel",
-    "geforce",
-    "tesla",
-    "grid",
-    "radeon",
-    "instinct",
-    "r",
-    "tm",
-    "graphics",
-    "gpu",
-    "data",
-    "center",
-    "laptop",
-    "mobile",
-    "generation",
-    "edition",
-    "server",
-    "workstation",
-    "with",
-    "design",
-    "pcie",
-    "nvl",
-    "oam",
-    "vf",
-    "hf",
-    "shared",
-    "nvgpu",
-    "ac",
-    "pc",
-    "ls",
-    "dgxs",
-    "fhhl",
-    "hgx",
-    "series",
-    "developer",
-    "kit",
-    "mega",
-    "vws",
-    "mxgpu",
-];
 
 /// Series names that people leave out, although they can decide between two products.
 const OPTIONAL: &[&str] = &[
@@ -76,20 +21,6 @@ const OPTIONAL: &[&str] = &[
     "ada",
     "blackwell",
 ];
-
-pub(crate) fn significant_words(name: &str) -> Vec<String> {
-    static VARIANT: LazyLock<Regex> = LazyLock::new(|| {
-        let pattern = r"max-q|[ -]mig\b.*|-\d+[qcabe]\b| \d\d?[qcabe]\b|\b(\d+ ?gb|\d+g|hbm\d*e?|sxm\d*|nvl\d+|pci-e)\b";
-        Regex::new(pattern).expect("the pattern is valid")
-    });
-    let lower = name.to_lowercase().replace('_', "-");
-    let plain = VARIANT.replace_all(&lower, " ");
-    let words = plain.split(|c: char| !c.is_ascii_alphanumeric());
-    words
-        .filter(|word| !word.is_empty() && !NOISE.contains(word))
-        .map(str::to_owned)
-        .collect()
-}
 
 fn stated_vendor(name: &str) -> Option<Vendor> {
     name.to_lowercase()
@@ -198,37 +129,4 @@ fn near(key: &str, pool: impl Iterator<Item = &'static Product>) -> Vec<&'static
         .take(5)
         .map(|(_, product)| product)
         .collect()
-}
-
-/// The products whose name, vendor, architecture or chip holds `text`.
-pub fn search(text: &str) -> Vec<&'static Product> {
-    let squash = |text: &str| {
-        text.to_lowercase()
-            .replace(|c: char| !c.is_ascii_alphanumeric(), "")
-    };
-    let wanted = squash(text);
-    let architecture = Device::from_architecture(&text.trim().to_lowercase());
-    let in_instance = instances::find(text).map(|instance| instance.product);
-    let named: Vec<_> = called(text).into_iter().chain(in_instance).collect();
-    let matches = |product: &&Product| {
-        if let Some(device) = architecture.as_ref().filter(|device| device.is_known()) {
-            let own = product.device.own_target().to_string();
-            return own.split(':').next() == device.own_target().to_string().split(':').next();
-        }
-        let family = match &product.device {
-            Device::Nvidia { capability, .. } => {
-                capability.architecture().map_or("", |row| row.name)
-            }
-            _ => "",
-        };
-        let full_name = format!("{} {}", product.device.vendor(), product.name);
-        let own = product.device.own_target().to_string();
-        let fields = [full_name.as_str(), product.chip, family, own.as_str()];
-        named.iter().any(|named| named.name == product.name)
-            || fields
-                .iter()
-                .chain(&product.aliases)
-                .any(|field| squash(field).contains(&wanted))
-    };
-    all().iter().filter(matches).collect()
 }

@@ -1,99 +1,42 @@
-//! The table of GPU products.
+//! Questions about the products in the table.
 
-use std::{str::FromStr, sync::LazyLock};
-
-pub use crate::product_names::{find, search};
-use crate::{
-    Device, Gpu, Vendor,
-    product_names::significant_words,
-    table::{optional_cell, rows},
+use crate::{Device, Gpu, Vendor, instances, product_names::called};
+pub use crate::{
+    product_names::find,
+    product_table::{Brand, Product, all},
 };
 
-/// NVIDIA's product lines, which differ in what the driver allows.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Brand {
-    /// Tesla and its successors, such as the A100 and the L4.
-    DataCentre,
-    /// Quadro, RTX and RTX PRO.
-    Workstation,
-    /// GeForce and TITAN.
-    Consumer,
-    /// Jetson.
-    Embedded,
-}
-
-impl FromStr for Brand {
-    type Err = ();
-
-    fn from_str(text: &str) -> Result<Self, ()> {
-        match text {
-            "data-centre" => Ok(Self::DataCentre),
-            "workstation" => Ok(Self::Workstation),
-            "consumer" => Ok(Self::Consumer),
-            "embedded" => Ok(Self::Embedded),
-            _ => Err(()),
+/// The products whose name, vendor, architecture or chip holds `text`.
+pub fn search(text: &str) -> Vec<&'static Product> {
+    let squash = |text: &str| {
+        text.to_lowercase()
+            .replace(|c: char| !c.is_ascii_alphanumeric(), "")
+    };
+    let wanted = squash(text);
+    let architecture = Device::from_architecture(&text.trim().to_lowercase());
+    let in_instance = instances::find(text).map(|instance| instance.product);
+    let named: Vec<_> = called(text).into_iter().chain(in_instance).collect();
+    let matches = |product: &&Product| {
+        if let Some(device) = architecture.as_ref().filter(|device| device.is_known()) {
+            let own = product.device.own_target().to_string();
+            return own.split(':').next() == device.own_target().to_string().split(':').next();
         }
-    }
-}
-
-#[derive(Debug)]
-pub struct Product {
-    pub name: &'static str,
-    pub device: Device,
-    pub chip: &'static str,
-    pub aliases: Vec<&'static str>,
-    pub pci_ids: Vec<u16>,
-    /// For NVIDIA's products.
-    pub brand: Option<Brand>,
-    /// The only kind of CPU that it is sold with.
-    pub host: Option<&'static str>,
-    pub source: &'static str,
-    /// The significant words of the name and of each alias.
-    pub(crate) spellings: Vec<Vec<String>>,
-}
-
-pub fn all() -> &'static [Product] {
-    static TABLE: LazyLock<Vec<Product>> = LazyLock::new(|| {
-        rows(include_str!("../data/gpus.tsv"))
-            .map(
-                |[
-                    name,
-                    architecture,
-                    chip,
-                    aliases,
-                    pci_ids,
-                    brand,
-                    host,
-                    source,
-                ]| {
-                    let aliases: Vec<_> = aliases.split_terminator(';').collect();
-                    // What follows in brackets tells apart chips that are sold under one name.
-                    let sold_as = name.split_once(" (").map(|(sold_as, _)| sold_as);
-                    Product {
-                        name,
-                        device: Device::from_architecture(architecture)
-                            .expect("a built-in architecture is well formed"),
-                        chip,
-                        spellings: [name]
-                            .iter()
-                            .chain(&sold_as)
-                            .chain(&aliases)
-                            .map(|text| significant_words(text))
-                            .collect(),
-                        aliases,
-                        pci_ids: pci_ids
-                            .split_whitespace()
-                            .filter_map(|id| u16::from_str_radix(id, 16).ok())
-                            .collect(),
-                        brand: optional_cell(brand),
-                        host: Some(host).filter(|host| !host.is_empty()),
-                        source,
-                    }
-                },
-            )
-            .collect()
-    });
-    &TABLE
+        let family = match &product.device {
+            Device::Nvidia { capability, .. } => {
+                capability.architecture().map_or("", |row| row.name)
+            }
+            _ => "",
+        };
+        let full_name = format!("{} {}", product.device.vendor(), product.name);
+        let own = product.device.own_target().to_string();
+        let fields = [full_name.as_str(), product.chip, family, own.as_str()];
+        named.iter().any(|named| named.name == product.name)
+            || fields
+                .iter()
+                .chain(&product.aliases)
+                .any(|field| squash(field).contains(&wanted))
+    };
+    all().iter().filter(matches).collect()
 }
 
 /// One GPU for each architecture that has a product, in the table's order.
@@ -138,6 +81,7 @@ pub fn examples(device: &Device) -> Vec<&'static str> {
     names
 }
 
+/// The product that has this PCI device id.
 pub fn by_pci_id(vendor: Vendor, id: u16) -> Option<&'static Product> {
     all()
         .iter()

@@ -27,7 +27,9 @@ impl Role {
 /// The units of one file that the verdict looks at.
 #[derive(Clone, Debug)]
 pub struct CountedFile<'a> {
+    /// The file's path in its package.
     pub path: &'a str,
+    /// In the file's order.
     pub units: Vec<&'a Unit>,
     /// The third-party library that the whole file is.
     pub maker: Option<&'static str>,
@@ -43,7 +45,9 @@ impl<'a> CountedFile<'a> {
 /// A unit's role, and its share in the weight of its batch.
 #[derive(Clone, Copy, Debug)]
 pub struct Standing {
+    /// What it is to its package.
     pub role: Role,
+    /// What it counts for beside the other units of its role.
     pub weight: f64,
     /// Where the general code is built once for each GPU generation, which of those builds it is in.
     pub sibling: Option<usize>,
@@ -152,6 +156,15 @@ fn general_list(parts: &BTreeMap<List, Part>) -> Option<&List> {
     general.map(|(list, _)| list)
 }
 
+/// What the units of one batch have in common.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+struct BatchKey<'a> {
+    path: &'a str,
+    toolkit: Option<Version>,
+    targets: BTreeSet<Target>,
+    is_embedded: bool,
+}
+
 /// The standing of every unit, file by file. The units are all of one vendor.
 pub fn roles<'f, 'a>(files: &[&'f CountedFile<'a>]) -> Vec<Vec<Standing>> {
     /// FlashAttention and Marlin have no more kernel families than this.
@@ -168,19 +181,18 @@ pub fn roles<'f, 'a>(files: &[&'f CountedFile<'a>]) -> Vec<Vec<Standing>> {
         .iter()
         .any(|(file, unit, _)| is_own(file, unit) && unit.variety() > 0);
 
-    type BatchKey<'a> = (&'a str, Option<Version>, BTreeSet<Target>, bool);
     let mut batch_sizes: BTreeMap<BatchKey<'_>, usize> = BTreeMap::new();
     let mut parts: BTreeMap<List, Part> = BTreeMap::new();
     let mut keys = Vec::new();
     for &(file, unit, count) in &runs {
         let targets = batch::built_for(unit);
         let list = list_of(unit, &targets);
-        let key = (
-            file.path,
-            unit.toolkit,
+        let key = BatchKey {
+            path: file.path,
+            toolkit: unit.toolkit,
             targets,
-            unit.placement == Placement::Embedded,
-        );
+            is_embedded: unit.placement == Placement::Embedded,
+        };
         let size = batch_sizes.entry(key.clone()).or_default();
         *size += count;
         let counts = !has_own_code || is_own(file, unit);

@@ -3,19 +3,13 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::{Device, Floor, Image, Kind, Target, Unit, Version, floor::floors, jetson::Releases};
+use crate::{
+    Device, Fit, Floor, Image, Kind, Target, Unit, Version, cuda_fit, floor::floors,
+    jetson::Releases,
+};
 
-/// How one image suits one device, whatever the floors.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Fit {
-    Native,
-    Jit,
-    /// The vendor's rules do not say.
-    Unsure,
-    No,
-}
-
-/// `toolkit` is the CUDA release that made the code, which matters on Jetson.
+/// How code of this kind and target suits `device`. `toolkit` is the CUDA release that made the code,
+/// which matters on Jetson.
 pub fn fit(kind: Kind, target: &Target, device: &Device, toolkit: Option<Version>) -> Fit {
     if kind.is_link_input() || target.vendor() != Some(device.vendor()) {
         return Fit::No;
@@ -26,10 +20,10 @@ pub fn fit(kind: Kind, target: &Target, device: &Device, toolkit: Option<Version
     };
     match (kind, target, device) {
         (Kind::Sass, Target::Sm(arch), Device::Nvidia { capability, .. }) => {
-            arch.machine_code_fit(*capability, releases)
+            cuda_fit::of_machine_code(*arch, *capability, releases)
         }
         (Kind::Ptx, Target::Compute(arch), Device::Nvidia { capability, .. }) => {
-            arch.ptx_fit(*capability, releases)
+            cuda_fit::of_ptx(*arch, *capability, releases)
         }
         // Tile IR and future kinds: nothing says that they serve an older GPU than they name.
         (_, Target::Sm(arch) | Target::Compute(arch), Device::Nvidia { capability, .. })
@@ -44,20 +38,24 @@ pub fn fit(kind: Kind, target: &Target, device: &Device, toolkit: Option<Version
     }
 }
 
-/// Best first.
+/// How a GPU gets code from a unit. The best sorts first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Route {
+    /// It loads machine code.
     Native,
+    /// It compiles PTX or SPIR-V at first use.
     Jit,
     /// There may be a way, but the rules are not established.
     Unknown,
     /// There is code, but the driver or ROCm is too old for it.
     Blocked,
+    /// There is no code for it.
     None,
 }
 
 impl Route {
+    /// Whether the GPU is sure to get code.
     pub fn exists(self) -> bool {
         matches!(self, Self::Native | Self::Jit)
     }
@@ -66,6 +64,7 @@ impl Route {
 /// What the loader would do with a unit.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Choice {
+    /// The best way to get code.
     pub route: Route,
     /// Positions in [`Unit::candidates`] of the images that it would choose from. NVIDIA
     /// documents no order among the plain, `f` and `a` code of one capability, so those are tied.
@@ -109,6 +108,7 @@ fn route_of_image(image: &Image, unit: &Unit, device: &Device) -> (Route, Option
     }
 }
 
+/// What the loader of `device` would take from `unit`.
 pub fn route(unit: &Unit, device: &Device) -> Choice {
     let mut choice = Choice {
         route: Route::None,

@@ -14,16 +14,23 @@ use crate::{
 /// What turns a package's kernels into GPU code while it runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum RunTimeCompiler {
+    /// NVIDIA's library that compiles CUDA sources.
     Nvrtc,
+    /// NVIDIA's assembler of PTX.
     Ptxas,
+    /// NVIDIA's library that links device code.
     NvJitLink,
+    /// NVIDIA's library that compiles LLVM's IR.
     Nvvm,
     /// nvcc, on CUDA sources that the package ships.
     Nvcc,
     /// LLVM's own back end for PTX, which the driver then compiles.
     Llvm,
+    /// AMD's library that compiles HIP sources.
     Hiprtc,
+    /// The OpenCL compiler in any vendor's driver.
     OpenCl,
+    /// The compiler of the Triton language.
     Triton,
 }
 
@@ -74,7 +81,9 @@ stored_as_text!(RunTimeCompiler);
 /// The variable from which a project's build takes its targets.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct TargetsVariable {
+    /// Whose targets it takes.
     pub vendor: Vendor,
+    /// The variable's name.
     pub name: &'static str,
     /// How it spells sm_90. For AMD it is `gfx`, since a target is spelt as it is.
     example: &'static str,
@@ -116,6 +125,7 @@ pub enum Fact {
     FindsLibraries,
     /// Among its alternative files it loads only that of the exact runtime release.
     ExactRuntime,
+    /// Its build takes its targets from this variable.
     TargetsVariable(TargetsVariable),
 }
 
@@ -151,6 +161,7 @@ impl Fact {
 pub struct Statement {
     packages: Vec<WildMatch>,
     versions: VersionSpecifiers,
+    /// What is stated.
     pub fact: Fact,
     /// Where the publisher says so.
     pub source: &'static str,

@@ -10,6 +10,7 @@ use crate::{
     table::stored_as_text,
 };
 
+/// What a piece of GPU code is compiled for.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Target {
     /// `sm_90a`: machine code only.
@@ -50,6 +51,7 @@ impl Target {
         }
     }
 
+    /// Whose GPUs it is for, if its name tells.
     pub fn vendor(&self) -> Option<Vendor> {
         match self {
             Self::Sm(_) | Self::Compute(_) | Self::Lto(_) => Some(Vendor::Nvidia),
@@ -62,6 +64,7 @@ impl Target {
         }
     }
 
+    /// The architecture of a CUDA target, whatever the form of the code.
     pub fn cuda_arch(&self) -> Option<Arch> {
         match self {
             Self::Sm(arch) | Self::Compute(arch) | Self::Lto(arch) => Some(*arch),
@@ -81,7 +84,7 @@ impl Target {
 
     /// The first CUDA release that builds it.
     pub fn first_cuda(&self) -> Option<crate::Version> {
-        crate::toolkits::first_cuda(self.cuda_arch()?)
+        self.cuda_arch()?.first_cuda()
     }
 
     /// Whether this is an `a` or `f` target.

@@ -6,14 +6,16 @@ use regex_lite::Regex;
 
 use crate::{
     Target, Vendor, Version,
-    nvidia::{self, Arch, Suffix, THOR, THOR_BEFORE_13},
+    nvidia::{self, Arch, THOR, THOR_BEFORE_13},
     table::{cell, optional_cell, rows, stored_as_text},
 };
 
-/// An unstated toolkit is taken to build everything.
+/// The toolkits of a build. An unstated toolkit is taken to build everything.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Toolkits {
+    /// The CUDA release.
     pub cuda: Option<Version>,
+    /// The ROCm release.
     pub rocm: Option<Version>,
 }
 
@@ -22,6 +24,7 @@ pub struct Toolkits {
 pub enum Lack {
     /// No release before this one builds it.
     NotYet(Version),
+    /// This release and later ones no longer build it.
     DroppedIn(Version),
     /// This toolkit knows it by another name.
     Renamed(Target),
@@ -29,11 +32,13 @@ pub enum Lack {
     Never,
 }
 
+/// A text that names no toolkit.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("`{0}` is not a toolkit; write it like 12.8, cuda12.8 or rocm6.4")]
 pub struct ToolkitError(String);
 
 impl Toolkits {
+    /// The release that builds for `vendor`, if one is stated.
     pub fn of(self, vendor: Vendor) -> Option<Version> {
         match vendor {
             Vendor::Nvidia => self.cuda,
@@ -51,9 +56,10 @@ impl Toolkits {
         }
     }
 
+    /// Why these toolkits cannot build `target`. `None` if they can.
     pub fn lack(self, target: &Target) -> Option<Lack> {
         let toolkit = self.of(target.vendor()?)?;
-        let (first, dropped) = match target.cuda_arch() {
+        let Lifetime { first, dropped } = match target.cuda_arch() {
             Some(arch) => {
                 if let Some(renamed) = renamed(arch, toolkit) {
                     return Some(Lack::Renamed(target.with_arch(renamed)));
@@ -62,7 +68,10 @@ impl Toolkits {
                     let in_tables = nvidia::toolkits().iter().any(|row| row.version >= toolkit);
                     return in_tables.then_some(Lack::Never);
                 };
-                (first_cuda(arch)?, row.dropped_in)
+                Lifetime {
+                    first: arch.first_cuda()?,
+                    dropped: row.dropped_in,
+                }
             }
             None => rocm_releases(target)?,
         };
@@ -73,16 +82,6 @@ impl Toolkits {
     }
 }
 
-/// The first CUDA release that builds `arch`.
-pub(crate) fn first_cuda(arch: Arch) -> Option<Version> {
-    let suffix = match arch.suffix {
-        Suffix::Plain => Version::default(),
-        Suffix::Exact => Version::new(12, 0),
-        Suffix::Family => Version::new(12, 9),
-    };
-    Some(arch.capability.architecture()?.first_toolkit.max(suffix))
-}
-
 fn renamed(arch: Arch, toolkit: Version) -> Option<Arch> {
     let (wrong, capability) = if toolkit.major >= 13 {
         (THOR_BEFORE_13, THOR)
@@ -90,15 +89,24 @@ fn renamed(arch: Arch, toolkit: Version) -> Option<Arch> {
         (THOR, THOR_BEFORE_13)
     };
     let renamed = Arch { capability, ..arch };
-    (arch.capability == wrong && first_cuda(renamed)? <= toolkit).then_some(renamed)
+    (arch.capability == wrong && renamed.first_cuda()? <= toolkit).then_some(renamed)
 }
 
-fn rocm_releases(target: &Target) -> Option<(Version, Option<Version>)> {
+/// The releases of a toolkit that build a target.
+struct Lifetime {
+    first: Version,
+    dropped: Option<Version>,
+}
+
+fn rocm_releases(target: &Target) -> Option<Lifetime> {
     let name = target.to_string();
     let name = name.split(':').next()?;
     rows::<4>(include_str!("../data/rocm-targets.tsv"))
         .find(|[targets, ..]| targets.split(' ').any(|listed| listed == name))
-        .map(|[_, first, dropped, _source]| (cell(first), optional_cell(dropped)))
+        .map(|[_, first, dropped, _source]| Lifetime {
+            first: cell(first),
+            dropped: optional_cell(dropped),
+        })
 }
 
 /// Reads `12.8`, `cuda 12.8`, `cu128`, `rocm6.4`, or one of each.

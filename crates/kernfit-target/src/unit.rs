@@ -5,7 +5,7 @@ use std::{fmt, sync::Arc};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Target, Vendor, Version, batch::Batch};
+use crate::{Target, Vendor, Version};
 
 /// The form that an image's code takes.
 #[derive(
@@ -13,18 +13,28 @@ use crate::{Target, Vendor, Version, batch::Batch};
 )]
 #[serde(rename_all = "kebab-case")]
 pub enum Kind {
+    /// NVIDIA's machine code.
     Sass,
+    /// NVIDIA's portable code, which the driver compiles.
     Ptx,
+    /// NVIDIA's input for link-time optimisation.
     Lto,
+    /// NVIDIA's portable code for tile kernels.
     TileIr,
+    /// AMD's machine code.
     Hsaco,
+    /// Intel's machine code.
     Zebin,
+    /// Portable code that Intel's driver or ROCm compiles.
     Spirv,
+    /// LLVM bitcode, which only a linker takes.
     Bitcode,
+    /// A form that kernfit does not know.
     Other,
 }
 
 impl Kind {
+    /// Whether a GPU runs it as it is.
     pub fn is_machine_code(self) -> bool {
         matches!(self, Self::Sass | Self::Hsaco | Self::Zebin)
     }
@@ -110,8 +120,10 @@ pub struct Needs {
     pub compressed_bundle: Option<u16>,
 }
 
+/// A function that runs on the GPU.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Kernel {
+    /// Its symbol's name.
     pub mangled: Arc<str>,
     /// The size of its code in one image, unpacked.
     pub bytes: u64,
@@ -120,16 +132,20 @@ pub struct Kernel {
 /// Code for one target.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Image {
+    /// The form of the code.
     pub kind: Kind,
+    /// What it is compiled for.
     pub target: Target,
     /// What it takes in the file. Images that are compressed together share by unpacked size.
     pub bytes: u64,
+    /// What it asks of the driver or runtime.
     pub needs: Needs,
     /// `None` where the image was not unpacked, or cannot be read.
     pub kernels: Option<Vec<Kernel>>,
 }
 
 impl Image {
+    /// An image that needs nothing special, and whose kernels were not read.
     pub fn new(kind: Kind, target: Target, bytes: u64) -> Self {
         Self {
             kind,
@@ -145,6 +161,7 @@ impl Image {
 /// file records this for each, beside its batch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 pub struct Origin {
+    /// Whose GPUs it had code for.
     pub vendor: Vendor,
     /// The number of GPU generations that it had machine code for.
     pub width: usize,
@@ -152,12 +169,29 @@ pub struct Origin {
     pub only_suffixed: bool,
 }
 
+/// What the units of a batch share.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Batch {
+    /// The number of different kernel families in it. General code has many. A back end has a few
+    /// templates, however many units and bytes their instances take.
+    pub variety: u32,
+    /// The third-party library that it is from. `None` for the file's own code.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub maker: Option<String>,
+    /// The targets that it had before it was slimmed. Empty if it was not.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub built_for: Vec<Target>,
+}
+
 /// The images from which a loader picks one.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Unit {
+    /// How it gets to the GPU.
     pub placement: Placement,
     /// Where it starts in its file.
     pub offset: u64,
+    /// One for each target.
     pub images: Vec<Image>,
     /// Images that hold all of this unit's kernels too, but whose bytes are counted elsewhere.
     /// SYCL chooses per kernel, and may split the same kernels differently for each target. A device
@@ -165,6 +199,7 @@ pub struct Unit {
     pub borrowed: Vec<Image>,
     /// A few mangled kernel names, to tell people what the unit is.
     pub samples: Vec<Arc<str>>,
+    /// Whether it is known to hold a kernel.
     pub has_kernels: bool,
     /// The CUDA release that made it, or the major ROCm release that its file is linked to.
     pub toolkit: Option<Version>,

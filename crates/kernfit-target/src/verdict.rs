@@ -14,7 +14,7 @@ use crate::{
 /// Up to this share of the main code's weight, units are strays that decide nothing.
 const STRAY_SHARE: f64 = 0.05;
 
-/// Best first, so that the worst of several is their maximum.
+/// Whether something runs on a GPU. The best sorts first, so that the worst of several is their maximum.
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
 )]
@@ -46,20 +46,26 @@ impl fmt::Display for Verdict {
 /// A unit with its role in its package, and its route to one GPU.
 #[derive(Clone, Debug)]
 pub struct JudgedUnit<'a> {
+    /// The file that it is in.
     pub path: &'a str,
+    /// The unit itself.
     pub unit: &'a Unit,
+    /// What it is to its package.
     pub role: Role,
     /// Whose code it is, if its role is [`Role::ThirdParty`].
     pub maker: Option<&'a str>,
     /// What it counts for beside the other units of its role.
     pub weight: f64,
+    /// What the GPU's loader would do with it.
     pub choice: Choice,
 }
 
 /// Which of several alternative files was judged.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Selection<'a> {
+    /// The file that was judged.
     pub chosen: &'a str,
+    /// The files that it stands for.
     pub others: Vec<&'a str>,
     /// The runtime that selected it; `None` where it is simply the one with the best verdict.
     pub by_runtime: Option<Version>,
@@ -70,13 +76,17 @@ pub struct Selection<'a> {
 /// A package's code on one GPU.
 #[derive(Clone, Debug)]
 pub struct Judgement<'a> {
+    /// The outcome in one word.
     pub verdict: Verdict,
+    /// Every unit that was counted.
     pub units: Vec<JudgedUnit<'a>>,
+    /// The choices that were made among alternative files.
     pub selections: Vec<Selection<'a>>,
     scope: Scope,
 }
 
 impl<'a> Judgement<'a> {
+    /// The units that have this route.
     pub fn with_route(&self, route: Route) -> impl Iterator<Item = &JudgedUnit<'a>> {
         self.units
             .iter()
@@ -290,7 +300,7 @@ pub fn judge<'a>(
         let Some(position) = selected.or_else(|| (0..family.len()).min_by_key(merit)) else {
             continue;
         };
-        let chosen = family[position].1;
+        let (_, chosen) = family[position];
         loaded.push(chosen);
         if family.len() > 1 {
             let others = family

@@ -7,22 +7,29 @@ use crate::table::stored_as_text;
 /// A toolkit, runtime or PTX ISA version. No rule depends on the patch level, so it is dropped.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Version {
+    /// The 12 of 12.8.
     pub major: u32,
+    /// The 8 of 12.8.
     pub minor: u32,
 }
 
+/// Why a text is no version.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum VersionError {
+    /// It does not have the form of a version.
     #[error("`{0}` is not a version; write it like 12.8 or 6.4.1")]
     Version(String),
+    /// It does not have the form of a driver's version.
     #[error(
         "`{0}` is not an NVIDIA driver version; write it as nvidia-smi does, like 570 or 570.133.20"
     )]
     Driver(String),
+    /// It is a CUDA release, where a driver was asked for.
     #[error(
         "`{0}` looks like a CUDA version; give nvidia-smi's \"Driver Version\", like 570.133.20. For the \"CUDA Version\" in its corner, write --driver-cuda {0}, or \"CUDA {0}\" as the driver"
     )]
     CudaAsDriver(String),
+    /// No driver is known to have come with this release.
     #[error(
         "kernfit knows no driver that came with `{0}`; give the driver's version, like 570.133.20"
     )]
@@ -30,6 +37,7 @@ pub enum VersionError {
 }
 
 impl Version {
+    /// The version `major.minor`.
     pub const fn new(major: u32, minor: u32) -> Self {
         Self { major, minor }
     }

@@ -18,15 +18,23 @@ pub(crate) struct Replacement {
     pub gpus: Vec<Target>,
 }
 
-/// A file's own targets, and the PTX that its front ends give for nothing.
-type Offer = [Vec<Target>; 2];
+/// The targets that a file has, or could have at no cost.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Offer {
+    own: Vec<Target>,
+    /// The PTX that its front ends give for nothing.
+    free: Vec<Target>,
+}
 
 fn offer(compile: &Compile) -> Offer {
     let front_ends = compile
         .passes
         .iter()
         .filter_map(|pass| pass.front_end.clone());
-    [compile.own_targets(), front_ends.collect()]
+    Offer {
+        own: compile.own_targets(),
+        free: front_ends.collect(),
+    }
 }
 
 /// A new list, and the replacements for each set of targets that some file has.
@@ -51,7 +59,7 @@ fn loaded<'a>(targets: &'a [Target], gpu: &Gpu) -> Option<(&'a Target, bool)> {
     Some((&targets[*target], choice.route == Route::Native))
 }
 
-fn replacements([own, free]: &Offer, list: &[Target], gpus: &[Gpu]) -> Vec<Replacement> {
+fn replacements(Offer { own, free }: &Offer, list: &[Target], gpus: &[Gpu]) -> Vec<Replacement> {
     let kept: Vec<_> = list
         .iter()
         .filter(|target| own.contains(target) || free.contains(target))

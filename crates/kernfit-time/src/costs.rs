@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use crate::record::{Clock, Compile, Pass, Record, is_gpu_file, is_object};
 
-/// Wall time per CPU second from which the cores count as too few. A quiet build has 1.0 to 1.1.
+/// Wall time per CPU second from which the CPUs count as too few. A quiet build has 1.0 to 1.1.
 const OVERLOADED: f64 = 1.25;
 /// Starting processes is most of a build that is shorter than this, which tells nothing of load.
 const TELLING_SECONDS: f64 = 1.0;
@@ -52,11 +52,15 @@ pub(crate) fn calibrate(record: &mut Record) -> Calibration {
     }
     let whole = whole_build(record);
     let (mut basis, mut wall, mut cpu) = (Basis::Cpu, 0.0, 0.0);
-    for compile in record.compiles.iter_mut().filter(|it| it.finished) {
+    for compile in record
+        .compiles
+        .iter_mut()
+        .filter(|compile| compile.finished)
+    {
         let logged = compile.seconds();
         let measured = compile
             .usage
-            .and_then(|it| Some((it.wall_seconds, it.cpu_seconds?)));
+            .and_then(|usage| Some((usage.wall_seconds, usage.cpu_seconds?)));
         if let Some((own_wall, own_cpu)) = measured {
             // The rows of --threads overlap, and wait for cores as those of other compiles do.
             wall += own_wall.max(logged);
@@ -93,7 +97,9 @@ fn whole_build(record: &Record) -> Option<(f64, f64)> {
     let cpu = record.build.as_ref()?.usage.cpu_seconds?;
     let steps = record.ninja.iter().flat_map(|ninja| &ninja.steps);
     let objects = steps.filter(|step| is_object(&step.output));
-    let by_ninja: f64 = objects.filter_map(|step| Some(step.ran?.1)).sum();
+    let by_ninja: f64 = objects
+        .filter_map(|step| step.ran.map(|(_, seconds)| seconds))
+        .sum();
     let by_compilers: f64 = record.compiles.iter().map(Compile::seconds).sum();
     Some((by_ninja.max(by_compilers) + record.probe_seconds, cpu))
 }
@@ -113,8 +119,8 @@ fn scale(compile: &mut Compile, factor: f64) {
 fn share_idle_links(compiles: &mut [Compile]) {
     let passes = compiles.iter().flat_map(|compile| &compile.passes);
     let compiled: BTreeSet<_> = passes
-        .filter(|it| !it.link)
-        .flat_map(|it| &it.targets)
+        .filter(|pass| !pass.link)
+        .flat_map(|pass| &pass.targets)
         .collect();
     let compiled: BTreeSet<_> = compiled.into_iter().cloned().collect();
     let is_idle = |pass: &mut Pass| pass.link && !compiled.contains(&pass.targets[0]);
@@ -178,7 +184,7 @@ impl Pass {
         let only_ptx = self.targets.iter().all(is_ptx);
         self.targets
             .iter()
-            .filter(move |it| only_ptx || !is_ptx(it))
+            .filter(move |target| only_ptx || !is_ptx(target))
     }
 }
 
@@ -191,10 +197,10 @@ impl Compile {
             parts.extend(pass.payers().map(|target| (target, part)));
             parts.extend(pass.targets.iter().map(|target| (target, 0.0)));
         }
-        parts.sort_by(|a, b| a.0.cmp(b.0));
-        parts.dedup_by(|next, kept| {
-            let is_same = next.0 == kept.0;
-            kept.1 += if is_same { next.1 } else { 0.0 };
+        parts.sort_by_key(|(target, _)| *target);
+        parts.dedup_by(|(next, more), (kept, seconds)| {
+            let is_same = next == kept;
+            *seconds += if is_same { *more } else { 0.0 };
             is_same
         });
         parts
@@ -203,6 +209,6 @@ impl Compile {
     /// What it would take for `list`. Time that no target could be given stays in.
     pub(crate) fn seconds_for(&self, list: &[Target]) -> f64 {
         let kept = self.passes.iter().filter(|pass| pass.is_needed_by(list));
-        self.shared_seconds + self.untargeted_seconds() + kept.map(|it| it.seconds).sum::<f64>()
+        self.shared_seconds + self.untargeted_seconds() + kept.map(|pass| pass.seconds).sum::<f64>()
     }
 }

@@ -69,6 +69,7 @@ fn may_be_a_log(start: &str) -> bool {
     }
 }
 
+/// The logs of one build, before they are joined into a [`Record`].
 #[derive(Debug, Default)]
 pub struct Evidence {
     pub(crate) record: Record,
@@ -79,6 +80,7 @@ pub struct Evidence {
 }
 
 impl Evidence {
+    /// Reads the logs at `paths`. `folder` is the build's, and defaults to that of Ninja's log.
     pub fn of_files(paths: &[PathBuf], folder: Option<PathBuf>) -> Self {
         let mut evidence = Self {
             folder,
@@ -115,9 +117,12 @@ impl Evidence {
             Kind::Nvcc => nvcc::parse(text),
             Kind::Clang => clang::parse(text),
             Kind::Record => {
-                return (Record::parse(text)?.into_iter()).try_for_each(|it| self.merge(it));
+                return (Record::parse(text)?.into_iter())
+                    .try_for_each(|record| self.merge(record));
             }
-            Kind::Commands => return commands::parse(text).map(|it| self.invocations.extend(it)),
+            Kind::Commands => {
+                return commands::parse(text).map(|found| self.invocations.extend(found));
+            }
             Kind::NinjaLog => {
                 self.refuse_a_second_build(false, true)?;
                 let Read { found, damage } = ninja_log::parse(text);
@@ -158,9 +163,12 @@ impl Evidence {
         let mut seen = HashSet::new();
         self.record
             .asked
-            .retain(|it| seen.len() <= MAX_TARGETS && seen.insert(it.clone()));
-        let probes = self.record.compiles.extract_if(.., |it| it.is_probe());
-        self.record.probe_seconds += probes.map(|it| it.seconds()).sum::<f64>();
+            .retain(|target| seen.len() <= MAX_TARGETS && seen.insert(target.clone()));
+        let probes = self
+            .record
+            .compiles
+            .extract_if(.., |compile| compile.is_probe());
+        self.record.probe_seconds += probes.map(|probe| probe.seconds()).sum::<f64>();
         let graph = self.read_folder();
         let mut record = self.record;
         if let Some(log) = &self.log {
@@ -169,8 +177,8 @@ impl Evidence {
         let edges = graph.iter().flat_map(|graph| &graph.edges);
         let invocations = edges.map(|edge| &edge.invocation).chain(&self.invocations);
         let invocations: ByOutput<_> = invocations
-            .filter(|it| !it.targets.is_empty())
-            .map(|it| (&it.output, it))
+            .filter(|invocation| !invocation.targets.is_empty())
+            .map(|invocation| (&invocation.output, invocation))
             .collect();
 
         for compile in &mut record.compiles {
@@ -184,10 +192,14 @@ impl Evidence {
         if let Some(folder) = &self.folder {
             name_from_objects(&mut record.compiles, folder);
         }
-        for compile in record.compiles.iter_mut().filter(|it| is_unnamed(it)) {
+        for compile in record
+            .compiles
+            .iter_mut()
+            .filter(|compile| is_unnamed(compile))
+        {
             compile.name_passes(&record.asked);
         }
-        for step in record.ninja.iter_mut().flat_map(|it| &mut it.steps) {
+        for step in record.ninja.iter_mut().flat_map(|ninja| &mut ninja.steps) {
             if let Some(invocation) = invocations.find(&step.output) {
                 step.targets.clone_from(&invocation.targets);
             }
@@ -229,13 +241,13 @@ fn has_too_many_targets(record: &Record) -> bool {
     let passes = record.compiles.iter().flat_map(|compile| &compile.passes);
     let steps = record.ninja.iter().flat_map(|ninja| &ninja.steps);
     let lists = passes
-        .map(|it| &it.targets)
-        .chain(steps.map(|it| &it.targets));
+        .map(|pass| &pass.targets)
+        .chain(steps.map(|step| &step.targets));
     let mut seen = BTreeSet::new();
     lists
         .chain([&record.asked])
         .flatten()
-        .any(|it| seen.insert(it) && seen.len() > MAX_TARGETS)
+        .any(|target| seen.insert(target) && seen.len() > MAX_TARGETS)
 }
 
 fn is_unnamed(compile: &Compile) -> bool {
@@ -245,7 +257,7 @@ fn is_unnamed(compile: &Compile) -> bool {
 /// Reads the targets from the objects, which a recursive make leaves anywhere below `folder`.
 fn name_from_objects(compiles: &mut [Compile], folder: &Path) {
     let mut wanted: HashMap<_, Vec<_>> = HashMap::new();
-    for compile in compiles.iter_mut().filter(|it| is_unnamed(it)) {
+    for compile in compiles.iter_mut().filter(|compile| is_unnamed(compile)) {
         let name = file_name(&compile.output).to_owned();
         wanted.entry(name).or_default().push(compile);
     }
@@ -254,19 +266,22 @@ fn name_from_objects(compiles: &mut [Compile], folder: &Path) {
     }
     let files = walkdir::WalkDir::new(folder.join(".")).sort_by_file_name();
     for file in files.into_iter().take(MAX_FILES).flatten() {
-        let same_name = file.file_name().to_str().and_then(|it| wanted.get_mut(it));
+        let same_name = file
+            .file_name()
+            .to_str()
+            .and_then(|name| wanted.get_mut(name));
         let Some(compiles) = same_name.filter(|_| file.file_type().is_file()) else {
             continue;
         };
         let path = std::path::absolute(file.path()).unwrap_or_default();
-        let is_its = |it: &&mut &mut Compile| {
-            is_unnamed(it) && path.ends_with(it.output.trim_start_matches("./"))
+        let is_its = |compile: &&mut &mut Compile| {
+            is_unnamed(compile) && path.ends_with(compile.output.trim_start_matches("./"))
         };
         if let Some(compile) = compiles.iter_mut().find(is_its) {
             let inventory = kernfit_scan::scan(&[&path], &Options::new(Depth::Listing));
             let units = inventory.files().flat_map(|file| &file.code.units);
             let images = units.flat_map(|unit| &unit.images);
-            compile.name_passes(&images.map(|it| it.target.clone()).collect::<Vec<_>>());
+            compile.name_passes(&images.map(|image| image.target.clone()).collect::<Vec<_>>());
         }
     }
 }
@@ -277,8 +292,9 @@ fn keep_latest(record: &mut Record) {
     let is_anchored =
         |compile: &Compile| record.ninja.is_some() || Path::new(&compile.output).is_absolute();
     let mut seen = HashSet::new();
-    let is_latest =
-        |it: &Compile| !is_anchored(it) || seen.insert((it.source.clone(), it.output.clone()));
+    let is_latest = |compile: &Compile| {
+        !is_anchored(compile) || seen.insert((compile.source.clone(), compile.output.clone()))
+    };
     let mut keep: Vec<_> = record.compiles.iter().rev().map(is_latest).collect();
     record.compiles.retain(|_| keep.pop().unwrap_or(true));
 }
@@ -300,7 +316,7 @@ fn link_steps(record: &mut Record) {
     if record.build.is_some() || !record.compiles.is_empty() {
         // A cache names the source, and Ninja the object.
         let stem = |path: &str| file_name(path).split('.').next().map(str::to_owned);
-        let known: HashSet<_> = record.cached.iter().map(|it| stem(it)).collect();
+        let known: HashSet<_> = record.cached.iter().map(|source| stem(source)).collect();
         let silent = ninja.steps.iter().filter(|step| {
             (step.ran.is_some() && step.compile.is_none() && is_object(&step.output))
                 && (is_gpu_file(&step.output) || !step.targets.is_empty())

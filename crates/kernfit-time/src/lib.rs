@@ -5,6 +5,8 @@
 //!
 //! Internal to kernfit: this interface may change in any release.
 
+#![warn(missing_docs)]
+
 mod change;
 mod costs;
 mod evidence;

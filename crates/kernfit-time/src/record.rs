@@ -5,6 +5,7 @@
 use kernfit_target::Target;
 use serde::{Deserialize, Serialize};
 
+/// The version of the format that this kernfit writes and reads.
 pub const VERSION: u32 = 1;
 /// The field that holds the version, and by which a record is known.
 pub(crate) const MARK: &str = "kernfit_time_record";
@@ -13,17 +14,21 @@ const LONGEST: f64 = 1e8;
 /// nvcc knows some 50 targets, and makes two passes for each.
 pub(crate) const MAX_PASSES: usize = 1_000;
 
+/// What was measured of one build, or of one compile.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Record {
+    /// The command, if one was wrapped.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub build: Option<Build>,
     /// The targets that the build was given.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub asked: Vec<Target>,
+    /// Every GPU compile that was logged.
     pub compiles: Vec<Compile>,
     /// What the compilers logged for CMake's probes, which only shows how busy the machine was.
     pub probe_seconds: f64,
+    /// The steps of the whole build, if Ninja ran it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ninja: Option<Ninja>,
     /// Files for which no compiler ran.
@@ -39,7 +44,9 @@ pub struct Record {
 pub struct Build {
     /// Without its arguments, which may hold secrets.
     pub program: String,
+    /// Its exit status.
     pub status: u8,
+    /// The time that it took.
     pub usage: Usage,
 }
 
@@ -48,6 +55,7 @@ pub struct Build {
 pub struct Usage {
     /// Seconds since 1970.
     pub started: f64,
+    /// From its start to its end.
     pub wall_seconds: f64,
     /// Windows does not report it.
     pub cpu_seconds: Option<f64>,
@@ -57,8 +65,10 @@ pub struct Usage {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Clock {
+    /// The time that passed, as nvcc logs it.
     #[default]
     Wall,
+    /// The time that a CPU worked, as clang logs it.
     Cpu,
 }
 
@@ -66,12 +76,17 @@ pub enum Clock {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Compile {
+    /// The file that was compiled. Empty if the log does not name it.
     pub source: String,
+    /// The file that was made.
     pub output: String,
+    /// What its seconds count.
     pub clock: Clock,
+    /// Whether it ran to its end.
     pub finished: bool,
     /// What any list of targets would take.
     pub shared_seconds: f64,
+    /// The work that depends on the targets.
     pub passes: Vec<Pass>,
     /// clang's device passes in its order, until their targets are known.
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -81,6 +96,7 @@ pub struct Compile {
     /// From the launcher.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub usage: Option<Usage>,
+    /// The memory that its largest process took.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub peak_bytes: Option<u64>,
 }
@@ -88,6 +104,7 @@ pub struct Compile {
 /// Work that is done for as long as one of its targets is in the list.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Pass {
+    /// The targets that need it.
     pub targets: Vec<Target>,
     /// The virtual architecture, if this is nvcc's front end.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -95,12 +112,15 @@ pub struct Pass {
     /// Whether it links device code that other compiles made.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub link: bool,
+    /// How long it took.
     pub seconds: f64,
 }
 
+/// A build's steps, which can be replayed with other durations.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Ninja {
+    /// Steps refer to each other by their positions here.
     pub steps: Vec<Step>,
     /// How many steps each pool admits.
     pub pools: Vec<usize>,
@@ -110,14 +130,17 @@ pub struct Ninja {
     pub one_run: bool,
 }
 
+/// One step of a Ninja build.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Step {
+    /// The first file that it makes.
     pub output: String,
     /// When it started, and how long it took. A step that did not run only passes on its order.
     pub ran: Option<(f64, f64)>,
     /// Positions of the steps that it waits for.
     pub after: Vec<usize>,
+    /// The position of the pool that limits it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pool: Option<usize>,
     /// The targets on its command line.
@@ -140,6 +163,7 @@ impl Pass {
 }
 
 impl Compile {
+    /// What to call it: its source, or else its output.
     pub fn name(&self) -> &str {
         if self.source.is_empty() {
             &self.output
@@ -152,6 +176,7 @@ impl Compile {
         self.unattributed_seconds + self.unnamed_seconds.iter().sum::<f64>()
     }
 
+    /// How long it took in all.
     pub fn seconds(&self) -> f64 {
         let passes: f64 = self.passes.iter().map(|pass| pass.seconds).sum();
         self.shared_seconds + self.untargeted_seconds() + passes
@@ -271,9 +296,14 @@ impl Record {
             ninja.steps.iter().all(|step| {
                 step.ran
                     .is_none_or(|(start, seconds)| is_duration(start) && is_duration(seconds))
-                    && step.after.iter().all(|it| *it < ninja.steps.len())
-                    && step.pool.is_none_or(|it| it < ninja.pools.len())
-                    && step.compile.is_none_or(|it| it < self.compiles.len())
+                    && step
+                        .after
+                        .iter()
+                        .all(|earlier| *earlier < ninja.steps.len())
+                    && step.pool.is_none_or(|pool| pool < ninja.pools.len())
+                    && step
+                        .compile
+                        .is_none_or(|compile| compile < self.compiles.len())
                     && step.targets.len() <= MAX_PASSES
             })
         };

@@ -15,16 +15,23 @@ fn ticks(seconds: f64) -> u64 {
     (seconds * 1e6).round() as u64
 }
 
-/// When each step would start and end, in seconds. Steps that are ready start in the order in which
+/// When a step would start and end, in seconds.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Slot {
+    pub start: f64,
+    pub end: f64,
+}
+
+/// When each step would run. Steps that are ready start in the order in which
 /// they did. `None` if steps wait for each other.
-pub(crate) fn schedule(ninja: &Ninja, durations: &[f64], jobs: usize) -> Option<Vec<(f64, f64)>> {
+pub(crate) fn schedule(ninja: &Ninja, durations: &[f64], jobs: usize) -> Option<Vec<Slot>> {
     let steps = &ninja.steps;
     let mut waits: Vec<_> = steps.iter().map(|step| step.after.len()).collect();
     let mut followers = vec![Vec::new(); steps.len()];
     for (position, step) in steps.iter().enumerate() {
         step.after
             .iter()
-            .for_each(|it| followers[*it].push(position));
+            .for_each(|earlier| followers[*earlier].push(position));
     }
     let turn = |at: usize| Reverse((steps[at].ran.map(|(start, _)| ticks(start)), at));
     let mut ready: Queue<_> = (0..steps.len())
@@ -56,7 +63,10 @@ pub(crate) fn schedule(ninja: &Ninja, durations: &[f64], jobs: usize) -> Option<
                 free -= 1;
             }
             let end = now.saturating_add(ticks(durations[at]));
-            times[at] = Some((now as f64 / 1e6, end as f64 / 1e6));
+            times[at] = Some(Slot {
+                start: now as f64 / 1e6,
+                end: end as f64 / 1e6,
+            });
             running.push(Reverse((end, at)));
         }
         let Some(Reverse((end, at))) = running.pop() else {
@@ -77,7 +87,7 @@ pub(crate) fn schedule(ninja: &Ninja, durations: &[f64], jobs: usize) -> Option<
     }
     // Old generators write phony steps that wait for themselves, which Ninja lets pass.
     let settled =
-        |(time, step): (Option<_>, &Step)| time.or(step.ran.is_none().then_some((0.0, 0.0)));
+        |(time, step): (Option<_>, &Step)| time.or(step.ran.is_none().then(Slot::default));
     times.into_iter().zip(steps).map(settled).collect()
 }
 
@@ -92,7 +102,7 @@ pub(crate) struct Replay<'a> {
 
 impl Replay<'_> {
     /// With a free core for each job. Without a change, for the targets that were built.
-    pub fn times(self, change: Option<&Change>) -> Option<Vec<(f64, f64)>> {
+    pub fn times(self, change: Option<&Change>) -> Option<Vec<Slot>> {
         let steps = self.ninja.steps.iter();
         let durations: Vec<_> = steps.map(|step| self.duration(step, change)).collect();
         schedule(self.ninja, &durations, self.jobs)
@@ -102,7 +112,7 @@ impl Replay<'_> {
         Some(
             self.times(change)?
                 .iter()
-                .map(|it| it.1)
+                .map(|slot| slot.end)
                 .fold(0.0, f64::max),
         )
     }
@@ -122,7 +132,7 @@ impl Replay<'_> {
         let slowest = change
             .list
             .iter()
-            .map(|it| compile.seconds_for(std::slice::from_ref(it)));
+            .map(|target| compile.seconds_for(std::slice::from_ref(target)));
         in_proportion.max(slowest.fold(0.0, f64::max).min(wall))
     }
 }

@@ -65,7 +65,9 @@ fn ordered_by_graph(log: &Log, graph: &Graph) -> Ninja {
             after: (edge.inputs.iter())
                 .filter_map(|input| makers.exactly(input).copied())
                 .collect(),
-            pool: pools.binary_search_by_key(&&edge.pool, |it| it.0).ok(),
+            pool: pools
+                .binary_search_by_key(&&edge.pool, |(name, _)| *name)
+                .ok(),
             ..Step::default()
         })
         .collect();
@@ -106,7 +108,8 @@ fn ordered_by_log(log: &Log) -> Ninja {
     let positions: Vec<_> = (0..count).collect();
     for (position, entry) in log.entries.iter().enumerate() {
         let earlier = &positions[..position];
-        let ended = earlier.partition_point(|it| !log.one_run || end(*it) <= entry.start + 1e-6);
+        let ended =
+            earlier.partition_point(|step| !log.one_run || end(*step) <= entry.start + 1e-6);
         if ended > 0 && !is_object(&entry.output) {
             steps[position].after.push(count + ended - 1);
         }

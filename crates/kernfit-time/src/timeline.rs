@@ -84,25 +84,31 @@ impl Timeline {
                 .compiles
                 .iter()
                 .enumerate()
-                .filter(|it| it.1.finished)
+                .filter(|(_, compile)| compile.finished)
         };
-        let launches: Option<Vec<_>> = finished().map(|(at, it)| Some((at, it.usage?))).collect();
+        let launches: Option<Vec<_>> = finished()
+            .map(|(at, compile)| Some((at, compile.usage?)))
+            .collect();
         let (mut jobs, is_measured) = match (replay, launches) {
             (Some(replay), _) => {
                 let times = (!replay.ninja.one_run)
                     .then(|| replay.times(None))
                     .flatten();
-                let time = |at: usize| times.as_ref().map(|it| (it[at].0, it[at].1 - it[at].0));
+                let time = |at: usize| {
+                    times
+                        .as_ref()
+                        .map(|slots| (slots[at].start, slots[at].end - slots[at].start))
+                };
                 (steps_at(record, time), replay.ninja.one_run)
             }
             (None, Some(launches)) => {
                 let first = launches
                     .iter()
-                    .map(|it| it.1.started)
+                    .map(|(_, usage)| usage.started)
                     .fold(f64::MAX, f64::min);
                 let launches = launches.into_iter();
-                let jobs =
-                    launches.map(|(at, it)| job(it.started - first, it.wall_seconds, Ok(at)));
+                let jobs = launches
+                    .map(|(at, usage)| job(usage.started - first, usage.wall_seconds, Ok(at)));
                 (jobs.collect(), true)
             }
             (None, None) => {
@@ -184,8 +190,8 @@ impl Timeline {
     pub fn chrome_trace(&self) -> String {
         let event = |span: &Span, name: &str| {
             // Rounding both ends keeps a part within its job.
-            let [start, end] =
-                [span.start, span.start + span.seconds].map(|it| (it * 1e6).round() as u64);
+            let [start, end] = [span.start, span.start + span.seconds]
+                .map(|seconds| (seconds * 1e6).round() as u64);
             json!({
                 "name": name, "cat": span.group, "ph": "X", "pid": 1, "tid": span.lane + 1,
                 "ts": start, "dur": end - start,

@@ -95,7 +95,10 @@ fn clangs_rows_are_grouped_by_the_order_of_its_tools() {
             "unfinished: ",
         ]
     );
-    let has_back_ends_in_one = read.found.iter().map(|it| it.unattributed_seconds > 0.0);
+    let has_back_ends_in_one = read
+        .found
+        .iter()
+        .map(|compile| compile.unattributed_seconds > 0.0);
     assert_eq!(
         has_back_ends_in_one.collect::<Vec<_>>(),
         [false, false, true, false, false, false]
@@ -126,7 +129,7 @@ fn ninjas_log_gives_the_latest_run_of_each_step_once() {
         let entries = log
             .entries
             .iter()
-            .map(|it| format!("{} {:.2}", it.output, it.seconds));
+            .map(|entry| format!("{} {:.2}", entry.output, entry.seconds));
         (entries.collect::<Vec<_>>().join(", "), log.one_run)
     };
     assert_eq!(outline(log), ("a.o 0.90, b.o 0.95, x.so 0.04".into(), true));
@@ -155,7 +158,7 @@ fn ninjas_files_follow_its_manual() {
     assert_eq!(edge.inputs, ["a.cu", "gen.h", "order"]);
     assert_eq!(graph.pools[&edge.pool], 2);
     assert_eq!(
-        [sub, edge].map(|it| it.invocation.targets[0].to_string()),
+        [sub, edge].map(|edge| edge.invocation.targets[0].to_string()),
         ["compute_90", "compute_80"]
     );
 }
@@ -186,7 +189,7 @@ fn a_command_line_gives_its_source_output_and_targets() {
     );
     assert_eq!(
         invocation.targets,
-        ["compute_80", "sm_80"].map(|it| it.parse().unwrap())
+        ["compute_80", "sm_80"].map(|name| name.parse().unwrap())
     );
     assert_eq!(Invocation::of_line("clang -arch arm64 -c a.c").targets, []);
 }
@@ -234,9 +237,9 @@ proptest! {
         kernfit_report::html::render(&kernfit_report::Report::document(&report));
         let json = serde_json::to_value(&report).unwrap();
         let number = |field: &str| json[field].as_f64().unwrap();
-        let targets: f64 = json["targets"].as_array().unwrap().iter().map(|it| it["seconds"].as_f64().unwrap()).sum();
+        let targets: f64 = json["targets"].as_array().unwrap().iter().map(|cost| cost["seconds"].as_f64().unwrap()).sum();
         let parts = targets + number("shared_seconds") + number("unattributed_seconds");
         prop_assert!((parts - number("total_seconds")).abs() < 1e-4);
-        prop_assert!(json["what_if"][0]["seconds"].as_f64().is_none_or(|it| it <= number("total_seconds") + 1e-4));
+        prop_assert!(json["what_if"][0]["seconds"].as_f64().is_none_or(|seconds| seconds <= number("total_seconds") + 1e-4));
     }
 }

@@ -118,7 +118,7 @@ fn the_replay_keeps_to_the_graph_the_jobs_and_the_pools() {
     let mut record = record(vec![compile(&[("sm_80", 3.0), ("sm_90", 6.0)]); 4], steps);
     let walls = |record: &Record, jobs| {
         let report = ask(record, "sm_80", jobs);
-        [&report["replay"], &report["what_if"][0]].map(|it| it["wall_seconds"].as_f64())
+        [&report["replay"], &report["what_if"][0]].map(|outcome| outcome["wall_seconds"].as_f64())
     };
     for (jobs, built, predicted) in [(1, 45.0, 21.0), (3, 25.0, 13.0), (64, 15.0, 9.0)] {
         assert_eq!(walls(&record, jobs), [Some(built), Some(predicted)]);

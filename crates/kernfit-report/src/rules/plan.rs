@@ -21,7 +21,7 @@ rules! {
     TARGET_DROPPED {
         name: "target-dropped",
         level: Error,
-        meaning: "The toolkit has dropped it: sm_70 in CUDA 13.",
+        meaning: "The toolkit no longer builds a target, as CUDA 13 no longer builds sm_70.",
         fix: "Use an earlier toolkit.",
     }
 
@@ -63,7 +63,7 @@ rules! {
     ASSUMED_SPELLING {
         name: "assumed-spelling",
         level: Note,
-        meaning: "The list's meaning depends on who reads it.",
+        meaning: "Build tools read this spelling of a list in different ways, and one of them was assumed.",
         fix: "Add `--dialect`.",
     }
 
@@ -85,13 +85,13 @@ rules! {
         name: "component-off",
         level: Note,
         meaning: "No target is left for a component.",
-        fix: "Leave out its sources and its definitions.",
+        fix: "Do not compile its sources, or the code that calls it.",
     }
 
     COMPONENT_SKIPS_GPU {
         name: "component-skips-gpu",
         level: Note,
         meaning: "A component is not built for a GPU of the fleet.",
-        fix: "See that the program does without it there.",
+        fix: "Make sure that the program does not need it on that GPU.",
     }
 }

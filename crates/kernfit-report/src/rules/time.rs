@@ -14,7 +14,7 @@ rules! {
     TARGET_NOT_BUILT {
         name: "target-not-built",
         level: Undecided,
-        meaning: "A what-if names a target that was not measured.",
+        meaning: "A `--what-if` names a target that was not measured.",
         fix: "Measure one build that has every target in question.",
     }
 
@@ -35,7 +35,7 @@ rules! {
     MACHINE_OVERLOADED {
         name: "machine-overloaded",
         level: Warning,
-        meaning: "Compiles took over 1.25 times their CPU time.",
+        meaning: "Compiles waited for a CPU, and took over 1.25 times as long as they worked.",
         fix: "Use fewer jobs or `--threads`, and a quiet machine.",
     }
 
@@ -56,21 +56,21 @@ rules! {
     ROUGH_GUESS {
         name: "rough-guess",
         level: Warning,
-        meaning: "There is only a Ninja log, so each step is cut into equal parts.",
-        fix: "Wrap a clean build.",
+        meaning: "There is only a Ninja log, so each file's time is divided equally among its targets.",
+        fix: "Run a clean build as `kernfit time -- COMMAND`.",
     }
 
     REPLACEMENT_NEEDED {
         name: "replacement-needed",
         level: Warning,
-        meaning: "A what-if drops the only target that some files have for a GPU that its list still serves. It is charged for compiling them for another.",
+        meaning: "With a `--what-if` list, some files would lose their only code for a GPU that the list is meant to serve. The prediction includes compiling them for another target.",
         fix: "Keep that target for those files, or see that the build compiles them for the other.",
     }
 
     UNEVEN_TARGETS {
         name: "uneven-targets",
         level: Note,
-        meaning: "Some files were compiled for none of a what-if's targets, and count with their shared time only.",
+        meaning: "Some files were compiled for none of the targets of a `--what-if`, so the prediction counts only their host code.",
         fix: "Add their time if the new list would compile them.",
     }
 }

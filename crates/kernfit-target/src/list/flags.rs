@@ -1,6 +1,6 @@
 //! The flags by which nvcc, clang and icpx are given targets.
 
-use super::{ListError, Reader, names, words};
+use super::{ListError, names, reader::Reader, words};
 use crate::{
     Target,
     nvidia::{Arch, Suffix},

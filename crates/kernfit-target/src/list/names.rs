@@ -1,29 +1,37 @@
 //! Words that stand for several NVIDIA targets.
 
-use super::{Dialect, Reader};
+use super::{Dialect, reader::Reader};
 use crate::{
     Target, Toolkits,
     nvidia::{self, Arch, Capability},
 };
 
-/// A name, what `cpp_extension` builds for it, whether it adds the last one's PTX, and what
-/// PyTorch's CMake builds.
-const TORCH_NAMES: [(&str, &[u32], bool, &[u32]); 15] = [
-    ("kepler", &[35], true, &[35]),
-    ("kepler+tesla", &[37], false, &[37]),
-    ("maxwell", &[50, 52], true, &[50, 52]),
-    ("maxwell+tegra", &[53], false, &[53]),
-    ("pascal", &[60, 61], true, &[60, 61]),
-    ("volta", &[70], true, &[70]),
-    ("volta+tegra", &[72], false, &[72]),
-    ("turing", &[75], true, &[75]),
-    ("ampere", &[80, 86], true, &[80, 86]),
-    ("ampere+tegra", &[87], false, &[87]),
-    ("ada", &[89], true, &[89]),
-    ("hopper", &[90], true, &[90]),
-    ("blackwell", &[100, 103, 120, 121], true, &[100, 120]),
-    ("blackwell+tegra", &[110], false, &[101]),
-    ("rubin", &[107], true, &[107]),
+/// What PyTorch builds for the name of a generation.
+struct TorchName {
+    name: &'static str,
+    by_extension_builder: &'static [u32],
+    /// Whether the extension builder adds the PTX of the last one.
+    adds_ptx: bool,
+    by_cmake: &'static [u32],
+}
+
+#[rustfmt::skip]
+const TORCH_NAMES: [TorchName; 15] = [
+    TorchName { name: "kepler", by_extension_builder: &[35], adds_ptx: true, by_cmake: &[35] },
+    TorchName { name: "kepler+tesla", by_extension_builder: &[37], adds_ptx: false, by_cmake: &[37] },
+    TorchName { name: "maxwell", by_extension_builder: &[50, 52], adds_ptx: true, by_cmake: &[50, 52] },
+    TorchName { name: "maxwell+tegra", by_extension_builder: &[53], adds_ptx: false, by_cmake: &[53] },
+    TorchName { name: "pascal", by_extension_builder: &[60, 61], adds_ptx: true, by_cmake: &[60, 61] },
+    TorchName { name: "volta", by_extension_builder: &[70], adds_ptx: true, by_cmake: &[70] },
+    TorchName { name: "volta+tegra", by_extension_builder: &[72], adds_ptx: false, by_cmake: &[72] },
+    TorchName { name: "turing", by_extension_builder: &[75], adds_ptx: true, by_cmake: &[75] },
+    TorchName { name: "ampere", by_extension_builder: &[80, 86], adds_ptx: true, by_cmake: &[80, 86] },
+    TorchName { name: "ampere+tegra", by_extension_builder: &[87], adds_ptx: false, by_cmake: &[87] },
+    TorchName { name: "ada", by_extension_builder: &[89], adds_ptx: true, by_cmake: &[89] },
+    TorchName { name: "hopper", by_extension_builder: &[90], adds_ptx: true, by_cmake: &[90] },
+    TorchName { name: "blackwell", by_extension_builder: &[100, 103, 120, 121], adds_ptx: true, by_cmake: &[100, 120] },
+    TorchName { name: "blackwell+tegra", by_extension_builder: &[110], adds_ptx: false, by_cmake: &[101] },
+    TorchName { name: "rubin", by_extension_builder: &[107], adds_ptx: true, by_cmake: &[107] },
 ];
 
 fn arch(number: &u32) -> Arch {
@@ -36,15 +44,19 @@ fn spelt(targets: &[Target]) -> String {
 }
 
 pub(super) fn torch(name: &str, with_ptx: bool, reader: &mut Reader) -> Option<Vec<Target>> {
-    let (_, python, adds_ptx, cmake) = TORCH_NAMES.iter().find(|row| row.0 == name)?;
+    let row = TORCH_NAMES.iter().find(|row| row.name == name)?;
     let code = |numbers: &[u32]| numbers.iter().map(arch).map(Target::Sm).collect::<Vec<_>>();
-    let ptx = python
+    let ptx = row
+        .by_extension_builder
         .last()
-        .filter(|_| *adds_ptx)
+        .filter(|_| row.adds_ptx)
         .map(arch)
         .map(Target::Compute);
-    let by_python: Vec<_> = code(python).into_iter().chain(ptx).collect();
-    let by_cmake = code(cmake);
+    let by_python: Vec<_> = code(row.by_extension_builder)
+        .into_iter()
+        .chain(ptx)
+        .collect();
+    let by_cmake = code(row.by_cmake);
     // Only PyTorch's CMake takes `+PTX` after a name.
     if with_ptx || matches!(reader.dialect, Some(Dialect::TorchCmake | Dialect::Cmake)) {
         return Some(by_cmake);

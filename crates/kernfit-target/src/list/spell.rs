@@ -4,6 +4,7 @@
 
 use crate::{Target, Vendor, nvidia::Arch};
 
+/// A target that a build system's variable cannot ask for.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{variable} has no way to ask for {target} alone; add {instead}, or use nvcc's flags")]
 pub struct Unspellable {
@@ -22,12 +23,20 @@ fn joined(words: impl Iterator<Item = String>, separator: &str) -> String {
     words.collect::<Vec<_>>().join(separator)
 }
 
-/// Each CUDA architecture once, with whether it has machine code and whether it has PTX.
+/// The forms of code that a list has for one CUDA architecture.
+#[derive(Clone, Copy, PartialEq)]
+struct Forms {
+    arch: Arch,
+    machine_code: bool,
+    ptx: bool,
+}
+
+/// Each CUDA architecture once.
 fn cuda_forms(
     targets: &[Target],
     variable: &'static str,
     takes_ptx_alone: bool,
-) -> Result<Vec<(Arch, bool, bool)>, Unspellable> {
+) -> Result<Vec<Forms>, Unspellable> {
     let mut forms = Vec::new();
     for (target, arch) in targets
         .iter()
@@ -41,7 +50,11 @@ fn cuda_forms(
                 instead: Target::Sm(arch),
             });
         }
-        let form = (arch, code, targets.contains(&Target::Compute(arch)));
+        let form = Forms {
+            arch,
+            machine_code: code,
+            ptx: targets.contains(&Target::Compute(arch)),
+        };
         if !forms.contains(&form) {
             forms.push(form);
         }
@@ -66,7 +79,7 @@ pub fn torch_variable(vendor: Vendor) -> &'static str {
     }
 }
 
-/// CMake has none for SYCL.
+/// The variable from which CMake takes `vendor`'s targets. It has none for SYCL.
 pub fn cmake_variable(vendor: Vendor) -> Option<&'static str> {
     match vendor {
         Vendor::Nvidia => Some("CMAKE_CUDA_ARCHITECTURES"),
@@ -81,16 +94,20 @@ pub fn torch(targets: &[Target], vendor: Vendor) -> Result<String, Unspellable> 
         return cmake(targets, vendor);
     }
     let forms = cuda_forms(targets, torch_variable(vendor), false)?;
-    let word = |(arch, _, ptx): (Arch, bool, bool)| arch.dotted() + if ptx { "+PTX" } else { "" };
+    let word = |Forms { arch, ptx, .. }| arch.dotted() + if ptx { "+PTX" } else { "" };
     Ok(joined(forms.into_iter().map(word), ";"))
 }
 
 /// `80-real;90`, `gfx90a;gfx942` or `pvc,bmg-g21`.
 pub fn cmake(targets: &[Target], vendor: Vendor) -> Result<String, Unspellable> {
-    let word = |form: (Arch, bool, bool)| match form {
-        (arch, true, true) => arch.to_string(),
-        (arch, true, false) => format!("{arch}-real"),
-        (arch, ..) => format!("{arch}-virtual"),
+    let word = |Forms {
+                    arch,
+                    machine_code,
+                    ptx,
+                }| match (machine_code, ptx) {
+        (true, true) => arch.to_string(),
+        (true, false) => format!("{arch}-real"),
+        _ => format!("{arch}-virtual"),
     };
     Ok(match vendor {
         Vendor::Nvidia => {

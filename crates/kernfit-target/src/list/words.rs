@@ -1,6 +1,6 @@
 //! One word of a list.
 
-use super::{Dialect, ListError, Reader, names};
+use super::{Dialect, ListError, names, reader::Reader};
 use crate::{Gpu, Target, amd::TargetId, intel, nvidia::Arch};
 
 /// The targets that a word names whoever reads it: `sm_80`, `gfx942:xnack+`, `pvc`, `xe-lpg`.

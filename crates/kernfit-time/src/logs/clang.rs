@@ -13,7 +13,7 @@ use std::collections::HashMap;
 
 use kernfit_target::Target;
 
-use super::{Read, each_line, seconds, unquoted};
+use super::lines::{Read, each_line, seconds, unquoted};
 use crate::record::{Clock, Compile, MAX_PASSES, file_name};
 
 struct Row<'a> {
@@ -48,7 +48,7 @@ pub(super) fn is_line(line: &str) -> bool {
 fn temporary(path: &str) -> Option<(&str, Option<Target>)> {
     fn untagged(name: &str) -> Option<&str> {
         let (rest, tag) = name.rsplit_once('-')?;
-        (tag.len() == 6 && tag.bytes().all(|it| it.is_ascii_hexdigit())).then_some(rest)
+        (tag.len() == 6 && tag.bytes().all(|digit| digit.is_ascii_hexdigit())).then_some(rest)
     }
     let name = file_name(path);
     let folder = file_name(path[..path.len() - name.len()].trim_end_matches(['/', '\\']));
@@ -168,8 +168,11 @@ pub fn parse(text: &str) -> Read<Vec<Compile>> {
         Ok(())
     });
     let mut rest: Vec<_> = open.into_iter().collect();
-    rest.sort_by(|a, b| a.0.cmp(&b.0));
-    compiles.extend(rest.into_iter().filter_map(|(output, it)| it.close(output)));
+    rest.sort_by(|(first, _), (second, _)| first.cmp(second));
+    compiles.extend(
+        rest.into_iter()
+            .filter_map(|(output, open)| open.close(output)),
+    );
     Read {
         found: compiles,
         damage,

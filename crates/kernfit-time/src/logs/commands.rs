@@ -8,9 +8,11 @@ use crate::record::{MAX_PASSES, is_gpu_file};
 /// What a command line says of a GPU compile.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Invocation {
+    /// The file that is compiled.
     pub source: String,
     /// As the compiler was given it, which is how its log spells it.
     pub output: String,
+    /// The targets that its flags name.
     pub targets: Vec<Target>,
 }
 
@@ -27,6 +29,7 @@ const TARGET_FLAGS: [&str; 9] = [
 ];
 
 impl Invocation {
+    /// Reads a command line that is already split into words.
     pub fn of_words<S: AsRef<str>>(words: &[S]) -> Self {
         let (mut invocation, mut flags) = (Self::default(), Vec::new());
         let mut words = words.iter().map(S::as_ref);
@@ -53,6 +56,7 @@ impl Invocation {
         invocation
     }
 
+    /// Reads a command line as a shell would split it.
     pub fn of_line(line: &str) -> Self {
         // A Windows path's backslashes are no escapes.
         let line = line.replace("\\\"", "").replace('\\', "/");
@@ -85,5 +89,7 @@ pub fn parse(text: &str) -> Result<Vec<Invocation>, String> {
             None => Invocation::of_words(&entry.arguments),
         }
     });
-    Ok(invocations.filter(|it| !it.targets.is_empty()).collect())
+    Ok(invocations
+        .filter(|invocation| !invocation.targets.is_empty())
+        .collect())
 }

@@ -11,18 +11,25 @@ const MAX_GROWTH: usize = 1_000;
 /// Text that stays in memory counts this many times over.
 const WEIGHT_OF_KEPT: usize = 50;
 
+/// One `build` statement.
 #[derive(Clone, Debug, Default)]
 pub struct Edge {
+    /// The files that it makes.
     pub outputs: Vec<String>,
     /// Explicit, implicit and order-only alike.
     pub inputs: Vec<String>,
+    /// The name of the pool that limits it. Empty for none.
     pub pool: String,
+    /// What its command says of a GPU compile.
     pub invocation: Invocation,
 }
 
+/// The steps of a build, and what limits how many run at once.
 #[derive(Clone, Debug, Default)]
 pub struct Graph {
+    /// In the file's order.
     pub edges: Vec<Edge>,
+    /// How many steps each pool admits, by its name.
     pub pools: HashMap<String, usize>,
 }
 
@@ -119,14 +126,15 @@ impl<'a> Scope<'a> {
         spend(room, text.len())?;
         while let Some((before, rest)) = text.split_once('$') {
             out.push_str(before);
-            let is_name = |it: char| it.is_ascii_alphanumeric() || it == '_' || it == '-';
+            let is_name =
+                |letter: char| letter.is_ascii_alphanumeric() || letter == '_' || letter == '-';
             let name;
             (name, text) = match rest.strip_prefix('{') {
                 Some(rest) => rest.split_once('}').ok_or("a `${` is never closed")?,
-                None => rest.split_at(rest.find(|it| !is_name(it)).unwrap_or(rest.len())),
+                None => rest.split_at(rest.find(|letter| !is_name(letter)).unwrap_or(rest.len())),
             };
             let in_file = || self.files.iter().rev().find_map(|file| file.get(name));
-            let [in_edge, in_rule] = [self.edge, self.rule].map(|it| it?.get(name));
+            let [in_edge, in_rule] = [self.edge, self.rule].map(|bindings| bindings?.get(name));
             if name.is_empty() {
                 let mut characters = text.chars();
                 out.extend(characters.next());
@@ -216,7 +224,9 @@ impl Reader<'_> {
             // What follows `|@` validates the step, which does not wait for it.
             let paths = words.iter().take_while(|word| **word != "|@");
             let paths = paths.filter(|word| !word.starts_with('|'));
-            paths.map(|it| scope.expand(it, &mut self.room)).collect()
+            paths
+                .map(|path| scope.expand(path, &mut self.room))
+                .collect()
         };
         let (outputs, inputs) = (paths(outputs)?, paths(inputs)?);
         let scope = Scope {
@@ -241,6 +251,7 @@ impl Reader<'_> {
     }
 }
 
+/// Reads `build.ninja` and the files that it includes.
 pub fn parse(text: &str, include: Include<'_>) -> Result<Graph, String> {
     let mut reader = Reader {
         include,

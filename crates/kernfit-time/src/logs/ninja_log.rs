@@ -2,18 +2,22 @@
 
 use std::collections::HashMap;
 
-use super::{Read, each_line, seconds};
+use super::lines::{Read, each_line, seconds};
 
 pub(super) const HEADER: &str = "# ninja log v";
 
+/// One run of a step.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Entry {
     /// The first of the step's outputs.
     pub output: String,
+    /// Seconds since Ninja started.
     pub start: f64,
+    /// How long it ran.
     pub seconds: f64,
 }
 
+/// What Ninja's log says of a build.
 #[derive(Clone, Debug, Default)]
 pub struct Log {
     /// The latest run of each step, in the order in which they ended.
@@ -22,6 +26,14 @@ pub struct Log {
     pub one_run: bool,
 }
 
+struct Row<'a> {
+    start: f64,
+    end: f64,
+    hash: &'a str,
+    output: &'a str,
+}
+
+/// Reads the text of `.ninja_log`.
 pub fn parse(text: &str) -> Read<Log> {
     let mut rows = Vec::new();
     let damage = each_line(text, |line| {
@@ -39,23 +51,28 @@ pub fn parse(text: &str) -> Read<Log> {
         if end < start {
             return Err("ends before it starts");
         }
-        rows.push((start, end, hash, output));
+        rows.push(Row {
+            start,
+            end,
+            hash,
+            output,
+        });
         Ok(())
     });
     let latest: HashMap<_, _> = (rows.iter().enumerate())
-        .map(|(position, row)| (row.3, position))
+        .map(|(position, row)| (row.output, position))
         .collect();
     let mut kept: Vec<_> = (rows.iter().enumerate())
-        .filter_map(|(position, row)| (latest[row.3] == position).then_some(row))
+        .filter_map(|(position, row)| (latest[row.output] == position).then_some(row))
         .collect();
-    let one_run = kept.is_sorted_by(|a, b| a.1 <= b.1);
+    let one_run = kept.is_sorted_by(|first, second| first.end <= second.end);
     // A step has a row for each of its outputs.
     let mut seen = std::collections::HashSet::new();
-    kept.retain(|(start, end, hash, _)| seen.insert((start.to_bits(), end.to_bits(), *hash)));
-    let entry = |(start, end, _, output): &(f64, f64, &str, &str)| Entry {
-        output: (*output).to_owned(),
-        start: *start,
-        seconds: end - start,
+    kept.retain(|row| seen.insert((row.start.to_bits(), row.end.to_bits(), row.hash)));
+    let entry = |row: &Row<'_>| Entry {
+        output: row.output.to_owned(),
+        start: row.start,
+        seconds: row.end - row.start,
     };
     Read {
         found: Log {

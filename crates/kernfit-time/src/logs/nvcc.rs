@@ -7,7 +7,7 @@ use std::collections::HashMap;
 
 use kernfit_target::Target;
 
-use super::{Read, each_line, seconds, split, unquoted};
+use super::lines::{Read, each_line, seconds, split, unquoted};
 use crate::record::{Compile, MAX_PASSES, Pass};
 
 const HEADER: &str = "source file name";
@@ -42,7 +42,7 @@ fn row(line: &str) -> Result<Option<Row<'_>>, &'static str> {
         return Ok(None);
     }
     if !unit.eq_ignore_ascii_case("ms") {
-        return Err("has a unit other than ms");
+        return Err("does not give its time in ms");
     }
     Ok(Some(Row {
         source,
@@ -109,7 +109,10 @@ impl<'a> Open<'a> {
         let is_front_end = step == "cicc" || step.starts_with("preprocessing");
         match (row.phase, row.target()) {
             (_, Some(arch)) if is_front_end => {
-                let known = self.front_ends.iter().position(|it| it.arch == arch);
+                let known = self
+                    .front_ends
+                    .iter()
+                    .position(|front_end| front_end.arch == arch);
                 let position = known.unwrap_or_else(|| {
                     self.front_ends.push(FrontEnd {
                         arch,
@@ -154,7 +157,7 @@ impl<'a> Open<'a> {
             ends.any(|end| inputs[..end].ends_with(output))
         };
         let front_ends = self.front_ends.iter_mut();
-        front_ends.filter(move |it| it.output.is_some_and(is_input))
+        front_ends.filter(move |front_end| front_end.output.is_some_and(is_input))
     }
 
     fn close(self) -> Compile {
@@ -220,12 +223,12 @@ impl<'a> Reader<'a> {
         let open = self.open.entry(row.source).or_default();
         let recent = || open.iter().enumerate().rev().take(MAX_CONCURRENT);
         let latest_that = |suits: &dyn Fn(&Open<'a>) -> bool| {
-            recent().find_map(|(slot, it)| suits(&self.compiles[*it]).then_some(slot))
+            recent().find_map(|(slot, position)| suits(&self.compiles[*position]).then_some(slot))
         };
         let slot = match process {
-            Some(_) => latest_that(&|it| it.process == process),
-            None => latest_that(&|it| is_last && it.packed && !it.compile.finished)
-                .or_else(|| latest_that(&|it| !it.compile.finished)),
+            Some(_) => latest_that(&|open| open.process == process),
+            None => latest_that(&|open| is_last && open.packed && !open.compile.finished)
+                .or_else(|| latest_that(&|open| !open.compile.finished)),
         };
         let slot = slot.unwrap_or_else(|| {
             open.push(self.compiles.len());
@@ -248,6 +251,7 @@ impl<'a> Reader<'a> {
     }
 }
 
+/// Reads nvcc's table as one compile for each run of nvcc.
 pub fn parse(text: &str) -> Read<Vec<Compile>> {
     let mut reader = Reader::default();
     let damage = each_line(text, |line| {

@@ -3,7 +3,10 @@
 use kernfit_report::{Block, Cell, Document, Table, Tone, words};
 use kernfit_target::Target;
 
-use super::{TimeReport, WhatIf, reach};
+use super::{
+    figures::{TimeReport, WhatIf},
+    reach,
+};
 use crate::{
     costs::{Basis, ratio},
     record::file_name,
@@ -30,21 +33,18 @@ fn spaced(targets: &[Target]) -> String {
 pub(super) fn document(report: &TimeReport) -> Document {
     let mut document = Document::new("kernfit time");
     if report.files.is_empty() {
-        document.headline(
-            Tone::Bad,
-            "nothing measured",
-            "There is no GPU compile to report on.",
-        );
+        document.headline(Tone::Bad, "nothing measured", "No GPU file was compiled.");
         document.findings(&report.findings);
         return document;
     }
     headline(report, &mut document);
     document.table(targets(report));
+    document.paragraph("The shared time is needed whatever the targets are: it is mostly the compiling of host code.");
     for front_end in &report.shared_front_ends {
         let is_machine_code = |target: &&Target| matches!(target, Target::Sm(_));
         if front_end.targets.iter().filter(is_machine_code).count() > 1 {
             document.paragraph(format!(
-                "{} share the front end for {}, which takes {}. That is saved only if all of them go.",
+                "{} are made from the same PTX ({}), which takes {} to compile. That time is saved only if all of them are left out.",
                 words::list(&front_end.targets),
                 front_end.architecture,
                 duration(front_end.seconds)
@@ -52,14 +52,14 @@ pub(super) fn document(report: &TimeReport) -> Document {
         }
     }
     if !report.what_if.is_empty() {
-        document.heading("What if");
+        document.heading("What if the list of targets were another");
         what_ifs(report, &mut document);
     }
     document.findings(&report.findings);
     slowest(report, &mut document);
     let caption = match report.timeline.is_measured {
         true => "Timeline",
-        false => "Timeline, without measured start times",
+        false => "Timeline (the start times are estimated)",
     };
     document.push(Block::Timeline(caption.to_owned(), report.timeline.bars()));
     document
@@ -68,17 +68,12 @@ pub(super) fn document(report: &TimeReport) -> Document {
 fn headline(report: &TimeReport, document: &mut Document) {
     let (tone, label, clock) = match report.basis {
         Basis::Cpu => (Tone::Good, "measured", "of CPU time"),
-        Basis::ScaledWall => (
-            Tone::Good,
-            "measured",
-            "by nvcc's wall clock, cut to the build's CPU time if that was less",
-        ),
-        Basis::Wall => (Tone::Good, "measured", "by nvcc's wall clock"),
-        Basis::RoughGuess => (Tone::Caution, "rough guess", "by Ninja's wall clock"),
+        Basis::ScaledWall | Basis::Wall => (Tone::Good, "measured", "in all, as nvcc timed it"),
+        Basis::RoughGuess => (Tone::Caution, "rough guess", "in all, as Ninja timed it"),
     };
     let mut text = format!(
-        "{} took {} {clock}.",
-        words::count(report.files.len(), "GPU compile"),
+        "Compiling {} took {} {clock}.",
+        words::count(report.files.len(), "GPU file"),
         duration(report.total_seconds)
     );
     let dearest = report
@@ -87,7 +82,10 @@ fn headline(report: &TimeReport, document: &mut Document) {
         .max_by(|a, b| a.seconds.total_cmp(&b.seconds));
     if let Some(dearest) = dearest.filter(|_| report.basis != Basis::RoughGuess) {
         let percent = 100.0 * ratio(dearest.seconds, report.total_seconds);
-        text += &format!(" {} costs most: {percent:.0}%.", dearest.target);
+        text += &format!(
+            " The slowest target is {}, with {percent:.0}% of that.",
+            dearest.target
+        );
     }
     document.headline(tone, label, text);
     if let Some(build) = &report.build {
@@ -101,7 +99,8 @@ fn headline(report: &TimeReport, document: &mut Document) {
 
 /// Leaves out the columns in which no row has anything.
 fn table(headings: &[&str], rows: Vec<Vec<Cell>>) -> Table {
-    let has_text = |row: &Vec<Cell>, at: usize| row.get(at).is_some_and(|it| !it.text.is_empty());
+    let has_text =
+        |row: &Vec<Cell>, at: usize| row.get(at).is_some_and(|cell| !cell.text.is_empty());
     let used: Vec<_> = (0..headings.len())
         .filter(|at| rows.iter().any(|row| has_text(row, *at)))
         .collect();
@@ -144,18 +143,17 @@ fn targets(report: &TimeReport) -> Table {
         ));
     }
     table(
-        &["target", ">time", "share", ">bytes", ">files", "GPUs"],
+        &["target", ">time", "share", ">bytes", ">files", "runs on"],
         rows,
     )
 }
 
-/// NVIDIA's by their compute capability, which also tells them from targets.
+/// A product for each architecture, since few people know those by number.
 fn gpus(architectures: &[Target]) -> String {
-    let name = |it: &Target| {
-        it.cuda_arch()
-            .map_or_else(|| it.to_string(), |arch| arch.dotted())
+    let name = |architecture: &Target| {
+        reach::product(architecture).map_or_else(|| architecture.to_string(), str::to_owned)
     };
-    architectures.iter().map(name).collect::<Vec<_>>().join(" ")
+    words::some_of(architectures.iter().map(name), 3)
 }
 
 /// What each list gives up, in lines that may wrap.
@@ -167,7 +165,7 @@ fn given_up(what_if: &WhatIf) -> (String, String) {
     };
     if !what_if.jit_gpus.is_empty() {
         text += &format!(
-            "; leaves only code that is compiled at first use for {}",
+            "; on {}, the driver would have to compile the kernels at first use",
             named(&what_if.jit_gpus)
         );
     }
@@ -178,7 +176,7 @@ fn given_up(what_if: &WhatIf) -> (String, String) {
             .flat_map(|replaced| replaced.gpus.clone())
             .collect();
         text = format!(
-            "keeps {} only if some files get another target; apart from that, it {text}",
+            "keeps {} only if some files are compiled for another target; apart from that, it {text}",
             named(&gpus)
         );
     }
@@ -217,8 +215,8 @@ fn what_ifs(report: &TimeReport, document: &mut Document) {
         ]);
     }
     let wall = format!(
-        ">wall at -j {}",
-        report.replay.as_ref().map_or(1, |it| it.jobs)
+        ">whole build at -j {}",
+        report.replay.as_ref().map_or(1, |replay| replay.jobs)
     );
     document.table(table(
         &["targets", ">time", ">saves", &wall, ">bytes"],
@@ -226,7 +224,9 @@ fn what_ifs(report: &TimeReport, document: &mut Document) {
     ));
     document.push(Block::Facts(report.what_if.iter().map(given_up).collect()));
     match &report.replay {
-        None => document.paragraph("Wall time needs the build's .ninja_log."),
+        None => document.paragraph(
+            "To predict how long the whole build would take, add its .ninja_log to --log.",
+        ),
         Some(replay) if replay.from_graph => {}
         Some(_) => document
             .paragraph("Without build.ninja, the order of the steps is inferred from Ninja's log."),
@@ -242,7 +242,12 @@ fn slowest(report: &TimeReport, document: &mut Document) {
     let folders = first
         .rmatch_indices(['/', '\\'])
         .map(|(at, _)| &first[..=at]);
-    let is_common = |folder: &&str| report.files.iter().all(|it| it.file.starts_with(folder));
+    let is_common = |folder: &&str| {
+        report
+            .files
+            .iter()
+            .all(|cost| cost.file.starts_with(folder))
+    };
     let common = folders
         .take(LONGEST_PATH)
         .find(is_common)
@@ -262,7 +267,8 @@ fn slowest(report: &TimeReport, document: &mut Document) {
         .filter(|cost| !cost.slowest_files.is_empty());
     let by_target = costs.map(|cost| {
         let files = cost.slowest_files.iter().take(3);
-        let files = files.map(|it| format!("{} {}", file_name(&it.file), duration(it.seconds)));
+        let files =
+            files.map(|slow| format!("{} {}", file_name(&slow.file), duration(slow.seconds)));
         (
             cost.target.to_string(),
             files.collect::<Vec<_>>().join(", "),

@@ -5,7 +5,11 @@ use std::collections::BTreeSet;
 use kernfit_report::{Finding, rules, words};
 use kernfit_target::Target;
 
-use super::{Replaced, TargetCost, TimeReport, WhatIf, document::duration, reach};
+use super::{
+    document::duration,
+    figures::{Replaced, TargetCost, TimeReport, WhatIf},
+    reach,
+};
 use crate::{
     change::Change,
     costs::{Basis, as_timed, ratio},
@@ -91,7 +95,7 @@ fn rough_guess(report: &TimeReport) -> Option<Finding> {
     (report.basis == Basis::RoughGuess).then(|| {
         Finding::new(
             rules::ROUGH_GUESS,
-            "This is a rough guess. Ninja's log has no time per target, so each step is cut into equal parts: one for each target, and one shared.",
+            "This is a rough guess. Ninja's log has no time per target, so each file's time is divided equally among its targets and its host code.",
             "Measure it: run a clean build as `kernfit time -- COMMAND`.",
         )
     })
@@ -99,20 +103,20 @@ fn rough_guess(report: &TimeReport) -> Option<Finding> {
 
 fn overloaded(report: &TimeReport, slowdown: f64) -> Finding {
     let effect = match report.basis {
-        Basis::Cpu => "The seconds are CPU time, which a busy machine raises less",
-        _ => "nvcc's wall times are scaled down to the build's CPU time",
+        Basis::Cpu => "The figures are CPU time, which a busy machine changes little",
+        _ => "The figures were scaled down to correct for that",
     };
     Finding::new(
         rules::MACHINE_OVERLOADED,
         format!(
-            "The machine was overloaded: compiles took {slowdown:.1} times their CPU time. {effect}, but the shares are less certain."
+            "The machine was overloaded: compiles waited for a CPU, and so took {slowdown:.1} times as long as they worked. {effect}, but each target's share is less certain."
         ),
-        "Measure on a quiet machine, with a core for each job and for each of nvcc's --threads.",
+        "Measure on a quiet machine, with a free CPU for each job and for each of nvcc's --threads.",
     )
 }
 
 fn unattributed(report: &TimeReport, record: &Record) -> Option<Finding> {
-    let is_unnamed = |it: &Compile| it.finished && !it.unnamed_seconds.is_empty();
+    let is_unnamed = |compile: &Compile| compile.finished && !compile.unnamed_seconds.is_empty();
     let (cause, fix) = if report.basis == Basis::RoughGuess
         || record.compiles.iter().any(is_unnamed)
     {
@@ -122,12 +126,12 @@ fn unattributed(report: &TimeReport, record: &Record) -> Option<Finding> {
         )
     } else {
         (
-            "clang's new offload driver runs all back ends in one process",
+            "clang's new offload driver compiles for all targets in one process",
             "Measure with --no-offload-new-driver.",
         )
     };
     let message = format!(
-        "{} cannot be given to a target, since {cause}. Every what-if keeps that time.",
+        "It is not known which target {} went to, since {cause}. No --what-if counts any of that time as saved.",
         portion(report, report.unattributed_seconds)
     );
     (report.unattributed_seconds > 0.0)
@@ -165,7 +169,7 @@ fn redundant(report: &TimeReport, record: &Record) -> Vec<Finding> {
         let findings = holders.map(|own| kernfit_plan::redundant(&cost.target, own));
         let mut finding = findings.collect::<Option<Vec<_>>>()?.pop()?;
         finding.message += &format!(
-            " Every file that has {} has both, so it can go at no loss of GPUs, which saves {}.",
+            " Every file that is compiled for {} is compiled for both, so no GPU is lost without it. That saves {}.",
             cost.target,
             saving(report, cost)
         );
@@ -206,7 +210,7 @@ fn not_asked_for(report: &TimeReport, record: &Record) -> Vec<Finding> {
             |compile: &&Compile| !compile.own_targets().iter().any(|own| asked.contains(own));
         let effect = match (needing.len(), spare.iter().any(is_bare)) {
             (0, false) => format!("Leaving it out saves {}.", saving(report, cost)),
-            _ => "Some have no other code for a GPU of the list, and need the list's targets in its place.".to_owned(),
+            _ => "Do not just remove it: some of those files have no other code for a GPU of the list, and must be compiled for the list's targets in its place.".to_owned(),
         };
         let message = format!(
             "{} is not in the build's list ({}), yet the build compiled {} for it. {effect}",
@@ -229,7 +233,7 @@ fn needs_replacement(what_if: &WhatIf, replaced: &Replaced) -> Finding {
         ..
     } = replaced;
     let message = format!(
-        "With {}, {} would be left without its code in {} ({}), which the build compiled for {instead_of} and not for {target}. The what-if counts {} to compile for {target} instead.",
+        "With {}, {} would be left without its code in {} ({}), which the build compiled for {instead_of} and not for {target}. The prediction includes {} to compile them for {target} instead.",
         words::list(&what_if.targets),
         words::list(replaced.gpus.iter().map(reach::with_product)),
         words::count(files.len(), "file"),
@@ -260,11 +264,11 @@ fn uneven(what_if: &WhatIf, record: &Record) -> Option<Finding> {
         .map(String::as_str)
         .collect();
     let has_none = |compile: &&Compile| {
-        let mut passes = compile.passes.iter().filter(|it| !it.link).peekable();
+        let mut passes = compile.passes.iter().filter(|pass| !pass.link).peekable();
         compile.finished
             && !replaced.contains(compile.name())
             && passes.peek().is_some()
-            && !passes.any(|it| it.is_needed_by(&what_if.targets))
+            && !passes.any(|pass| pass.is_needed_by(&what_if.targets))
     };
     let files: Vec<_> = record
         .compiles
@@ -273,7 +277,7 @@ fn uneven(what_if: &WhatIf, record: &Record) -> Option<Finding> {
         .map(Compile::name)
         .collect();
     let message = format!(
-        "The what-if for {} counts only the shared time of {}, which the build compiled for other targets only: {}.",
+        "The prediction for {} assumes that {} would get no GPU code, because the build compiled for none of these targets there: {}.",
         words::list(&what_if.targets),
         words::count(files.len(), "file"),
         some_files(files.iter().copied())

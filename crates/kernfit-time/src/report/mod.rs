@@ -1,20 +1,23 @@
 //! The result of `time`.
 
 mod document;
+mod figures;
 mod findings;
 mod reach;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+pub use figures::TimeReport;
+use figures::{
+    FileCost, FileSeconds, FrontEnd, Replaced, Replayed, TargetCost, WhatIf, WholeBuild,
+};
 use kernfit_report::{Document, Finding, Report, SCHEMA};
 use kernfit_scan::Inventory;
 use kernfit_target::Target;
-use schemars::JsonSchema;
-use serde::Serialize;
 
 use crate::{
     change::Change,
-    costs::{Basis, as_timed, calibrate},
+    costs::{as_timed, calibrate},
     record::{Compile, Record},
     replay::Replay,
     timeline::{Timeline, most_jobs},
@@ -22,125 +25,15 @@ use crate::{
 
 const SLOWEST_PER_TARGET: usize = 5;
 
+/// What is asked beyond the cost of each target.
 #[derive(Clone, Debug, Default)]
 pub struct Question {
+    /// Other lists, whose times are to be predicted.
     pub what_if: Vec<Vec<Target>>,
     /// Left out, as many as Ninja ran at once.
     pub jobs: Option<usize>,
     /// What the build made.
     pub artifact: Option<Inventory>,
-}
-
-/// What each target costs in build time.
-#[derive(Debug, Serialize, JsonSchema)]
-pub struct TimeReport {
-    schema: u32,
-    findings: Vec<Finding>,
-    basis: Basis,
-    /// Of all GPU compiles: the targets', the shared and the unattributed seconds.
-    total_seconds: f64,
-    /// What any list of targets would take: the host's part of the GPU sources, and packing.
-    shared_seconds: f64,
-    /// Device work that could not be given to a target.
-    unattributed_seconds: f64,
-    /// The command, if one was wrapped.
-    build: Option<WholeBuild>,
-    /// The replay of Ninja's steps, if there is a Ninja log.
-    replay: Option<Replayed>,
-    targets: Vec<TargetCost>,
-    /// Passes of nvcc's front end that serve several targets.
-    shared_front_ends: Vec<FrontEnd>,
-    what_if: Vec<WhatIf>,
-    /// Every GPU compile, the slowest first.
-    files: Vec<FileCost>,
-    #[serde(skip)]
-    timeline: Timeline,
-}
-
-#[derive(Debug, Serialize, JsonSchema)]
-struct WholeBuild {
-    status: u8,
-    wall_seconds: f64,
-    /// Of everything that it ran.
-    cpu_seconds: Option<f64>,
-}
-
-#[derive(Debug, Serialize, JsonSchema)]
-struct Replayed {
-    jobs: usize,
-    /// For the targets that were built, with a free core for each job.
-    wall_seconds: f64,
-    /// Whether the order of the steps is `build.ninja`'s, and not inferred from the log.
-    from_graph: bool,
-}
-
-#[derive(Debug, Serialize, JsonSchema)]
-struct TargetCost {
-    target: Target,
-    /// A front end is divided equally among the machine-code targets that share it.
-    seconds: f64,
-    /// What leaving out this target alone would save.
-    saves_seconds: f64,
-    /// How many files were compiled for it.
-    files: usize,
-    /// Of its images in the artifact, as they are stored.
-    bytes: Option<u64>,
-    /// The architectures that would load its code.
-    gpus: Vec<Target>,
-    slowest_files: Vec<FileSeconds>,
-}
-
-#[derive(Debug, Serialize, JsonSchema)]
-struct FileSeconds {
-    file: String,
-    seconds: f64,
-}
-
-#[derive(Debug, Serialize, JsonSchema)]
-struct FrontEnd {
-    architecture: Target,
-    targets: Vec<Target>,
-    seconds: f64,
-}
-
-#[derive(Debug, Serialize, JsonSchema)]
-struct WhatIf {
-    targets: Vec<Target>,
-    /// To compare with `total_seconds`. Null if a target was not built.
-    seconds: Option<f64>,
-    /// To compare with `replay.wall_seconds`.
-    wall_seconds: Option<f64>,
-    /// Of the artifact's images for these targets. Null unless the build had all of them, in every file that needs them.
-    bytes: Option<u64>,
-    not_built: Vec<Target>,
-    /// Architectures that had code and would have none.
-    lost_gpus: Vec<Target>,
-    /// Architectures that had machine code and would compile their own.
-    jit_gpus: Vec<Target>,
-    /// Files that lose their only target for a GPU of the list. The times count compiling them for another.
-    replacements: Vec<Replaced>,
-}
-
-#[derive(Debug, Serialize, JsonSchema)]
-struct Replaced {
-    /// The target of the list that the files have to gain.
-    target: Target,
-    instead_of: Target,
-    /// The architectures that are lost if they do not.
-    gpus: Vec<Target>,
-    files: Vec<String>,
-    /// What `instead_of` took in these files.
-    seconds: f64,
-}
-
-#[derive(Debug, Serialize, JsonSchema)]
-struct FileCost {
-    file: String,
-    output: String,
-    seconds: f64,
-    shared_seconds: f64,
-    /// Of its largest process.
-    peak_bytes: Option<u64>,
 }
 
 /// To the microsecond, so that the order of a sum does not show.
@@ -163,41 +56,41 @@ fn bytes_by_target(artifact: &Inventory) -> BTreeMap<Target, u64> {
 }
 
 fn target_costs(compiles: &[&Compile], artifact: Option<&Inventory>) -> Vec<TargetCost> {
-    let mut by_target: BTreeMap<_, (Vec<_>, f64)> = BTreeMap::new();
+    let mut by_target: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    let mut savings: BTreeMap<_, f64> = BTreeMap::new();
     for compile in compiles {
         for (target, seconds) in compile.by_target() {
             by_target
                 .entry(target)
                 .or_default()
-                .0
                 .push((compile.name(), seconds));
         }
         for pass in &compile.passes {
             if let [target] = &pass.targets[..] {
-                by_target.entry(target).or_default().1 += pass.seconds;
+                *savings.entry(target).or_default() += pass.seconds;
             }
         }
     }
     let bytes = artifact.map(bytes_by_target);
     let mut costs = Vec::new();
-    for (target, (mut files, saves)) in by_target {
-        files.sort_by(|a, b| b.1.total_cmp(&a.1));
+    for (target, mut files) in by_target {
+        files.sort_by(|(_, first), (_, second)| second.total_cmp(first));
         let slowest = files
             .iter()
             .take(SLOWEST_PER_TARGET)
-            .filter(|it| it.1 > 0.0);
+            .filter(|(_, seconds)| *seconds > 0.0);
         let slowest = slowest.map(|(file, seconds)| FileSeconds {
             file: (*file).to_owned(),
             seconds: rounded(*seconds),
         });
         costs.push(TargetCost {
             target: target.clone(),
-            seconds: rounded(files.iter().map(|it| it.1).sum()),
-            saves_seconds: rounded(saves),
+            seconds: rounded(files.iter().map(|(_, seconds)| seconds).sum()),
+            saves_seconds: rounded(savings.get(target).copied().unwrap_or(0.0)),
             files: files.len(),
             bytes: bytes
                 .as_ref()
-                .map(|it| it.get(target).copied().unwrap_or(0)),
+                .map(|sizes| sizes.get(target).copied().unwrap_or(0)),
             gpus: Vec::new(),
             slowest_files: slowest.collect(),
         });
@@ -261,7 +154,7 @@ fn what_if(
     let is_new = |target: &&Target| !built.contains(target) && !front_ends.contains(target);
     let not_built: Vec<_> = targets.iter().filter(is_new).cloned().collect();
     let is_known = not_built.is_empty();
-    let bytes = |target: &Target| costs.iter().find(|it| it.target == *target)?.bytes;
+    let bytes = |target: &Target| costs.iter().find(|cost| cost.target == *target)?.bytes;
     let (lost_gpus, jit_gpus) = reach::given_up(&built, &targets);
     let change = Change::new(targets.clone(), compiles.iter().copied());
     let replacements = replaced(&change, compiles);
@@ -292,9 +185,14 @@ fn file_costs(compiles: &[&Compile]) -> Vec<FileCost> {
     files
 }
 
+/// Prices the targets of `record`, and answers `question`.
 pub fn report(mut record: Record, question: &Question) -> TimeReport {
     let calibration = calibrate(&mut record);
-    let compiles: Vec<_> = record.compiles.iter().filter(|it| it.finished).collect();
+    let compiles: Vec<_> = record
+        .compiles
+        .iter()
+        .filter(|compile| compile.finished)
+        .collect();
     let replay = record.ninja.as_ref().map(|ninja| Replay {
         ninja,
         compiles: &record.compiles,

@@ -11,7 +11,7 @@ fn gpus(targets: &[Target]) -> Vec<Gpu> {
             && !id.is_generic()
             && !gpus
                 .iter()
-                .any(|it| route(&alone, &it.device).route.exists())
+                .any(|gpu| route(&alone, &gpu.device).route.exists())
         {
             gpus.push(Gpu::new(target.to_string(), Device::amd(id.clone())));
         }
@@ -26,10 +26,11 @@ pub(super) fn served(targets: &[Target]) -> Vec<Vec<Target>> {
     let mut gpus = gpus(targets);
     gpus.retain(|gpu| route(&unit, &gpu.device).route.exists());
     let purposes = kernfit_plan::purposes(targets, &gpus, Toolkits::default());
-    let architectures = |names: Vec<String>| names.iter().map(|it| Target::from_name(it)).collect();
+    let architectures =
+        |names: Vec<String>| names.iter().map(|name| Target::from_name(name)).collect();
     purposes
         .into_iter()
-        .map(|it| architectures(it.gpus))
+        .map(|purpose| architectures(purpose.gpus))
         .collect()
 }
 
@@ -48,11 +49,16 @@ pub(super) fn given_up(before: &[Target], after: &[Target]) -> (Vec<Target>, Vec
     (lost, jit)
 }
 
+/// The best-known product of an architecture.
+pub(super) fn product(architecture: &Target) -> Option<&'static str> {
+    let mut gpus = products::one_per_architecture().into_iter();
+    let gpu = gpus.find(|gpu| gpu.device.own_target() == *architecture)?;
+    products::examples(&gpu.device).first().copied()
+}
+
 /// `sm_75 (T4)`.
 pub(super) fn with_product(architecture: &Target) -> String {
-    let is_it = |gpu: &Gpu| gpu.device.own_target() == *architecture;
-    let gpu = products::one_per_architecture().into_iter().find(is_it);
-    match gpu.and_then(|gpu| products::examples(&gpu.device).first().copied()) {
+    match product(architecture) {
         Some(product) => format!("{architecture} ({product})"),
         None => architecture.to_string(),
     }

@@ -41,7 +41,8 @@ pub fn launch(words: &[OsString], file: Option<PathBuf>) -> Result<u8, Error> {
 fn measured(mut record: Record, invocation: &Invocation, ended: &Ended) -> Record {
     let compiles = &mut record.compiles;
     let is_for_gpus = !invocation.targets.is_empty() || is_gpu_file(&invocation.source);
-    let has_device_work = |it: &Compile| !it.passes.is_empty() || !it.unnamed_seconds.is_empty();
+    let has_device_work =
+        |compile: &Compile| !compile.passes.is_empty() || !compile.unnamed_seconds.is_empty();
     if is_for_gpus && !compiles.iter().any(has_device_work) {
         let compile = Compile {
             source: invocation.source.clone(),

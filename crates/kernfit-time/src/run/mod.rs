@@ -25,14 +25,19 @@ const NVCC_LOG: &str = "nvcc.csv";
 const CLANG_LOG: &str = "clang.csv";
 const LAUNCHES: &str = "launches.json";
 
+/// Why a command could not be measured.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
+    /// No command was given.
     #[error("there is no command to run after `--`")]
     NoCommand,
+    /// This program could not be started.
     #[error("cannot run {0}")]
     Run(String, #[source] io::Error),
+    /// This file or folder could not be written.
     #[error("cannot write {0}")]
     Write(PathBuf, #[source] io::Error),
+    /// The folder for temporary files has a space in its path.
     #[error(
         "nvcc cannot log to {0}, which has a space; set TMPDIR (TMP on Windows) to a folder without one"
     )]
@@ -52,7 +57,10 @@ fn run(command: &mut Command) -> Result<process::Ended, Error> {
 }
 
 fn texts(words: &[OsString]) -> Vec<String> {
-    words.iter().map(|it| it.display().to_string()).collect()
+    words
+        .iter()
+        .map(|word| word.display().to_string())
+        .collect()
 }
 
 fn time_flag(folder: &Path) -> String {

@@ -56,7 +56,7 @@ mod system {
         let mut signals = SignalsInfo::<WithOrigin>::new(watched)?;
         loop {
             if let Some(status) = child.try_wait()? {
-                let code = status.code().or(status.signal().map(|it| 128 + it));
+                let code = status.code().or(status.signal().map(|signal| 128 + signal));
                 return Ok(code.map_or(u8::MAX, |code| code as u8));
             }
             for origin in signals.wait() {
@@ -86,7 +86,9 @@ mod system {
 
     pub fn wait(mut child: Child) -> io::Result<u8> {
         let code = child.wait()?.code();
-        Ok(code.and_then(|it| it.try_into().ok()).unwrap_or(u8::MAX))
+        Ok(code
+            .and_then(|code| code.try_into().ok())
+            .unwrap_or(u8::MAX))
     }
 
     pub fn children() -> io::Result<Option<(f64, u64)>> {

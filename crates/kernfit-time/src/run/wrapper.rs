@@ -38,7 +38,7 @@ pub fn wrap(words: &[OsString], folder: Option<PathBuf>) -> Result<(u8, Evidence
     let ninja_log = |folder: &Path| read_text(&folder.join(NINJA_LOG)).unwrap_or_default();
     let before: HashMap<_, _> = folders()
         .into_iter()
-        .map(|it| (it.clone(), ninja_log(&it)))
+        .map(|folder| (folder.clone(), ninja_log(&folder)))
         .collect();
 
     let ended = run(&mut command)?;
@@ -88,7 +88,10 @@ fn likely_folders(words: &[String]) -> Vec<PathBuf> {
     });
     // setuptools and CMake's presets build one level further down.
     let below = fs::read_dir("build").into_iter().flatten().flatten();
-    let mut below: Vec<_> = below.map(|it| it.path()).filter(|it| it.is_dir()).collect();
+    let mut below: Vec<_> = below
+        .map(|entry| entry.path())
+        .filter(|path| path.is_dir())
+        .collect();
     below.sort();
     named
         .chain([".", "build"])
