@@ -71,6 +71,10 @@ pub struct Manifest {
     pub unpacked_digests: Vec<String>,
     /// What `ENV` has set, each as `NAME=value`.
     pub variables: Vec<String>,
+    /// The JSON of its configuration, as it is stored.
+    pub configuration: String,
+    /// The JSON of its manifest, as it is stored. Docker's older archives have none.
+    pub text: Option<String>,
 }
 
 impl Manifest {
@@ -87,6 +91,8 @@ impl Manifest {
             layers,
             unpacked_digests: rootfs.map(|root| root.diff_ids).unwrap_or_default(),
             variables: config.map(|run| run.variables).unwrap_or_default(),
+            configuration: configuration.to_owned(),
+            text: None,
         })
     }
 
@@ -163,6 +169,9 @@ pub struct Document {
     /// A manifest's layers, lowest first.
     #[serde(default, deserialize_with = "or_empty")]
     pub layers: Vec<Descriptor>,
+    /// Its JSON, as it is stored.
+    #[serde(skip)]
+    pub text: String,
 }
 
 /// Finds the small JSON files of a layout by their paths.
@@ -236,6 +245,7 @@ fn descend(
         if image.platform.is_real() && !found.iter().any(is_repeated) {
             found.push(Manifest {
                 name: name.cloned(),
+                text: Some(document.text.clone()),
                 ..image
             });
         }
@@ -254,7 +264,10 @@ fn descend(
         .find_map(|key| child.annotations.get(*key));
         descend(
             lookup,
-            parse(lookup, &child.path())?,
+            Document {
+                text: text_of(lookup, &child.path())?.to_owned(),
+                ..parse(lookup, &child.path())?
+            },
             own_name.or(name),
             depth + 1,
             budget,

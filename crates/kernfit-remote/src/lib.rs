@@ -19,4 +19,5 @@ pub use http::without_secrets;
 pub use kernfit_scan::as_environment;
 pub use options::{KnownWheels, Options};
 pub use python::{Locked, RemoteWheel, ResolveError, Resolver, Target};
+pub use registry::{full_image_name, pull_image};
 pub use sets::read_wheels;

@@ -4,10 +4,16 @@ mod login;
 mod reference;
 mod session;
 
-use std::io::{self, Read};
+use std::{
+    collections::BTreeMap,
+    fs,
+    io::{self, Read},
+    path::Path,
+};
 
 use kernfit_archive::image::{self, Descriptor, Document, Manifest};
 use kernfit_scan::{Inventory, Key};
+use rayon::prelude::*;
 use reference::Reference;
 use session::Session;
 use ureq::http::StatusCode;
@@ -51,53 +57,101 @@ fn fetch(name: &str, reference: &Reference, options: &Options) -> io::Result<Inv
     if let Some(inventory) = options.scan.recall(&key) {
         return Ok(inventory);
     }
-    let (document, mut offered) = for_platform(&session, top, wanted)?;
-    let blob = |part: &Descriptor| {
-        let (path, session) = (format!("blobs/{}", part.digest), &session);
-        let fetch = move |range| session.get(&path, ("range", range));
-        let download = Download::new(
-            fetch,
-            Default::default(),
-            0,
-            Some(part.size),
-            &options.scan.progress,
-        );
-        (
-            Verified::new(
-                download,
-                Some(part.size),
-                part.digest.strip_prefix("sha256:"),
-            ),
-            part.size,
-        )
-    };
-    let settings = document
-        .config
-        .as_ref()
-        .filter(|settings| settings.size <= MOST_MANIFEST_BYTES);
-    let settings = settings.ok_or_else(|| {
-        io::Error::other(
-            "it is not a container image in the format of OCI or of Docker 1.10 and later",
-        )
-    })?;
-    let mut json = String::new();
-    let (mut configuration, _) = blob(settings);
-    configuration.read_to_string(&mut json)?;
-    let layers = document.layers.iter().map(|layer| layer.digest.clone());
-    let chosen = Manifest::new(&json, layers.collect())
-        .map_err(|error| io::Error::other(format!("its configuration is damaged: {error}")))?;
-    if offered.is_empty() {
-        offered.push(image::choose(std::slice::from_ref(&chosen), wanted)?.clone());
-    }
-    // An index may state a variant that the image itself leaves out.
-    let platform = image::choose(&offered, wanted)?.platform.clone();
-    let chosen = Manifest { platform, ..chosen };
-    let open = |index: usize| blob(&document.layers[index]);
+    let image = Found::below(&session, top, options)?;
+    let open = |index: usize| blob(&session, &image.layers[index], options);
     let inventory = with_waiting_threads(|| {
-        kernfit_scan::scan_image(name, &chosen, &offered, open, &options.scan)
+        kernfit_scan::scan_image(name, &image.chosen, &image.offered, open, &options.scan)
     });
     options.scan.remember(&key, &inventory);
     Ok(inventory)
+}
+
+/// Downloads the layers of the image `name`, which begins with `docker://`, into `folder`. Gives
+/// that image, whose `layers` are the names of those files, and every platform that is offered.
+pub fn pull_image(
+    name: &str,
+    folder: &Path,
+    options: &Options,
+) -> io::Result<(Manifest, Vec<Manifest>)> {
+    let reference = Reference::parse(name.get(SCHEME.len()..).unwrap_or_default())?;
+    let session = Session::new(options.client()?, &reference)?;
+    let top = manifest(&session, &reference.version)?.1;
+    let mut image = Found::below(&session, top, options)?;
+    let file_name = |layer: &Descriptor| layer.digest.replace(':', "-");
+    let distinct: BTreeMap<_, _> = (image.layers.iter())
+        .map(|layer| (file_name(layer), layer))
+        .collect();
+    with_waiting_threads(|| {
+        distinct.par_iter().try_for_each(|(file_name, layer)| {
+            let mut file = fs::File::create(folder.join(file_name))?;
+            io::copy(&mut blob(&session, layer, options).0, &mut file).map(drop)
+        })
+    })?;
+    image.chosen.layers = image.layers.iter().map(file_name).collect();
+    image.chosen.name = Some(name[SCHEME.len()..].to_owned());
+    Ok((image.chosen, image.offered))
+}
+
+/// An image's name in full, as its repository with the registry, and its tag or digest.
+pub fn full_image_name(name: &str) -> Option<(String, String)> {
+    let found = Reference::parse(name).ok()?;
+    let repository = format!("{}/{}", found.registry, found.repository);
+    Some((repository, found.version))
+}
+
+/// The image for the wanted platform, before any layer is fetched.
+struct Found {
+    chosen: Manifest,
+    offered: Vec<Manifest>,
+    layers: Vec<Descriptor>,
+}
+
+impl Found {
+    fn below(session: &Session<'_>, top: Document, options: &Options) -> io::Result<Self> {
+        let wanted = options.scan.platform.as_deref();
+        let (document, mut offered) = for_platform(session, top, wanted)?;
+        let settings = document
+            .config
+            .as_ref()
+            .filter(|settings| settings.size <= MOST_MANIFEST_BYTES);
+        let settings = settings.ok_or_else(|| {
+            io::Error::other(
+                "it is not a container image in the format of OCI or of Docker 1.10 and later",
+            )
+        })?;
+        let mut json = String::new();
+        blob(session, settings, options)
+            .0
+            .read_to_string(&mut json)?;
+        let layers = document.layers.iter().map(|layer| layer.digest.clone());
+        let mut chosen = Manifest::new(&json, layers.collect())
+            .map_err(|error| io::Error::other(format!("its configuration is damaged: {error}")))?;
+        if offered.is_empty() {
+            offered.push(image::choose(std::slice::from_ref(&chosen), wanted)?.clone());
+        }
+        // An index may state a variant that the image itself leaves out.
+        chosen.platform = image::choose(&offered, wanted)?.platform.clone();
+        chosen.text = Some(document.text);
+        Ok(Self {
+            chosen,
+            offered,
+            layers: document.layers,
+        })
+    }
+}
+
+/// The bytes of `part`, which fail at their end unless they have its digest; and their number.
+fn blob<'a>(
+    session: &'a Session<'_>,
+    part: &Descriptor,
+    options: &Options,
+) -> (Box<dyn Read + 'a>, u64) {
+    let path = format!("blobs/{}", part.digest);
+    let fetch = move |range| session.get(&path, ("range", range));
+    let (size, progress) = (Some(part.size), &options.scan.progress);
+    let download = Download::new(fetch, Default::default(), 0, size, progress);
+    let digest = part.digest.strip_prefix("sha256:");
+    (Box::new(Verified::new(download, size, digest)), part.size)
 }
 
 /// Follows indexes down to the manifest of one platform, and gives the platforms that they offer.
@@ -160,8 +214,9 @@ fn manifest(session: &Session<'_>, version: &str) -> io::Result<(String, Documen
             "its manifest does not have the digest {stated} that is stated for it"
         )));
     }
-    let document: Document = serde_json::from_slice(&bytes)
+    let mut document: Document = serde_json::from_slice(&bytes)
         .map_err(|error| io::Error::other(format!("its manifest is damaged: {error}")))?;
+    document.text = String::from_utf8_lossy(&bytes).into_owned();
     let is_sha256 = |part: &Descriptor| {
         let digits = part.digest.strip_prefix("sha256:");
         digits.is_some_and(|digits| {
