@@ -208,6 +208,8 @@ def slim(
     compress: bool = False,
     empty_containers: bool = False,
     include_proprietary: bool = False,
+    platform: str | None = None,
+    offline: bool = False,
     gpus: Names | None = None,
     gpus_from: Paths | None = None,
     local: bool = False,

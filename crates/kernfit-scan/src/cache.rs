@@ -138,7 +138,11 @@ impl Cache {
             ))
         };
         let files = fs::read_dir(&self.folder)?.flatten().filter_map(described);
-        let is_ours = |name: &str| [FINISHED, UNFINISHED, START_UP_ANSWER].iter().any(|end| name.ends_with(end));
+        let is_ours = |name: &str| {
+            [FINISHED, UNFINISHED, START_UP_ANSWER]
+                .iter()
+                .any(|end| name.ends_with(end))
+        };
         Ok(files.filter(|(name, _)| is_ours(name)).collect())
     }
 

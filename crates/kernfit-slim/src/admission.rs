@@ -3,32 +3,75 @@
 
 use kernfit_judge::{Cause, Extent, Problem, judge};
 use kernfit_report::{Finding, Severity, rules, words};
-use kernfit_scan::Inventory;
-use kernfit_target::{Gpu, Route, Target, Unit, Vendor, Verdict, route};
+use kernfit_scan::{File, Inventory, Package};
+use kernfit_target::{Gpu, Placement, Route, Target, Unit, Vendor, Verdict, route};
 
-use crate::Policy;
+use crate::{licence, options::Options};
+
+/// Images are often built with some installed libraries deleted. `check` cannot vouch for such an
+/// install, but slimming makes it no worse.
+pub(crate) fn excuse_missing_libraries(
+    input: &mut Inventory,
+    is_missing: impl Fn(&kernfit_scan::Problem) -> bool,
+) {
+    input.problems.retain(|problem| {
+        let name = problem.member.as_ref().unwrap_or(&problem.path);
+        let is_library = [".so", ".dll", ".pyd"].iter().any(|end| name.contains(end));
+        !(is_library && is_missing(problem))
+    });
+}
 
 /// The causes that `check` would fail the input's code for, or leave it undecided for.
-pub(crate) fn findings(input: &Inventory, policy: &Policy) -> Vec<Finding> {
+pub(crate) fn findings(input: &Inventory, options: &Options) -> Vec<Finding> {
     if !input.problems.is_empty() {
         return input.problem_findings();
     }
     let mut findings = Vec::new();
-    for gpu in &policy.fleet {
+    for gpu in &options.policy.fleet {
         let answer = judge(input, gpu, Extent::Code);
-        let matters = |cause: &&Cause<'_>| {
-            cause.severity == Severity::Error || cause.verdict == Verdict::Unknown
-        };
-        let causes = answer
-            .causes
-            .iter()
-            .filter(matters)
-            .filter(|cause| cause.follows.is_none());
-        findings.extend(
-            causes.filter_map(|cause| Some(finding(cause, input, gpu)?.for_gpu(&gpu.name))),
-        );
+        let something_runs = answer.packages.iter().any(|package| {
+            !package.is_dependency
+                && matches!(
+                    package.code.verdict,
+                    Verdict::Native | Verdict::Jit | Verdict::Partial
+                )
+        });
+        for cause in &answer.causes {
+            let matters = cause.severity == Severity::Error || cause.verdict == Verdict::Unknown;
+            let Some(mut found) =
+                finding(cause, input, gpu).filter(|_| matters && cause.follows.is_none())
+            else {
+                continue;
+            };
+            if something_runs
+                && cause
+                    .package
+                    .is_some_and(|package| stays_whole(package, options))
+            {
+                let message = format!("{} It is copied as it is.", found.message);
+                let fix = "If your program uses that package, run `kernfit check` for a build that works.";
+                let package = found.package;
+                found = Finding::new(rules::FAILING_PACKAGE_KEPT, message, fix);
+                found.package = package;
+            }
+            findings.push(found.for_gpu(&gpu.name));
+        }
     }
     findings
+}
+
+/// Whether slimming certainly changes no file of `package`.
+fn stays_whole(package: &Package, options: &Options) -> bool {
+    let may_change = |unit: &Unit| {
+        matches!(
+            unit.placement,
+            Placement::Registered | Placement::Relocatable
+        ) && !unit.is_for(Vendor::Intel)
+            && (options.policy.compress || options.policy.select(unit).contains(&false))
+    };
+    let is_skipped =
+        |file: &File| !options.include_proprietary && licence::is_nvidias(package, file.name());
+    (package.files.iter()).all(|file| is_skipped(file) || !file.code.units.iter().any(may_change))
 }
 
 /// What a floor's number is the version of.
@@ -42,7 +85,7 @@ pub(crate) fn loader_name(vendor: Vendor) -> &'static str {
 
 fn fix(gpu: &Gpu) -> String {
     format!(
-        "Slim a build that runs on the {}, or keep to the other GPUs with --gpu or --vendor. `kernfit check` gives the details.",
+        "Slim a build that runs on the {}, or name only the other GPUs with --gpu or --vendor. `kernfit check` gives the details.",
         gpu.name
     )
 }
@@ -74,7 +117,7 @@ fn finding(cause: &Cause<'_>, input: &Inventory, gpu: &Gpu) -> Option<Finding> {
     let fails = |why: String| {
         Finding::new(
             rules::INPUT_FAILS,
-            format!("{label} already fails on the {name}: {why}"),
+            format!("{label} already fails on the {name}: {why}."),
             fix(gpu),
         )
     };
@@ -84,14 +127,16 @@ fn finding(cause: &Cause<'_>, input: &Inventory, gpu: &Gpu) -> Option<Finding> {
         Problem::NoArchive(_) => return None,
         Problem::NothingToJudge | Problem::NoGpuCode(_) | Problem::WrongVendor(_) => {
             let message = match targets(input.files().flat_map(|file| &file.code.units)) {
-                targets if targets.is_empty() => format!("{label} holds no GPU code"),
-                targets => format!("{label} has no code for the {name}, only {targets}"),
+                targets if targets.is_empty() => format!("{label} holds no GPU code."),
+                targets => {
+                    format!("{label} has no code for the {name}. It has code only for {targets}.")
+                }
             };
             Finding::new(rules::INPUT_FAILS, message, fix(gpu))
         }
         _ if cause.verdict == Verdict::Unknown => Finding::new(
             rules::UNKNOWN_COMPATIBILITY,
-            format!("it is not established which of {label}'s code the {name} loads"),
+            format!("It is not known which of {label}'s code the {name} loads."),
             "`kernfit check` says what is unknown. Use the input as it is.",
         ),
         Problem::Blocked { floor, .. } => {
@@ -102,15 +147,15 @@ fn finding(cause: &Cause<'_>, input: &Inventory, gpu: &Gpu) -> Option<Finding> {
                 floor.number()
             ));
             finding.fix =
-                "Upgrade that, or slim an older build. `kernfit check` gives the details."
+                "Install that version, or slim an older build. `kernfit check` gives the details."
                     .to_owned();
             finding
         }
         Problem::NoCode(units) => fails(format!(
-            "it has {}",
+            "its kernels are compiled only for {}",
             targets(units.iter().map(|judged| judged.unit))
         )),
-        other => fails(format!("`kernfit check` finds {}", other.rule())),
+        other => fails(format!("`kernfit check` reports {}", other.rule())),
     };
     finding.package = cause.package.map(|package| package.name.clone());
     Some(finding)

@@ -2,10 +2,13 @@
 
 use std::io;
 
+/// What slimming gives, or why it could not.
 pub type Result<T> = std::result::Result<T, Error>;
 
+/// Why nothing was written.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
+    /// The input is missing or damaged.
     #[error("{0}")]
     Unreadable(String),
     /// `--compress` would put the code beyond the fleet's driver or ROCm.
@@ -14,10 +17,15 @@ pub enum Error {
     /// The output, read again, is not what was planned.
     #[error("{0}")]
     Mismatch(String),
+    /// The input or the output is of a kind that slim does not take.
     #[error("{0}")]
     Usage(String),
+    /// The output or a temporary file could not be written.
     #[error(transparent)]
     Write(#[from] io::Error),
+    /// Another thread has stopped the run through its progress.
+    #[error("slimming was cancelled, and nothing was written")]
+    Cancelled,
 }
 
 impl Error {
@@ -29,7 +37,7 @@ impl Error {
             Self::Compression(cause) => Self::Compression(format!("{name}: {cause}")),
             Self::Mismatch(cause) => Self::Mismatch(format!("{name}: {cause}")),
             Self::Usage(cause) => Self::Usage(format!("{name}: {cause}")),
-            Self::Write(_) => self,
+            Self::Write(_) | Self::Cancelled => self,
         }
     }
 }
@@ -47,6 +55,12 @@ pub(crate) fn unreadable(cause: impl ToString) -> Error {
 /// An input that reads, but is of a kind that slim does not take.
 pub(crate) fn unsuitable(cause: &str) -> Error {
     Error::Usage(cause.to_owned())
+}
+
+pub(crate) fn other_archive() -> Error {
+    unsuitable(
+        "it is an archive, but not a wheel, a static library or a container image; unpack it and give the folder",
+    )
 }
 
 pub(crate) fn well_formed(holds: bool, cause: &str) -> Result<()> {

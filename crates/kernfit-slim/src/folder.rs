@@ -6,15 +6,16 @@ use std::{
     path::{Component, Path, PathBuf},
 };
 
-use kernfit_archive::{normalise, split};
+use kernfit_archive::name_of;
 use rayon::prelude::*;
 
 use crate::{
-    Result, Untouched,
-    error::unreadable,
+    error::{Result, unreadable},
     job::Job,
-    staging,
-    wheel::{Wheel, record},
+    outcome::{Change, Untouched},
+    record::{self, Row},
+    spool::Bytes,
+    wheel::Wheel,
 };
 
 struct Entry {
@@ -24,10 +25,11 @@ struct Entry {
 }
 
 impl Entry {
+    /// As the inventory writes it.
     fn name(&self) -> String {
-        self.path
-            .to_string_lossy()
-            .replace(std::path::MAIN_SEPARATOR, "/")
+        let parts = self.path.iter();
+        let parts: Vec<_> = parts.map(|part| name_of(part.as_encoded_bytes())).collect();
+        parts.join("/")
     }
 }
 
@@ -39,39 +41,31 @@ struct Written {
 }
 
 /// Returns the sizes of the files that changed, before and after. Without a `copy`, only counts.
-pub(crate) fn slim(job: &Job<'_>, root: &Path, copy: Option<&Path>) -> Result<(u64, u64)> {
+pub(crate) fn slim(job: &Job<'_>, root: &Path, copy: Option<&Path>) -> Result<Change<u64>> {
     let entries = entries(root)?;
     let folders = || entries.iter().filter(|entry| entry.metadata.is_dir());
     if let Some(copy) = copy {
         folders().try_for_each(|folder| fs::create_dir(copy.join(&folder.path)))?;
     }
-    let files = by_identity(&entries, |entry| {
-        job.holds_code(&root.join(&entry.path), None)
-    });
+    let files = by_identity(&entries, |entry| job.holds_code(&entry.name()));
     let written: Vec<_> = files
         .par_iter()
-        .map(|names| write(job, root, names[0], copy))
+        .map(|names| write(job, root, names, copy))
         .collect();
     let written = written.into_iter().collect::<Result<Vec<_>>>()?;
 
-    let seen: HashSet<_> = entries
-        .iter()
-        .filter(|entry| entry.metadata.is_file())
-        .map(|entry| root.join(&entry.path))
-        .collect();
-    for path in job.paths().filter(|path| !seen.contains(*path)) {
-        let name = path.strip_prefix(root).unwrap_or(path).to_string_lossy();
-        job.leave_whole(path, &name, Untouched::BehindLink);
-    }
+    let seen: HashSet<_> = files.iter().flatten().map(|entry| entry.name()).collect();
+    job.leave_rest_whole(|name| seen.contains(name), Untouched::BehindLink);
     let changed = || {
         files
             .iter()
             .zip(&written)
             .filter_map(|(names, written)| Some((names, written.new_size?)))
     };
-    let sizes = changed().fold((0, 0), |(was, is), (names, size)| {
-        (was + names[0].metadata.len(), is + size)
-    });
+    let sizes = Change {
+        before: changed().map(|(names, _)| names[0].metadata.len()).sum(),
+        after: changed().map(|(_, size)| size).sum(),
+    };
     let Some(copy) = copy else {
         return Ok(sizes);
     };
@@ -88,14 +82,15 @@ pub(crate) fn slim(job: &Job<'_>, root: &Path, copy: Option<&Path>) -> Result<(u
             &copy.join(&link.path),
         )?;
     }
-    let changed: HashSet<_> = changed()
-        .flat_map(|(names, _)| names.iter().map(|entry| entry.name()))
-        .collect();
-    for entry in entries
-        .iter()
-        .filter(|entry| entry.metadata.is_file() && !changed.is_empty())
-    {
-        update_record(copy, entry, &changed)?;
+    let mut new_rows = HashMap::new();
+    for (names, written) in files.iter().zip(&written) {
+        if written.new_size.is_some() {
+            let row = Row::of(String::new(), &Bytes::of_file(&copy.join(&written.path))?);
+            new_rows.extend(names.iter().map(|entry| (entry.name(), row.clone())));
+        }
+    }
+    for entry in files.iter().flatten() {
+        update_record(copy, entry, &new_rows)?;
     }
     // Last and innermost first, since a folder may be read-only.
     // The root has to stay writable to be moved.
@@ -148,13 +143,15 @@ fn by_identity(entries: &[Entry], was_read: impl Fn(&Entry) -> bool) -> Vec<Vec<
     files
 }
 
-fn write(job: &Job<'_>, root: &Path, entry: &Entry, copy: Option<&Path>) -> Result<Written> {
+/// `links` are the names of one file.
+fn write(job: &Job<'_>, root: &Path, links: &[&Entry], copy: Option<&Path>) -> Result<Written> {
+    let entry = links[0];
     let (source, name) = (root.join(&entry.path), entry.name());
-    let may_be_wheel = name.to_lowercase().ends_with(".whl") && job.holds_code(&source, None);
+    let may_be_wheel = name.to_lowercase().ends_with(".whl") && job.holds_code(&name);
     let wheel = may_be_wheel.then(|| Wheel::open(&source)).transpose();
     if let Some(wheel) = wheel.map_err(|error| error.within(&name))?.flatten() {
         let scratch = tempfile::tempdir_in(job.scratch)?;
-        let slimmed = wheel.slim(job, &format!("{name}/"), scratch.path())?;
+        let slimmed = wheel.slim(job, &name, scratch.path())?;
         let path = entry
             .path
             .with_file_name(slimmed.file_name().unwrap_or_default());
@@ -171,11 +168,9 @@ fn write(job: &Job<'_>, root: &Path, entry: &Entry, copy: Option<&Path>) -> Resu
         return Ok(Written { path, new_size });
     }
     let target = copy.map(|copy| copy.join(&entry.path));
-    let new_size = job.file(&source, &name, target.as_deref())?;
-    if let Some(target) = target.filter(|_| new_size.is_none()) {
-        // Python compiles a module again if its time has changed.
-        fs::File::open(target)?.set_modified(entry.metadata.modified()?)?;
-    }
+    let names: Vec<_> = links.iter().map(|link| link.name()).collect();
+    let names: Vec<_> = names.iter().map(String::as_str).collect();
+    let new_size = job.file(&source, &names, &name, target.as_deref())?;
     Ok(Written {
         path: entry.path.clone(),
         new_size,
@@ -214,30 +209,14 @@ fn symlink(target: &Path, link: &Path) -> io::Result<()> {
 }
 
 /// If `entry` is an installed distribution's RECORD, gives its slimmed files their new hashes.
-fn update_record(copy: &Path, entry: &Entry, changed: &HashSet<String>) -> Result<()> {
-    let name = entry.name();
-    let Some(dist_info) = name
-        .strip_suffix("/RECORD")
-        .filter(|folder| folder.ends_with(".dist-info"))
-    else {
-        return Ok(());
-    };
-    let path = copy.join(&entry.path);
-    let mut rows = record::parse(&fs::read(&path)?).map_err(|error| error.within(&name))?;
-    let mut is_stale = false;
-    for row in &mut rows {
-        let file = normalise(&format!("{}/{}", split(dist_info).0, row.path));
-        if changed.contains(&file) {
-            *row = record::Row::of(
-                row.path.clone(),
-                &staging::map(&fs::File::open(copy.join(file))?)?,
-            );
-            is_stale = true;
-        }
-    }
-    if is_stale {
+fn update_record(copy: &Path, entry: &Entry, new_rows: &HashMap<String, Row>) -> Result<()> {
+    let (name, path) = (entry.name(), copy.join(&entry.path));
+    if record::is_record(&name)
+        && let Some(bytes) = record::updated(&name, &fs::read(&path)?, |file| new_rows.get(file))?
+    {
+        // It may be read-only, or have other names.
         fs::remove_file(&path)?;
-        fs::write(&path, record::to_bytes(&rows)?)?;
+        fs::write(&path, bytes)?;
         fs::set_permissions(path, entry.metadata.permissions())?;
     }
     Ok(())

@@ -1,31 +1,41 @@
 //! One run over an input: which of its files to slim, and what became of each.
+//!
+//! A file goes by its *name*: its path from the root of the input, through any archive, with `/`
+//! between the parts. An input that is a single file has the empty name.
 
 use std::{
-    collections::HashMap,
-    fs,
-    path::{Path, PathBuf},
+    collections::BTreeMap,
+    fs, io,
+    path::{MAIN_SEPARATOR, Path},
     sync::{Mutex, PoisonError, atomic::Ordering},
 };
 
-use kernfit_archive::{Format, ar::Header};
-use kernfit_scan::{File, Inventory, Package};
+use kernfit_scan::{File, Inventory, Package, PackageKind};
 
 use crate::{
-    Options, Outcome, Policy, Result, Untouched,
-    error::{confirm, unreadable},
-    licence, slim_bytes, staging,
+    binary,
+    error::{Result, confirm, unreadable},
+    licence,
+    options::{Options, Task},
+    outcome::{Outcome, Untouched},
+    policy::Policy,
+    spool::Bytes,
 };
 
-/// A file on disk, or a member of one.
-type Place = (PathBuf, Option<String>);
+/// GPU code that a file holds, itself or in one of its members.
+#[derive(Clone, Copy)]
+struct Held<'a> {
+    package: &'a Package,
+    file: &'a File,
+}
 
 pub(crate) struct Job<'a> {
-    options: &'a Options,
+    pub options: &'a Options,
     /// For members that have to be unpacked to be read.
     pub scratch: &'a Path,
-    /// Every place that holds device code, itself or in its members.
-    holders: HashMap<Place, Vec<(&'a Package, &'a File)>>,
-    files: Mutex<Vec<FileResult>>,
+    /// By the name of the innermost file.
+    held: BTreeMap<String, Held<'a>>,
+    results: Mutex<Vec<FileResult>>,
 }
 
 #[derive(Clone, Debug)]
@@ -46,39 +56,42 @@ impl FileResult {
     }
 }
 
-/// Whether `bytes` are an archive or package, other than a static library.
-pub(crate) fn is_archive(bytes: &[u8]) -> bool {
-    match Format::of(bytes) {
-        Some(Format::Ar) => {
-            Header::parse(&bytes[8..]).is_some_and(|first| first.name.starts_with("debian-binary"))
-        }
-        Some(Format::ThinAr) | None => false,
-        Some(_) => true,
+/// The inventory's paths are text, so they cannot be compared with paths that are not UTF-8. What
+/// follows the root can be.
+fn name_in_input(file: &File, root: &str) -> String {
+    let path = Path::new(&file.path);
+    let on_disk = path.strip_prefix(root).unwrap_or(path).to_string_lossy();
+    let on_disk = on_disk.replace(MAIN_SEPARATOR, "/");
+    match &file.member {
+        Some(member) => join(&on_disk, member),
+        None => on_disk,
+    }
+}
+
+/// The name of `member` in the archive that has the name `outer`.
+pub(crate) fn join(outer: &str, member: &str) -> String {
+    match outer {
+        "" => member.to_owned(),
+        _ => format!("{outer}/{member}"),
     }
 }
 
 impl<'a> Job<'a> {
     pub fn new(input: &'a Inventory, options: &'a Options, scratch: &'a Path) -> Self {
-        let mut holders: HashMap<_, Vec<_>> = HashMap::new();
+        let root = input.inputs.first().map_or("", |input| &input.path);
+        let mut held = BTreeMap::new();
         for package in &input.packages {
             for file in &package.files {
-                let member = file.member.as_deref().unwrap_or_default();
-                let outer = member.match_indices('/').map(|(end, _)| &member[..end]);
-                for member in outer.chain(file.member.as_deref()).map(Some).chain([None]) {
-                    let place = (PathBuf::from(&file.path), member.map(str::to_owned));
-                    holders.entry(place).or_default().push((package, file));
-                }
-                options
-                    .progress
-                    .total
-                    .fetch_add(file.code.bytes, Ordering::Relaxed);
+                held.insert(name_in_input(file, root), Held { package, file });
+                let total = &options.progress.total;
+                total.fetch_add(file.code.bytes, Ordering::Relaxed);
             }
         }
         Self {
             options,
             scratch,
-            holders,
-            files: Mutex::default(),
+            held,
+            results: Mutex::default(),
         }
     }
 
@@ -86,38 +99,51 @@ impl<'a> Job<'a> {
         &self.options.policy
     }
 
-    fn held(&self, path: &Path, member: Option<&str>) -> &[(&'a Package, &'a File)] {
-        let place = (path.to_owned(), member.map(str::to_owned));
-        self.holders.get(&place).map_or(&[], Vec::as_slice)
+    /// The file `name` and its members, each with its own name.
+    fn held(&self, name: &str) -> impl Iterator<Item = (&String, &Held<'a>)> + use<'_, 'a> {
+        let start = join(name, "");
+        let members = self.held.range(start.clone()..);
+        let members = members.take_while(move |(own, _)| own.starts_with(&start));
+        let itself = self.held.get_key_value(name).filter(|_| !name.is_empty());
+        itself.into_iter().chain(members)
     }
 
-    pub fn holds_code(&self, path: &Path, member: Option<&str>) -> bool {
-        !self.held(path, member).is_empty()
+    pub fn holds_code(&self, name: &str) -> bool {
+        self.held(name).next().is_some()
+    }
+
+    /// Of a file's `names`, one that a package lists, rather than one in an installer's cache.
+    pub fn best_name<'n>(&self, names: &[&'n str]) -> &'n str {
+        let is_installed = |name: &&&str| {
+            (self.held(name)).any(|(_, held)| held.package.kind != PackageKind::File)
+        };
+        names.iter().find(is_installed).unwrap_or(&names[0])
     }
 
     fn note(&self, result: FileResult) {
-        self.options
-            .progress
-            .done
-            .fetch_add(result.bytes_before, Ordering::Relaxed);
-        self.files
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .push(result);
+        let done = &self.options.progress.done;
+        done.fetch_add(result.bytes_before, Ordering::Relaxed);
+        let mut results = self.results.lock().unwrap_or_else(PoisonError::into_inner);
+        results.push(result);
     }
 
-    /// The slimmed `bytes` of a file or member, unless they stay as they are. `name` is for people.
+    /// The slimmed `bytes` of a file, unless they stay as they are. Hard links give it several
+    /// `names`, and reports call it `shown`.
     pub fn slim(
         &self,
-        path: &Path,
-        member: Option<&str>,
-        name: &str,
+        names: &[&str],
+        shown: &str,
         bytes: &[u8],
-    ) -> Result<Option<(Vec<u8>, FileResult)>> {
-        let Some((package, _)) = self.held(path, member).first() else {
+    ) -> Result<Option<(Bytes, FileResult)>> {
+        self.options.ensure_running()?;
+        let best = self.best_name(names);
+        let owners = [&best].into_iter().chain(names);
+        let owners = owners.filter_map(|name| self.held(name).next());
+        let owners: Vec<_> = owners.map(|(_, held)| held.package).collect();
+        let Some(package) = owners.first() else {
             return Ok(None);
         };
-        let is_proprietary = licence::is_nvidias(package, name);
+        let is_proprietary = (owners.iter()).any(|owner| licence::is_nvidias(owner, shown));
         let is_skipped = is_proprietary && !self.options.include_proprietary;
         let fleet = self.policy().fleet.iter();
         let policy = Policy {
@@ -126,9 +152,14 @@ impl<'a> Job<'a> {
             compress: self.policy().compress && !is_skipped,
             ..self.policy().clone()
         };
-        let slimmed = slim_bytes(bytes, &policy).map_err(|error| error.within(name))?;
+        let task = Task {
+            policy: &policy,
+            spares_closed_code: !is_proprietary && !self.options.include_proprietary,
+            scratch: self.scratch,
+        };
+        let slimmed = binary::slim(bytes, task).map_err(|error| error.within(shown))?;
         let result = FileResult {
-            name: name.to_owned(),
+            name: shown.to_owned(),
             package: package.name.clone(),
             bytes_before: bytes.len() as u64,
             bytes_after: slimmed.bytes.as_ref().map(|bytes| bytes.len() as u64),
@@ -137,69 +168,79 @@ impl<'a> Job<'a> {
             outcome: slimmed.outcome,
         };
         self.note(result.clone());
-        Ok(slimmed
-            .bytes
-            .filter(|_| !is_skipped)
-            .map(|bytes| (bytes, result)))
+        let written = slimmed.bytes.filter(|_| !is_skipped);
+        Ok(written.map(|bytes| (bytes, result)))
     }
 
     /// Writes the file at `path` to `copy`, slimmed if it can be. Returns its new size, if it has one.
-    pub fn file(&self, path: &Path, name: &str, copy: Option<&Path>) -> Result<Option<u64>> {
+    pub fn file(
+        &self,
+        path: &Path,
+        names: &[&str],
+        shown: &str,
+        copy: Option<&Path>,
+    ) -> Result<Option<u64>> {
+        self.options.ensure_running()?;
         let mut slimmed = None;
-        if self.holds_code(path, None) {
-            let bytes = staging::map(
-                &fs::File::open(path).map_err(|error| unreadable(error).within(name))?,
-            )?;
-            if is_archive(&bytes) {
-                self.leave_whole(path, name, Untouched::InArchive);
+        if let Some(name) = names.iter().find(|name| self.holds_code(name)) {
+            let bytes = Bytes::of_file(path).map_err(|error| error.within(shown))?;
+            if binary::is_archive(&bytes) {
+                self.leave_whole(name, Untouched::InArchive);
             } else {
-                slimmed = self.slim(path, None, name, &bytes)?;
+                slimmed = self.slim(names, shown, &bytes)?.map(|(bytes, _)| bytes);
             }
         }
-        match (copy, &slimmed) {
-            (None, _) => {}
-            (Some(copy), None) => drop(fs::copy(path, copy)?),
-            (Some(copy), Some((bytes, _))) => {
-                fs::write(copy, bytes)?;
-                confirm(*staging::map(&fs::File::open(copy)?)? == **bytes, || {
-                    format!("{name} reads back differently from how it was written")
+        if let Some(copy) = copy {
+            let mut input =
+                fs::File::open(path).map_err(|error| unreadable(error).within(shown))?;
+            let metadata = input.metadata()?;
+            if let Some(bytes) = &slimmed {
+                fs::write(copy, &**bytes)?;
+                confirm(*Bytes::of_file(copy)? == **bytes, || {
+                    format!("{shown} reads back differently from how it was written")
                 })?;
-                fs::set_permissions(copy, fs::metadata(path)?.permissions())?;
+            } else {
+                let mut output = fs::File::create(copy)?;
+                io::copy(&mut input, &mut output)?;
+                // Python compiles a module again if its time has changed.
+                output.set_modified(metadata.modified()?)?;
+            }
+            fs::set_permissions(copy, metadata.permissions())?;
+        }
+        Ok(slimmed.map(|bytes| bytes.len() as u64))
+    }
+
+    /// Reports the code in the file `name`, without touching it.
+    pub fn leave_whole(&self, name: &str, cause: Untouched) {
+        (self.held(name)).for_each(|(name, held)| self.note_whole(name, held, cause));
+    }
+
+    /// The same for all code outside the files that `was_seen`.
+    pub fn leave_rest_whole(&self, was_seen: impl Fn(&str) -> bool, cause: Untouched) {
+        for (name, held) in &self.held {
+            let outer = name.match_indices('/').map(|(end, _)| &name[..end]);
+            if !outer.chain([name.as_str()]).any(&was_seen) {
+                self.note_whole(name, held, cause);
             }
         }
-        Ok(slimmed.map(|(bytes, _)| bytes.len() as u64))
     }
 
-    /// Reports the code in the file at `path`, without touching it.
-    pub fn leave_whole(&self, path: &Path, name: &str, cause: Untouched) {
-        for (package, file) in self.held(path, None) {
-            self.note(FileResult {
-                name: file
-                    .member
-                    .as_ref()
-                    .map_or_else(|| name.to_owned(), |member| format!("{name}/{member}")),
-                package: package.name.clone(),
-                bytes_before: file.code.bytes,
-                bytes_after: None,
-                is_proprietary: false,
-                is_skipped: false,
-                outcome: Outcome::left_whole(&file.code, Some(cause)),
-            });
-        }
-    }
-
-    /// The files on disk that hold code.
-    pub fn paths(&self) -> impl Iterator<Item = &Path> {
-        let on_disk = self.holders.keys().filter(|(_, member)| member.is_none());
-        on_disk.map(|(path, _)| path.as_path())
+    fn note_whole(&self, name: &str, held: &Held<'_>, cause: Untouched) {
+        self.note(FileResult {
+            name: name.to_owned(),
+            package: held.package.name.clone(),
+            bytes_before: held.file.code.bytes,
+            bytes_after: None,
+            is_proprietary: false,
+            is_skipped: false,
+            outcome: Outcome::left_whole(&held.file.code, Some(cause)),
+        });
     }
 
     pub fn finish(self) -> Vec<FileResult> {
-        let mut files = self
-            .files
-            .into_inner()
-            .unwrap_or_else(PoisonError::into_inner);
-        files.sort_by(|a, b| a.name.cmp(&b.name));
-        files
+        let results = self.results.into_inner();
+        let mut results = results.unwrap_or_else(PoisonError::into_inner);
+        results.sort_by(|first, second| first.name.cmp(&second.name));
+        results
     }
 }

@@ -2,6 +2,7 @@
 
 use kernfit_archive::split;
 use kernfit_scan::Package;
+use kernfit_target::{Unit, Vendor, batch::UNNAMED_MAKER, libraries::Library};
 
 /// How NVIDIA's closed libraries begin. They also travel bare, and inside other people's wheels.
 const CLOSED_LIBRARIES: [&str; 19] = [
@@ -32,4 +33,22 @@ pub(crate) fn is_nvidias(package: &Package, path: &str) -> bool {
         .iter()
         .any(|start| file_name.starts_with(start))
         || package.has_nvidias_licence()
+}
+
+/// For each of one file's `units`, the closed library of NVIDIA's that it was linked in from.
+pub(crate) fn linked_in(units: &[Unit]) -> Vec<Option<&'static str>> {
+    fn maker(unit: &Unit) -> Option<&str> {
+        unit.batch.as_ref()?.maker.as_deref()
+    }
+    let closed = |unit: &Unit| {
+        let library = Library::named(maker(unit)?)?;
+        (library.is_closed && library.vendor == Some(Vendor::Nvidia)).then_some(library.name)
+    };
+    // Not all of a library's kernels have telling names, but a linker keeps them together.
+    let mut nearest = units.iter().find_map(closed);
+    let of_unit = |unit| {
+        nearest = closed(unit).or(nearest);
+        closed(unit).or(nearest.filter(|_| maker(unit) == Some(UNNAMED_MAKER)))
+    };
+    units.iter().map(of_unit).collect()
 }

@@ -12,25 +12,58 @@ use kernfit_target::{
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::Policy;
+use crate::policy::Policy;
 
-/// Why device code is left whole.
+/// One file after slimming.
+#[derive(Debug)]
+pub struct Slimmed<Contents = Vec<u8>> {
+    /// `None` if nothing changes.
+    pub bytes: Option<Contents>,
+    /// What was removed, and what was left.
+    pub outcome: Outcome,
+}
+
+impl<Contents> Slimmed<Contents> {
+    pub(crate) fn unchanged(outcome: Outcome) -> Self {
+        Self {
+            bytes: None,
+            outcome,
+        }
+    }
+}
+
+/// Why GPU code is left whole.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Untouched {
+    /// It is SYCL code.
     Sycl,
+    /// It is in a Windows file.
     Windows,
+    /// It is among a library's data, where only that library can find it.
     Embedded,
+    /// It is a file of its own, such as a cubin.
     Loose,
+    /// It is waiting to be linked, outside any fatbin.
     LinkInput,
+    /// Its section holds other things too.
     MixedSection,
+    /// The library's CPU code points into the middle of it.
     ReadInside,
+    /// Its file is for a processor other than x86-64 and AArch64.
     OtherMachine,
+    /// Its file has no section table.
     NoSections,
+    /// The sections or segments of its file overlap or do not add up.
     IrregularTables,
+    /// Its file has data appended.
     AppendedData,
+    /// It is in an archive that kernfit does not rewrite.
     InArchive,
+    /// It is behind a link that leads out of the input.
     BehindLink,
+    /// It is NVIDIA's closed code, linked into somebody else's library.
+    Proprietary,
 }
 
 impl Untouched {
@@ -45,35 +78,51 @@ impl Untouched {
         }
     }
 
+    /// What follows "because it is".
     pub(crate) fn explanation(self) -> &'static str {
         match self {
-            Self::Sycl => "SYCL images, which kernfit does not slim",
+            Self::Sycl => "SYCL code, which kernfit does not slim",
             Self::Windows => "in Windows files, which kernfit does not rewrite",
-            Self::Embedded => "embedded in data, where the library finds it by its own means",
-            Self::Loose => "in device files, which programs load by name",
-            Self::LinkInput => "the input of a device link, outside any fatbin container",
-            Self::MixedSection => "in a section that holds more than CUDA and HIP containers",
-            Self::ReadInside => "in containers that host code points into",
+            Self::Embedded => "stored among ordinary data, where only its library can find it",
+            Self::Loose => "in files of its own, such as cubins, which programs open by name",
+            Self::LinkInput => "still to be linked, in a form that kernfit does not rewrite",
+            Self::MixedSection => "in a section that holds other things too",
+            Self::ReadInside => "read directly by the library's CPU code",
             Self::OtherMachine => "in files for a processor other than x86-64 and AArch64",
             Self::NoSections => "in files without a section table",
             Self::IrregularTables => "in files whose sections or segments overlap or do not add up",
             Self::AppendedData => "in files with data appended, which would no longer be found",
             Self::InArchive => "in archives that kernfit does not rewrite; unpack them first",
-            Self::BehindLink => "behind links that lead out of the folder",
+            Self::BehindLink => "behind links that lead out of the input",
+            Self::Proprietary => "NVIDIA's closed code",
         }
     }
 }
 
+/// The code for one target in a file.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Tally {
+    /// The number of pieces, of which each compiled source file gives one.
     pub images: usize,
+    /// Their size in the file.
     pub bytes: u64,
 }
 
+/// The same thing before and after slimming.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Change<T> {
+    /// In the input.
+    pub before: T,
+    /// In the output.
+    pub after: T,
+}
+
+/// What slimming did to one file, or to several together.
 #[derive(Clone, Debug, Default)]
 pub struct Outcome {
-    /// Before and after.
-    pub targets: BTreeMap<Target, [Tally; 2]>,
+    /// The code for each target.
+    pub targets: BTreeMap<Target, Change<Tally>>,
+    /// The bytes that were left whole, by cause.
     pub untouched: BTreeMap<Untouched, u64>,
     /// Why freed bytes stay in the file, as zeros.
     pub in_place: BTreeSet<&'static str>,
@@ -81,13 +130,16 @@ pub struct Outcome {
     pub worse: BTreeMap<Target, Verdict>,
     /// What compression asks of a driver or ROCm beyond what the input did.
     pub raised_floors: BTreeMap<Vendor, Floor>,
+    /// NVIDIA's closed libraries that are linked into the file, each with the bytes that slimming
+    /// removes from it, or would.
+    pub linked_in: BTreeMap<&'static str, u64>,
 }
 
 impl Outcome {
     pub(crate) fn unchanged(code: &FileCode) -> Self {
         let mut outcome = Self::default();
-        outcome.count(code, 0);
-        outcome.count(code, 1);
+        outcome.count(code, |change| &mut change.before);
+        outcome.count(code, |change| &mut change.after);
         outcome
     }
 
@@ -100,12 +152,12 @@ impl Outcome {
         outcome
     }
 
-    fn count(&mut self, code: &FileCode, side: usize) {
+    fn count(&mut self, code: &FileCode, side: fn(&mut Change<Tally>) -> &mut Tally) {
         self.targets
             .values_mut()
-            .for_each(|tallies| tallies[side] = Tally::default());
+            .for_each(|change| *side(change) = Tally::default());
         for image in code.units.iter().flat_map(|unit| &unit.images) {
-            let tally = &mut self.targets.entry(image.target.clone()).or_default()[side];
+            let tally = side(self.targets.entry(image.target.clone()).or_default());
             tally.images += 1;
             tally.bytes += image.bytes;
         }
@@ -117,7 +169,7 @@ impl Outcome {
     }
 
     pub(crate) fn compare(&mut self, before: &FileCode, after: &FileCode, policy: &Policy) {
-        self.count(after, 1);
+        self.count(after, |change| &mut change.after);
         for gpu in products::one_per_architecture() {
             let (old, new) = (
                 verdict_of(before, &gpu.device),
@@ -145,17 +197,18 @@ impl Outcome {
 
     /// Adds that of another member of the same archive, or of another file.
     pub(crate) fn absorb(&mut self, other: &Self) {
-        for (target, tallies) in &other.targets {
-            for (own, other) in self
-                .targets
-                .entry(target.clone())
-                .or_default()
-                .iter_mut()
-                .zip(tallies)
-            {
-                own.images += other.images;
-                own.bytes += other.bytes;
+        for (target, added) in &other.targets {
+            let own = self.targets.entry(target.clone()).or_default();
+            for (own, added) in [
+                (&mut own.before, added.before),
+                (&mut own.after, added.after),
+            ] {
+                own.images += added.images;
+                own.bytes += added.bytes;
             }
+        }
+        for (library, bytes) in &other.linked_in {
+            *self.linked_in.entry(library).or_default() += bytes;
         }
         for (cause, bytes) in &other.untouched {
             *self.untouched.entry(*cause).or_default() += bytes;

@@ -8,9 +8,9 @@ use kernfit_target::{
 };
 
 use crate::{
-    Error, Policy, Result,
     container::flagged,
-    error::{confirm, unreadable},
+    error::{Error, Result, confirm, unreadable},
+    policy::Policy,
 };
 
 /// `None` if `bytes` are neither a host file nor device code.
@@ -34,17 +34,17 @@ pub(crate) fn units(
         .unwrap_or_default();
     confirm(before.units.len() == after.units.len(), || {
         format!(
-            "it has {} units for the input's {}",
+            "it has {} fatbins or bundles, and the input has {}",
             after.units.len(),
             before.units.len()
         )
     })?;
     for ((old, keep), new) in before.units.iter().zip(keeps).zip(&after.units) {
-        let fault = |what: &str| format!("the unit at offset {} {what}", old.offset);
+        let fault = |what: &str| format!("the GPU code at offset {} {what}", old.offset);
         let planned = flagged(&old.images, keep).map(|image| (image.kind, &image.target));
         let as_planned = planned.eq(new.images.iter().map(|image| (image.kind, &image.target)));
         confirm(as_planned && old.placement == new.placement, || {
-            fault("has other images than planned")
+            fault("has other targets than planned")
         })?;
         if old.placement != Placement::Registered {
             continue;
@@ -53,11 +53,11 @@ pub(crate) fn units(
             roles::origin(old) == roles::origin(new)
                 && old.variety() == new.variety()
                 && old.is_own() == new.is_own(),
-            || fault("has lost its role"),
+            || fault("would no longer be judged as it was"),
         )?;
         for gpu in &policy.fleet {
             confirm(choice(old, &gpu.device) == choice(new, &gpu.device), || {
-                fault(&format!("has another route on the {}", gpu.name))
+                fault(&format!("would be loaded differently on the {}", gpu.name))
             })?;
         }
     }

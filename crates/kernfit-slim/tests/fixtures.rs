@@ -1,10 +1,14 @@
 //! Properties of `slim_bytes` on what real compilers made, whole and damaged.
 #![allow(clippy::unwrap_used)]
 
-use std::{fs, path::Path};
+use std::{cell::Cell, fs, path::Path};
 
 use kernfit_slim::{Policy, slim_bytes};
-use proptest::{prelude::*, sample::Index, test_runner::RngSeed};
+use proptest::{
+    prelude::*,
+    sample::Index,
+    test_runner::{RngSeed, TestRunner},
+};
 
 /// Each with a GPU for which it has code to spare.
 const FIXTURES: [(&str, &str); 12] = [
@@ -77,29 +81,52 @@ fn sensitive_offsets(bytes: &[u8]) -> Vec<usize> {
         .collect()
 }
 
+fn seeded() -> ProptestConfig {
+    ProptestConfig {
+        rng_seed: RngSeed::Fixed(6),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    }
+}
+
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(6), failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(seeded())]
 
     #[test]
     fn a_truncated_file_is_never_rewritten(position in 0..FIXTURES.len(), end: Index) {
         let (bytes, policy) = fixture(position, false);
+        prop_assert!(slim_bytes(&bytes, &policy).is_ok_and(|slimmed| slimmed.bytes.is_some()));
         let slimmed = slim_bytes(&bytes[..end.index(bytes.len() - 1)], &policy);
         prop_assert!(!slimmed.is_ok_and(|slimmed| slimmed.bytes.is_some()));
     }
+}
 
-    #[test]
-    fn a_damaged_file_is_refused_or_gives_one_that_reads(
-        position in 0..FIXTURES.len(),
-        compress: bool,
-        changes in prop::collection::vec((any::<Index>(), prop_oneof![any::<u8>(), Just(0), Just(0xff)]), 1..6),
-    ) {
+#[test]
+fn a_damaged_file_is_refused_or_gives_one_that_reads() {
+    let byte = prop_oneof![any::<u8>(), Just(0), Just(0xff)];
+    let changes = prop::collection::vec((any::<Index>(), byte), 1..6);
+    let (refused, slimmed) = (Cell::new(0), Cell::new(0));
+    let inputs = (0..FIXTURES.len(), any::<bool>(), changes);
+    let result = TestRunner::new(seeded()).run(&inputs, |(position, compress, changes)| {
         let (mut bytes, policy) = fixture(position, compress);
         let offsets = sensitive_offsets(&bytes);
         for (offset, byte) in changes {
             bytes[*offset.get(&offsets)] = byte;
         }
-        if let Some(output) = slim_bytes(&bytes, &policy).ok().and_then(|slimmed| slimmed.bytes) {
-            prop_assert!(slim_bytes(&output, &policy).is_ok());
+        match slim_bytes(&bytes, &policy).map(|slimmed| slimmed.bytes) {
+            Ok(Some(output)) => {
+                slimmed.update(|count| count + 1);
+                prop_assert!(slim_bytes(&output, &policy).is_ok());
+            }
+            Ok(None) => {}
+            Err(_) => refused.update(|count| count + 1),
         }
-    }
+        Ok(())
+    });
+    result.unwrap();
+    // Many of these bytes matter to nobody, and many others to every reader.
+    assert!(
+        slimmed.get() > 50 && refused.get() > 10,
+        "{slimmed:?} {refused:?}"
+    );
 }

@@ -7,42 +7,49 @@ rules! {
     INPUT_FAILS {
         name: "input-fails",
         level: Error,
-        meaning: "A fleet GPU cannot run the input as it is, or the input has no GPU code.",
+        meaning: "One of the GPUs cannot run the input even before it is slimmed, or the input has no GPU code.",
         fix: "Slim a build that runs there, or leave the GPU out with `--gpu` or `--vendor`.",
+    }
+
+    FAILING_PACKAGE_KEPT {
+        name: "failing-package-kept",
+        level: Warning,
+        meaning: "A package does not run on one of the GPUs. slim would not change it anyway, so it is copied and the rest is slimmed.",
+        fix: "If your program uses that package, run `kernfit check` for a build that works.",
     }
 
     COMPRESSION_UNSUPPORTED {
         name: "compression-unsupported",
         level: Refusal,
-        meaning: "`--compress` would put the code beyond the stated driver, the stated or installed ROCm, or the ROCm that the file is linked to.",
+        meaning: "The driver or ROCm is too old to load the code that `--compress` would write.",
         fix: "Leave out `--compress`.",
     }
 
     VERIFICATION_FAILED {
         name: "verification-failed",
         level: Refusal,
-        meaning: "The output, read again, is not what was planned.",
+        meaning: "kernfit read its own output again, and it is not what was planned.",
         fix: "Use the input, and report it as a fault of kernfit.",
     }
 
     PROPRIETARY_SKIPPED {
         name: "proprietary-skipped",
         level: Warning,
-        meaning: "Files under NVIDIA's proprietary licence were copied unchanged. The message has the possible saving.",
+        meaning: "NVIDIA's closed code was left as it is, in its own files or linked into another library. The message has the possible saving.",
         fix: "`--include-proprietary`, if your agreement allows it.",
     }
 
     PROPRIETARY_MODIFIED {
         name: "proprietary-modified",
         level: Warning,
-        meaning: "Such files were slimmed.",
+        meaning: "NVIDIA's closed code was slimmed, although its licence forbids that.",
         fix: "Read the licence before you use or share the output.",
     }
 
     REWRITTEN_IN_PLACE {
         name: "rewritten-in-place",
         level: Warning,
-        meaning: "A container could not be moved or cut out, so freed bytes stay in the file as zeros.",
+        meaning: "Removed code stays in a file as zeros, because what follows it could not be moved.",
         fix: "A download needs no fix, since zeros compress. To save disk too, slim the objects before the link.",
     }
 
@@ -60,17 +67,24 @@ rules! {
         fix: "Name that setting too: `--gpu gfx90a:xnack+`.",
     }
 
+    PLATFORMS_LEFT_OUT {
+        name: "platforms-left-out",
+        level: Warning,
+        meaning: "The input has images for several platforms, and the output has only the one that was slimmed.",
+        fix: "Slim each platform that you need with `--platform`.",
+    }
+
     LEFT_WHOLE {
         name: "left-whole",
         level: Note,
-        meaning: "Device code that slim does not touch, with the reason and the files.",
-        fix: "Build for fewer targets.",
+        meaning: "Some GPU code was not slimmed. The message has the reason and the files.",
+        fix: "Build for fewer GPUs.",
     }
 
     HOST_LIST_UNCHANGED {
         name: "host-list-unchanged",
         level: Note,
-        meaning: "Host code still reports the old list of targets.",
-        fix: "Ask `kernfit check` where the output runs.",
+        meaning: "The slimmed software still lists every GPU that it was built for.",
+        fix: "Run `kernfit check` on the output to see where it works.",
     }
 }

@@ -9,13 +9,22 @@ use kernfit_code::{
 };
 use md5::{Digest, Md5};
 
-use super::{flagged, pad, unpack_all, zstd_frame};
-use crate::{Result, error::well_formed, select::BUNDLE_VERSION};
+use super::packing::{flagged, pad, unpack_all, zstd_frame};
+use crate::{
+    error::{Result, well_formed},
+    policy::BUNDLE_VERSION,
+};
 
 /// Clang starts each code object on a page, unless it is told otherwise.
 const PAGE: u64 = 4096;
 /// In GiB, and so within the 32-bit sizes of versions 1 and 2.
 const LARGEST_UNPACKED: u64 = 3;
+/// A row of the table has an offset, a size and the length of the id that follows it.
+const ROW_SIZE: usize = 3 * size_of::<u64>();
+const VERSION_2_HEADER_SIZE: u32 = 24;
+const VERSION_3_HEADER_SIZE: u64 = 32;
+/// A compressed bundle has so much of the MD5 hash of its contents.
+const HASH_SIZE: usize = 8;
 
 pub(crate) struct Bundle<'data> {
     pub bytes: &'data [u8],
@@ -60,7 +69,7 @@ impl Plain<'_> {
                 .trailing_zeros();
         let mut table = bundle::MAGIC.to_vec();
         table.extend((kept.len() as u64).to_le_bytes());
-        let rows: usize = kept.iter().map(|entry| 24 + entry.id.len()).sum();
+        let rows: usize = kept.iter().map(|entry| ROW_SIZE + entry.id.len()).sum();
         let mut bytes = vec![0; table.len() + rows];
         for entry in kept {
             pad(&mut bytes, alignment);
@@ -168,13 +177,17 @@ fn pack(plain: &[u8], version: u16, zstd: bool) -> Result<Vec<u8>> {
     match version {
         1 => bytes.extend((unpacked as u32).to_le_bytes()),
         2 => bytes.extend(
-            [24 + stored as u32, unpacked as u32]
+            [VERSION_2_HEADER_SIZE + stored as u32, unpacked as u32]
                 .map(u32::to_le_bytes)
                 .as_flattened(),
         ),
-        _ => bytes.extend([32 + stored, unpacked].map(u64::to_le_bytes).as_flattened()),
+        _ => bytes.extend(
+            [VERSION_3_HEADER_SIZE + stored, unpacked]
+                .map(u64::to_le_bytes)
+                .as_flattened(),
+        ),
     }
-    bytes.extend(&Md5::digest(plain)[..8]);
+    bytes.extend(&Md5::digest(plain)[..HASH_SIZE]);
     bytes.extend(stream);
     Ok(bytes)
 }

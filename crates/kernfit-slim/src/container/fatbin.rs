@@ -10,8 +10,8 @@ use kernfit_code::{
     fields::Fields,
 };
 
-use super::{flagged, pad, unpack_all, zstd_frame};
-use crate::{Result, error::well_formed};
+use super::packing::{flagged, pad, unpack_all, zstd_frame};
+use crate::error::{Result, well_formed};
 
 const ALIGNMENT: u64 = 8;
 /// Where an entry's header has the fields that change.
@@ -20,6 +20,11 @@ const STORED_SIZE_AT: usize = 8;
 const COMPRESSED_SIZE_AT: usize = 16;
 const FLAGS_AT: usize = 40;
 const UNPACKED_SIZE_AT: usize = 56;
+/// Where a container's header has the size of its entries.
+const ENTRIES_SIZE_AT: usize = 8;
+/// A group's table begins with the number of its members, and then its own size.
+const TABLE_SIZE_AT: usize = 4;
+const TABLE_HEAD_SIZE: u64 = 8;
 const CODEC_FLAGS: u64 = entry::FLAG_LZ4 | entry::FLAG_ZSTD;
 
 pub(crate) struct Fatbin<'data> {
@@ -83,7 +88,7 @@ impl<'data> Stored<'data> {
             table_at >= entry::FIXED_SIZE,
             "a group's table is misplaced",
         )?;
-        let mut header = self.header.range(0, table_at + 8)?.to_vec();
+        let mut header = self.header.range(0, table_at + TABLE_HEAD_SIZE)?.to_vec();
         let mut stream = Vec::new();
         for (member, member_header) in flagged(members, keep) {
             let start = header.len();
@@ -105,7 +110,7 @@ impl<'data> Stored<'data> {
         put(&mut header, table_at, count.to_le_bytes());
         put(
             &mut header,
-            table_at + 4,
+            table_at + TABLE_SIZE_AT,
             (size - table_at as u32).to_le_bytes(),
         );
         pack(header, &stream, self.entry.flags, true)
@@ -147,7 +152,7 @@ impl<'data> Fatbin<'data> {
     /// Each entry that keeps an image, with its own flags.
     fn kept<'a>(&'a self, mut keep: &'a [bool]) -> Result<Vec<(&'a Stored<'data>, &'a [bool])>> {
         let images: usize = self.entries.iter().map(Stored::images).sum();
-        well_formed(images == keep.len(), "a container's entries do not add up")?;
+        well_formed(images == keep.len(), "a fatbin's entries do not add up")?;
         let own = |stored: &'a Stored<'data>| {
             let (own, rest) = keep.split_at(stored.images());
             keep = rest;
@@ -182,7 +187,7 @@ impl<'data> Fatbin<'data> {
             }
         }
         let size = bytes.len() as u64 - fatbin::HEADER_SIZE;
-        put(&mut bytes, 8, size.to_le_bytes());
+        put(&mut bytes, ENTRIES_SIZE_AT, size.to_le_bytes());
         Ok(bytes)
     }
 

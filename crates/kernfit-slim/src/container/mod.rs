@@ -2,19 +2,14 @@
 
 mod bundle;
 mod fatbin;
+mod packing;
 
-use std::{borrow::Cow, io::Read};
+use std::borrow::Cow;
 
-use kernfit_code::{cuda, fields::MAX_IMAGE_BYTES};
-use zstd::zstd_safe::CParameter;
+use kernfit_code::cuda;
+pub(crate) use packing::flagged;
 
-use crate::{
-    Result,
-    error::{unreadable, well_formed},
-};
-
-/// Beyond this, zstd takes several times as long for a few percent.
-const ZSTD_LEVEL: i32 = 9;
+use crate::error::Result;
 
 pub(crate) enum Container<'data> {
     Fatbin(fatbin::Fatbin<'data>),
@@ -57,38 +52,4 @@ impl<'data> Container<'data> {
             _ => Ok(false),
         }
     }
-}
-
-pub(crate) fn flagged<T>(
-    items: impl IntoIterator<Item = T>,
-    keep: &[bool],
-) -> impl Iterator<Item = T> {
-    let flagged = items.into_iter().zip(keep);
-    flagged.filter_map(|(item, keep)| keep.then_some(item))
-}
-
-/// Everything that `reader` unpacks to, for which `images` images account.
-fn unpack_all(reader: impl Read, images: u64) -> Result<Vec<u8>> {
-    let limit = MAX_IMAGE_BYTES * images;
-    let mut bytes = Vec::new();
-    let read = reader.take(limit + 1).read_to_end(&mut bytes);
-    read.map_err(|error| unreadable(format!("an image does not unpack: {error}")))?;
-    let cause = format!("a container unpacks to more than the limit of {images} GiB");
-    well_formed(bytes.len() as u64 <= limit, &cause)?;
-    Ok(bytes)
-}
-
-/// One frame. The images of a bundle or group repeat each other from far apart, so `long` matters.
-fn zstd_frame(bytes: &[u8], long: bool) -> Result<Vec<u8>> {
-    let mut compressor = zstd::bulk::Compressor::new(ZSTD_LEVEL)?;
-    if long {
-        compressor.set_parameter(CParameter::EnableLongDistanceMatching(true))?;
-        // The largest window that every decoder takes unasked.
-        compressor.set_parameter(CParameter::WindowLog(27))?;
-    }
-    Ok(compressor.compress(bytes)?)
-}
-
-fn pad(bytes: &mut Vec<u8>, alignment: u64) {
-    bytes.resize(bytes.len().next_multiple_of(alignment as usize), 0);
 }

@@ -1,66 +1,115 @@
 //! Writing the edited file with its tables, and the record of its units in a section of its own.
+//!
+//! What patchelf does depends on how far the end of a file is from the end of its last segment. So
+//! as little as possible is added there.
+
+use std::{ops::Range, path::Path};
 
 use kernfit_code::slim_record;
+use object::elf::{ET_REL, SHF_ALLOC, SHN_LORESERVE, SHT_PROGBITS};
 
 use super::{
     edit::Edit,
     file::{
-        Elf, SECTION_COUNT_AT, SECTION_SIZE, SECTIONS_AT, SEGMENT_COUNT_AT, SEGMENTS_AT,
-        SHN_LORESERVE, SHT_PROGBITS, Section, Segment,
+        Elf, SECTION_COUNT_AT, SECTION_SIZE, SECTIONS_AT, SEGMENT_COUNT_AT, SEGMENTS_AT, Section,
+        Segment, Tables, WORD, overlap,
     },
-    shrink::Tables,
+    shrink::Freed,
 };
-use crate::Result;
+use crate::{error::Result, spool::Bytes};
 
 pub fn is_record(elf: &Elf<'_>, section: &Section) -> bool {
-    elf.name(section) == slim_record::SECTION.as_bytes() && !section.is_loaded()
+    elf.name(section) == slim_record::SECTION.as_bytes()
 }
 
-/// The record, the section names and the section table go to the end of the file.
+pub struct Record {
+    /// The position of its section. That is one past the input's, unless the input had a record.
+    index: usize,
+    /// `None` if it is in the freed bytes already.
+    unplaced: Option<Vec<u8>>,
+}
+
+impl Record {
+    /// In a linked file it goes into `freed` bytes. It is then loaded, and every tool keeps it.
+    pub fn place(
+        elf: &Elf<'_>,
+        bytes: Vec<u8>,
+        freed: &mut [Freed],
+        tables: &mut Tables,
+        edit: &mut Edit<'_>,
+    ) -> Self {
+        let earlier = elf
+            .sections
+            .iter()
+            .position(|section| is_record(elf, section));
+        let index = earlier.unwrap_or(elf.sections.len());
+        let mut section = Section {
+            name: elf.sections[elf.names_index].size as u32,
+            kind: SHT_PROGBITS,
+            size: bytes.len() as u64,
+            alignment: 1,
+            ..Section::default()
+        };
+        if let Some(earlier) = elf.sections.get(index) {
+            section.name = earlier.name;
+            edit.zero(earlier.range());
+        }
+        let roomiest = freed.iter_mut().max_by_key(|freed| freed.size());
+        let roomiest = roomiest.filter(|_| elf.kind != ET_REL);
+        let unplaced = match roomiest.and_then(|freed| freed.take(elf, section.size, 1)) {
+            Some(position) => {
+                (section.offset, section.address) = (position.offset, position.address);
+                section.flags = SHF_ALLOC;
+                edit.write(position.offset, bytes);
+                None
+            }
+            None => Some(bytes),
+        };
+        tables
+            .sections
+            .resize(tables.sections.len().max(index + 1), section);
+        tables.sections[index] = section;
+        Self { index, unplaced }
+    }
+}
+
 pub fn assemble(
     elf: &Elf<'_>,
     tables: Tables,
     mut edit: Edit<'_>,
-    record: &[u8],
-) -> Result<Vec<u8>> {
+    record: &Record,
+    scratch: &Path,
+) -> Result<Bytes> {
     let Tables {
         mut segments,
         mut sections,
     } = tables;
-    let earlier = elf
-        .sections
-        .iter()
-        .position(|section| is_record(elf, section));
-    let mut names = elf.contents(&elf.sections[elf.names_index]).to_vec();
-    let record_index = earlier.unwrap_or(sections.len());
-    if earlier.is_none() {
-        sections.push(Section {
-            name: names.len() as u32,
-            kind: SHT_PROGBITS,
-            alignment: 1,
-            ..Section::default()
-        });
-        names.extend(slim_record::SECTION.bytes().chain([0]));
-    }
-
-    // Their old copies are dropped where they end the file, and blanked elsewhere.
-    let is_replaced = |index: usize| index == elf.names_index || index == record_index;
-    let staying = elf
-        .sections
-        .iter()
-        .enumerate()
-        .filter(|(index, _)| !is_replaced(*index));
-    let staying = staying
-        .map(|(_, section)| section.range())
-        .chain(elf.segments.iter().map(Segment::range));
-    let end = staying
-        .filter(|range| !range.is_empty())
-        .fold(elf.segment_table.end, |end, range| end.max(range.end));
-    edit.cut(end..elf.bytes.len() as u64);
+    let old_names = &elf.sections[elf.names_index];
     edit.zero(elf.section_table.clone());
-    for index in earlier.into_iter().chain([elf.names_index]) {
-        edit.zero(elf.sections[index].range());
+    edit.zero(old_names.range());
+
+    // The trailer is the section names, the record if it has no place yet, and the section table.
+    let mut trailer = elf.contents(old_names).to_vec();
+    if record.index == elf.sections.len() {
+        trailer.extend(slim_record::SECTION.bytes().chain([0]));
     }
+    let names_size = trailer.len() as u64;
+    trailer.extend(record.unplaced.iter().flatten());
+    let home = trailer_home(elf, record, edit.resized_up_to());
+    let start = edit.moved(home.start);
+    let table_at = (start + trailer.len() as u64).next_multiple_of(WORD);
+    let needed = table_at - start + sections.len() as u64 * SECTION_SIZE;
+    let available = home.end - home.start;
+    let size = match home.end == elf.bytes.len() as u64 {
+        true => needed,
+        false => {
+            available
+                + needed
+                    .saturating_sub(available)
+                    .next_multiple_of(elf.granule())
+        }
+    };
+    edit.resize(home.clone(), size);
 
     let mut segment_table = Vec::new();
     for segment in &mut segments {
@@ -75,32 +124,61 @@ pub fn assemble(
             (segments.len() as u16).to_le_bytes().to_vec(),
         );
     }
+
     for section in &mut sections {
         section.offset = edit.moved(section.offset);
     }
-
-    let mut next = edit.moved(end);
-    for (index, size) in [(record_index, record.len()), (elf.names_index, names.len())] {
-        (sections[index].offset, sections[index].size) = (next, size as u64);
-        next += size as u64;
+    (
+        sections[elf.names_index].offset,
+        sections[elf.names_index].size,
+    ) = (start, names_size);
+    if record.unplaced.is_some() {
+        sections[record.index].offset = start + names_size;
     }
-    let table_at = next.next_multiple_of(8);
     // A count that does not fit the header stands in the first section.
-    let (in_header, in_first) = match sections.len() {
-        count @ ..SHN_LORESERVE => (count as u16, 0),
-        count => (0, count as u64),
-    };
-    sections[0].size = in_first;
+    let in_header = u16::try_from(sections.len()).ok();
+    let in_header = in_header.filter(|count| *count < SHN_LORESERVE);
+    sections[0].size = in_header.map_or(sections.len() as u64, |_| 0);
     edit.write_word(SECTIONS_AT, table_at);
-    edit.write(SECTION_COUNT_AT, in_header.to_le_bytes().to_vec());
-
-    let appended = (table_at - edit.moved(end)) + sections.len() as u64 * SECTION_SIZE;
-    let mut output = edit.apply(elf.bytes, appended as usize)?;
-    output.extend(record);
-    output.extend(names);
-    output.resize(table_at as usize, 0);
+    edit.write(
+        SECTION_COUNT_AT,
+        in_header.unwrap_or(0).to_le_bytes().to_vec(),
+    );
+    trailer.resize((table_at - start) as usize, 0);
     sections
         .iter()
-        .for_each(|section| section.write(&mut output));
-    Ok(output)
+        .for_each(|section| section.write(&mut trailer));
+    edit.write(home.start, trailer);
+    edit.apply(elf.bytes, scratch)
+}
+
+/// The bytes that the trailer replaces, which begin no sooner than `earliest`. They end the file,
+/// unless patchelf has put segments after the section names.
+fn trailer_home(elf: &Elf<'_>, record: &Record, earliest: u64) -> Range<u64> {
+    let is_replaced = |index: usize| index == elf.names_index || index == record.index;
+    let sections = elf.sections.iter().enumerate();
+    let sections = sections.filter(|(index, _)| !is_replaced(*index));
+    let mut staying: Vec<_> = sections.map(|(_, section)| section.range()).collect();
+    staying.extend(elf.segments.iter().map(Segment::range));
+    staying.push(elf.segment_table.clone());
+    staying.retain(|range| !range.is_empty());
+    let names = elf.sections[elf.names_index].range();
+    let next = staying
+        .iter()
+        .map(|range| range.start)
+        .filter(|start| *start >= names.end)
+        .min();
+    let has_later_segment =
+        (elf.segments.iter()).any(|segment| segment.offset >= names.end && segment.file_size > 0);
+    let is_apart = names.start >= earliest && !staying.iter().any(|range| overlap(range, &names));
+    match next {
+        Some(next) if has_later_segment && is_apart => names.start..next,
+        _ => {
+            let end = staying
+                .iter()
+                .map(|range| range.end)
+                .fold(earliest, u64::max);
+            end..elf.bytes.len() as u64
+        }
+    }
 }

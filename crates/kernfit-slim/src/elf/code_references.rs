@@ -2,8 +2,9 @@
 
 use kernfit_code::fields::Fields;
 use memchr::{memchr_iter, memchr2_iter};
+use object::elf::{EM_X86_64, ET_EXEC};
 
-use super::file::{EM_X86_64, ET_EXEC, Elf};
+use super::file::Elf;
 
 /// How many instructions may lie between an `adrp` and the `add` that completes it.
 const ADRP_REACH: usize = 32;

@@ -1,8 +1,16 @@
 //! Changes to a file, stated in the input's offsets and applied in one pass.
 
-use std::{borrow::Cow, ops::Range};
+use std::{
+    borrow::Cow,
+    io::{Read, Seek, SeekFrom, Write},
+    ops::Range,
+    path::Path,
+};
 
-use crate::{Error, Result};
+use crate::{
+    error::{Error, Result},
+    spool::{self, Bytes},
+};
 
 enum Step<'data> {
     Write(u64, Cow<'data, [u8]>),
@@ -10,19 +18,30 @@ enum Step<'data> {
     Copy(Range<u64>, u64),
 }
 
+/// A range of the input that has another size in the output, and holds zeros there.
+struct Resized {
+    old: Range<u64>,
+    new: Range<u64>,
+}
+
 #[derive(Default)]
 pub struct Edit<'data> {
-    /// In order, each with the bytes removed before it.
-    cuts: Vec<(Range<u64>, u64)>,
+    /// In order.
+    resized: Vec<Resized>,
     steps: Vec<Step<'data>>,
 }
 
 impl<'data> Edit<'data> {
-    /// Removes bytes that lie after those of every earlier cut.
-    pub fn cut(&mut self, range: Range<u64>) {
-        let last = self.cuts.last();
-        let removed = last.map_or(0, |(cut, before)| before + cut.end - cut.start);
-        self.cuts.push((range, removed));
+    /// Puts `size` zeros in place of bytes that lie after all that were resized before.
+    pub fn resize(&mut self, old: Range<u64>, size: u64) {
+        let start = self.moved(old.start);
+        let new = start..start + size;
+        self.resized.push(Resized { old, new });
+    }
+
+    /// Where the last range ends that was resized.
+    pub fn resized_up_to(&self) -> u64 {
+        self.resized.last().map_or(0, |last| last.old.end)
     }
 
     pub fn write(&mut self, offset: u64, bytes: impl Into<Cow<'data, [u8]>>) {
@@ -44,44 +63,56 @@ impl<'data> Edit<'data> {
 
     /// Where the input's byte at `offset` is in the output.
     pub fn moved(&self, offset: u64) -> u64 {
-        let after = self.cuts.partition_point(|(cut, _)| cut.start <= offset);
-        self.cuts[..after].last().map_or(offset, |(cut, before)| {
-            offset - before - (offset.min(cut.end) - cut.start)
-        })
+        let after = self
+            .resized
+            .partition_point(|range| range.old.start <= offset);
+        match self.resized[..after].last() {
+            None => offset,
+            Some(range) if offset < range.old.end || offset == range.old.start => range.new.start,
+            Some(range) => range.new.end + (offset - range.old.end),
+        }
     }
 
-    /// `spare` is room for what the caller will append.
-    pub fn apply(&self, input: &[u8], spare: usize) -> Result<Vec<u8>> {
-        let mut output = Vec::with_capacity(self.moved(input.len() as u64) as usize + spare);
+    pub fn apply(&self, input: &[u8], scratch: &Path) -> Result<Bytes> {
+        let mut output = spool::new(scratch);
         let stray = || Error::Mismatch("a change falls outside the file".to_owned());
         let mut next = 0;
-        for (cut, _) in &self.cuts {
-            output.extend_from_slice(input.get(next..cut.start as usize).ok_or_else(stray)?);
-            next = cut.end as usize;
+        for Resized { old, new } in &self.resized {
+            output.write_all(input.get(next..old.start as usize).ok_or_else(stray)?)?;
+            write_zeros(&mut output, new.end - new.start)?;
+            next = old.end as usize;
         }
-        output.extend_from_slice(input.get(next..).ok_or_else(stray)?);
-        let size = output.len();
-        let place = |offset: u64, len: u64| {
-            let start = self.moved(offset) as usize;
-            Some(start..start + len as usize)
-                .filter(|range| range.end <= size)
-                .ok_or_else(stray)
+        output.write_all(input.get(next..).ok_or_else(stray)?)?;
+        let size = output.stream_position()?;
+        let place = |offset: u64, length: u64| {
+            let start = Some(self.moved(offset)).filter(|start| start + length <= size);
+            start.map(SeekFrom::Start).ok_or_else(stray)
         };
         for step in &self.steps {
             match step {
                 Step::Write(offset, bytes) => {
-                    output[place(*offset, bytes.len() as u64)?].copy_from_slice(bytes);
+                    output.seek(place(*offset, bytes.len() as u64)?)?;
+                    output.write_all(bytes)?;
                 }
                 Step::Zero(range) => {
                     let left = self.moved(range.end) - self.moved(range.start);
-                    output[place(range.start, left)?].fill(0);
+                    output.seek(place(range.start, left)?)?;
+                    write_zeros(&mut output, left)?;
                 }
                 Step::Copy(from, to) => {
-                    let len = from.end - from.start;
-                    output.copy_within(place(from.start, len)?, place(*to, len)?.start);
+                    let length = from.end - from.start;
+                    output.seek(place(from.start, length)?)?;
+                    let mut bytes = vec![0; length as usize];
+                    output.read_exact(&mut bytes)?;
+                    output.seek(place(*to, length)?)?;
+                    output.write_all(&bytes)?;
                 }
             }
         }
-        Ok(output)
+        Bytes::of_spool(output)
     }
+}
+
+fn write_zeros(output: &mut impl Write, count: u64) -> Result<()> {
+    spool::copy(std::io::repeat(0).take(count), output).map(drop)
 }

@@ -3,44 +3,45 @@
 use std::ops::Range;
 
 use kernfit_code::fields::{Fields, until_nul};
+use object::{
+    LittleEndian as LE,
+    elf::{self, FileType, Machine, ProgramType, SectionFlags, SectionType},
+};
 
-use crate::{Result, error::well_formed};
+use crate::error::{Result, well_formed};
 
-pub const ET_REL: u16 = 1;
-pub const ET_EXEC: u16 = 2;
-pub const EM_X86_64: u16 = 62;
-pub const EM_AARCH64: u16 = 183;
+type FileHeader = elf::FileHeader64<LE>;
+type SegmentRow = elf::ProgramHeader64<LE>;
+type SectionRow = elf::SectionHeader64<LE>;
+type SymbolRow = elf::Sym64<LE>;
+pub type RelocationRow = elf::Rela64<LE>;
 
-pub const PT_LOAD: u32 = 1;
-pub const PT_PHDR: u32 = 6;
+/// Where the `field` of an ELF structure is.
+macro_rules! at {
+    ($structure:ty, $field:ident) => {
+        std::mem::offset_of!($structure, $field) as u64
+    };
+}
+pub(super) use at;
 
-pub const SHT_PROGBITS: u32 = 1;
-pub const SHT_SYMTAB: u32 = 2;
-pub const SHT_RELA: u32 = 4;
-pub const SHT_DYNAMIC: u32 = 6;
-pub const SHT_NOBITS: u32 = 8;
-pub const SHT_DYNSYM: u32 = 11;
-const SHT_SYMTAB_SHNDX: u32 = 18;
-const SHF_ALLOC: u64 = 2;
-const SHF_EXECINSTR: u64 = 4;
-pub const SHN_LORESERVE: usize = 0xff00;
-const SHN_XINDEX: usize = 0xffff;
-
-pub const SEGMENT_SIZE: u64 = 56;
-pub const SECTION_SIZE: u64 = 64;
-/// Of a symbol, and of a relocation with its addend.
-pub const ROW_SIZE: u64 = 24;
+pub const SEGMENT_SIZE: u64 = size_of::<SegmentRow>() as u64;
+pub const SECTION_SIZE: u64 = size_of::<SectionRow>() as u64;
+const SYMBOL_SIZE: u64 = size_of::<SymbolRow>() as u64;
+pub const WORD: u64 = size_of::<u64>() as u64;
 /// Where the file's header has the fields that change.
-pub const SEGMENTS_AT: u64 = 32;
-pub const SECTIONS_AT: u64 = 40;
-pub const SEGMENT_COUNT_AT: u64 = 56;
-pub const SECTION_COUNT_AT: u64 = 60;
+pub const SEGMENTS_AT: u64 = at!(FileHeader, e_phoff);
+pub const SECTIONS_AT: u64 = at!(FileHeader, e_shoff);
+pub const SEGMENT_COUNT_AT: u64 = at!(FileHeader, e_phnum);
+pub const SECTION_COUNT_AT: u64 = at!(FileHeader, e_shnum);
+const MOST_SEGMENTS: usize = 1024;
+const LONGEST_NAME: usize = 64;
+const SMALLEST_PAGE: u64 = 4096;
 /// No address, size or alignment comes near it, so sums of a few cannot overflow.
 const LARGEST: u64 = 1 << 56;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Segment {
-    pub kind: u32,
+    pub kind: ProgramType,
     pub flags: u32,
     pub offset: u64,
     pub address: u64,
@@ -53,14 +54,14 @@ pub struct Segment {
 impl Segment {
     fn parse(row: &[u8]) -> Result<Self> {
         Ok(Self {
-            kind: row.u32_at(0)?,
-            flags: row.u32_at(4)?,
-            offset: row.u64_at(8)?,
-            address: row.u64_at(16)?,
-            physical: row.u64_at(24)?,
-            file_size: row.u64_at(32)?,
-            memory_size: row.u64_at(40)?,
-            alignment: row.u64_at(48)?,
+            kind: ProgramType(row.u32_at(at!(SegmentRow, p_type))?),
+            flags: row.u32_at(at!(SegmentRow, p_flags))?,
+            offset: row.u64_at(at!(SegmentRow, p_offset))?,
+            address: row.u64_at(at!(SegmentRow, p_vaddr))?,
+            physical: row.u64_at(at!(SegmentRow, p_paddr))?,
+            file_size: row.u64_at(at!(SegmentRow, p_filesz))?,
+            memory_size: row.u64_at(at!(SegmentRow, p_memsz))?,
+            alignment: row.u64_at(at!(SegmentRow, p_align))?,
         })
     }
 
@@ -76,7 +77,11 @@ impl Segment {
     }
 
     pub fn write(&self, table: &mut Vec<u8>) {
-        table.extend([self.kind, self.flags].map(u32::to_le_bytes).as_flattened());
+        table.extend(
+            [self.kind.0, self.flags]
+                .map(u32::to_le_bytes)
+                .as_flattened(),
+        );
         table.extend(self.numbers().map(u64::to_le_bytes).as_flattened());
     }
 
@@ -86,15 +91,15 @@ impl Segment {
 
     /// Whether it maps all of these bytes of the file.
     pub fn loads(&self, range: &Range<u64>) -> bool {
-        self.kind == PT_LOAD && self.offset <= range.start && range.end <= self.range().end
+        self.kind == elf::PT_LOAD && self.offset <= range.start && range.end <= self.range().end
     }
 }
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Section {
     pub name: u32,
-    pub kind: u32,
-    pub flags: u64,
+    pub kind: SectionType,
+    pub flags: SectionFlags,
     pub address: u64,
     pub offset: u64,
     pub size: u64,
@@ -107,22 +112,26 @@ pub struct Section {
 impl Section {
     fn parse(row: &[u8]) -> Result<Self> {
         Ok(Self {
-            name: row.u32_at(0)?,
-            kind: row.u32_at(4)?,
-            flags: row.u64_at(8)?,
-            address: row.u64_at(16)?,
-            offset: row.u64_at(24)?,
-            size: row.u64_at(32)?,
-            link: row.u32_at(40)?,
-            info: row.u32_at(44)?,
-            alignment: row.u64_at(48)?,
-            row_size: row.u64_at(56)?,
+            name: row.u32_at(at!(SectionRow, sh_name))?,
+            kind: SectionType(row.u32_at(at!(SectionRow, sh_type))?),
+            flags: SectionFlags(row.u64_at(at!(SectionRow, sh_flags))?),
+            address: row.u64_at(at!(SectionRow, sh_addr))?,
+            offset: row.u64_at(at!(SectionRow, sh_offset))?,
+            size: row.u64_at(at!(SectionRow, sh_size))?,
+            link: row.u32_at(at!(SectionRow, sh_link))?,
+            info: row.u32_at(at!(SectionRow, sh_info))?,
+            alignment: row.u64_at(at!(SectionRow, sh_addralign))?,
+            row_size: row.u64_at(at!(SectionRow, sh_entsize))?,
         })
     }
 
     pub fn write(&self, table: &mut Vec<u8>) {
-        table.extend([self.name, self.kind].map(u32::to_le_bytes).as_flattened());
-        let wide = [self.flags, self.address, self.offset, self.size];
+        table.extend(
+            [self.name, self.kind.0]
+                .map(u32::to_le_bytes)
+                .as_flattened(),
+        );
+        let wide = [self.flags.0, self.address, self.offset, self.size];
         table.extend(wide.map(u64::to_le_bytes).as_flattened());
         table.extend([self.link, self.info].map(u32::to_le_bytes).as_flattened());
         table.extend(
@@ -134,17 +143,23 @@ impl Section {
 
     /// Its bytes in the file.
     pub fn range(&self) -> Range<u64> {
-        let has_bytes = !matches!(self.kind, 0 | SHT_NOBITS);
+        let has_bytes = !matches!(self.kind, elf::SHT_NULL | elf::SHT_NOBITS);
         self.offset..self.offset + if has_bytes { self.size } else { 0 }
     }
 
     pub fn is_loaded(&self) -> bool {
-        self.flags & SHF_ALLOC != 0
+        self.flags.0 & elf::SHF_ALLOC.0 != 0
     }
 
     pub fn is_code(&self) -> bool {
-        self.flags & SHF_EXECINSTR != 0
+        self.flags.0 & elf::SHF_EXECINSTR.0 != 0
     }
+}
+
+/// The tables as they will be, still in the input's offsets.
+pub struct Tables {
+    pub segments: Vec<Segment>,
+    pub sections: Vec<Section>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -159,8 +174,8 @@ pub struct Symbol {
 
 pub struct Elf<'data> {
     pub bytes: &'data [u8],
-    pub kind: u16,
-    pub machine: u16,
+    pub kind: FileType,
+    pub machine: Machine,
     pub segments: Vec<Segment>,
     pub sections: Vec<Section>,
     pub segment_table: Range<u64>,
@@ -170,8 +185,8 @@ pub struct Elf<'data> {
     extended_indexes: &'data [u8],
 }
 
-pub fn overlap(a: &Range<u64>, b: &Range<u64>) -> bool {
-    a.start.max(b.start) < a.end.min(b.end)
+pub fn overlap(first: &Range<u64>, second: &Range<u64>) -> bool {
+    first.start.max(second.start) < first.end.min(second.end)
 }
 
 impl<'data> Elf<'data> {
@@ -190,8 +205,8 @@ impl<'data> Elf<'data> {
         let sections = bytes.range(sections_at, section_count.saturating_mul(SECTION_SIZE))?;
         let mut elf = Self {
             bytes,
-            kind: bytes.u16_at(16)?,
-            machine: bytes.u16_at(18)?,
+            kind: FileType(bytes.u16_at(at!(FileHeader, e_type))?),
+            machine: Machine(bytes.u16_at(at!(FileHeader, e_machine))?),
             segment_table: segments_at..segments_at + segments.len() as u64,
             section_table: sections_at..sections_at + sections.len() as u64,
             segments: segments
@@ -202,14 +217,14 @@ impl<'data> Elf<'data> {
                 .chunks(SECTION_SIZE as usize)
                 .map(Section::parse)
                 .collect::<Result<_>>()?,
-            names_index: match usize::from(bytes.u16_at(62)?) {
-                SHN_XINDEX => first.link as usize,
-                index => index,
+            names_index: match bytes.u16_at(at!(FileHeader, e_shstrndx))? {
+                index if index == elf::SHN_XINDEX.0 => first.link as usize,
+                index => index.into(),
             },
             extended_indexes: &[],
         };
         elf.validate()?;
-        let extended = elf.of_kind(&[SHT_SYMTAB_SHNDX]).next();
+        let extended = elf.of_kind(&[elf::SHT_SYMTAB_SHNDX]).next();
         elf.extended_indexes = extended.map_or(&[], |section| elf.contents(section));
         Ok(elf)
     }
@@ -231,7 +246,7 @@ impl<'data> Elf<'data> {
                 && is_alignment(section.alignment)
         };
         well_formed(
-            self.segments.len() <= 1024 && self.segments.iter().all(segment_is_sound),
+            self.segments.len() <= MOST_SEGMENTS && self.segments.iter().all(segment_is_sound),
             "its program headers are damaged",
         )?;
         well_formed(
@@ -241,7 +256,7 @@ impl<'data> Elf<'data> {
         )?;
         let mut ranges: Vec<_> = self.sections.iter().map(Section::range).collect();
         ranges.extend([
-            0..64,
+            0..size_of::<FileHeader>() as u64,
             self.segment_table.clone(),
             self.section_table.clone(),
         ]);
@@ -262,10 +277,10 @@ impl<'data> Elf<'data> {
     pub fn name(&self, section: &Section) -> &'data [u8] {
         let names = self.contents(&self.sections[self.names_index]);
         let rest = names.get(section.name as usize..).unwrap_or_default();
-        until_nul(&rest[..rest.len().min(64)])
+        until_nul(&rest[..rest.len().min(LONGEST_NAME)])
     }
 
-    pub fn of_kind<'a>(&'a self, kinds: &'a [u32]) -> impl Iterator<Item = &'a Section> {
+    pub fn of_kind<'a>(&'a self, kinds: &'a [SectionType]) -> impl Iterator<Item = &'a Section> {
         self.sections
             .iter()
             .filter(|section| kinds.contains(&section.kind))
@@ -284,28 +299,34 @@ impl<'data> Elf<'data> {
     pub fn symbol(&self, table: &Section, index: u64) -> Option<Symbol> {
         let row = self
             .contents(table)
-            .range(index * ROW_SIZE, ROW_SIZE)
+            .range(index * SYMBOL_SIZE, SYMBOL_SIZE)
             .ok()?;
-        let section = match usize::from(row.u16_at(6).ok()?) {
-            SHN_XINDEX => Some(self.extended_indexes.u32_at(4 * index).ok()? as usize),
-            index => Some(index).filter(|index| (1..SHN_LORESERVE).contains(index)),
+        let section = match row.u16_at(at!(SymbolRow, st_shndx)).ok()? {
+            number if number == elf::SHN_XINDEX.0 => {
+                let at = index * size_of::<u32>() as u64;
+                Some(self.extended_indexes.u32_at(at).ok()? as usize)
+            }
+            number => (1..elf::SHN_LORESERVE)
+                .contains(&number)
+                .then_some(number.into()),
         };
         Some(Symbol {
-            slot: table.offset + index * ROW_SIZE + 8,
-            value: row.u64_at(8).ok()?,
-            size: row.u64_at(16).ok()?,
+            slot: table.offset + index * SYMBOL_SIZE + at!(SymbolRow, st_value),
+            value: row.u64_at(at!(SymbolRow, st_value)).ok()?,
+            size: row.u64_at(at!(SymbolRow, st_size)).ok()?,
             section,
-            is_section: row[4] & 0xf == 3,
+            is_section: elf::SymbolInfo(row[at!(SymbolRow, st_info) as usize]).st_type()
+                == elf::STT_SECTION,
         })
     }
 
     /// The symbols of both tables, each with whether it is one of the dynamic linker's.
     pub fn symbols(&self) -> impl Iterator<Item = (Symbol, bool)> {
-        self.of_kind(&[SHT_SYMTAB, SHT_DYNSYM])
+        self.of_kind(&[elf::SHT_SYMTAB, elf::SHT_DYNSYM])
             .flat_map(move |table| {
                 let symbols =
-                    (0..table.size / ROW_SIZE).filter_map(|index| self.symbol(table, index));
-                symbols.map(|symbol| (symbol, table.kind == SHT_DYNSYM))
+                    (0..table.size / SYMBOL_SIZE).filter_map(|index| self.symbol(table, index));
+                symbols.map(|symbol| (symbol, table.kind == elf::SHT_DYNSYM))
             })
     }
 
@@ -319,6 +340,18 @@ impl<'data> Elf<'data> {
                 .loads(&(offset..offset.checked_add(size)?))
                 .then_some(offset)
         })
+    }
+
+    /// Bytes may be cut or inserted in multiples of this, and what follows them stays aligned.
+    pub fn granule(&self) -> u64 {
+        let loads = self
+            .segments
+            .iter()
+            .filter(|segment| segment.kind == elf::PT_LOAD);
+        match self.kind {
+            elf::ET_REL => WORD,
+            _ => loads.fold(SMALLEST_PAGE, |most, segment| most.max(segment.alignment)),
+        }
     }
 
     /// Where the last thing ends that its tables describe.

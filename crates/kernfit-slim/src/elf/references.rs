@@ -1,23 +1,38 @@
 //! What points at each container, and so whether it may move.
 //!
-//! A container moves only if something is known to point at it, and everything found to point at
-//! it is a 64-bit word that can be changed.
+//! A container moves only if everything found to point at it is a 64-bit word that can be changed.
+//! One that nothing points at moves only if there is nothing in it to launch.
 
 use std::{collections::BTreeSet, ops::Range};
 
 use kernfit_code::fields::Fields;
+use object::elf::{self, EM_X86_64, ET_EXEC, ET_REL, RelocationType, SectionType};
 
 use super::{
     code_references,
-    file::{EM_X86_64, ET_EXEC, ET_REL, Elf, ROW_SIZE, SHT_PROGBITS, SHT_RELA, Section, Symbol},
+    file::{Elf, RelocationRow, Section, Symbol, WORD, at},
 };
-use crate::Result;
+use crate::error::Result;
 
-const SHT_REL: u32 = 9;
-const SHT_RELR: u32 = 19;
-/// Relocation tables that are not read here: without addends, Android's packed ones, and CREL.
-const OTHER_RELOCATIONS: [u32; 5] = [SHT_REL, 0x6000_0001, 0x6000_0002, 0x6fff_ff00, 0x4000_0014];
-const WRAPPER_MAGICS: [u32; 2] = [0x4662_43b1, 0x4849_5046];
+/// Relocation tables that are not read here.
+const OTHER_RELOCATIONS: [SectionType; 5] = [
+    elf::SHT_REL,
+    elf::SHT_ANDROID_REL,
+    elf::SHT_ANDROID_RELA,
+    elf::SHT_ANDROID_RELR,
+    elf::SHT_CREL,
+];
+/// These count from the end of the instruction, which makes their addend too small by their field.
+const FROM_INSTRUCTION_END: [RelocationType; 5] = [
+    elf::R_X86_64_PC32,
+    elf::R_X86_64_PLT32,
+    elf::R_X86_64_GOTPCREL,
+    elf::R_X86_64_GOTPCRELX,
+    elf::R_X86_64_REX_GOTPCRELX,
+];
+const ADDEND_AT: u64 = at!(RelocationRow, r_addend);
+const CUDA_WRAPPER_MAGIC: u32 = 0x4662_43b1;
+const HIP_WRAPPER_MAGIC: u32 = u32::from_be_bytes(*b"HIPF");
 /// Machine code is searched without being decoded, so a match deeper than the headers is chance.
 const HEADERS: u64 = 256;
 
@@ -34,6 +49,8 @@ pub enum Hold {
 pub struct Site {
     pub section: usize,
     pub addresses: Range<u64>,
+    /// False only for a container that is known to hold no kernel.
+    pub may_hold_kernels: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -73,10 +90,10 @@ pub fn find(elf: &Elf<'_>, sites: &[Site]) -> Result<Vec<References>> {
     census.symbols();
     // What `--emit-relocs` leaves in a linked file is applied by nobody.
     let is_applied = |section: &&Section| is_object || section.is_loaded();
-    for table in elf.of_kind(&[SHT_RELA]).filter(is_applied) {
+    for table in elf.of_kind(&[elf::SHT_RELA]).filter(is_applied) {
         census.relocations(table)?;
     }
-    for table in elf.of_kind(&[SHT_RELR]) {
+    for table in elf.of_kind(&[elf::SHT_RELR]) {
         census.packed_relocations(table)?;
     }
     if elf
@@ -90,21 +107,25 @@ pub fn find(elf: &Elf<'_>, sites: &[Site]) -> Result<Vec<References>> {
     }
     if !is_object {
         code_references::each(elf, |address| match census.at(0, address) {
-            Some((index, 0)) => census.hold(index, Hold::Address("machine code holds its address")),
-            Some((index, ..HEADERS)) => {
-                census.hold(index, Hold::Contents("machine code reads inside it"))
-            }
+            Some((index, 0)) => census.hold(
+                index,
+                Hold::Address("the file's CPU code holds the address of later GPU code"),
+            ),
+            Some((index, ..HEADERS)) => census.hold(
+                index,
+                Hold::Contents("the file's CPU code reads inside later GPU code"),
+            ),
             _ => {}
         });
     }
-    for references in census
-        .found
-        .iter_mut()
-        .filter(|references| !references.is_reached)
-    {
-        references.hold = references
-            .hold
-            .max(Hold::Address("no pointer to it was found"));
+    // The compiler drops the wrapper of a source file that has nothing to register. That explains a
+    // container without a pointer only in a file whose other containers have theirs.
+    let uses_pointers = census.found.iter().any(|found| !found.slots.is_empty());
+    for (found, site) in census.found.iter_mut().zip(sites) {
+        if !found.is_reached && (site.may_hold_kernels || !uses_pointers) {
+            let cause = "kernfit cannot see how the file finds some of its kernels";
+            found.hold = found.hold.max(Hold::Address(cause));
+        }
     }
     Ok(census.found)
 }
@@ -144,7 +165,10 @@ impl Census<'_> {
                 self.found[index].slots.extend(slots);
                 self.found[index].is_reached = true;
             }
-            Some((index, _)) => self.hold(index, Hold::Contents("a pointer leads into its middle")),
+            Some((index, _)) => self.hold(
+                index,
+                Hold::Contents("a pointer leads into the middle of later GPU code"),
+            ),
             None => {}
         }
     }
@@ -157,7 +181,9 @@ impl Census<'_> {
             };
             match self.at(section, symbol.value) {
                 Some((index, _)) => self.found[index].symbols.push(symbol),
-                None if is_dynamic => self.pin_all("an exported symbol marks its section's end"),
+                None if is_dynamic => {
+                    self.pin_all("an exported symbol marks the end of the GPU code")
+                }
                 None => {}
             }
             if is_dynamic {
@@ -169,33 +195,37 @@ impl Census<'_> {
     fn relocations(&mut self, table: &Section) -> Result<()> {
         let elf = self.elf;
         let (absolute, relative) = if elf.machine == EM_X86_64 {
-            (1, 8)
+            (elf::R_X86_64_64, elf::R_X86_64_RELATIVE)
         } else {
-            (257, 1027)
+            (elf::R_AARCH64_ABS64, elf::R_AARCH64_RELATIVE)
         };
         let symbols = elf.sections.get(table.link as usize);
         let sections: BTreeSet<_> = self.sites.iter().map(|(site, _)| site.section).collect();
-        for (offset, row) in elf.rows(table, ROW_SIZE) {
-            let (place, kind, addend) = (row.u64_at(0)?, row.u32_at(8)?, row.u64_at(16)?);
+        for (offset, row) in elf.rows(table, size_of::<RelocationRow>() as u64) {
+            let place = row.u64_at(at!(RelocationRow, r_offset))?;
+            let (info, addend) = (
+                row.u64_at(at!(RelocationRow, r_info))?,
+                row.u64_at(ADDEND_AT)?,
+            );
+            let (index, kind) = (info >> u32::BITS, RelocationType(info as u32));
             let patched = if elf.kind == ET_REL {
                 table.info as usize
             } else {
                 0
             };
             if let Some((index, _)) = self.at(patched, place) {
-                self.hold(index, Hold::Contents("a relocation changes its bytes"));
+                self.hold(index, Hold::Contents("a relocation changes later GPU code"));
             }
             if kind == relative && elf.kind != ET_REL {
                 if self.at(0, addend).is_some() {
                     // Some linkers also write the value where the loader will put it.
                     let holds_it =
                         |slot: &u64| elf.bytes.u64_at(*slot).is_ok_and(|word| word == addend);
-                    let copy = elf.offset_of(place, 8).filter(holds_it);
-                    self.pointer(0, addend, copy.into_iter().chain([offset + 16]));
+                    let copy = elf.offset_of(place, WORD).filter(holds_it);
+                    self.pointer(0, addend, copy.into_iter().chain([offset + ADDEND_AT]));
                 }
                 continue;
             }
-            let index = row.u32_at(12)?.into();
             let Some(symbol) = symbols.and_then(|symbols| elf.symbol(symbols, index)) else {
                 continue;
             };
@@ -204,16 +234,15 @@ impl Census<'_> {
             };
             let address = symbol.value.wrapping_add(addend);
             if symbol.is_section && kind == absolute && symbol.value == 0 {
-                self.pointer(section, address, [offset + 16]);
+                self.pointer(section, address, [offset + ADDEND_AT]);
             } else if !symbol.is_section && addend == 0 {
                 self.pointer(section, address, []);
             } else {
-                self.pin_all("a relocation reaches it by an offset");
-                // x86 counts from the end of the instruction, which makes the addend 4 too small.
-                let from_end = elf.machine == EM_X86_64 && matches!(kind, 2 | 4 | 9 | 41 | 42);
+                self.pin_all("a relocation reaches later GPU code by an offset");
+                let from_end = elf.machine == EM_X86_64 && FROM_INSTRUCTION_END.contains(&kind);
                 self.pointer(
                     section,
-                    address.wrapping_add(if from_end { 4 } else { 0 }),
+                    address.wrapping_add(if from_end { size_of::<u32>() as u64 } else { 0 }),
                     [],
                 );
             }
@@ -224,17 +253,17 @@ impl Census<'_> {
     /// RELR lists only places; each address is in the word itself.
     fn packed_relocations(&mut self, table: &Section) -> Result<()> {
         let mut next: u64 = 0;
-        for (_, row) in self.elf.rows(table, 8) {
+        for (_, row) in self.elf.rows(table, WORD) {
             let (first, bits, words) = match row.u64_at(0)? {
                 address if address & 1 == 0 => (address, 1, 1),
-                bitmap => (next, bitmap >> 1, 63),
+                bitmap => (next, bitmap >> 1, u64::from(u64::BITS) - 1),
             };
             for word in (0..words).filter(|word| bits >> word & 1 == 1) {
-                if let Some(slot) = self.elf.offset_of(first.wrapping_add(8 * word), 8) {
+                if let Some(slot) = self.elf.offset_of(first.wrapping_add(WORD * word), WORD) {
                     self.pointer(0, self.elf.bytes.u64_at(slot)?, [slot]);
                 }
             }
-            next = first.wrapping_add(8 * words);
+            next = first.wrapping_add(WORD * words);
         }
         Ok(())
     }
@@ -244,7 +273,7 @@ impl Census<'_> {
         let elf = self.elf;
         let sections: BTreeSet<_> = self.sites.iter().map(|(site, _)| site.section).collect();
         let data = elf.sections.iter().enumerate().filter(|(index, section)| {
-            section.kind == SHT_PROGBITS
+            section.kind == elf::SHT_PROGBITS
                 && section.is_loaded()
                 && !section.is_code()
                 && !sections.contains(index)
@@ -254,21 +283,27 @@ impl Census<'_> {
                 elf.name(section),
                 b".nvFatBinSegment" | b".hipFatBinSegment"
             );
-            let skipped = section.address.next_multiple_of(8) - section.address;
-            for slot in (section.offset + skipped..section.range().end.saturating_sub(7)).step_by(8)
+            let skipped = section.address.next_multiple_of(WORD) - section.address;
+            for slot in (section.offset + skipped..section.range().end.saturating_sub(WORD - 1))
+                .step_by(WORD as usize)
             {
                 let address = elf.bytes.u64_at(slot)?;
-                let magic = || elf.bytes.u32_at(slot - 8);
+                let magic = || elf.bytes.u32_at(slot - WORD);
                 match self.at(0, address) {
-                    Some(_) if holds_wrappers && WRAPPER_MAGICS.contains(&magic()?) => {
+                    Some(_)
+                        if holds_wrappers
+                            && [CUDA_WRAPPER_MAGIC, HIP_WRAPPER_MAGIC].contains(&magic()?) =>
+                    {
                         self.pointer(0, address, [slot]);
                     }
-                    Some((index, 0)) => {
-                        self.hold(index, Hold::Address("data may hold its address"))
-                    }
-                    Some((index, ..HEADERS)) => {
-                        self.hold(index, Hold::Contents("data may point inside it"))
-                    }
+                    Some((index, 0)) => self.hold(
+                        index,
+                        Hold::Address("the file's data may hold the address of later GPU code"),
+                    ),
+                    Some((index, ..HEADERS)) => self.hold(
+                        index,
+                        Hold::Contents("the file's data may point inside later GPU code"),
+                    ),
                     _ => {}
                 }
             }

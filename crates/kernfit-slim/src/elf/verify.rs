@@ -1,16 +1,16 @@
 //! Reading a slimmed ELF file as the dynamic linker will, and holding it against its input.
 
 use kernfit_code::FileCode;
+use object::elf::{ET_REL, PT_LOAD, SHT_DYNAMIC, SHT_DYNSYM, SHT_SYMTAB};
 use rayon::prelude::*;
 
 use super::{
-    Located,
     assemble::is_record,
-    file::{ET_REL, Elf, PT_LOAD, SHT_DYNAMIC, SHT_DYNSYM, SHT_SYMTAB, Section},
-    find_references, locate,
+    file::{Elf, Section},
+    locate::{Located, find_references, locate},
     references::{Hold, References},
 };
-use crate::{Error, Result, error::confirm};
+use crate::error::{Error, Result, confirm};
 
 pub(super) fn layout(
     input: &Elf<'_>,
@@ -29,7 +29,7 @@ pub(super) fn layout(
     let (output, relocated, new_references) =
         reread().map_err(|error| Error::Mismatch(error.to_string()))?;
     confirm(relocated.len() == located.len(), || {
-        "a container is missing".to_owned()
+        "a fatbin or bundle is missing".to_owned()
     })?;
 
     let pairs = located
@@ -39,12 +39,12 @@ pub(super) fn layout(
     pairs.try_for_each(|((old, old_references), (new, new_references))| {
         let fault = |what| {
             format!(
-                "the container at address {:#x} {what}",
+                "the GPU code at address {:#x} {what}",
                 old.site.addresses.start
             )
         };
         let intact = new.container.holds(&old.container, &keeps[old.unit])?;
-        confirm(intact, || fault("has an image that changed"))?;
+        confirm(intact, || fault("has changed"))?;
         let stayed = old.site.addresses.start == new.site.addresses.start;
         let reached = old_references.slots.len() == new_references.slots.len()
             && (stayed || old_references.hold == Hold::Free);
@@ -100,7 +100,7 @@ pub(super) fn layout(
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{Policy, verify::read};
+    use crate::{Policy, slim_bytes, verify::read};
 
     const LIBRARY: &[u8] = include_bytes!("../../../../tests/fixtures/cuda/libops.so");
 
@@ -111,7 +111,7 @@ mod tests {
             ..Policy::default()
         };
         let (input, code) = (Elf::parse(LIBRARY)?, read(LIBRARY)?.unwrap());
-        let mut output = super::super::slim(LIBRARY, &code, &policy)?.0.unwrap();
+        let mut output = slim_bytes(LIBRARY, &policy)?.bytes.unwrap();
         let after = read(&output)?.unwrap();
         let slimmed = Elf::parse(&output)?;
         if let Some(offset) = damage(
@@ -146,7 +146,7 @@ mod tests {
         for (result, expected) in [
             (
                 verdict(|elf, _| Some(start(elf, b".nv_fatbin")? + 1000)),
-                "has an image that changed",
+                "has changed",
             ),
             (
                 verdict(|_, references| references[1].slots.first().copied()),

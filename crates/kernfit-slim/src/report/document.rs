@@ -2,15 +2,32 @@
 
 use std::path::Path;
 
-use kernfit_report::{Block, Cell, Document, Report, Table, Tone, words};
+use kernfit_report::{Block, Cell, Document, Finding, Report, Table, Tone, words};
 use kernfit_target::{Target, products};
 
-use super::{Action, FileChange, SlimReport};
+use super::data::{Action, FileChange, ImageChange, LayerChange, SlimReport};
+use crate::outcome::Change;
 
 const FILES_SHOWN: usize = 15;
 const TARGETS_SHOWN: usize = 20;
+const MOST_NAMED_GPUS: usize = 12;
+const LONGEST_PATH: usize = 60;
 
-pub(super) fn of(report: &SlimReport) -> Document {
+impl Report for SlimReport {
+    fn findings(&self) -> &[Finding] {
+        &self.findings
+    }
+
+    fn findings_mut(&mut self) -> &mut Vec<Finding> {
+        &mut self.findings
+    }
+
+    fn document(&self) -> Document {
+        of(self)
+    }
+}
+
+fn of(report: &SlimReport) -> Document {
     let input = Path::new(&report.input)
         .file_name()
         .map_or(report.input.as_str().into(), |name| name.to_string_lossy());
@@ -28,7 +45,11 @@ pub(super) fn of(report: &SlimReport) -> Document {
     let (before, after) = (report.bytes_before, report.bytes_after);
     let is_rewritten = |file: &FileChange| matches!(file.action, Action::Slimmed | Action::InPlace);
     if report.files.iter().any(is_rewritten) {
-        let share = 100.0 * after as f64 / before as f64;
+        let saving = match 100.0 * (1.0 - after as f64 / before as f64) {
+            percent if percent >= 1.0 => format!("{percent:.0}% smaller"),
+            percent if percent > 0.0 => "less than 1% smaller".to_owned(),
+            _ => "no smaller".to_owned(),
+        };
         let (label, verb) = if report.dry_run {
             ("dry run", "would go")
         } else {
@@ -38,7 +59,7 @@ pub(super) fn of(report: &SlimReport) -> Document {
         document.headline(
             Tone::Good,
             label,
-            format!("{input} for {fleet} {verb} from {before} to {after} ({share:.0}%)"),
+            format!("{input} for {fleet} {verb} from {before} to {after}, which is {saving}"),
         );
     } else {
         document.headline(
@@ -47,11 +68,12 @@ pub(super) fn of(report: &SlimReport) -> Document {
             format!("{input} has nothing that slim removes for {fleet}"),
         );
     }
-    let facts = [
-        ("output", report.output.clone().unwrap_or_default()),
-        ("gives up", architectures(&report.lost_gpus)),
-        ("now by JIT", architectures(&report.jit_gpus)),
-    ];
+    let mut facts = vec![("output", report.output.clone().unwrap_or_default())];
+    facts.extend(report.image.iter().flat_map(image_facts));
+    facts.extend([
+        ("no longer runs on", architectures(&report.lost_gpus)),
+        ("starts slowly on", compiled_at_first_use(&report.jit_gpus)),
+    ]);
     let facts = facts.into_iter().filter(|(_, text)| !text.is_empty());
     let facts: Vec<_> = facts.map(|(name, text)| (name.to_owned(), text)).collect();
     if !facts.is_empty() {
@@ -65,13 +87,43 @@ pub(super) fn of(report: &SlimReport) -> Document {
     document
 }
 
+fn image_facts(image: &ImageChange) -> [(&'static str, String); 3] {
+    let sum = |bytes: fn(&LayerChange) -> u64| words::bytes(image.layers.iter().map(bytes).sum());
+    let is_kept = |layer: &&LayerChange| layer.digest_before == layer.digest_after;
+    let kept = image.layers.iter().filter(is_kept).count();
+    let unpacked = format!(
+        "{} before, {} after",
+        sum(|layer| layer.unpacked_bytes_before),
+        sum(|layer| layer.unpacked_bytes_after)
+    );
+    let layers = format!(
+        "{} rewritten, {kept} unchanged and still shared with the original",
+        image.layers.len() - kept
+    );
+    [
+        ("image name", image.name.clone().unwrap_or_default()),
+        ("layers", layers),
+        ("unpacked", unpacked),
+    ]
+}
+
+fn compiled_at_first_use(targets: &[Target]) -> String {
+    match targets {
+        [] => String::new(),
+        _ => format!(
+            "{}, where kernels are now compiled at first use",
+            architectures(targets)
+        ),
+    }
+}
+
 /// Each with a product, for people who do not know it by number.
 fn architectures(targets: &[Target]) -> String {
     let gpus = products::one_per_architecture();
     let name = |target: &Target| {
         let gpu = gpus.iter().find(|gpu| gpu.device.own_target() == *target);
         match gpu.and_then(|gpu| products::examples(&gpu.device).first().copied()) {
-            Some(product) if targets.len() <= 12 => format!("{target} ({product})"),
+            Some(product) if targets.len() <= MOST_NAMED_GPUS => format!("{target} ({product})"),
             _ => target.to_string(),
         }
     };
@@ -108,13 +160,13 @@ fn files(report: &SlimReport) -> Table {
     for file in files {
         let remark = match (file.action, file.bytes_possible) {
             (_, Some(possible)) => format!("skipped; could be {}", words::bytes(possible)),
-            (Action::InPlace, _) => "in place".to_owned(),
+            (Action::InPlace, _) => "partly zeroed, not cut".to_owned(),
             _ if file.bytes_after >= file.bytes_before => {
-                "too little freed to cut a page".to_owned()
+                "too little was freed to shrink it".to_owned()
             }
             _ => String::new(),
         };
-        let name = Cell::new(words::shorten(&file.path, 60));
+        let name = Cell::new(words::shorten(&file.path, LONGEST_PATH));
         table.row(
             [name]
                 .into_iter()
@@ -124,21 +176,28 @@ fn files(report: &SlimReport) -> Table {
     }
     sum_up(
         &mut table,
-        rest.iter().map(|it| (it.bytes_before, it.bytes_after)),
+        rest.iter().map(|file| Change {
+            before: file.bytes_before,
+            after: file.bytes_after,
+        }),
         "more file",
     );
     table
 }
 
 fn targets(report: &SlimReport) -> Table {
-    let mut table = Table::new(["target", ">before", ">after", ">change", ">images kept"]);
-    let mut sizes_before: Vec<_> = report.targets.iter().map(|it| it.bytes_before).collect();
+    let mut table = Table::new(["code for", ">before", ">after", ">change", ">pieces kept"]);
+    let mut sizes_before: Vec<_> = report
+        .targets
+        .iter()
+        .map(|target| target.bytes_before)
+        .collect();
     sizes_before.sort_unstable();
     let least = sizes_before.iter().nth_back(TARGETS_SHOWN - 1).copied();
     let (shown, rest): (Vec<_>, Vec<_>) = report
         .targets
         .iter()
-        .partition(|it| Some(it.bytes_before) >= least);
+        .partition(|target| Some(target.bytes_before) >= least);
     for change in shown {
         let tone = if change.images_after == change.images_before {
             Tone::Good
@@ -159,17 +218,22 @@ fn targets(report: &SlimReport) -> Table {
     }
     sum_up(
         &mut table,
-        rest.iter().map(|it| (it.bytes_before, it.bytes_after)),
+        rest.iter().map(|target| Change {
+            before: target.bytes_before,
+            after: target.bytes_after,
+        }),
         "more target",
     );
     table
 }
 
 /// One row for those that are not shown.
-fn sum_up(table: &mut Table, rest: impl ExactSizeIterator<Item = (u64, u64)>, noun: &str) {
+fn sum_up(table: &mut Table, rest: impl ExactSizeIterator<Item = Change<u64>>, noun: &str) {
     if rest.len() > 0 {
         let name = Cell::toned(words::count(rest.len(), noun), Tone::Muted);
-        let (before, after) = rest.fold((0, 0), |sum, it| (sum.0 + it.0, sum.1 + it.1));
+        let (before, after) = rest.fold((0, 0), |(before, after), row| {
+            (before + row.before, after + row.after)
+        });
         table.row([name].into_iter().chain(sizes(before, after)));
     }
 }

@@ -6,7 +6,13 @@ use kernfit_report::{Finding, rules, words};
 use kernfit_scan::Inventory;
 use kernfit_target::{Device, Target};
 
-use crate::{Outcome, Policy, admission::loader_name, job::FileResult};
+use crate::{
+    admission::loader_name,
+    job::FileResult,
+    options::Options,
+    outcome::{Outcome, Untouched},
+    policy::Policy,
+};
 
 const FILES_SHOWN: usize = 5;
 
@@ -15,9 +21,9 @@ pub(super) fn all(
     input: &Inventory,
     files: &[FileResult],
     total: &Outcome,
-    policy: &Policy,
+    options: &Options,
 ) -> Vec<Finding> {
-    let mut findings = licences(files);
+    let mut findings = Vec::from_iter(licence(files, options.include_proprietary));
     findings.extend(
         files
             .iter()
@@ -25,78 +31,73 @@ pub(super) fn all(
             .filter_map(in_place),
     );
     findings.extend(floors(total));
-    findings.extend(feature_variants(total, policy));
+    findings.extend(feature_variants(total, &options.policy));
     findings.extend(left_whole(files, total));
     if files.iter().any(FileResult::is_rewritten) {
         let example = match input.packages.iter().any(|package| package.uses_torch) {
-            true => ", as torch.cuda.get_arch_list() does",
+            true => ", for example in torch.cuda.get_arch_list()",
             false => "",
         };
         findings.push(Finding::new(
             rules::HOST_LIST_UNCHANGED,
-            format!("host code still reports the targets that it was built for{example}. On a GPU that was given up it fails at the first kernel, with no warning before"),
-            "Ask `kernfit check` where the output runs.",
+            format!("The software still lists every GPU that it was built for{example}. On a GPU whose code was removed, it starts normally and fails at its first kernel."),
+            "Run `kernfit check` on the output to see where it works.",
         ));
     }
     findings
 }
 
-fn licences(files: &[FileResult]) -> Vec<Finding> {
-    let covered = || {
-        files
-            .iter()
-            .filter(|file| file.is_proprietary && file.bytes_after.is_some())
-    };
-    let mut savings: BTreeMap<&str, u64> = BTreeMap::new();
-    for file in covered() {
-        *savings.entry(&file.package).or_default() += file
-            .bytes_before
-            .saturating_sub(file.bytes_after.unwrap_or_default());
+/// NVIDIA's closed code, whether it is a file of its own or linked into somebody else's.
+fn licence(files: &[FileResult], was_slimmed: bool) -> Option<Finding> {
+    let mut savings: BTreeMap<String, u64> = BTreeMap::new();
+    for file in files {
+        if let (true, Some(after)) = (file.is_proprietary, file.bytes_after) {
+            *savings.entry(file.package.clone()).or_default() +=
+                file.bytes_before.saturating_sub(after);
+        }
+        let linked_in = file.outcome.linked_in.iter();
+        for (library, bytes) in linked_in.filter(|_| !file.is_proprietary) {
+            let name = format!("{library} inside {}", kernfit_archive::split(&file.name).1);
+            *savings.entry(name).or_default() += bytes;
+        }
     }
-    let subject = format!(
-        "{} of {}",
-        words::count(covered().count(), "file"),
-        words::some_of(savings.keys(), 3)
-    );
-    let saving = words::bytes(savings.values().sum());
-    let finding = match covered().next() {
-        None => return Vec::new(),
-        Some(file) if file.is_skipped => Finding::new(
-            rules::PROPRIETARY_SKIPPED,
-            format!(
-                "skipped {subject}: NVIDIA's proprietary licence forbids modification. Slimming would save {saving}, unpacked"
-            ),
-            "If your agreement with NVIDIA allows it, pass --include-proprietary.",
-        ),
-        Some(_) => Finding::new(
+    let mut savings = Vec::from_iter(savings);
+    savings.sort_by_key(|(_, saving)| std::cmp::Reverse(*saving));
+    let total = words::bytes(savings.iter().map(|(_, saving)| saving).sum());
+    let subject = words::some_of(savings.iter().map(|(name, _)| name), 3);
+    let finding = if was_slimmed {
+        Finding::new(
             rules::PROPRIETARY_MODIFIED,
             format!(
-                "modified {subject}. NVIDIA's proprietary licence forbids modifying its libraries and passing on modified copies, and NVIDIA's promise of binary compatibility does not cover them"
+                "NVIDIA's closed code was modified: {subject}. Its licence forbids modifying it and passing on modified copies, and NVIDIA's promise of binary compatibility does not cover them."
             ),
             "Read the licence before you use or share the output.",
-        ),
-    };
-    let mut savings: Vec<_> = savings.into_iter().collect();
-    savings.sort_by_key(|(_, saving)| std::cmp::Reverse(*saving));
-    let lines: Vec<_> = savings
-        .iter()
-        .map(|(package, saving)| format!("{package}: {}", words::bytes(*saving)))
-        .collect();
-    vec![if lines.len() > 1 {
-        finding.with_details(lines)
+        )
     } else {
-        finding
-    }]
+        Finding::new(
+            rules::PROPRIETARY_SKIPPED,
+            format!(
+                "NVIDIA's closed code was left as it is, because its licence forbids modifying it: {subject}. Slimming it would save another {total}, unpacked."
+            ),
+            "If your agreement with NVIDIA allows it, pass --include-proprietary.",
+        )
+    };
+    let lines = (savings.iter()).map(|(name, saving)| format!("{name}: {}", words::bytes(*saving)));
+    match savings.len() {
+        0 => None,
+        1 => Some(finding),
+        _ => Some(finding.with_details(lines.collect::<Vec<_>>())),
+    }
 }
 
 fn in_place(file: &FileResult) -> Option<Finding> {
     let causes = &file.outcome.in_place;
     let message = format!(
-        "{} keeps freed bytes as zeros, because a container could not be moved or cut out: {}",
+        "{} is larger on disk than it could be. Removed code stays in it as zeros, because {}.",
         file.name,
         words::list(causes)
     );
-    let fix = "None is needed for a download or an image layer, where zeros compress to nothing. To shrink it on disk too, slim the objects before they are linked.";
+    let fix = "A wheel or an image needs no fix, since zeros compress to nothing. To shrink the file on disk too, slim its object files before they are linked.";
     (!causes.is_empty())
         .then(|| Finding::new(rules::REWRITTEN_IN_PLACE, message, fix).in_file(&file.name))
 }
@@ -108,11 +109,11 @@ fn floors(total: &Outcome) -> impl Iterator<Item = Finding> {
         Finding::new(
             rules::FLOOR_RAISED,
             format!(
-                "the output needs {loader} {} or later for {}, which the input did not",
+                "The output needs {loader} {} or later for {}, which the input did not.",
                 floor.number(),
                 floor.reason
             ),
-            format!("State the fleet's with {flag} to have that checked, or leave out --compress."),
+            format!("Give your machines' version with {flag} to have that checked, or leave out --compress."),
         )
     })
 }
@@ -130,15 +131,15 @@ fn feature_variants(total: &Outcome, policy: &Policy) -> Option<Finding> {
             _ => false,
         })
     };
-    let removed = total.targets.iter().filter(|(target, [before, after])| {
-        after.images < before.images && is_other_setting(target)
+    let removed = total.targets.iter().filter(|(target, change)| {
+        change.after.images < change.before.images && is_other_setting(target)
     });
     let removed: BTreeSet<_> = removed.map(|(target, _)| target.to_string()).collect();
     let first = removed.first()?;
     Some(Finding::new(
         rules::FEATURE_VARIANT_REMOVED,
         format!(
-            "{} was removed, since a GPU's unstated xnack and sramecc are taken to be its defaults",
+            "The code for {} was removed. You gave no xnack or sramecc setting, so the GPU's default was assumed.",
             words::list(&removed)
         ),
         format!("If a machine runs with another setting (HSA_XNACK=1), add --gpu {first}."),
@@ -146,7 +147,9 @@ fn feature_variants(total: &Outcome, policy: &Policy) -> Option<Finding> {
 }
 
 fn left_whole(files: &[FileResult], total: &Outcome) -> Vec<Finding> {
-    let causes = total.untouched.iter().filter(|(_, bytes)| **bytes > 0);
+    // NVIDIA's closed code has its own finding.
+    let causes = (total.untouched.iter())
+        .filter(|(cause, bytes)| **bytes > 0 && **cause != Untouched::Proprietary);
     let finding = causes.map(|(cause, bytes)| {
         let holders = files.iter().filter(|file| !file.is_skipped);
         let mut holders: Vec<_> = holders
@@ -159,11 +162,11 @@ fn left_whole(files: &[FileResult], total: &Outcome) -> Vec<Finding> {
         Finding::new(
             rules::LEFT_WHOLE,
             format!(
-                "{} of device code is left whole: it is {}",
+                "{} of GPU code was not slimmed, because it is {}.",
                 words::bytes(*bytes),
                 cause.explanation()
             ),
-            "It works as before. Only a build for fewer targets makes it smaller.",
+            "It works as before. Only a build for fewer GPUs makes it smaller.",
         )
         .with_details(words::first_lines(lines.collect(), FILES_SHOWN, "file"))
     });

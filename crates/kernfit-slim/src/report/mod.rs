@@ -1,145 +1,31 @@
 //! The result of `slim`.
 
+mod data;
 mod document;
 mod findings;
 
-use std::path::Path;
+use std::{ffi::OsStr, path::Path};
 
-use kernfit_report::{Document, Finding, Report, SCHEMA, rules};
+use data::FileChange;
+pub use data::SlimReport;
+pub(crate) use data::{ImageChange, LayerChange, TargetChange};
+use kernfit_report::{Finding, SCHEMA, rules, words};
 use kernfit_scan::Inventory;
 use kernfit_target::{Target, Verdict, products, verdict::Scope};
-use schemars::JsonSchema;
-use serde::Serialize;
 
-use crate::{Error, Options, Outcome, Result, Untouched, job::FileResult};
-
-#[derive(Debug, Serialize, JsonSchema)]
-pub struct SlimReport {
-    schema: u32,
-    pub(crate) findings: Vec<Finding>,
-    input: String,
-    /// Where the output is; null after a dry run or a refusal.
-    pub(crate) output: Option<String>,
-    dry_run: bool,
-    /// The fleet, by the names that were given.
-    gpus: Vec<String>,
-    /// The input as it is stored; for a folder, its files.
-    pub(crate) bytes_before: u64,
-    /// The same of the output. After a refusal it equals `bytes_before`.
-    pub(crate) bytes_after: u64,
-    /// Architectures on which a rewritten file ran, and now fails or runs in part.
-    lost_gpus: Vec<Target>,
-    /// Architectures that had machine code, and now have to compile it at first use.
-    jit_gpus: Vec<Target>,
-    /// The sums over the files that are not skipped.
-    targets: Vec<TargetChange>,
-    /// Every file with device code.
-    files: Vec<FileChange>,
-}
-
-#[derive(Debug, Serialize, JsonSchema)]
-pub(crate) struct TargetChange {
-    #[schemars(with = "String")]
-    target: Target,
-    images_before: usize,
-    images_after: usize,
-    bytes_before: u64,
-    bytes_after: u64,
-}
-
-impl TargetChange {
-    pub(crate) fn all(outcome: &Outcome) -> Vec<Self> {
-        let changes = outcome
-            .targets
-            .iter()
-            .map(|(target, [before, after])| Self {
-                target: target.clone(),
-                images_before: before.images,
-                images_after: after.images,
-                bytes_before: before.bytes,
-                bytes_after: after.bytes,
-            });
-        let mut changes: Vec<_> = changes.collect();
-        changes.sort_by_key(|change| change.target.display_order());
-        changes
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-enum Action {
-    Slimmed,
-    /// Slimmed, but some freed bytes stay in the file as zeros.
-    InPlace,
-    /// It holds nothing that slim removes.
-    Unchanged,
-    /// Its licence forbids modification.
-    Skipped,
-}
-
-#[derive(Debug, Serialize, JsonSchema)]
-struct FileChange {
-    /// Its path from the root of the wheel or folder; alone, its file name.
-    path: String,
-    package: String,
-    action: Action,
-    /// Unpacked, for a member of a wheel.
-    bytes_before: u64,
-    bytes_after: u64,
-    /// For a skipped file, the size that it would have.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    bytes_possible: Option<u64>,
-    /// Empty for a skipped file.
-    targets: Vec<TargetChange>,
-    left_whole: Vec<LeftWhole>,
-}
-
-#[derive(Debug, Serialize, JsonSchema)]
-struct LeftWhole {
-    reason: Untouched,
-    bytes: u64,
-}
-
-impl FileChange {
-    fn new(file: &FileResult) -> Self {
-        let action = match file.bytes_after {
-            None => Action::Unchanged,
-            Some(_) if file.is_skipped => Action::Skipped,
-            Some(_) if file.outcome.in_place.is_empty() => Action::Slimmed,
-            Some(_) => Action::InPlace,
-        };
-        let untouched = file.outcome.untouched.iter();
-        Self {
-            path: file.name.clone(),
-            package: file.package.clone(),
-            action,
-            bytes_before: file.bytes_before,
-            bytes_after: file
-                .bytes_after
-                .filter(|_| !file.is_skipped)
-                .unwrap_or(file.bytes_before),
-            bytes_possible: file.bytes_after.filter(|_| file.is_skipped),
-            targets: if file.is_skipped {
-                Vec::new()
-            } else {
-                TargetChange::all(&file.outcome)
-            },
-            left_whole: untouched
-                .map(|(reason, bytes)| LeftWhole {
-                    reason: *reason,
-                    bytes: *bytes,
-                })
-                .collect(),
-        }
-    }
-}
+use crate::{
+    error::{Error, Result},
+    job::FileResult,
+    options::Options,
+    outcome::Outcome,
+};
 
 impl SlimReport {
     pub(crate) fn new(input: &Path, options: &Options) -> Self {
         Self {
             schema: SCHEMA,
             findings: Vec::new(),
-            input: input.to_string_lossy().into_owned(),
+            input: without_login(&input.to_string_lossy()),
             output: None,
             dry_run: options.output.is_none(),
             gpus: options
@@ -154,6 +40,7 @@ impl SlimReport {
             jit_gpus: Vec::new(),
             targets: Vec::new(),
             files: Vec::new(),
+            image: None,
         }
     }
 
@@ -172,7 +59,9 @@ impl SlimReport {
             ),
             Error::Mismatch(cause) => Finding::new(
                 rules::VERIFICATION_FAILED,
-                format!("the output, read again, is not what was planned: {cause}"),
+                format!(
+                    "kernfit read its own output again, and it is not what was planned: {cause}."
+                ),
                 "Use the input as it is, and report this as a fault of kernfit.",
             ),
             other => return Err(other),
@@ -180,16 +69,30 @@ impl SlimReport {
         Ok(())
     }
 
-    pub(crate) fn expect_wheel_name(&mut self, proper: &Path, output: &Path) {
-        let proper = proper.file_name().unwrap_or_default();
-        if !output.is_dir() && output.file_name() != Some(proper) {
-            let output = output.display();
-            self.findings.push(Finding::new(
-                rules::WHEEL_MISNAMED,
-                format!("installers take a wheel's name, version and platform from its file name, and may refuse {output}"),
-                format!("Name it {}, or give -o a folder.", proper.display()),
-            ));
+    pub(crate) fn warn_of_wheel_name(&mut self, given: &OsStr, proper: &OsStr) {
+        self.findings.push(Finding::new(
+            rules::WHEEL_MISNAMED,
+            format!(
+                "Installers take a wheel's name, version and platform from its file name, so they may refuse {}.",
+                given.display()
+            ),
+            format!("Name it {}, or give -o a folder.", proper.display()),
+        ));
+    }
+
+    pub(crate) fn describe_image(&mut self, input: &Inventory, image: ImageChange) {
+        let others = input.inputs.iter().flat_map(|input| &input.other_platforms);
+        if others.clone().next().is_some() {
+            let message = format!(
+                "The output holds only the image for {}. The input also has {}.",
+                image.platform,
+                words::list(others)
+            );
+            let fix = "If nodes need another platform, slim it too with --platform, and publish the outputs under one index.";
+            self.findings
+                .push(Finding::new(rules::PLATFORMS_LEFT_OUT, message, fix));
         }
+        self.image = Some(image);
     }
 
     pub(crate) fn describe(
@@ -228,20 +131,17 @@ impl SlimReport {
         self.targets = TargetChange::all(&total);
         self.files = files.iter().map(FileChange::new).collect();
         self.findings
-            .extend(findings::all(input, files, &total, &options.policy));
+            .extend(findings::all(input, files, &total, options));
     }
 }
 
-impl Report for SlimReport {
-    fn findings(&self) -> &[Finding] {
-        &self.findings
-    }
-
-    fn findings_mut(&mut self) -> &mut Vec<Finding> {
-        &mut self.findings
-    }
-
-    fn document(&self) -> Document {
-        document::of(self)
-    }
+/// slim takes no password in an address, and does not repeat one either.
+fn without_login(input: &str) -> String {
+    let Some((scheme, rest)) = input.split_once("://") else {
+        return input.to_owned();
+    };
+    let rest = rest.split('?').next().unwrap_or(rest);
+    let host_end = rest.find('/').unwrap_or(0);
+    let start = rest[..host_end].rfind('@').map_or(0, |at| at + 1);
+    format!("{scheme}://{}", &rest[start..])
 }

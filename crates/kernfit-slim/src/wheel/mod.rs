@@ -3,7 +3,6 @@
 
 mod naming;
 mod provenance;
-pub(crate) mod record;
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap},
@@ -16,16 +15,18 @@ use kernfit_archive::{Slice, normalise};
 use rayon::prelude::*;
 use zip::{CompressionMethod, ZipArchive, ZipWriter, write::SimpleFileOptions};
 
-use self::{naming::Naming, record::Row};
+use self::naming::Naming;
 use crate::{
-    Error, Result,
-    error::{confirm, unreadable, well_formed},
-    job::{FileResult, Job},
-    staging,
+    error::{Error, Result, confirm, unreadable, well_formed},
+    job::{FileResult, Job, join},
+    record::{self, Row},
+    spool::Bytes,
 };
 
 /// The most of METADATA or RECORD that is read.
 const MAX_TEXT: u64 = 256 << 20;
+/// Deflate may come out slightly larger than its input, so zip64 starts short of 4 GiB.
+const ZIP64_FROM: u64 = 0xf000_0000;
 /// They sign the RECORD that is replaced.
 const SIGNATURES: [&str; 2] = ["RECORD.jws", "RECORD.p7s"];
 
@@ -77,13 +78,13 @@ impl Wheel {
         }))
     }
 
-    /// Writes the wheel into `folder`, and returns its path. `prefix` goes before members' names in reports.
-    pub fn slim(&self, job: &Job<'_>, prefix: &str, folder: &Path) -> Result<PathBuf> {
-        let file_name = self.path.file_name().unwrap_or_default().to_string_lossy();
+    /// Writes the wheel into `folder`, and returns its path. `name` is the wheel's own in the input.
+    pub fn slim(&self, job: &Job<'_>, name: &str, folder: &Path) -> Result<PathBuf> {
+        let file_name = self.path.file_name().unwrap_or_default();
         let mut holders: Vec<_> = (0..self.names.len())
             .filter(|index| {
                 !self.names[*index].ends_with('/')
-                    && job.holds_code(&self.path, Some(&self.member(*index)))
+                    && job.holds_code(&join(name, &self.member(*index)))
             })
             .collect();
         // The largest member bounds the wall time, so it starts first.
@@ -94,14 +95,14 @@ impl Wheel {
                     .map_or(0, |member| member.size()),
             )
         });
-        let replace = |index| (index, self.replacement(job, prefix, index));
+        let replace = |index| (index, self.replacement(job, name, index));
         let replaced: BTreeMap<_, _> = holders.into_iter().par_bridge().map(replace).collect();
         let mut replacements = BTreeMap::new();
         for (index, replacement) in replaced {
             replacements.extend(replacement?.map(|replacement| (index, replacement)));
         }
         if replacements.is_empty() {
-            let copy = folder.join(&*file_name);
+            let copy = folder.join(file_name);
             fs::copy(&self.path, &copy)?;
             return Ok(copy);
         }
@@ -109,7 +110,7 @@ impl Wheel {
         let metadata = kernfit_archive::text(&self.required("METADATA").map_err(in_wheel)?);
         let naming = Naming::new(&self.dist_info, &metadata, &job.policy().architectures())
             .map_err(in_wheel)?;
-        let path = folder.join(naming.file_name(&file_name));
+        let path = folder.join(naming.file_name(&file_name.to_string_lossy()));
         let texts = self
             .texts(job, &naming, &metadata, &replacements)
             .map_err(in_wheel)?;
@@ -159,15 +160,12 @@ impl Wheel {
     fn replacement(
         &self,
         job: &Job<'_>,
-        prefix: &str,
+        wheel_name: &str,
         index: usize,
     ) -> Result<Option<Replacement>> {
-        let member = self.member(index);
         let (unpacked, options) = unpack(&self.archive, index, job.scratch)?;
-        let name = format!("{prefix}{member}");
-        let Some((bytes, result)) =
-            job.slim(&self.path, Some(&member), &name, &staging::map(&unpacked)?)?
-        else {
+        let name = join(wheel_name, &self.member(index));
+        let Some((bytes, result)) = job.slim(&[&name], &name, &unpacked)? else {
             return Ok(None);
         };
         drop(unpacked);
@@ -194,12 +192,10 @@ impl Wheel {
         metadata: &str,
         replacements: &BTreeMap<usize, Replacement>,
     ) -> Result<Vec<(String, Vec<u8>)>> {
-        let input = staging::map(&fs::File::open(&self.path).map_err(unreadable)?)?;
+        let input = Bytes::of_file(&self.path)?;
         let provenance = provenance::to_bytes(
-            (
-                &self.path.file_name().unwrap_or_default().to_string_lossy(),
-                &input,
-            ),
+            &self.path.file_name().unwrap_or_default().to_string_lossy(),
+            &input,
             job.policy(),
             replacements
                 .values()
@@ -232,7 +228,7 @@ impl Wheel {
             let unlisted = || -> Result<_> {
                 Ok(Row::of(
                     name.clone(),
-                    &staging::map(&unpack(&self.archive, index, job.scratch)?.0)?,
+                    &unpack(&self.archive, index, job.scratch)?.0,
                 ))
             };
             rows.push(known.remove(name).map_or_else(unlisted, Ok)?);
@@ -241,7 +237,7 @@ impl Wheel {
         rows.push(Row::unhashed(record.clone()));
         rows.iter_mut()
             .for_each(|row| row.path = naming.member(&row.path));
-        texts.push((record, record::to_bytes(&rows)?));
+        texts.push((record, record::to_bytes(&rows, record::UNIX_LINE_END)?));
         Ok(texts)
     }
 
@@ -290,21 +286,16 @@ impl Wheel {
     }
 }
 
-/// A member in a file without a name, since it may be larger than memory; and its time and mode.
+/// A member's bytes, and its time and mode.
 fn unpack(
     archive: &ZipArchive<Slice>,
     index: usize,
     scratch: &Path,
-) -> Result<(fs::File, SimpleFileOptions)> {
+) -> Result<(Bytes, SimpleFileOptions)> {
     let mut archive = archive.clone();
     let member = archive.by_index(index).map_err(unreadable)?;
     let (options, limit) = (member.options(), member.size().saturating_add(1));
-    let mut file = BufWriter::with_capacity(1 << 20, tempfile::tempfile_in(scratch)?);
-    io::copy(&mut member.take(limit), &mut file)?;
-    Ok((
-        file.into_inner().map_err(io::IntoInnerError::into_error)?,
-        options,
-    ))
+    Ok((Bytes::read(member.take(limit), scratch)?, options))
 }
 
 fn add(
@@ -313,10 +304,9 @@ fn add(
     bytes: &[u8],
     options: SimpleFileOptions,
 ) -> io::Result<()> {
-    // Deflate may come out slightly larger than its input, so zip64 starts short of 4 GiB.
     let options = options
         .compression_method(CompressionMethod::Deflated)
-        .large_file(bytes.len() as u64 > 0xf000_0000);
+        .large_file(bytes.len() as u64 > ZIP64_FROM);
     writer.start_file(name, options)?;
     writer.write_all(bytes)
 }
@@ -331,7 +321,7 @@ fn verify(path: &Path, rows: impl Iterator<Item = Row> + Send) -> Result<()> {
         let index = archive
             .index_for_name(&row.path)
             .ok_or_else(|| Error::Mismatch(fault()))?;
-        let stored = staging::map(&unpack(&archive, index, scratch)?.0)?;
+        let stored = unpack(&archive, index, scratch)?.0;
         confirm(Row::of(row.path.clone(), &stored) == row, fault)
     })
 }

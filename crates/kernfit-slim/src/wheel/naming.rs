@@ -2,9 +2,10 @@
 
 use kernfit_target::Target;
 
-use crate::{Result, error::unreadable};
-
-const MARK: &str = "slim";
+use crate::{
+    error::{Result, unreadable},
+    policy::{MARK, mark},
+};
 
 pub(crate) struct Naming {
     pub version: String,
@@ -29,7 +30,7 @@ impl Naming {
             !text.is_empty()
                 && text
                     .chars()
-                    .all(|c| c.is_ascii_alphanumeric() || ".+!_-".contains(c))
+                    .all(|sign| sign.is_ascii_alphanumeric() || ".+!_-".contains(sign))
         };
         let stated = stated
             .filter(is_version)
@@ -82,18 +83,7 @@ fn local_version(version: &str, fleet: &[Target]) -> String {
         .split(['.', '-', '_'])
         .filter(|part| !part.is_empty())
         .take_while(|part| *part != MARK);
-    let mut parts: Vec<_> = own.chain([MARK]).map(str::to_lowercase).collect();
-    for target in fleet {
-        let name = target.to_string();
-        let processor = name.split(':').next().unwrap_or_default();
-        parts.push(
-            processor
-                .chars()
-                .filter(char::is_ascii_alphanumeric)
-                .collect(),
-        );
-    }
-    parts.dedup();
+    let parts: Vec<_> = own.map(str::to_lowercase).chain([mark(fleet)]).collect();
     format!("{public}+{}", parts.join("."))
 }
 

@@ -4,7 +4,7 @@ use kernfit_target::Target;
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 
-use crate::{Policy, job::FileResult, report::TargetChange};
+use crate::{job::FileResult, policy::Policy, report::TargetChange};
 
 /// Its name in the `.dist-info` folder.
 pub(super) const FILE_NAME: &str = "kernfit-slim.json";
@@ -33,7 +33,8 @@ struct Change<'a> {
 }
 
 pub(super) fn to_bytes<'a>(
-    (input, input_bytes): (&str, &[u8]),
+    input: &str,
+    input_bytes: &[u8],
     policy: &Policy,
     files: impl Iterator<Item = (&'a str, &'a FileResult)>,
     earlier: Option<&[u8]>,
@@ -47,10 +48,7 @@ pub(super) fn to_bytes<'a>(
     let provenance = Provenance {
         kernfit_slim: 1,
         input,
-        input_sha256: Sha256::digest(input_bytes)
-            .iter()
-            .map(|byte| format!("{byte:02x}"))
-            .collect(),
+        input_sha256: kernfit_scan::hexadecimal(&Sha256::digest(input_bytes)),
         fleet: policy.architectures(),
         keep_ptx: policy.keep_ptx,
         compress: policy.compress,

@@ -100,6 +100,7 @@ Examples:
   kernfit slim some.whl --gpu H100 --dry-run          the saving, and the GPUs given up
   kernfit slim some.whl --gpu H100 -o dist
   kernfit slim libops.so --gpu A10 --gpu L4 --keep-ptx -o libops-slim.so
+  kernfit slim docker://vllm/vllm-openai:latest --gpu H100 -o vllm-h100.tar
   kernfit slim .venv --gpu MI300X --rocm 7.0 --compress -o venv-slim
 
 The input is never changed. Unless the exit status is 0, nothing is written.")]

@@ -154,15 +154,17 @@ fn run(command: Command) -> Result<u8, Error> {
         Command::Slim(Reported {
             mut options,
             format,
-        }) => output::report(
-            &watched(
+        }) => {
+            // Without the handler, the next run beside the output cleans up instead.
+            let _ = kernfit_slim::clean_up_on_interrupt();
+            let report = watched(
                 "slimming",
                 &mut options,
                 |options| &mut options.monitor,
                 commands::slim,
-            )?,
-            format,
-        ),
+            )?;
+            output::report(&report, format)
+        }
         Command::Time(Reported { options, .. }) if options.launcher => {
             commands::launch_compiler(&options)
         }

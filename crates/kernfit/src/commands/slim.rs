@@ -15,10 +15,10 @@ use crate::{
 #[non_exhaustive]
 #[command(group = clap::ArgGroup::new("destination").required(true).multiple(true))]
 pub struct SlimOptions {
-    /// An ELF library, program or object, a static archive, a wheel, or a folder or environment
+    /// An ELF library, program or object, a static archive, a wheel, a folder or environment, or a container image: an archive, a layout, docker://NAME or -
     #[arg(value_name = "INPUT")]
     pub input: PathBuf,
-    /// The file to write, or an existing folder to write it into; for a folder, a new or empty one
+    /// The file to write, or a folder to write it into; for a folder, a new or empty one; for an image, NAME.tar or a folder
     #[arg(short, long, value_name = "OUTPUT", group = "destination")]
     pub output: Option<PathBuf>,
     /// Show the saving and the GPUs given up, and write nothing
@@ -30,12 +30,18 @@ pub struct SlimOptions {
     /// Compress the kept code with zstd, which needs NVIDIA's driver 550 or ROCm 6.2
     #[arg(long)]
     pub compress: bool,
-    /// Empty a CUDA container that serves none of the GPUs, as nvprune does; otherwise its smallest code stays
+    /// Remove all code of a CUDA source file that serves none of the GPUs, as nvprune does; otherwise its smallest piece stays
     #[arg(long)]
     pub empty_containers: bool,
-    /// Also slim NVIDIA's proprietary libraries, although their licence forbids modification
+    /// Also slim NVIDIA's closed code, although its licence forbids modification
     #[arg(long)]
     pub include_proprietary: bool,
+    /// The platform or tag to take from a container image that has several, such as linux/arm64
+    #[arg(long, value_name = "PLATFORM")]
+    pub platform: Option<String>,
+    /// Never use the network
+    #[arg(long)]
+    pub offline: bool,
     /// Shows how far the work has come, and cancels it.
     #[arg(skip)]
     #[serde(skip)]
@@ -75,6 +81,8 @@ pub fn slim(options: &SlimOptions) -> Result<SlimReport, Error> {
         },
         output: options.output.clone().filter(|_| !options.dry_run),
         include_proprietary: options.include_proprietary,
+        platform: options.platform.clone(),
+        offline: options.offline,
         progress: Arc::clone(&options.monitor.progress),
     };
     let report = kernfit_slim::slim(&options.input, &job);

@@ -29,6 +29,8 @@ mod released_interface;
 mod rules;
 mod server;
 mod slim;
+mod slim_images;
+mod slim_outputs;
 mod slim_packages;
 mod stacks;
 mod support;

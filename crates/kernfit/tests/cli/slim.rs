@@ -89,8 +89,12 @@ fn a_dry_run_gives_the_real_size_and_the_gpus_given_up() {
         text.starts_with("dry run: libops.so for H100 would go from 39.2 kB"),
         "{text}"
     );
+    let [before, after] =
+        ["bytes_before", "bytes_after"].map(|field| real[field].as_f64().unwrap());
+    let saving = format!("which is {:.0}% smaller", 100.0 * (before - after) / before);
+    assert!(text.contains(&saving), "{text}");
     assert!(
-        text.contains("sm_75 (Tesla T4)") && text.contains("host code still reports"),
+        text.contains("sm_75 (Tesla T4)") && text.contains("still lists every GPU"),
         "{text}"
     );
 }
@@ -249,4 +253,25 @@ fn removing_the_code_for_another_xnack_setting_is_a_warning() {
     };
     assert!(warns("--gpu MI250X"));
     assert!(!warns("--gpu gfx90a:xnack-") && !warns("--gpu MI250X,gfx90a:xnack+"));
+}
+
+#[test]
+fn nvidias_code_that_is_linked_into_a_library_is_left_unless_it_is_asked_for() {
+    let folder = tempdir().unwrap();
+    let (input, output) = (folder.path().join("in.so"), folder.path().join("out.so"));
+    // Kernels whose names have `_xmma_` are cuBLAS's.
+    let mut library = fs::read(repository().join(CUDA)).unwrap();
+    for (old, new) in [(b"_Z5scaleI", b"_Z5_xmma_"), (b"_Z4fillPi", b"_Z6_xmma_")] {
+        while let Some(at) = library.windows(old.len()).position(|name| name == old) {
+            library[at..at + old.len()].copy_from_slice(new);
+        }
+    }
+    fs::write(&input, library).unwrap();
+    let (status, skipped) = slim(&input, &output, "--gpu H100");
+    assert_eq!((status, rules(&skipped)[0]), (0, "proprietary-skipped"));
+    assert!(each(&skipped["findings"], "message")[0].contains("cuBLAS inside in.so"));
+    assert_eq!(targets(&output), targets(&input));
+    let (_, included) = slim(&input, &output, "--gpu H100 --include-proprietary");
+    assert_eq!(rules(&included)[0], "proprietary-modified");
+    assert_eq!(targets(&output), "sm_70 sm_90 sm_90a");
 }

@@ -30,7 +30,7 @@ fn members(wheel: &Path) -> BTreeMap<String, Vec<u8>> {
     (0..count).map(read).collect()
 }
 
-fn row(path: &str, bytes: &[u8]) -> String {
+pub fn row(path: &str, bytes: &[u8]) -> String {
     format!(
         "{path},sha256={},{}",
         BASE64_URL_SAFE_NO_PAD.encode(Sha256::digest(bytes)),

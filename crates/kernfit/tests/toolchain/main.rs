@@ -16,6 +16,7 @@ mod remote;
 #[path = "../cli/server.rs"]
 mod server;
 mod slim;
+mod slim_images;
 mod slim_links;
 #[allow(dead_code, reason = "shared with the command-line tests")]
 #[path = "../cli/support.rs"]

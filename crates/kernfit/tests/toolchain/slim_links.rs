@@ -8,11 +8,11 @@ use crate::{
     tools::{cuda12, llvm},
 };
 
-const LLD: &str = "-fuse-ld=lld -B/usr/lib/llvm-22/bin";
+pub const LLD: &str = "-fuse-ld=lld -B/usr/lib/llvm-22/bin";
 const RELR: &str = "-Wl,-z,pack-relative-relocs";
 const FLEET: &str = "--gpu H100,MI300X";
 
-fn workshop() -> Workshop {
+pub fn workshop() -> Workshop {
     let shop = Workshop::new();
     shop.run("g++", "-O1 -fPIC -c runtime.cpp");
     shop.run("gcc", "loader.c -o loader");
@@ -88,7 +88,7 @@ fn every_linkers_output_loads_and_throws_also_after_strip_and_patchelf() {
         for (tool, arguments) in [
             ("true".into(), ""),
             ("strip".into(), ""),
-            (llvm("llvm-strip"), "--keep-section=.kernfit.slim"),
+            (llvm("llvm-strip"), ""),
             ("patchelf".into(), &format!("{long_path}/longer")),
         ] {
             fs::copy(shop.path("slim"), shop.path("later")).unwrap();
@@ -100,7 +100,6 @@ fn every_linkers_output_loads_and_throws_also_after_strip_and_patchelf() {
                 "{link}, then {}",
                 tool.display()
             );
-            // llvm-strip drops every section that is not loaded, unless it is told to keep one.
             let has_record = shop.run("readelf", "-SW later").contains(".kernfit.slim");
             assert!(has_record, "{link}, then {}", tool.display());
         }

@@ -4,16 +4,21 @@ use kernfit_target::{
     Device, Fit, Gpu, Image, Kind, Route, Target, Unit, Vendor, Version, fit, route,
 };
 
-use crate::{Error, Result};
+use crate::error::{Error, Result};
 
+/// How [`mark`] begins.
+pub(crate) const MARK: &str = "slim";
 /// The compressed bundle that `--compress` writes: the one that the oldest ROCm reads.
 pub(crate) const BUNDLE_VERSION: u16 = 2;
 
 /// What to keep, and in which form.
 #[derive(Clone, Debug, Default)]
 pub struct Policy {
+    /// The GPUs whose code stays.
     pub fleet: Vec<Gpu>,
+    /// Also keep the newest PTX and amdgcnspirv, from which later GPUs compile their own code.
     pub keep_ptx: bool,
+    /// Pack the kept code with zstd.
     pub compress: bool,
     /// Leave a fatbin container that serves no fleet GPU without entries, as nvprune does.
     pub empty_containers: bool,
@@ -123,6 +128,18 @@ impl Policy {
         }
         Ok(())
     }
+}
+
+/// What the version of a slimmed wheel and the tag of a slimmed image end with: `slim.sm90.gfx942`.
+pub(crate) fn mark(architectures: &[Target]) -> String {
+    let mut parts = vec![MARK.to_owned()];
+    for target in architectures {
+        let name = target.to_string();
+        let processor = name.split(':').next().unwrap_or_default();
+        parts.push(processor.replace(|sign: char| !sign.is_ascii_alphanumeric(), ""));
+    }
+    parts.dedup();
+    parts.join(".")
 }
 
 /// Whether GPUs that do not exist yet can compile it.

@@ -1,0 +1,165 @@
+//! Finding an image's manifest and layers: in a layout, an archive or a registry.
+
+use std::{
+    collections::HashMap,
+    fs,
+    io::{self, BufReader, Read},
+    path::Path,
+};
+
+use kernfit_archive::{
+    Budget, Entry, Format, HEAD, Link, Listing, Slice, Stream,
+    image::{self, Manifest},
+};
+
+use super::layer::{unpack, watched};
+use crate::{
+    error::{Result, other_archive, unreadable},
+    options::Options,
+    spool,
+};
+
+const SCHEME: &str = "docker://";
+/// The OCI distribution specification has registries take manifests up to this size.
+const MOST_JSON_BYTES: u64 = 4 << 20;
+/// A pipe does not say its size.
+const TAKEN_FOR_A_PIPE: u64 = 5_000_000_000;
+
+/// Where an image is.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Origin {
+    Layout,
+    Archive,
+    StandardInput,
+    Registry,
+}
+
+/// One image, before its layers are read.
+pub(super) struct Parts {
+    pub chosen: Manifest,
+    /// Every image of the input.
+    pub offered: Vec<Manifest>,
+    /// The layers of the chosen one, lowest first.
+    pub blobs: Vec<Slice>,
+}
+
+impl Origin {
+    /// `None` if `input` is no image. A tar archive is taken for one until it is opened.
+    pub fn of(input: &Path) -> Result<Option<Self>> {
+        let text = input.to_string_lossy();
+        Ok(if text == "-" {
+            Some(Self::StandardInput)
+        } else if input.is_dir() {
+            let lists_layers = || {
+                let json = kernfit_archive::read_text_file(
+                    &input.join("manifest.json"),
+                    MOST_JSON_BYTES >> 20,
+                );
+                json.is_ok_and(|json| json.contains("\"Layers\""))
+            };
+            let is_layout = input.join("oci-layout").is_file()
+                || (input.join("manifest.json").is_file() && lists_layers());
+            is_layout.then_some(Self::Layout)
+        } else if input.is_file() {
+            let head = || -> io::Result<_> {
+                let (mut head, file) = (Vec::new(), fs::File::open(input)?);
+                let unpacked = unpack(BufReader::new(file))?.1;
+                unpacked.take(HEAD as u64).read_to_end(&mut head)?;
+                Ok(head)
+            };
+            let is_tar = Format::of(&head().map_err(unreadable)?) == Some(Format::Tar);
+            is_tar.then_some(Self::Archive)
+        } else {
+            let is_reference = text.to_lowercase().starts_with(SCHEME);
+            is_reference.then_some(Self::Registry)
+        })
+    }
+
+    /// What is not on disk, or is compressed as a whole, is first put into `scratch`.
+    pub(super) fn open(self, input: &Path, scratch: &Path, options: &Options) -> Result<Parts> {
+        let folder = || tempfile::tempdir_in(scratch).map(tempfile::TempDir::keep);
+        let save = |source: &mut dyn Read, size| -> Result<_> {
+            let path = folder()?.join("image.tar");
+            let unpacked = unpack(BufReader::new(source)).map_err(unreadable)?.1;
+            let budget = Budget::for_input_of(size);
+            spool::copy(budget.meter(unpacked), &mut fs::File::create(&path)?)?;
+            Ok(Slice::open(&path)?)
+        };
+        let archive = match self {
+            Self::Registry => return pull(input, &folder()?, options).map_err(unreadable),
+            Self::Layout => {
+                let listing = Listing::folder(input, |_| false).map_err(unreadable)?;
+                return parts(&listing, options);
+            }
+            Self::StandardInput => save(&mut io::stdin(), TAKEN_FOR_A_PIPE)?,
+            Self::Archive => {
+                let file = Slice::open(input).map_err(unreadable)?;
+                let format = file.stream().peek(HEAD).map(Format::of);
+                match format.map_err(unreadable)? {
+                    Some(Format::Tar) => file,
+                    _ => save(&mut watched(&file, options), file.size())?,
+                }
+            }
+        };
+        let listing = Listing::tar(&archive).map_err(unreadable)?;
+        parts(&listing.ok_or_else(other_archive)?, options)
+    }
+}
+
+fn pull(reference: &Path, folder: &Path, options: &Options) -> io::Result<Parts> {
+    if options.offline {
+        return Err(io::Error::other("--offline forbids the network"));
+    }
+    let mut remote = kernfit_remote::Options::new(kernfit_scan::Depth::Verdict);
+    remote.scan = options.scanning();
+    let (chosen, offered) =
+        kernfit_remote::pull_image(&reference.to_string_lossy(), folder, &remote)?;
+    let blobs = chosen.layers.iter();
+    Ok(Parts {
+        blobs: (blobs.map(|name| Slice::open(&folder.join(name)))).collect::<io::Result<_>>()?,
+        chosen,
+        offered,
+    })
+}
+
+fn parts(listing: &Listing, options: &Options) -> Result<Parts> {
+    let texts = json_files(listing).map_err(unreadable)?;
+    let offered = image::manifests(&|path| texts.get(path).map(String::as_str));
+    let offered = offered.map_err(unreadable)?;
+    if offered.is_empty() {
+        return Err(other_archive());
+    }
+    let chosen = image::choose(&offered, options.platform.as_deref()).map_err(unreadable)?;
+    let blob = |path: &String| {
+        // `docker save` stores a repeated layer once.
+        let entry = listing.entries.iter().find(|entry| entry.path == *path);
+        let stored_as = match entry.and_then(|entry| entry.link.as_ref()) {
+            Some(Link::Symbolic(target) | Link::Hard(target)) => target,
+            _ => path,
+        };
+        let found = listing.read_each(|entry| entry.path == *stored_as, |_, file| file.as_file());
+        let found = found.into_iter().find_map(|(_, blob)| blob.ok().flatten());
+        found.ok_or_else(|| unreadable(format!("the image names the layer {path}, but lacks it")))
+    };
+    Ok(Parts {
+        blobs: chosen.layers.iter().map(blob).collect::<Result<_>>()?,
+        chosen: chosen.clone(),
+        offered,
+    })
+}
+
+/// The indexes, manifests and configurations, by their paths.
+fn json_files(listing: &Listing) -> io::Result<HashMap<&str, String>> {
+    let read = |_: &Entry, file: &mut Stream<'_>| {
+        let is_json = matches!(file.peek(HEAD)?.trim_ascii_start(), [b'{' | b'[', ..]);
+        is_json.then(|| io::read_to_string(file)).transpose()
+    };
+    let mut texts = HashMap::new();
+    for (index, text) in listing.read_each(|entry| entry.size <= MOST_JSON_BYTES, read) {
+        let path = listing.entries[index].path.as_str();
+        let named = |error: io::Error| io::Error::other(format!("{path}: {error}"));
+        let text = text.and_then(|text| text).map_err(named)?;
+        texts.extend(text.map(|text| (path, text)));
+    }
+    Ok(texts)
+}

@@ -1,0 +1,151 @@
+//! Writing the slimmed image, and reading it again.
+
+use std::{collections::BTreeSet, io::BufWriter, path::Path};
+
+use kernfit_archive::Slice;
+use rayon::prelude::*;
+use tempfile::{NamedTempFile, TempPath};
+
+use super::{
+    compress::Codec,
+    digest::Hashing,
+    documents::{self, Described},
+    layer::watched,
+    opened::Opened,
+    packaging::{Packaging, Part},
+    replacements::Replacements,
+};
+use crate::{
+    error::{Error, Result, confirm},
+    options::Options,
+    report::{ImageChange, LayerChange},
+    verify,
+};
+
+/// A layer of the output.
+struct Written {
+    described: Described,
+    /// `None` if it is the input's layer.
+    file: Option<TempPath>,
+}
+
+/// Writes `input` with its `replacements` to `path`.
+pub(crate) fn write(
+    input: &Opened,
+    replacements: Replacements,
+    packaging: Packaging,
+    path: &Path,
+    scratch: &Path,
+    options: &Options,
+) -> Result<ImageChange> {
+    let write_layer = |position| write_layer(input, position, &replacements, scratch, options);
+    let written: Vec<_> = (0..input.layers.len())
+        .into_par_iter()
+        .map(write_layer)
+        .collect();
+    let written = written.into_iter().collect::<Result<Vec<_>>>()?;
+    drop(replacements);
+    let layers: Vec<_> = written
+        .iter()
+        .map(|layer| layer.described.clone())
+        .collect();
+    let documents = documents::of(input, &layers, &options.policy.architectures())?;
+
+    let mut parts = Vec::new();
+    for (path, bytes) in &documents.files {
+        parts.push(Part {
+            path: path.clone(),
+            size: bytes.len() as u64,
+            contents: Box::new(&bytes[..]),
+        });
+    }
+    let mut stored = BTreeSet::new();
+    for (old, new) in input.layers.iter().zip(&written) {
+        let blob = (new.file.as_deref()).map_or_else(|| Ok(old.blob.clone()), Slice::open)?;
+        if stored.insert(&new.described.stored.digest) {
+            parts.push(Part {
+                path: new.described.stored.path(),
+                size: blob.size(),
+                contents: Box::new(watched(&blob, options)),
+            });
+        }
+    }
+    packaging.write(parts, path)?;
+    drop(written);
+
+    // The output holds one image, under another tag than the one that may have been asked for.
+    let options = &Options {
+        platform: None,
+        ..options.clone()
+    };
+    let output = Opened::open(path, packaging.origin(), "the output", scratch, options);
+    let output = output.map_err(|error| match error {
+        Error::Unreadable(cause) => Error::Mismatch(cause),
+        other => other,
+    })?;
+    confirm(output.files.keys().eq(input.files.keys()), || {
+        "it has other files than the input".to_owned()
+    })?;
+    verify::verdicts(&input.inventory, &output.inventory, &options.policy)?;
+
+    let changes = input
+        .layers
+        .iter()
+        .zip(layers)
+        .map(|(old, new)| LayerChange {
+            digest_before: old.stored.digest.clone(),
+            digest_after: new.stored.digest,
+            bytes_before: old.stored.size,
+            bytes_after: new.stored.size,
+            unpacked_bytes_before: old.unpacked.size,
+            unpacked_bytes_after: new.unpacked.size,
+        });
+    Ok(ImageChange {
+        name: documents.name,
+        digest: documents.digest,
+        platform: input.manifest.platform.to_string(),
+        layers: changes.collect(),
+    })
+}
+
+fn write_layer(
+    input: &Opened,
+    position: usize,
+    replacements: &Replacements,
+    scratch: &Path,
+    options: &Options,
+) -> Result<Written> {
+    let layer = &input.layers[position];
+    let mut replaced = replacements
+        .in_layer(input.first_position(position))
+        .peekable();
+    let own_codec = Codec::of(layer.compression);
+    if let (Some(codec), None) = (own_codec, replaced.peek()) {
+        let described = Described {
+            codec,
+            stored: layer.stored.clone(),
+            unpacked: layer.unpacked.clone(),
+        };
+        return Ok(Written {
+            described,
+            file: None,
+        });
+    }
+    let codec = own_codec.unwrap_or(Codec::Gzip);
+    let (file, path) = NamedTempFile::new_in(scratch)?.into_parts();
+    let mut stored = Hashing::new(BufWriter::new(file));
+    let unpacked = codec.encode(&mut stored, |target| -> Result<_> {
+        let mut archive = Hashing::new(target);
+        layer.pass(options)?.splice(replaced, &mut archive)?;
+        Ok(archive.finish().1)
+    })?;
+    let described = Described {
+        codec,
+        stored: stored.finish().1,
+        unpacked,
+    };
+    Ok(Written {
+        described,
+        file: Some(path),
+    })
+}
