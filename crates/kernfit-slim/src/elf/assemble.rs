@@ -1,4 +1,4 @@
-//! Writing the edited file with its tables, and the record of its units in a section of its own.
+//! Writing the edited file with its tables.
 //!
 //! What patchelf does depends on how far the end of a file is from the end of its last segment. So
 //! as little as possible is added there.
@@ -6,72 +6,17 @@
 use std::{ops::Range, path::Path};
 
 use kernfit_code::slim_record;
-use object::elf::{ET_REL, SHF_ALLOC, SHN_LORESERVE, SHT_PROGBITS};
+use object::elf::SHN_LORESERVE;
 
 use super::{
     edit::Edit,
     file::{
-        Elf, SECTION_COUNT_AT, SECTION_SIZE, SECTIONS_AT, SEGMENT_COUNT_AT, SEGMENTS_AT, Section,
-        Segment, Tables, WORD, overlap,
+        Elf, SECTION_COUNT_AT, SECTION_SIZE, SECTIONS_AT, SEGMENT_COUNT_AT, SEGMENTS_AT, Segment,
+        Tables, WORD, overlap,
     },
-    shrink::Freed,
+    record::{Home, Record},
 };
 use crate::{error::Result, spool::Bytes};
-
-pub fn is_record(elf: &Elf<'_>, section: &Section) -> bool {
-    elf.name(section) == slim_record::SECTION.as_bytes()
-}
-
-pub struct Record {
-    /// The position of its section. That is one past the input's, unless the input had a record.
-    index: usize,
-    /// `None` if it is in the freed bytes already.
-    unplaced: Option<Vec<u8>>,
-}
-
-impl Record {
-    /// In a linked file it goes into `freed` bytes. It is then loaded, and every tool keeps it.
-    pub fn place(
-        elf: &Elf<'_>,
-        bytes: Vec<u8>,
-        freed: &mut [Freed],
-        tables: &mut Tables,
-        edit: &mut Edit<'_>,
-    ) -> Self {
-        let earlier = elf
-            .sections
-            .iter()
-            .position(|section| is_record(elf, section));
-        let index = earlier.unwrap_or(elf.sections.len());
-        let mut section = Section {
-            name: elf.sections[elf.names_index].size as u32,
-            kind: SHT_PROGBITS,
-            size: bytes.len() as u64,
-            alignment: 1,
-            ..Section::default()
-        };
-        if let Some(earlier) = elf.sections.get(index) {
-            section.name = earlier.name;
-            edit.zero(earlier.range());
-        }
-        let roomiest = freed.iter_mut().max_by_key(|freed| freed.size());
-        let roomiest = roomiest.filter(|_| elf.kind != ET_REL);
-        let unplaced = match roomiest.and_then(|freed| freed.take(elf, section.size, 1)) {
-            Some(position) => {
-                (section.offset, section.address) = (position.offset, position.address);
-                section.flags = SHF_ALLOC;
-                edit.write(position.offset, bytes);
-                None
-            }
-            None => Some(bytes),
-        };
-        tables
-            .sections
-            .resize(tables.sections.len().max(index + 1), section);
-        tables.sections[index] = section;
-        Self { index, unplaced }
-    }
-}
 
 pub fn assemble(
     elf: &Elf<'_>,
@@ -88,14 +33,21 @@ pub fn assemble(
     edit.zero(elf.section_table.clone());
     edit.zero(old_names.range());
 
-    // The trailer is the section names, the record if it has no place yet, and the section table.
+    // The trailer is the section names, the record if it has no other home, and the section table.
     let mut trailer = elf.contents(old_names).to_vec();
     if record.index == elf.sections.len() {
         trailer.extend(slim_record::SECTION.bytes().chain([0]));
     }
     let names_size = trailer.len() as u64;
-    trailer.extend(record.unplaced.iter().flatten());
+    if record.home == Home::Trailer {
+        trailer.extend(&record.bytes);
+    }
     let home = trailer_home(elf, record, edit.resized_up_to());
+    // Ranges are resized in file order, and the record may come before or after the trailer.
+    let is_record_first = matches!(record.home, Home::AfterSegment(end) if end <= home.start);
+    if is_record_first {
+        record.lengthen_segment(elf, &mut segments, &mut edit);
+    }
     let start = edit.moved(home.start);
     let table_at = (start + trailer.len() as u64).next_multiple_of(WORD);
     let needed = table_at - start + sections.len() as u64 * SECTION_SIZE;
@@ -110,6 +62,9 @@ pub fn assemble(
         }
     };
     edit.resize(home.clone(), size);
+    if !is_record_first {
+        record.lengthen_segment(elf, &mut segments, &mut edit);
+    }
 
     let mut segment_table = Vec::new();
     for segment in &mut segments {
@@ -132,8 +87,10 @@ pub fn assemble(
         sections[elf.names_index].offset,
         sections[elf.names_index].size,
     ) = (start, names_size);
-    if record.unplaced.is_some() {
-        sections[record.index].offset = start + names_size;
+    match record.home {
+        Home::FreedBytes => {}
+        Home::AfterSegment(end) => sections[record.index].offset = edit.moved(end - 1) + 1,
+        Home::Trailer => sections[record.index].offset = start + names_size,
     }
     // A count that does not fit the header stands in the first section.
     let in_header = u16::try_from(sections.len()).ok();

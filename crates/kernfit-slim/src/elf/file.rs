@@ -35,7 +35,7 @@ pub const SEGMENT_COUNT_AT: u64 = at!(FileHeader, e_phnum);
 pub const SECTION_COUNT_AT: u64 = at!(FileHeader, e_shnum);
 const MOST_SEGMENTS: usize = 1024;
 const LONGEST_NAME: usize = 64;
-const SMALLEST_PAGE: u64 = 4096;
+pub const SMALLEST_PAGE: u64 = 4096;
 /// No address, size or alignment comes near it, so sums of a few cannot overflow.
 const LARGEST: u64 = 1 << 56;
 

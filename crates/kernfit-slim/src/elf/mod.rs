@@ -7,6 +7,7 @@ mod file;
 mod header_room;
 mod locate;
 mod pack;
+mod record;
 mod references;
 mod shrink;
 mod verify;
@@ -20,6 +21,7 @@ use self::{
     file::{Elf, Tables},
     locate::{find_references, locate},
     pack::Rewritten,
+    record::Record,
     references::Hold,
 };
 use crate::{
@@ -84,7 +86,7 @@ pub(crate) fn slim(bytes: &[u8], code: &FileCode, task: Task<'_>) -> Result<Slim
     outcome.in_place = packed.obstacles;
     let mut freed = packed.freed;
     let record = record(code, &rewritten.keeps, task);
-    let record = assemble::Record::place(&elf, record, &mut freed, &mut tables, &mut edit);
+    let record = Record::place(&elf, record, &mut freed, &mut tables, &mut edit);
     (outcome.in_place).extend(shrink::cut(&elf, freed, &mut tables, &mut edit)?);
     let output = assemble::assemble(&elf, tables, edit, &record, task.scratch)?;
 

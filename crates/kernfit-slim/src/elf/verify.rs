@@ -5,9 +5,9 @@ use object::elf::{ET_REL, PT_LOAD, SHT_DYNAMIC, SHT_DYNSYM, SHT_SYMTAB};
 use rayon::prelude::*;
 
 use super::{
-    assemble::is_record,
     file::{Elf, Section},
     locate::{Located, find_references, locate},
+    record::is_record,
     references::{Hold, References},
 };
 use crate::error::{Error, Result, confirm};

@@ -207,3 +207,22 @@ fn a_container_that_machine_code_reaches_stays_where_it_is() {
         assert_eq!(registered(&shop, "slim-x86.so", true), [expected]);
     }
 }
+
+#[test]
+#[ignore = "needs the vendors' tools: run scripts/toolchain-tests"]
+fn a_container_without_a_pointer_moves_only_if_it_has_no_kernels() {
+    let shop = Workshop::new();
+    shop.nvcc("a", "sm_80 sm_90", "-fatbin -o kernel.fatbin");
+    fs::write(shop.path("kernel.cu"), "").unwrap();
+    shop.nvcc("a", "sm_80 sm_90", "-fatbin -o empty.fatbin");
+    for (middle, action) in [("empty", "slimmed"), ("kernel", "in-place")] {
+        let define = format!("-DMIDDLE=\"{middle}.fatbin\"");
+        shop.run(
+            "gcc",
+            &format!("-shared {define} unregistered.S -o whole.so"),
+        );
+        let report = shop.slim("whole.so --gpu H100 -o slim.so");
+        assert_eq!(each(&report["files"], "action"), [action]);
+        assert_eq!(shop.cuobjdump("slim.so"), "sm_90 sm_90 sm_90");
+    }
+}
