@@ -4,6 +4,10 @@
 #define JOIN(a, b) a##b
 #define NAMED(a, b) JOIN(a, b)
 
+#ifdef ONLY_A_VARIABLE
+__device__ int NAMED(variable_, NAME) = 3;
+#else
+
 // Makes each image larger than a page, compressed or not, so that slimming cuts the file.
 struct Noise {
   unsigned words[4000] = {7};
@@ -18,7 +22,7 @@ __global__ void NAMED(identify_, NAME)(int *answer) {
 #ifdef __CUDA_ARCH__
   answer[1] = __CUDA_ARCH__ / 10;
 #endif
-#if defined(__CUDA_ARCH_SPECIFIC__)
+#if defined(__CUDA_ARCH_SPECIFIC__) || defined(__CUDA_ARCH_FEAT_SM90_ALL)
   answer[2] = 'a';
 #elif defined(__CUDA_ARCH_FAMILY_SPECIFIC__)
   answer[2] = 'f';
@@ -39,3 +43,4 @@ extern "C" void NAME() {
   else if (answer[0] != 7) std::printf("wrong result\n");
   else std::printf("ran %d%s\n", answer[1], suffix);
 }
+#endif

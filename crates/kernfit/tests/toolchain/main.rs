@@ -5,6 +5,7 @@
 mod catalogue;
 mod ci;
 mod find;
+mod gpu_bundle;
 mod html;
 mod loader;
 #[allow(dead_code, reason = "shared with the command-line tests")]
@@ -18,6 +19,7 @@ mod server;
 mod slim;
 mod slim_images;
 mod slim_links;
+mod slim_packaging;
 #[allow(dead_code, reason = "shared with the command-line tests")]
 #[path = "../cli/support.rs"]
 mod support;
