@@ -18,8 +18,10 @@ fn main() -> io::Result<()> {
     for path in paths {
         let mut counts = BTreeMap::new();
         for (kernel, name) in fs::read_to_string(&path)?.lines().enumerate() {
-            let own = index.find(name).filter(|it| it.kernels.contains(&kernel));
-            let lines: &mut Vec<_> = counts.entry(own.map(|it| it.precision)).or_default();
+            let own = index
+                .find(name)
+                .filter(|found| found.kernels.contains(&kernel));
+            let lines: &mut Vec<_> = counts.entry(own.map(|found| found.precision)).or_default();
             lines.push(kernel + 1);
         }
         for (precision, lines) in counts {

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 pub struct TraceDevice {
     /// Its name in the trace.
     pub name: Option<String>,
+    /// Null where the trace does not say.
     pub vendor: Option<Vendor>,
     /// Null where the trace does not settle it: AMD's "9.0" is gfx900, gfx906, gfx908 or gfx90a.
     pub architecture: Option<Target>,
@@ -31,7 +32,7 @@ pub(crate) struct Properties {
 }
 
 fn vendor_in(name: &str) -> Option<Vendor> {
-    let mut words = name.split(|it: char| !it.is_ascii_alphanumeric());
+    let mut words = name.split(|sign: char| !sign.is_ascii_alphanumeric());
     words.find_map(|word| match word.to_lowercase().as_str() {
         "amd" | "radeon" | "instinct" => Some(Vendor::Amd),
         "nvidia" | "tesla" | "geforce" | "quadro" => Some(Vendor::Nvidia),
@@ -59,11 +60,13 @@ impl Properties {
             (Some(Vendor::Nvidia), Some(major), Some(minor)) => device(&format!("{major}.{minor}")),
             _ => None,
         };
-        let known = numbered.or(named).filter(|it| Some(it.vendor()) == vendor);
+        let known = numbered
+            .or(named)
+            .filter(|device| Some(device.vendor()) == vendor);
         TraceDevice {
             name: self.name.clone(),
             vendor,
-            architecture: known.map(|it| it.own_target()),
+            architecture: known.map(|device| device.own_target()),
         }
     }
 }
@@ -86,7 +89,10 @@ impl fmt::Display for TraceDevice {
                 write!(f, "{name} ({vendor}, architecture not stated)")
             }
             (Some(name), None, None) => write!(f, "{name} (vendor not stated)"),
-            (None, Some(vendor), _) => write!(f, "an {vendor} GPU"),
+            (None, Some(vendor), Some(architecture)) => {
+                write!(f, "an {vendor} GPU ({architecture})")
+            }
+            (None, Some(vendor), None) => write!(f, "an {vendor} GPU"),
             (None, None, _) => f.write_str("an unnamed GPU"),
         }
     }

@@ -13,7 +13,11 @@ use kernfit_target::Vendor;
 use memchr::{memchr2, memmem::Finder};
 use serde::Deserialize;
 
-use crate::{Error, LONGEST_RECORD, Trace, device::Properties, too_long};
+use crate::{
+    device::Properties,
+    error::{Error, LONGEST_RECORD, too_long},
+    trace::Trace,
+};
 
 /// Far more than one process can see.
 const MOST_DEVICES: usize = 4096;
@@ -155,7 +159,10 @@ impl Reading {
         json.each(*b"[]", |json| {
             number += 1;
             let text = json.value()?;
-            if categories.iter().all(|it| it.find(text).is_none()) {
+            if categories
+                .iter()
+                .all(|category| category.find(text).is_none())
+            {
                 return Ok(());
             }
             let text =
@@ -167,7 +174,7 @@ impl Reading {
             }
             if self.used.len() < MOST_DEVICES {
                 self.used
-                    .extend(event.args.and_then(|it| it.device?.as_i64()));
+                    .extend(event.args.and_then(|arguments| arguments.device?.as_i64()));
             }
             self.trace.launch(&event.name, 1)
         })

@@ -20,10 +20,12 @@ pub enum Precision {
     Family,
 }
 
+/// The kernels that one name in a trace may stand for.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Match {
     /// Positions in the list from which the index was made.
     pub kernels: Vec<usize>,
+    /// How closely the name picks them out.
     pub precision: Precision,
 }
 
@@ -37,7 +39,9 @@ struct Family {
 /// The two functions of `kernfit_code::names`, a crate of the same layer as this one.
 #[derive(Clone, Copy)]
 pub struct Naming {
+    /// The C++ name of a mangled one.
     pub demangle: fn(&str) -> String,
+    /// A C++ name without its template arguments and parameters.
     pub family: fn(&str) -> String,
 }
 
@@ -93,7 +97,8 @@ impl<'a> Index<'a> {
     pub fn find(&self, traced: &str) -> Option<Match> {
         // ROCm names a kernel by its descriptor.
         let suffixes = [" [clone .kd]", " (.kd)", ".kd"];
-        let name = (suffixes.iter()).fold(traced.trim(), |name, it| name.trim_end_matches(it));
+        let name =
+            (suffixes.iter()).fold(traced.trim(), |name, suffix| name.trim_end_matches(suffix));
         if let Some(kernel) = self.by_mangled.get(name).filter(|_| name.starts_with("_Z")) {
             return closely(vec![*kernel]);
         }
@@ -103,6 +108,7 @@ impl<'a> Index<'a> {
             self.by_base_name(name)
         } else {
             self.in_family(&family, &spelling)
+                .or_else(|| self.in_outer_namespaces(&family))
         };
         let encoded = format!("{}{}", base(&family).len(), base(&family));
         let may_be =
@@ -111,8 +117,10 @@ impl<'a> Index<'a> {
         if kernels.is_empty() {
             return found;
         }
-        let precision = found.as_ref().map_or(Precision::Family, |it| it.precision);
-        kernels.extend(found.into_iter().flat_map(|it| it.kernels));
+        let precision = found
+            .as_ref()
+            .map_or(Precision::Family, |found| found.precision);
+        kernels.extend(found.into_iter().flat_map(|found| found.kernels));
         Some(Match {
             kernels,
             precision: precision.max(Precision::Alike),
@@ -123,11 +131,26 @@ impl<'a> Index<'a> {
     fn by_base_name(&self, name: &str) -> Option<Match> {
         let own = self.by_mangled.get(name).copied();
         let mut kernels = self.by_base.get(name).cloned().unwrap_or_default();
-        kernels.extend(own.filter(|it| !kernels.contains(it)));
+        kernels.extend(own.filter(|kernel| !kernels.contains(kernel)));
         match kernels.len() {
             0 | 1 => closely(kernels),
             _ => loosely(kernels),
         }
+    }
+
+    /// Nsight Compute leaves out the outer namespaces of a name.
+    fn in_outer_namespaces(&self, shortened: &str) -> Option<Match> {
+        self.by_base.get(base(shortened))?;
+        let ending = format!("::{shortened}");
+        let families = self
+            .families
+            .iter()
+            .filter(|(name, _)| name.ends_with(&ending));
+        let mut kernels: Vec<_> = families
+            .flat_map(|(_, family)| family.members.clone())
+            .collect();
+        kernels.sort_unstable();
+        loosely(kernels).filter(|found| !found.kernels.is_empty())
     }
 
     fn in_family(&self, name: &str, spelling: &Spelling) -> Option<Match> {
@@ -140,7 +163,10 @@ impl<'a> Index<'a> {
             }
             known
         });
-        match spelling.fingerprint().and_then(|it| known.get(&Some(it))) {
+        match spelling
+            .fingerprint()
+            .and_then(|fingerprint| known.get(&Some(fingerprint)))
+        {
             // A member without a fingerprint cannot be ruled out.
             Some(same) => closely(
                 [same, known.get(&None).unwrap_or(&Vec::new())]

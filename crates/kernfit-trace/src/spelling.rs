@@ -37,7 +37,13 @@ struct Group<'a> {
 impl Spelling {
     pub fn new(demangled: &str) -> Self {
         let mut name = demangled.to_owned();
-        for noise in ["(anonymous namespace)::", "<unnamed>::", "[abi:cxx11]"] {
+        // Nsight Compute shortens names, and may cut that of the anonymous namespace in two.
+        for noise in [
+            "(anonymous namespace)::",
+            "<unnamed>::",
+            "unnamed>::",
+            "[abi:cxx11]",
+        ] {
             name = name.replace(noise, "");
         }
         Self(name)
@@ -66,16 +72,22 @@ fn top_level(name: &str) -> Option<Vec<Item<'_>>> {
     let (mut outer, mut group) = (Vec::new(), Group::default());
     let (bytes, mut at) = (name.as_bytes(), 0);
     while let Some(&byte) = bytes.get(at) {
-        let (before, after) = (at.checked_sub(1).map(|it| bytes[it]), bytes.get(at + 1));
+        let (before, after) = (
+            at.checked_sub(1).map(|before| bytes[before]),
+            bytes.get(at + 1),
+        );
         if is_word(byte) {
-            let length = bytes[at..].iter().take_while(|it| is_word(**it)).count();
+            let length = bytes[at..]
+                .iter()
+                .take_while(|byte| is_word(**byte))
+                .count();
             group.word(&name[at..at + length], before == Some(b'\''));
             at += length;
             continue;
         }
         // An expression's operators stand between its operands' parentheses: (A)>=(B).
         let is_operator = before == Some(b')') && matches!(after, Some(b'(' | b'='));
-        let opens_arguments = matches!(group.items.last(), Some(Item::Word(it)) if *it != "operator")
+        let opens_arguments = matches!(group.items.last(), Some(Item::Word(word)) if *word != "operator")
             || group.items.len() > 1
                 && group.items[group.items.len() - 2] == Item::Word("operator");
         match (byte, group.opener) {
@@ -110,12 +122,14 @@ impl<'a> Group<'a> {
             _ if word.starts_with("_INTERNAL_") => Item::Word("_INTERNAL_"),
             "true" => Item::Number("1"),
             "false" => Item::Number("0"),
-            _ if word.starts_with(|it: char| it.is_ascii_digit()) => {
+            _ if word.starts_with(|sign: char| sign.is_ascii_digit()) => {
                 Item::Number(word.trim_end_matches(['u', 'l', 'U', 'L']))
             }
             // LLVM counts 'lambda', 'lambda0', 'lambda1' where the others count 1, 2, 3.
             _ => match word.strip_prefix("lambda").filter(|_| is_quoted) {
-                Some(count) => Item::Lambda(count.parse().map_or(1, |it: u32| u64::from(it) + 2)),
+                Some(count) => {
+                    Item::Lambda(count.parse().map_or(1, |count: u32| u64::from(count) + 2))
+                }
                 None => Item::Word(word),
             },
         };
@@ -136,7 +150,7 @@ impl<'a> Group<'a> {
             b'{' | b'[' if is_lambda => Item::Lambda(
                 inner
                     .last_number
-                    .and_then(|it| it.parse().ok())
+                    .and_then(|number| number.parse().ok())
                     .unwrap_or(1),
             ),
             b'(' if matches!(self.items.last(), Some(Item::Lambda(_))) => return,
@@ -171,7 +185,7 @@ fn encloses(items: &[Item<'_>]) -> bool {
 
 /// Where the argument starts, after the return type that some demanglers give its enclosing function.
 fn name_start(items: &[Item<'_>]) -> usize {
-    let parameters = (0..items.len()).find(|it| encloses(&items[*it..]));
+    let parameters = (0..items.len()).find(|position| encloses(&items[*position..]));
     let starts_name =
         |at: &usize| matches!(items[*at], Item::Word(_)) && items[at - 1] != Item::Scope;
     (1..parameters.unwrap_or(0)).rfind(starts_name).unwrap_or(0)

@@ -55,6 +55,46 @@ fn only_kernels_count_and_only_the_devices_that_ran_them() {
     assert_eq!(read(timeline).devices[0].to_string(), "NVIDIA L4 (sm_89)");
 }
 
+/// The forms are those of `ncu --csv` in published reports: the details page, and the raw one.
+#[test]
+fn nsight_compute_counts_each_launch_once_however_many_metrics_it_has() {
+    let start = r#""ID","Process ID","Process Name","Host Name","Kernel Name","Context","Stream","Block Size","Grid Size","Device","CC""#;
+    let launch = |id: u32, name: &str| {
+        format!(
+            r#""{id}","77","app","127.0.0.1","{name}","1","7","(128, 1, 1)","(4, 1, 1)","0","9.0""#
+        )
+    };
+    let launches_of = |page: &dyn Fn(String) -> String| -> String {
+        let names = ["fill(int *, int)", "fill(int *, int)", "scale"];
+        (0..)
+            .zip(names)
+            .map(|(id, name)| page(launch(id, name)))
+            .collect()
+    };
+    let details = format!(
+        "==PROF== Profiling \"fill\" - 0: 0%....50%....100% - 8 passes\n{start},{}\n{}==PROF== Disconnected, 1 left\n",
+        r#""Section Name","Metric Name","Metric Unit","Metric Value","Rule Name","Rule Type","Rule Description""#,
+        launches_of(&|launch| {
+            format!(
+                "{launch},Throughput,Duration,ns,\"2,848\",\n{launch},Occupancy,Warps,warp,4\n{launch},Occupancy,,,,Low,OPT,\"Raise it, now.\"\n"
+            )
+        })
+    );
+    let raw = format!(
+        "{start},a.sum,b.sum,c.sum\n,,,,,,,,,,,byte,ns,%\n{}",
+        launches_of(&|launch| format!("{launch},1,2,3\n"))
+    );
+    for text in [&details, &raw] {
+        assert_eq!(launches(text), ["1 scale", "2 fill(int *, int)"]);
+        assert!(read(text).devices[0].is(&"H100".parse().unwrap()));
+    }
+    let cut_short = format!("{details}{}", launch(3, "other"));
+    assert!(matches!(
+        Trace::read(cut_short.as_bytes()),
+        Err(Error::Row { .. })
+    ));
+}
+
 #[test]
 fn the_form_of_2021_reads_the_same() {
     let changes = [
@@ -136,7 +176,7 @@ const KERNELS: [&str; 6] = [
 fn find(name: &str) -> Option<(Vec<usize>, Precision)> {
     Index::new(&KERNELS, Naming { demangle, family })
         .find(name)
-        .map(|it| (it.kernels, it.precision))
+        .map(|found| (found.kernels, found.precision))
 }
 
 #[test]
@@ -171,6 +211,10 @@ fn in_doubt_the_whole_family_counts() {
         );
     }
     assert_eq!(find("fill"), Some((vec![3, 4], Precision::Family)));
+    // As Nsight Compute shortens them.
+    for name in ["fill(const int *)", "unnamed>::fill(const int *)"] {
+        assert_eq!(find(name), Some((vec![3, 4], Precision::Family)), "{name}");
+    }
     assert_eq!(find("other::fill(int const*)"), None);
     assert_eq!(find(""), None);
     let unparsed =
@@ -194,8 +238,8 @@ proptest! {
     #[test]
     fn any_arguments_keep_a_name_in_its_family(rest in r"([<>(){}\[\],:'*= é-]|lambda|operator|[0-9]{1,30}){0,30}") {
         let name = format!("void each<{rest}");
-        let found = find(&name).map(|it| it.0).unwrap_or_default();
-        prop_assert!(found.iter().all(|it| *it < 3));
+        let found = find(&name).map(|(kernels, _)| kernels).unwrap_or_default();
+        prop_assert!(found.iter().all(|kernel| *kernel < 3));
         prop_assert!(rest.contains('>') || found.len() == 3);
     }
 }
