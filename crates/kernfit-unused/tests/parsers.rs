@@ -1,8 +1,14 @@
 //! Version scripts, and damaged input.
 #![allow(clippy::unwrap_used)]
 
+use std::cell::Cell;
+
 use kernfit_unused::functions::{Exports, FunctionsReport, Options, VersionScript};
-use proptest::{prelude::*, sample::Index, test_runner::RngSeed};
+use proptest::{
+    prelude::*,
+    sample::Index,
+    test_runner::{RngSeed, TestRunner},
+};
 
 const PROGRAM: &[u8] = include_bytes!("../../../tests/fixtures/unused/program/ways.o");
 
@@ -47,25 +53,54 @@ fn as_program() -> Options {
     }
 }
 
-proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+fn seeded() -> TestRunner {
+    TestRunner::new(ProptestConfig {
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    })
+}
 
-    #[test]
-    fn a_truncated_object_is_refused(end in 20..PROGRAM.len()) {
+#[test]
+fn a_truncated_object_is_refused() {
+    assert!(FunctionsReport::of_object(PROGRAM, &as_program()).is_ok());
+    let result = seeded().run(&(20..PROGRAM.len()), |end| {
         prop_assert!(FunctionsReport::of_object(&PROGRAM[..end], &as_program()).is_err());
-    }
+        Ok(())
+    });
+    result.unwrap();
+}
 
-    #[test]
-    fn a_changed_object_never_has_an_unused_main(changes in prop::collection::vec(any::<(Index, u8)>(), 1..12)) {
+#[test]
+fn a_changed_object_never_has_an_unused_main() {
+    let with_findings = Cell::new(0);
+    let changes = prop::collection::vec(any::<(Index, u8)>(), 1..12);
+    let result = seeded().run(&changes, |changes| {
         let mut bytes = PROGRAM.to_vec();
-        changes.iter().for_each(|(at, byte)| *at.get_mut(&mut bytes) = *byte);
+        changes
+            .iter()
+            .for_each(|(at, byte)| *at.get_mut(&mut bytes) = *byte);
         if let Ok(report) = FunctionsReport::of_object(&bytes, &as_program()) {
-            prop_assert!(report.unused.iter().all(|it| it.name != "main"));
+            prop_assert!(report.unused.iter().all(|function| function.name != "main"));
+            with_findings.update(|count| count + usize::from(!report.unused.is_empty()));
         }
-    }
+        Ok(())
+    });
+    result.unwrap();
+    assert!(with_findings.get() > 64, "{with_findings:?} of 256");
+}
 
-    #[test]
-    fn a_script_without_locals_hides_nothing(text in r#"V? ?\{([{};:"*#\[\] é\n]|global|extern|"C\+\+"|a){0,12}\};"#) {
-        prop_assert!(VersionScript::parse(&text).map_or(true, |it| it.exports("a")));
-    }
+#[test]
+fn a_script_without_locals_hides_nothing() {
+    let accepted = Cell::new(0);
+    let texts = r#"V? ?\{([{};:"*#\[\] é\n]|global|extern|"C\+\+"|a){0,12}\};"#;
+    let result = seeded().run(&texts, |text| {
+        if let Ok(script) = VersionScript::parse(&text) {
+            prop_assert!(script.exports("a"));
+            accepted.update(|count| count + 1);
+        }
+        Ok(())
+    });
+    result.unwrap();
+    assert!((32..224).contains(&accepted.get()), "{accepted:?} of 256");
 }

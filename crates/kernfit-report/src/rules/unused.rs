@@ -7,21 +7,21 @@ rules! {
     UNUSED_FUNCTION {
         name: "unused-function",
         level: Warning,
-        meaning: "Functions are unreachable in every configuration that defines them.",
+        meaning: "No configuration that defines these functions calls them.",
         fix: "Look for callers in other repositories and through `dlsym`; then delete them, or `--keep` them.",
     }
 
     MAYBE_INLINED {
         name: "maybe-inlined",
         level: Note,
-        meaning: "Unreachable functions are not claimed, since their objects may be optimised.",
+        meaning: "No call to some functions was found, but their objects may be optimised, which hides calls.",
         fix: "Build with `-O0 -g`.",
     }
 
     CALLERS_UNREADABLE {
         name: "callers-unreadable",
         level: Undecided,
-        meaning: "Objects hold only LTO code, or are 32-bit or big-endian, so nothing is claimed.",
+        meaning: "Objects hold only LTO code, or are 32-bit or big-endian, so no function is listed as unused.",
         fix: "Build without `-flto`.",
     }
 
@@ -35,14 +35,14 @@ rules! {
     KEEP_UNMATCHED {
         name: "keep-unmatched",
         level: Warning,
-        meaning: "A `--keep` pattern names nothing.",
+        meaning: "A `--keep` pattern matches no function.",
         fix: "Write the whole name, with its namespaces, or add `*`.",
     }
 
     TRACE_UNMATCHED {
         name: "trace-unmatched",
         level: Warning,
-        meaning: "Names in a trace match no kernel (for `check`, no registered kernel), so the answer does not cover them.",
+        meaning: "A trace has kernels that were not found in the input, so the answer does not cover them. For `check`, only the kernels that decide a verdict are looked at.",
         fix: "Give the whole environment that was traced.",
     }
 

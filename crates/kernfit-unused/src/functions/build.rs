@@ -7,10 +7,11 @@ use kernfit_code::names::demangle;
 use rayon::prelude::*;
 
 use super::{
-    Exports, Options, ReadError,
+    error::ReadError,
     folder::{self, Content, Linked, Place},
     naming,
     object::{self, Binding, Link, Object, Shape},
+    options::{Exports, Options},
 };
 
 /// Objects are read in parallel, this many at a time, while those before them go into the graph.
@@ -24,6 +25,12 @@ pub(super) struct Definition {
     /// A position in [`Build::members`].
     pub member: usize,
     pub shape: Shape,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Edge {
+    from: u32,
+    to: u32,
 }
 
 pub(super) struct Member {
@@ -50,7 +57,7 @@ pub(super) struct Build {
     /// Whether anything refers to a node, live or not.
     pub is_referenced: Vec<bool>,
     nodes: u32,
-    edges: Vec<(u32, u32)>,
+    edges: Vec<Edge>,
     globals: HashMap<Arc<str>, Global>,
     /// An archive holds copies of the objects beside it.
     seen: HashSet<u64>,
@@ -84,12 +91,17 @@ impl Build {
             }
         }
         // Loose objects first, so that reports name them and not their copies.
-        places.sort_by_key(|it| it.member.is_some());
+        places.sort_by_key(|place| place.member.is_some());
         let (mut batches, mut read) = (places.chunks(BATCH), Vec::new());
         loop {
             let batch = batches.next().unwrap_or_default();
-            let next = || batch.par_iter().map(|it| (it, folder::read(it))).collect();
-            read = rayon::join(|| build.add_all(read), next).1;
+            let next = || {
+                batch
+                    .par_iter()
+                    .map(|place| (place, folder::read(place)))
+                    .collect()
+            };
+            ((), read) = rayon::join(|| build.add_all(read), next);
             if read.is_empty() {
                 break;
             }
@@ -145,11 +157,11 @@ impl Build {
                 linked
                     .dynamic
                     .iter()
-                    .for_each(|it| self.global(it).is_dynamic = true);
+                    .for_each(|name| self.global(name).is_dynamic = true);
                 linked
                     .functions
                     .iter()
-                    .for_each(|it| self.global(it).is_linked = true);
+                    .for_each(|name| self.global(name).is_linked = true);
                 if linked.functions.is_empty() {
                     self.stripped.push(linked);
                 }
@@ -165,12 +177,22 @@ impl Build {
         }
         let first = self.nodes;
         self.nodes += object.atoms;
-        self.edges.push((ROOT, first + object::ROOT));
-        let names: Vec<_> = object.names.iter().map(|it| self.global(it).node).collect();
+        self.edges.push(Edge {
+            from: ROOT,
+            to: first + object::ROOT,
+        });
+        let names: Vec<_> = object
+            .names
+            .iter()
+            .map(|name| self.global(name).node)
+            .collect();
         self.edges
-            .extend(object.links.iter().map(|&(from, to)| match to {
-                Link::Atom(atom) => (first + from, first + atom),
-                Link::Name(position) => (first + from, names[position as usize]),
+            .extend(object.links.iter().map(|&(from, to)| Edge {
+                from: first + from,
+                to: match to {
+                    Link::Atom(atom) => first + atom,
+                    Link::Name(position) => names[position as usize],
+                },
             }));
         for defined in object.defined {
             let node = first + defined.atom;
@@ -178,7 +200,10 @@ impl Build {
                 let global = self.global(&defined.name);
                 let (name, is_repeat) = (global.node, global.is_defined);
                 global.is_defined = true;
-                self.edges.push((name, node));
+                self.edges.push(Edge {
+                    from: name,
+                    to: node,
+                });
                 if is_repeat && defined.shape.binding == Binding::Comdat {
                     continue;
                 }
@@ -200,20 +225,24 @@ impl Build {
 
     /// Whether each object is part of a linked file, which then shows what it exports.
     fn linked_members(&self) -> Vec<bool> {
-        let is_defined = |name: &str| self.globals.get(name).is_some_and(|it| it.is_defined);
+        let is_defined = |name: &str| {
+            self.globals
+                .get(name)
+                .is_some_and(|global| global.is_defined)
+        };
         let strong = || {
             self.definitions
                 .iter()
-                .filter(|it| it.shape.binding == Binding::Strong)
+                .filter(|definition| definition.shape.binding == Binding::Strong)
         };
-        let own: HashSet<_> = strong().map(|it| &*it.name).collect();
+        let own: HashSet<_> = strong().map(|definition| &*definition.name).collect();
         // A stripped file does not say which objects it has, only whether it is made of these.
         let is_made_here = |file: &Linked| {
             (file.is_program && is_defined("main"))
-                || file.dynamic.iter().any(|it| own.contains(&**it))
+                || file.dynamic.iter().any(|name| own.contains(&**name))
         };
         let mut linked = vec![self.stripped.iter().any(is_made_here); self.members.len()];
-        for definition in strong().filter(|it| self.globals[&it.name].is_linked) {
+        for definition in strong().filter(|definition| self.globals[&definition.name].is_linked) {
             linked[definition.member] = true;
         }
         linked
@@ -221,14 +250,14 @@ impl Build {
 
     fn add_roots(&mut self, options: &Options) {
         let linked = self.linked_members();
-        let judge = |definition: &Definition| {
+        let as_root = |definition: &Definition| {
             let (name, shape) = (&*definition.name, definition.shape);
             let global = self
                 .globals
                 .get(name)
                 .filter(|_| shape.binding != Binding::Local);
-            let is_certain = global.is_some_and(|it| {
-                is_entry(name) || (it.is_dynamic && options.exports != Exports::None)
+            let is_certain = global.is_some_and(|global| {
+                is_entry(name) || (global.is_dynamic && options.exports != Exports::None)
             });
             let may_be_exported = shape.is_visible
                 && match options.exports {
@@ -236,19 +265,31 @@ impl Build {
                     Exports::Visible => true,
                     Exports::None => false,
                 };
-            let is_scripted = may_be_exported && options.scripts.iter().any(|it| it.exports(name));
+            let is_scripted =
+                may_be_exported && options.scripts.iter().any(|script| script.exports(name));
             let is_assumed = may_be_exported && options.scripts.is_empty() && !is_certain;
             let keeps = keeping(name, options);
             let is_root = is_certain || is_scripted || is_assumed || !keeps.is_empty();
             let counts = is_assumed && shape.is_function && shape.binding == Binding::Strong;
-            is_root.then(|| (global.map_or(definition.node, |it| it.node), counts, keeps))
+            is_root.then(|| {
+                (
+                    global.map_or(definition.node, |global| global.node),
+                    counts,
+                    keeps,
+                )
+            })
         };
-        let roots: Vec<_> = self.definitions.par_iter().filter_map(judge).collect();
+        let roots: Vec<_> = self.definitions.par_iter().filter_map(as_root).collect();
         self.kept = vec![false; options.keep.len()];
         for (node, is_assumed, keeps) in roots {
-            self.edges.push((ROOT, node));
+            self.edges.push(Edge {
+                from: ROOT,
+                to: node,
+            });
             self.assumed_exports += usize::from(is_assumed && options.exports == Exports::Auto);
-            keeps.into_iter().for_each(|it| self.kept[it] = true);
+            keeps
+                .into_iter()
+                .for_each(|pattern| self.kept[pattern] = true);
         }
     }
 
@@ -262,13 +303,13 @@ impl Build {
         let mut is_name = vec![false; self.nodes as usize];
         std::mem::take(&mut self.globals)
             .values()
-            .for_each(|it| is_name[it.node as usize] = true);
+            .for_each(|global| is_name[global.node as usize] = true);
         self.is_referenced = vec![false; self.nodes as usize];
         for through_names in [false, true] {
-            for &(from, to) in self
+            for &Edge { from, to } in self
                 .edges
                 .iter()
-                .filter(|it| is_name[it.0 as usize] == through_names)
+                .filter(|edge| is_name[edge.from as usize] == through_names)
             {
                 self.is_referenced[to as usize] |=
                     !through_names || self.is_referenced[from as usize];
@@ -284,9 +325,12 @@ impl Build {
                 continue;
             }
             visit(node);
-            let edges = &self.edges[self.edges.partition_point(|it| it.0 < node)..];
-            let targets = edges.iter().take_while(|it| it.0 == node).map(|it| it.1);
-            waiting.extend(targets.filter(|it| !marked[*it as usize]));
+            let edges = &self.edges[self.edges.partition_point(|edge| edge.from < node)..];
+            let targets = edges
+                .iter()
+                .take_while(|edge| edge.from == node)
+                .map(|edge| edge.to);
+            waiting.extend(targets.filter(|target| !marked[*target as usize]));
         }
     }
 }
@@ -295,7 +339,7 @@ impl Build {
 fn is_entry(name: &str) -> bool {
     const PREFIXES: [&str; 5] = ["__wrap_", "_Znw", "_Zna", "_Zdl", "_Zda"];
     ["main", "_start", "_init", "_fini"].contains(&name)
-        || PREFIXES.iter().any(|it| name.starts_with(it))
+        || PREFIXES.iter().any(|prefix| name.starts_with(prefix))
         || name.contains('@')
 }
 
@@ -306,6 +350,10 @@ fn keeping(mangled: &str, options: &Options) -> Vec<usize> {
     }
     let name = demangle(mangled);
     let spellings = [mangled, &name, &naming::overload_set(&name)];
-    let fits = |it: &usize| spellings.iter().any(|name| options.keep[*it].matches(name));
+    let fits = |pattern: &usize| {
+        spellings
+            .iter()
+            .any(|name| options.keep[*pattern].matches(name))
+    };
     (0..options.keep.len()).filter(fits).collect()
 }

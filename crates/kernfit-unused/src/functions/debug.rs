@@ -1,23 +1,22 @@
 //! What DWARF says about an object: how it was optimised, and where its functions are written.
 
-use std::io::Read;
+use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
-use gimli::{AttributeValue, DwAt, EndianSlice, LittleEndian, constants as dw};
-use object::{
-    CompressionFormat, Object, ObjectSection, ObjectSymbol, RelocationKind, RelocationTarget, elf,
+use gimli::{AttributeValue, DwAt, Reader as _, constants as dw};
+
+use super::{
+    debug_sections::{DebugSection, Reader},
+    elf::Elf,
 };
 
-use super::object::{Elf, address, has_flag};
-
-/// The most that a compressed section may unpack to.
-const LARGEST_SECTION: u64 = 1 << 30;
 /// A definition refers to its abstract form, and that to its declaration.
 const LONGEST_CHAIN: usize = 4;
+/// Clang describes call sites from this version of DWARF on.
+const FIRST_WITH_CALL_SITES: u16 = 4;
 
-type Bytes<'a> = EndianSlice<'a, LittleEndian>;
-type Unit<'a> = gimli::UnitRef<'a, Bytes<'a>>;
-type Entry<'a> = gimli::DebuggingInformationEntry<Bytes<'a>>;
+type Unit<'u, 'a> = gimli::UnitRef<'u, Reader<'a>>;
+type Entry<'a> = gimli::DebuggingInformationEntry<Reader<'a>>;
 
 /// Which calls the compiler may have removed from an object.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -30,7 +29,7 @@ pub(super) enum Inlining {
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Written {
-    pub file: String,
+    pub file: Arc<str>,
     pub line: Option<u64>,
     pub is_artificial: bool,
     pub was_inlined: bool,
@@ -40,7 +39,7 @@ pub(super) struct Written {
 pub(super) struct DebugInfo {
     /// `None` where it does not say.
     pub inlining: Option<Inlining>,
-    /// Those that were asked for, by [`address`].
+    /// Those that were asked for, by [`super::elf::address`].
     pub functions: HashMap<u64, Written>,
 }
 
@@ -56,11 +55,11 @@ pub(super) fn read(file: &Elf<'_>, wanted: &HashSet<u64>) -> Option<DebugInfo> {
         | Id::DebugLine
         | Id::DebugLineStr
         | Id::DebugRanges
-        | Id::DebugRngLists => relocated(file, id.name()).ok_or(()),
-        _ => Ok(Vec::new()),
+        | Id::DebugRngLists => DebugSection::read(file, id.name()).ok_or(()),
+        _ => Ok(DebugSection::empty(file)),
     });
     let sections = sections.ok()?;
-    let dwarf = sections.borrow(|bytes| Bytes::new(bytes, LittleEndian));
+    let dwarf = sections.borrow(DebugSection::reader);
     let (mut info, mut headers) = (DebugInfo::default(), dwarf.units());
     while let Some(header) = headers.next().ok()? {
         let unit = dwarf.unit(header).ok()?;
@@ -69,61 +68,39 @@ pub(super) fn read(file: &Elf<'_>, wanted: &HashSet<u64>) -> Option<DebugInfo> {
     Some(info)
 }
 
-fn relocated(file: &Elf<'_>, name: &str) -> Option<Vec<u8>> {
-    let mut sections = file.sections().filter(|it| !has_flag(it, elf::SHF_GROUP));
-    let Some(section) = sections.find(|it| it.name() == Ok(name)) else {
-        return Some(Vec::new());
-    };
-    let stored = section.compressed_data().ok()?;
-    let source: Box<dyn Read> = match stored.format {
-        CompressionFormat::None => Box::new(stored.data),
-        CompressionFormat::Zlib => Box::new(flate2::bufread::ZlibDecoder::new(stored.data)),
-        _ => Box::new(kernfit_archive::zstd_decoder(stored.data).ok()?),
-    };
-    let mut bytes = Vec::new();
-    source.take(LARGEST_SECTION).read_to_end(&mut bytes).ok()?;
-    for (offset, relocation) in section.relocations() {
-        let (RelocationKind::Absolute, RelocationTarget::Symbol(index)) =
-            (relocation.kind(), relocation.target())
-        else {
-            continue;
-        };
-        let symbol = file.symbol_by_index(index).ok()?;
-        let value = symbol.address().wrapping_add_signed(relocation.addend());
-        // Offsets into other debug sections have four bytes, which cuts off the section's number.
-        let value = symbol
-            .section_index()
-            .map_or(value, |it| address(it, value));
-        let width = usize::from(relocation.size() / 8).min(8);
-        let field = bytes
-            .get_mut(usize::try_from(offset).ok()?..)?
-            .get_mut(..width)?;
-        field.copy_from_slice(&value.to_le_bytes()[..width]);
-    }
-    Some(bytes)
-}
-
-fn read_unit(unit: Unit<'_>, wanted: &HashSet<u64>, info: &mut DebugInfo) -> gimli::Result<()> {
+fn read_unit(unit: Unit<'_, '_>, wanted: &HashSet<u64>, info: &mut DebugInfo) -> gimli::Result<()> {
     let (mut producer, mut describes_calls, mut has_functions) = (String::new(), false, false);
-    let mut entries = unit.entries_raw(None)?;
+    let (mut entries, mut files) = (unit.entries_raw(None)?, HashMap::default());
     while !entries.is_empty() {
         let offset = entries.next_offset();
         let Some(form) = entries.read_abbreviation()? else {
             continue;
         };
         entries.skip_attributes(form.attributes())?;
+        // A class only declares its members. Where it says how far they go, they are passed over.
+        if matches!(
+            form.tag(),
+            dw::DW_TAG_class_type | dw::DW_TAG_structure_type
+        ) && form.has_children()
+            && let Some(AttributeValue::UnitRef(next)) =
+                unit.entry(offset)?.attr_value(dw::DW_AT_sibling)
+            && next > offset
+        {
+            entries = unit.entries_raw(Some(next))?;
+            continue;
+        }
         // Nearly all entries are types and declarations, which have neither code nor a producer.
         let telling = [dw::DW_AT_low_pc, dw::DW_AT_ranges, dw::DW_AT_producer];
         if !form
             .attributes()
             .iter()
-            .any(|it| telling.contains(&it.name()))
+            .any(|attribute| telling.contains(&attribute.name()))
         {
             continue;
         }
         let entry = &unit.entry(offset)?;
         if let Some(name) = entry.attr_value(dw::DW_AT_producer) {
-            producer = unit.attr_string(name)?.to_string_lossy().into_owned();
+            producer = unit.attr_string(name)?.to_string_lossy()?.into_owned();
         }
         if entry.tag() != dw::DW_TAG_subprogram {
             continue;
@@ -133,15 +110,17 @@ fn read_unit(unit: Unit<'_>, wanted: &HashSet<u64>, info: &mut DebugInfo) -> gim
         };
         has_functions = true;
         let marks = [dw::DW_AT_call_all_calls, dw::DW_AT_GNU_all_call_sites];
-        describes_calls |= marks.iter().any(|it| entry.attr(*it).is_some());
+        describes_calls |= marks.iter().any(|mark| entry.attr(*mark).is_some());
         if wanted.contains(&range.begin)
-            && let Some(written) = written(unit, entry)
+            && let Some(written) = written(unit, entry, &mut files)
         {
             info.functions.insert(range.begin, written);
         }
     }
     // Clang records no flags, but describes call sites only when it optimises.
-    let is_clang = producer.contains("clang") && unit.header.version() >= 4 && has_functions;
+    let is_clang = producer.contains("clang")
+        && unit.header.version() >= FIRST_WITH_CALL_SITES
+        && has_functions;
     let by_clang = is_clang.then_some(if describes_calls {
         Inlining::Any
     } else {
@@ -157,7 +136,7 @@ fn by_gcc(producer: &str) -> Option<Inlining> {
     }
     let last = |prefixes: &[&str]| {
         let mut flags = producer.rsplit(' ');
-        flags.find(|flag| prefixes.iter().any(|it| flag.starts_with(it)))
+        flags.find(|flag| prefixes.iter().any(|prefix| flag.starts_with(prefix)))
     };
     let is_pic = matches!(
         last(&["-fPI", "-fpi", "-fno-PI", "-fno-pi"]),
@@ -171,10 +150,14 @@ fn by_gcc(producer: &str) -> Option<Inlining> {
     })
 }
 
-fn written<'a>(unit: Unit<'a>, definition: &Entry<'a>) -> Option<Written> {
+fn written<'a>(
+    unit: Unit<'_, 'a>,
+    definition: &Entry<'a>,
+    files: &mut HashMap<u64, Arc<str>>,
+) -> Option<Written> {
     let next = |entry: &Entry<'a>| {
         let links = [dw::DW_AT_abstract_origin, dw::DW_AT_specification];
-        match links.iter().find_map(|it| entry.attr_value(*it))? {
+        match links.iter().find_map(|link| entry.attr_value(*link))? {
             AttributeValue::UnitRef(offset) => unit.entry(offset).ok(),
             _ => None,
         }
@@ -185,22 +168,35 @@ fn written<'a>(unit: Unit<'a>, definition: &Entry<'a>) -> Option<Written> {
     let AttributeValue::FileIndex(index) = value(dw::DW_AT_decl_file)? else {
         return None;
     };
+    let file = match files.get(&index) {
+        Some(known) => Arc::clone(known),
+        None => Arc::clone(files.entry(index).or_insert(file_path(unit, index)?.into())),
+    };
+    let inlined = [dw::DW_INL_inlined, dw::DW_INL_declared_inlined];
+    Some(Written {
+        file,
+        line: value(dw::DW_AT_decl_line).and_then(|line| line.udata_value()),
+        is_artificial: value(dw::DW_AT_artificial).is_some(),
+        was_inlined: matches!(value(dw::DW_AT_inline), Some(AttributeValue::Inline(kind)) if inlined.contains(&kind)),
+    })
+}
+
+fn file_path(unit: Unit<'_, '_>, index: u64) -> Option<String> {
     let header = unit.line_program.as_ref()?.header();
     let file = header.file(index)?;
-    let text = |value| Some(unit.attr_string(value).ok()?.to_string_lossy().into_owned());
+    let text = |value| {
+        Some(
+            unit.attr_string(value)
+                .ok()?
+                .to_string_lossy()
+                .ok()?
+                .into_owned(),
+        )
+    };
     let name = text(file.path_name())?;
-    let folder = file
-        .directory(header)
-        .and_then(text)
-        .filter(|_| !name.starts_with('/'));
-    let inlined = [dw::DW_INL_inlined, dw::DW_INL_declared_inlined].map(AttributeValue::Inline);
-    Some(Written {
-        file: match folder.as_deref() {
-            None | Some("" | ".") => name,
-            Some(folder) => format!("{folder}/{name}"),
-        },
-        line: value(dw::DW_AT_decl_line).and_then(|it| it.udata_value()),
-        is_artificial: value(dw::DW_AT_artificial).is_some(),
-        was_inlined: value(dw::DW_AT_inline).is_some_and(|it| inlined.contains(&it)),
+    let folder = file.directory(header).and_then(text);
+    Some(match folder.as_deref().filter(|_| !name.starts_with('/')) {
+        None | Some("" | ".") => name,
+        Some(folder) => format!("{folder}/{name}"),
     })
 }

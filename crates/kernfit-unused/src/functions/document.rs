@@ -1,16 +1,21 @@
 //! The findings and the report of `unused functions`, for people.
 
-use kernfit_report::{Block, Cell, Document, Finding, Report, Table, Tone, rules, words};
+use kernfit_report::{Block, Document, Finding, Report, Tone, rules, words};
 
-use super::{Doubt, Function, FunctionsReport, Options, build::Build, claims::Claims};
-use crate::{MOST_ROWS, add_table};
+use super::{
+    build::Build,
+    classify::Lists,
+    options::Options,
+    report::{Doubt, Function, FunctionsReport},
+};
+use crate::tables::{add_remainder, add_table, shown};
 
-const NAME_WIDTH: usize = 56;
+const LONGEST_NAME: usize = 56;
 
 fn total(functions: &[Function]) -> String {
     let bytes = functions
         .iter()
-        .fold(0u64, |sum, it| sum.saturating_add(it.bytes));
+        .fold(0u64, |sum, function| sum.saturating_add(function.bytes));
     format!(
         "{} ({})",
         words::count(functions.len(), "function"),
@@ -21,13 +26,13 @@ fn total(functions: &[Function]) -> String {
 fn of_build(build: &Build) -> Vec<Finding> {
     let unreadable = build.problems.iter().map(|(path, cause)| {
         let fix =
-            "Give the folder of a finished build. No function is claimed until all of it reads.";
+            "Give the folder of a finished build. Until all of it can be read, no function is listed as unused.";
         Finding::new(rules::UNREADABLE_INPUT, format!("{path}: {cause}"), fix).in_file(path)
     });
     let mut findings: Vec<_> = unreadable.collect();
     if !build.opaque.is_empty() {
         let message = format!(
-            "The calls in {} of {} cannot be read, so no function is claimed.",
+            "The calls in {} of {} cannot be read, so no function is listed as unused.",
             words::count(build.opaque.len(), "object"),
             build.name
         );
@@ -41,34 +46,35 @@ fn of_build(build: &Build) -> Vec<Finding> {
     }
     if build.assumed_exports > 0 {
         let message = format!(
-            "In {}, nothing shows whether {} of default visibility will be exported, so all count as used.",
+            "In {}, {} could be exported, and nothing shows which are. So all of them count as used.",
             build.name,
             words::count(build.assumed_exports, "function")
         );
-        let fix = "Link the build, give its --version-script, or say --exports none for a program.";
+        let fix =
+            "Link the build, or give its --version-script. For a program, pass --exports none.";
         findings.push(Finding::new(rules::EXPORTS_ASSUMED, message, fix));
     }
     findings
 }
 
-pub(super) fn findings(builds: &[Build], claims: &Claims, options: &Options) -> Vec<Finding> {
+pub(super) fn findings(builds: &[Build], lists: &Lists, options: &Options) -> Vec<Finding> {
     let mut findings: Vec<_> = builds.iter().flat_map(of_build).collect();
-    if !claims.unused.is_empty() {
-        let message = format!("Nothing in these builds reaches {}.", total(&claims.unused));
+    if !lists.unused.is_empty() {
+        let message = format!("Nothing in these builds calls {}.", total(&lists.unused));
         let fix = "Look for callers in other repositories, in configurations that are not here, and \
                    through dlsym. Then delete the code, or name it with --keep.";
         findings.push(Finding::new(rules::UNUSED_FUNCTION, message, fix));
     }
-    let inlined = claims
+    let inlined = lists
         .uncertain
         .iter()
-        .filter(|it| it.doubt == Some(Doubt::MaybeInlined))
+        .filter(|function| function.doubt == Some(Doubt::MaybeInlined))
         .count();
     if inlined > 0 {
         let message = format!(
-            "No claim is made about {} in objects that may be optimised: a call that was inlined \
-             leaves no reference.",
-            words::count(inlined, "unreachable function")
+            "Found no call to {}, but the objects may be optimised, and a call that was inlined \
+             cannot be seen.",
+            words::count(inlined, "function")
         );
         findings.push(Finding::new(
             rules::MAYBE_INLINED,
@@ -78,7 +84,7 @@ pub(super) fn findings(builds: &[Build], claims: &Claims, options: &Options) -> 
     }
     for (position, pattern) in options.keep.iter().enumerate() {
         if !builds.iter().any(|build| build.kept[position]) {
-            let message = format!("--keep `{pattern}` names nothing in these builds.");
+            let message = format!("--keep `{pattern}` matches no function in these builds.");
             let fix = "A pattern matches a whole name, with its namespaces; add `*` for the rest.";
             findings.push(Finding::new(rules::KEEP_UNMATCHED, message, fix));
         }
@@ -97,14 +103,18 @@ impl Function {
 
 impl FunctionsReport {
     fn is_undecided(&self) -> bool {
-        let is_gap = |it: &Finding| {
-            [rules::CALLERS_UNREADABLE, rules::UNREADABLE_INPUT].contains(&it.kind())
+        let is_gap = |finding: &Finding| {
+            [rules::CALLERS_UNREADABLE, rules::UNREADABLE_INPUT].contains(&finding.kind())
         };
         self.findings.iter().any(is_gap)
     }
 
     fn summarise(&self, document: &mut Document) {
-        let objects = self.configurations.iter().map(|it| it.objects).sum();
+        let objects = self
+            .configurations
+            .iter()
+            .map(|configuration| configuration.objects)
+            .sum();
         let scope = format!(
             "{} ({})",
             words::count(self.configurations.len(), "configuration"),
@@ -134,9 +144,8 @@ impl FunctionsReport {
     }
 
     fn list_unused(&self, document: &mut Document) {
-        let shown = if self.all { usize::MAX } else { MOST_ROWS };
         let mut lines = Vec::new();
-        for function in self.unused.iter().take(shown) {
+        for function in shown(&self.unused, self.all) {
             lines.push((words::bytes(function.bytes), function.name.clone()));
             lines.push((String::new(), format!("at {}", function.place())));
             if !function.live_overloads.is_empty() {
@@ -147,10 +156,7 @@ impl FunctionsReport {
         if !lines.is_empty() {
             document.push(Block::Facts(lines));
         }
-        if self.unused.len() > shown {
-            let more = words::number(self.unused.len() - shown);
-            document.paragraph(format!("And {more} more; --all shows them."));
-        }
+        add_remainder(document, &self.unused, self.all);
     }
 
     fn list(
@@ -163,18 +169,21 @@ impl FunctionsReport {
         if functions.is_empty() {
             return;
         }
-        let width = if self.all { usize::MAX } else { NAME_WIDTH };
-        let mut table = Table::new(["function", ">bytes", column]);
-        for function in functions {
-            let cells = [
-                words::shorten(&function.name, width),
-                words::bytes(function.bytes),
-                words::shorten(&why(function), width),
-            ];
-            table.row(cells.map(Cell::new));
-        }
+        let longest = if self.all { usize::MAX } else { LONGEST_NAME };
         document.heading(heading);
-        add_table(document, table, self.all);
+        add_table(
+            document,
+            ["function", ">bytes", column],
+            functions,
+            self.all,
+            |function| {
+                [
+                    words::shorten(&function.name, longest),
+                    words::bytes(function.bytes),
+                    words::shorten(&why(function), longest),
+                ]
+            },
+        );
     }
 }
 
@@ -192,15 +201,15 @@ impl Report for FunctionsReport {
         self.summarise(&mut document);
         self.list_unused(&mut document);
         let titles = ["Needed by some configurations only", "used in"];
-        self.list(&mut document, titles, &self.sometimes_unused, |it| {
-            words::some_of(&it.used_in, 3)
+        self.list(&mut document, titles, &self.sometimes_unused, |function| {
+            words::some_of(&function.used_in, 3)
         });
-        let titles = ["Unreachable, but not claimed", "why"];
-        self.list(&mut document, titles, &self.uncertain, |it| {
-            match (&it.held_by, it.doubt) {
-                (Some(holder), _) => format!("held by {holder}"),
+        let titles = ["Not called, but perhaps not safe to delete", "why"];
+        self.list(&mut document, titles, &self.uncertain, |function| {
+            match (&function.held_by, function.doubt) {
+                (Some(holder), _) => format!("{holder} refers to it"),
                 (None, Some(Doubt::MaybeInlined)) => "may have been inlined".to_owned(),
-                (None, _) => "its callers may be unreadable".to_owned(),
+                (None, _) => "an unreadable object may call it".to_owned(),
             }
         });
         document.findings(&self.findings);

@@ -9,12 +9,15 @@ use std::{
 };
 
 use memmap2::Mmap;
-use object::{Object as _, ObjectKind, ObjectSymbol, elf, read::archive::ArchiveFile};
+use object::{
+    Endianness, Object as _, ObjectKind, ObjectSymbol, archive, elf, read::archive::ArchiveFile,
+};
 use walkdir::{DirEntry, WalkDir};
 
 use super::{
-    ReadError,
-    object::{self as graph, Elf, Object},
+    elf::{Elf, MOST_TIMES_ITS_SIZE, is_function},
+    error::ReadError,
+    object::{self as graph, Object},
 };
 
 /// Where an object is, so that its debug information can be read when it turns out to matter.
@@ -87,9 +90,9 @@ fn is_probe(entry: &DirEntry) -> bool {
     let is_in_cmake = entry
         .path()
         .parent()
-        .is_some_and(|it| it.ends_with("CMakeFiles"));
+        .is_some_and(|parent| parent.ends_with("CMakeFiles"));
     let is_cmake_version =
-        name.starts_with(|it: char| it.is_ascii_digit()) && !name.ends_with(".dir");
+        name.starts_with(|first: char| first.is_ascii_digit()) && !name.ends_with(".dir");
     [".git", "CMakeTmp", "CMakeScratch", "meson-private"].contains(&&*name)
         || (is_in_cmake && (is_cmake_version || name.starts_with('_')) && !name.ends_with(".dir"))
 }
@@ -99,7 +102,7 @@ pub(super) fn files(root: &Path) -> Vec<Result<PathBuf, (PathBuf, ReadError)>> {
     let walk = WalkDir::new(root).follow_links(true).sort_by_file_name();
     let entries = walk
         .into_iter()
-        .filter_entry(|it| it.depth() == 0 || !is_probe(it));
+        .filter_entry(|entry| entry.depth() == 0 || !is_probe(entry));
     let file = |entry: walkdir::Result<DirEntry>| match entry {
         Ok(entry) => entry.file_type().is_file().then(|| Ok(entry.into_path())),
         Err(error) => {
@@ -116,14 +119,17 @@ pub(super) fn files(root: &Path) -> Vec<Result<PathBuf, (PathBuf, ReadError)>> {
 const BITCODE: [&[u8]; 2] = [b"BC\xc0\xde", b"\xde\xc0\x17\x0b"];
 
 fn is_named_object(path: &Path) -> bool {
-    path.extension().is_some_and(|it| it == "o" || it == "obj")
+    path.extension()
+        .is_some_and(|extension| extension == "o" || extension == "obj")
 }
 
 /// The file itself if it may be an object or linked, or its members if it is an archive.
 pub(super) fn places(path: &Path) -> Result<Vec<Place>, ReadError> {
     let mut head = Vec::new();
-    fs::File::open(path)?.take(8).read_to_end(&mut head)?;
-    if head != b"!<arch>\n" && head != b"!<thin>\n" {
+    fs::File::open(path)?
+        .take(archive::MAGIC.len() as u64)
+        .read_to_end(&mut head)?;
+    if head != archive::MAGIC && head != archive::THIN_MAGIC {
         let is_wanted = head.starts_with(&elf::ELFMAG) || is_named_object(path);
         return Ok(Vec::from_iter(is_wanted.then(|| Place::file(path))));
     }
@@ -164,18 +170,22 @@ pub(super) fn read(place: &Place) -> Result<Content, ReadError> {
 
 pub(super) fn content(bytes: &[u8]) -> Result<Content, ReadError> {
     const LTO: Content = Content::Opaque("only LTO code");
-    if BITCODE.iter().any(|it| bytes.starts_with(it)) {
+    if BITCODE.iter().any(|magic| bytes.starts_with(magic)) {
         return Ok(LTO);
     }
     if !bytes.starts_with(&elf::ELFMAG) {
         return Ok(Content::Other);
     }
-    let header: &[u8; 20] = bytes.first_chunk().ok_or(ReadError::Truncated)?;
+    // These fields are at the same places in every kind of ELF file.
+    let (header, _) = object::pod::from_bytes::<elf::FileHeader32<Endianness>>(bytes)
+        .map_err(|()| ReadError::Truncated)?;
     if kernfit_code::is_device_elf(bytes) {
         return Ok(Content::Other);
     }
-    if header[4..6] != [2, 1] {
-        let is_object = matches!(header[16..18], [1, 0] | [0, 1]);
+    if (header.e_ident.class, header.e_ident.data) != (elf::ELFCLASS64, elf::ELFDATA2LSB) {
+        let is_object = [Endianness::Little, Endianness::Big]
+            .iter()
+            .any(|order| header.e_type.get(*order) == elf::ET_REL);
         return Ok(if is_object {
             Content::Opaque("32-bit or big-endian code")
         } else {
@@ -194,11 +204,11 @@ pub(super) fn content(bytes: &[u8]) -> Result<Content, ReadError> {
 /// GCC marks an object without machine code by a common symbol.
 fn is_gcc_lto(file: &Elf<'_>) -> bool {
     file.symbols()
-        .any(|it| it.is_common() && it.name() == Ok("__gnu_lto_slim"))
+        .any(|symbol| symbol.is_common() && symbol.name() == Ok("__gnu_lto_slim"))
 }
 
 fn linked(file: &Elf<'_>) -> Result<Linked, ReadError> {
-    let mut allowance = file.data().len().saturating_mul(16);
+    let mut allowance = file.data().len().saturating_mul(MOST_TIMES_ITS_SIZE);
     let mut owned = |name: &[u8]| {
         allowance = allowance
             .checked_sub(name.len())
@@ -210,12 +220,12 @@ fn linked(file: &Elf<'_>) -> Result<Linked, ReadError> {
             || file.section_by_name(".interp").is_some(),
         ..Linked::default()
     };
-    for symbol in file.dynamic_symbols().filter(|it| !it.is_local()) {
+    for symbol in file.dynamic_symbols().filter(|symbol| !symbol.is_local()) {
         linked.dynamic.push(owned(symbol.name_bytes()?)?);
     }
     for symbol in file
         .symbols()
-        .filter(|it| graph::is_function(it) && !it.is_undefined())
+        .filter(|symbol| is_function(symbol) && !symbol.is_undefined())
     {
         linked.functions.push(owned(symbol.name_bytes()?)?);
     }

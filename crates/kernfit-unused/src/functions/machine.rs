@@ -2,7 +2,7 @@
 
 use object::{Architecture, Object, ObjectSection, ObjectSymbol, elf};
 
-use super::object::{Elf, has_flag, is_function};
+use super::elf::{Elf, has_flag, is_function};
 
 /// Elsewhere, the functions of one section live or die together.
 pub(super) fn finds_branches(architecture: Architecture) -> bool {
@@ -19,7 +19,7 @@ pub(super) fn branches(
 ) {
     let mut found = |field: usize, base: usize, distance: i32| {
         let target = (base as u64).checked_add_signed(distance.into());
-        if let Some(target) = target.filter(|it| *it < code.len() as u64) {
+        if let Some(target) = target.filter(|target| *target < code.len() as u64) {
             visit(field as u64, target);
         }
     };
@@ -32,7 +32,7 @@ pub(super) fn branches(
         return;
     }
     for field in 1..code.len() {
-        let (before, opcode) = (field.checked_sub(2).map(|it| code[it]), code[field - 1]);
+        let (before, opcode) = (field.checked_sub(2).map(|at| code[at]), code[field - 1]);
         // call and jmp, a conditional jump, or an operand relative to the instruction pointer.
         let is_long = matches!(
             (before, opcode),
@@ -70,6 +70,8 @@ pub(super) fn looks_unoptimised(file: &Elf<'_>) -> bool {
     const ENDBR64: &[u8] = &[0xf3, 0x0f, 0x1e, 0xfa];
     const FRAME: &[u8] = &[0x55, 0x48, 0x89, 0xe5];
     const ONLY_OPTIMISED_GCC: [&str; 3] = [".rodata.str", ".text.startup", ".text.unlikely"];
+    /// A compiler stores the first argument within so many bytes, if it does.
+    const PROLOGUE: usize = 24;
     if file.architecture() != Architecture::X86_64 {
         return false;
     }
@@ -77,9 +79,12 @@ pub(super) fn looks_unoptimised(file: &Elf<'_>) -> bool {
     for symbol in file.symbols().filter(is_function) {
         let section = symbol
             .section_index()
-            .and_then(|it| file.section_by_index(it).ok());
-        let code = section.and_then(|it| it.data_range(symbol.address(), symbol.size()).ok()?);
-        let is_thunk = symbol.name_bytes().is_ok_and(|it| it.starts_with(b"_ZT"));
+            .and_then(|index| file.section_by_index(index).ok());
+        let code =
+            section.and_then(|section| section.data_range(symbol.address(), symbol.size()).ok()?);
+        let is_thunk = symbol
+            .name_bytes()
+            .is_ok_and(|name| name.starts_with(b"_ZT"));
         let Some(code) = code.filter(|_| !is_thunk) else {
             continue;
         };
@@ -91,13 +96,16 @@ pub(super) fn looks_unoptimised(file: &Elf<'_>) -> bool {
             return false;
         };
         functions += 1;
-        let mut start = body.windows(2).take(24);
-        storing += usize::from(start.any(|it| matches!(it, [0x89, 0x7d | 0xbd])));
+        let mut start = body.windows(2).take(PROLOGUE);
+        // mov %edi or %rdi to the frame
+        storing += usize::from(start.any(|bytes| matches!(bytes, [0x89, 0x7d | 0xbd])));
     }
     let is_unaligned = file.sections().all(|section| {
         let name = section.name().unwrap_or_default();
         (section.align() <= 2 || !has_flag(&section, elf::SHF_EXECINSTR))
-            && !ONLY_OPTIMISED_GCC.iter().any(|it| name.starts_with(it))
+            && !ONLY_OPTIMISED_GCC
+                .iter()
+                .any(|prefix| name.starts_with(prefix))
     });
     is_unaligned || 2 * storing >= functions
 }

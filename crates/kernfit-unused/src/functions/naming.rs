@@ -13,7 +13,7 @@ pub(super) fn stem(mangled: &str) -> &str {
     loop {
         let digits = names[end..].bytes().take_while(u8::is_ascii_digit).count();
         let length = names[end..end + digits].parse::<usize>().ok();
-        match length.and_then(|it| it.checked_add(end + digits)) {
+        match length.and_then(|length| length.checked_add(end + digits)) {
             Some(next) if names.is_char_boundary(next) => end = next,
             _ => break,
         }
@@ -28,7 +28,11 @@ pub(super) fn stem(mangled: &str) -> &str {
 /// Clones (`.cold`, `.isra.0`), thunks, guards, initialisers, and all that is local to a function.
 pub(super) fn is_compiler_made(mangled: &str) -> bool {
     const PREFIXES: [&str; 4] = ["_ZT", "_ZG", "_ZZ", "_GLOBAL__"];
-    mangled.contains(['.', '$']) || PREFIXES.iter().any(|it| mangled.starts_with(it))
+    mangled.contains(['.', '$']) || PREFIXES.iter().any(|prefix| mangled.starts_with(prefix))
+}
+
+pub(super) fn is_virtual_table(mangled: &str) -> bool {
+    mangled.starts_with("_ZTV")
 }
 
 /// Names that the language keeps for the compiler and its library, and lambdas.
@@ -36,7 +40,7 @@ pub(super) fn is_reserved(demangled: &str) -> bool {
     let family = family(demangled);
     family.starts_with("std::")
         || family.contains("{lambda")
-        || family.split("::").any(|it| it.starts_with("__"))
+        || family.split("::").any(|scope| scope.starts_with("__"))
 }
 
 pub(super) fn is_system_header(path: &str) -> bool {
@@ -48,13 +52,16 @@ pub(super) fn is_system_header(path: &str) -> bool {
         "/sysroot/",
     ];
     const TOOLKITS: [&str; 3] = ["/usr/local/cuda", "/opt/rocm", "/opt/intel/"];
-    PARTS.iter().any(|it| path.contains(it)) || TOOLKITS.iter().any(|it| path.starts_with(it))
+    PARTS.iter().any(|part| path.contains(part))
+        || TOOLKITS.iter().any(|folder| path.starts_with(folder))
 }
 
 /// The name that overloads share.
 pub(super) fn overload_set(demangled: &str) -> String {
     match demangled.split_once("operator") {
-        Some((scope, rest)) if !rest.starts_with(|it: char| it.is_alphanumeric() || it == '_') => {
+        Some((scope, rest))
+            if !rest.starts_with(|sign: char| sign.is_alphanumeric() || sign == '_') =>
+        {
             let sign = rest.split('(').next().unwrap_or_default();
             format!("{scope}operator{sign}")
         }
@@ -69,7 +76,7 @@ pub(super) fn is_function_template(demangled: &str) -> bool {
     // Of all functions, only a template's name starts with its return type.
     [" ", "::"]
         .iter()
-        .any(|it| demangled.contains(&format!("{it}{name}<")))
+        .any(|before| demangled.contains(&format!("{before}{name}<")))
         && !family.ends_with(&format!("{name}::{name}"))
 }
 

@@ -3,16 +3,23 @@
 
 use foldhash::{HashMap, HashSet};
 use object::{
-    Architecture, LittleEndian as LE, Object as _, ObjectSection, ObjectSymbol, Relocation,
-    RelocationKind, RelocationTarget, SectionIndex, elf,
-    read::elf::{ElfFile64, ElfSection64, ElfSymbol64, SectionHeader},
+    Architecture, Object as _, ObjectSection, ObjectSymbol, Relocation, RelocationKind,
+    RelocationTarget, SectionIndex, elf,
 };
 
-use super::{ReadError, machine};
+use super::{
+    elf::{Elf, MOST_TIMES_ITS_SIZE, Section, Symbol, address, has_flag, is_function},
+    error::ReadError,
+    machine,
+};
 
-pub(super) type Elf<'a> = ElfFile64<'a, LE>;
-type Section<'a, 'f> = ElfSection64<'a, 'f, LE>;
-type Symbol<'a, 'f> = ElfSymbol64<'a, 'f, LE>;
+/// A record of `.eh_frame` has its length, then 0 or the distance to the record that it builds on,
+/// and then its function's address.
+const FRAME_PARENT_AT: u64 = 4;
+const FRAME_FUNCTION_AT: u64 = 8;
+/// The size of x86's relative addresses, and the most that an instruction has after one.
+const DISPLACEMENT_SIZE: u64 = 4;
+const LARGEST_IMMEDIATE: u64 = 4;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Binding {
@@ -66,17 +73,19 @@ pub(super) struct Object {
     pub looks_unoptimised: bool,
 }
 
-/// Every section of an object starts at 0, so each is given a range of its own.
-pub(super) fn address(section: SectionIndex, offset: u64) -> u64 {
-    ((section.0 as u64) << 32).wrapping_add(offset)
+/// Where an atom starts in its section.
+#[derive(Clone, Copy)]
+struct Start {
+    offset: u64,
+    /// Whether a symbol covers it.
+    is_named: bool,
 }
 
 /// A section's atoms.
 #[derive(Default)]
 struct Cuts {
     first: u32,
-    /// Where each starts, and whether a symbol covers it.
-    starts: Vec<(u64, bool)>,
+    starts: Vec<Start>,
     is_code: bool,
     /// An atom that stands for all of them, once something needs it.
     whole: Option<u32>,
@@ -85,7 +94,7 @@ struct Cuts {
 impl Cuts {
     fn position(&self, offset: u64) -> usize {
         self.starts
-            .partition_point(|it| it.0 <= offset)
+            .partition_point(|start| start.offset <= offset)
             .saturating_sub(1)
     }
 
@@ -94,7 +103,7 @@ impl Cuts {
     }
 
     fn starts_at(&self, offset: u64) -> bool {
-        self.starts[self.position(offset)].0 == offset
+        self.starts[self.position(offset)].offset == offset
     }
 }
 
@@ -103,7 +112,7 @@ struct Reader<'a, 'f> {
     object: Object,
     cuts: HashMap<SectionIndex, Cuts>,
     name_of_symbol: HashMap<usize, u32>,
-    /// Sections and names may overlap in a crafted file, so work is rationed by the file's size.
+    /// The work that is left, in bytes.
     allowance: usize,
 }
 
@@ -117,7 +126,7 @@ pub(super) fn read(file: &Elf<'_>) -> Result<Object, ReadError> {
         },
         cuts: HashMap::default(),
         name_of_symbol: HashMap::default(),
-        allowance: file.data().len().saturating_mul(16),
+        allowance: file.data().len().saturating_mul(MOST_TIMES_ITS_SIZE),
     };
     reader.cut();
     reader.define()?;
@@ -134,16 +143,8 @@ pub(super) fn read(file: &Elf<'_>) -> Result<Object, ReadError> {
     Ok(reader.object)
 }
 
-pub(super) fn has_flag(section: &Section<'_, '_>, flag: elf::SectionFlags) -> bool {
-    section.elf_section_header().sh_flags(LE).0 & flag.0 != 0
-}
-
 fn is_loaded(section: &Section<'_, '_>) -> bool {
     has_flag(section, elf::SHF_ALLOC)
-}
-
-pub(super) fn is_function(symbol: &Symbol<'_, '_>) -> bool {
-    [elf::STT_FUNC, elf::STT_GNU_IFUNC].contains(&symbol.elf_symbol().st_type())
 }
 
 /// Whether the loader, the runtime or a `__start_` symbol reaches a section with no reference to it.
@@ -158,7 +159,7 @@ fn is_retained(section: &Section<'_, '_>) -> bool {
     ];
     let name = section.name().unwrap_or_default();
     has_flag(section, elf::SHF_GNU_RETAIN)
-        || RUN.iter().any(|it| name.starts_with(it))
+        || RUN.iter().any(|start| name.starts_with(start))
         || !name.starts_with('.')
 }
 
@@ -291,7 +292,7 @@ impl<'a, 'f> Reader<'a, 'f> {
             let from = Referrer {
                 atom: cuts.atom(offset),
                 is_code: cuts.is_code,
-                is_named: cuts.starts[cuts.position(offset)].1,
+                is_named: cuts.starts[cuts.position(offset)].is_named,
             };
             self.refer(from, &relocation)?;
             relocated.push(offset);
@@ -335,9 +336,9 @@ impl<'a, 'f> Reader<'a, 'f> {
         for (offset, relocation) in relocations {
             while offset >= end {
                 let length = word(end).ok_or(ReadError::Frames)?;
-                (start, end, owner) = (end, end + 4 + length, ROOT);
+                (start, end, owner) = (end, end + FRAME_PARENT_AT + length, ROOT);
             }
-            if offset == start + 8 && word(start + 4) != Some(0) {
+            if offset == start + FRAME_FUNCTION_AT && word(start + FRAME_PARENT_AT) != Some(0) {
                 owner = self.place(&relocation).unwrap_or(ROOT);
             } else {
                 let from = Referrer {
@@ -402,7 +403,8 @@ impl<'a, 'f> Reader<'a, 'f> {
             [self.whole(section).unwrap_or(ROOT); 2]
         } else if is_relative && from.is_code && is_x86 {
             // The distance counts from the instruction's end, which an operand may push back.
-            [4, if cuts.is_code { 4 } else { 8 }].map(|it| cuts.atom(offset.wrapping_add(it)))
+            let operand = if cuts.is_code { 0 } else { LARGEST_IMMEDIATE };
+            [0, operand].map(|extra| cuts.atom(offset.wrapping_add(DISPLACEMENT_SIZE + extra)))
         } else if is_plain
             && cuts.is_code
             && !from.is_code
@@ -428,20 +430,21 @@ struct Referrer {
 
 /// Cuts a section at its symbols. Overlapping ones share an atom. What lies between them is padding
 /// in code, and constants in data.
-fn starts(mut extents: Vec<(u64, u64)>, is_code: bool, size: u64) -> Vec<(u64, bool)> {
+fn starts(mut extents: Vec<(u64, u64)>, is_code: bool, size: u64) -> Vec<Start> {
     extents.sort_unstable();
+    let at = |offset, is_named| Start { offset, is_named };
     let (mut starts, mut covered) = (Vec::new(), 0);
     for (start, end) in extents {
         if start > covered && (!is_code || starts.is_empty()) {
-            starts.push((covered, false));
+            starts.push(at(covered, false));
         }
         if start >= covered {
-            starts.push((start, true));
+            starts.push(at(start, true));
         }
         covered = covered.max(end);
     }
     if starts.is_empty() || (!is_code && covered < size) {
-        starts.push((covered, false));
+        starts.push(at(covered, false));
     }
     starts
 }

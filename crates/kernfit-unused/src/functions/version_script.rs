@@ -5,10 +5,12 @@ use std::collections::HashMap;
 use kernfit_code::names::demangle;
 use wildmatch::WildMatch;
 
+/// Why a text is not a version script.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 #[error("it is not a version script: {0}")]
 pub struct ScriptError(&'static str);
 
+/// What a linker version script leaves global.
 #[derive(Debug, Default)]
 pub struct VersionScript {
     /// Whether each name is global, by mangled name and by [`comparable`] C++ name.
@@ -68,6 +70,7 @@ fn token<'a>(text: &mut &'a str) -> Result<Option<&'a str>, ScriptError> {
 }
 
 impl VersionScript {
+    /// Reads the text of a script, alone or within a `VERSION` command.
     pub fn parse(mut text: &str) -> Result<Self, ScriptError> {
         let mut tokens = Vec::new();
         while let Some(token) = token(&mut text)? {
@@ -87,8 +90,8 @@ impl VersionScript {
                 ));
             };
             let after = script.version(body)?;
-            let end = after.iter().position(|it| ["{", ";"].contains(it));
-            let end = end.filter(|it| after[*it] == ";");
+            let end = after.iter().position(|token| ["{", ";"].contains(token));
+            let end = end.filter(|end| after[*end] == ";");
             rest = &after[end.ok_or(ScriptError("a `;` is missing after a `}`"))? + 1..];
         }
         Ok(script)
@@ -114,7 +117,8 @@ impl VersionScript {
                 }
                 [";", rest @ ..] => rest,
                 [name, ";" | "}", ..] if !["{", ":"].contains(name) => {
-                    let is_cpp = language.is_some_and(|it| it.eq_ignore_ascii_case("\"C++\""));
+                    let is_cpp =
+                        language.is_some_and(|language| language.eq_ignore_ascii_case("\"C++\""));
                     self.add(name, is_cpp, is_global)?;
                     &tokens[1..]
                 }
@@ -165,12 +169,16 @@ impl VersionScript {
         let exact = self.exact[0]
             .get(mangled)
             .max(self.exact[1].get(&comparable(&cpp)));
-        let fits = |it: &&Pattern| it.glob.matches(if it.is_cpp { &cpp } else { mangled });
+        let fits = |pattern: &&Pattern| {
+            pattern
+                .glob
+                .matches(if pattern.is_cpp { &cpp } else { mangled })
+        };
         let by_pattern = || {
             self.patterns
                 .iter()
                 .filter(fits)
-                .map(|it| it.is_global)
+                .map(|pattern| pattern.is_global)
                 .max()
         };
         exact

@@ -1,11 +1,13 @@
 //! The report of `unused kernels`, for people.
 
-use kernfit_report::{Block, Cell, Document, Finding, Report, Table, Tone, words};
+use kernfit_report::{Block, Document, Finding, Report, Tone, words};
 
-use super::{KernelsReport, Tally, sum};
-use crate::add_table;
+use super::report::{KernelsReport, Tally, sum};
+use crate::tables::add_table;
 
-const NAME_WIDTH: usize = 52;
+const LONGEST_NAME: usize = 52;
+const LONGEST_FILE: usize = 30;
+const LONGEST_KERNEL: usize = 44;
 
 impl Report for KernelsReport {
     fn findings(&self) -> &[Finding] {
@@ -21,15 +23,11 @@ impl Report for KernelsReport {
         self.summarise(&mut document);
         if self.files.len() > 1 {
             document.heading("By file");
-            add_table(&mut document, self.tallies("file", &self.files), self.all);
+            self.list_tallies(&mut document, "file", &self.files);
         }
         if !self.families.is_empty() {
-            document.heading("By template family");
-            add_table(
-                &mut document,
-                self.tallies("family", &self.families),
-                self.all,
-            );
+            document.heading("By template");
+            self.list_tallies(&mut document, "template", &self.families);
         }
         self.list_units(&mut document);
         if self.all {
@@ -41,11 +39,8 @@ impl Report for KernelsReport {
 }
 
 impl KernelsReport {
-    fn name(&self, name: &str, width: usize) -> Cell {
-        Cell::new(words::shorten(
-            name,
-            if self.all { usize::MAX } else { width },
-        ))
+    fn shorten(&self, name: &str, longest: usize) -> String {
+        words::shorten(name, if self.all { usize::MAX } else { longest })
     }
 
     fn summarise(&self, document: &mut Document) {
@@ -55,15 +50,15 @@ impl KernelsReport {
             return document.headline(Tone::Caution, "no kernels", text);
         }
         let text = format!(
-            "{} of {} in {}, with {} of {}.",
+            "{} of {} in {} ran. That is {} of {}.",
             words::number(self.observed.len()),
             words::count(total, "kernel"),
             self.subject,
-            words::bytes(sum(self.files.iter().map(|it| it.observed_bytes))),
+            words::bytes(sum(self.files.iter().map(|file| file.observed_bytes))),
             words::bytes(sum(self
                 .files
                 .iter()
-                .flat_map(|it| [it.observed_bytes, it.not_observed_bytes]))),
+                .flat_map(|file| [file.observed_bytes, file.not_observed_bytes]))),
         );
         document.headline(Tone::Plain, "observed", text);
         let lines = self.traces.iter().map(|trace| {
@@ -84,45 +79,44 @@ impl KernelsReport {
         document.push(Block::Facts(names.map(str::to_owned).zip(lines).collect()));
         if !self.not_observed.is_empty() {
             document.paragraph(
-                "Not observed does not mean dead: other inputs, shapes, data types or GPUs launch \
-                 other kernels.",
+                "A kernel that did not run here may still be needed: other inputs, shapes, data \
+                 types or GPUs launch other kernels.",
             );
         }
     }
 
-    fn tallies(&self, title: &str, tallies: &[Tally]) -> Table {
-        let mut table = Table::new([title, ">observed", ">bytes", ">not observed", ">bytes"]);
-        for tally in tallies {
-            table.row([
-                self.name(&tally.name, NAME_WIDTH),
-                Cell::new(words::number(tally.observed)),
-                Cell::new(words::bytes(tally.observed_bytes)),
-                Cell::new(words::number(tally.not_observed)),
-                Cell::new(words::bytes(tally.not_observed_bytes)),
-            ]);
-        }
-        table
+    fn list_tallies(&self, document: &mut Document, title: &str, tallies: &[Tally]) {
+        let titles = [title, ">observed", ">bytes", ">not observed", ">bytes"];
+        add_table(document, titles, tallies, self.all, |tally| {
+            [
+                self.shorten(&tally.name, LONGEST_NAME),
+                words::number(tally.observed),
+                words::bytes(tally.observed_bytes),
+                words::number(tally.not_observed),
+                words::bytes(tally.not_observed_bytes),
+            ]
+        });
     }
 
     fn list_units(&self, document: &mut Document) {
-        if self.untouched_units.is_empty() {
+        let units = &self.untouched_units;
+        if units.is_empty() {
             return;
         }
         document.heading(format!(
-            "Never touched: {}, {}",
-            words::count(self.untouched_units.len(), "unit"),
-            words::bytes(sum(self.untouched_units.iter().map(|it| it.bytes)))
+            "No kernel ran from {} ({})",
+            words::count(units.len(), "compiled source file"),
+            words::bytes(sum(units.iter().map(|unit| unit.bytes)))
         ));
-        let mut table = Table::new(["file", "largest kernel", ">kernels", ">bytes"]);
-        for unit in &self.untouched_units {
-            table.row([
-                self.name(&unit.file, 30),
-                self.name(&unit.family, 44),
-                Cell::new(words::number(unit.kernels)),
-                Cell::new(words::bytes(unit.bytes)),
-            ]);
-        }
-        add_table(document, table, self.all);
+        let titles = ["inside", "largest kernel", ">kernels", ">bytes"];
+        add_table(document, titles, units, self.all, |unit| {
+            [
+                self.shorten(&unit.file, LONGEST_FILE),
+                self.shorten(&unit.family, LONGEST_KERNEL),
+                words::number(unit.kernels),
+                words::bytes(unit.bytes),
+            ]
+        });
     }
 
     fn list_kernels(&self, document: &mut Document) {
@@ -130,14 +124,21 @@ impl KernelsReport {
             ("Observed", &self.observed),
             ("Not observed", &self.not_observed),
         ] {
-            let mut table = Table::new([">bytes", "file", "kernel"]);
-            for kernel in kernels {
-                let bytes = words::bytes(kernel.stored_bytes);
-                table.row([&bytes, &kernel.file, &kernel.name].map(Cell::new));
-            }
             if !kernels.is_empty() {
                 document.heading(heading);
-                document.table(table);
+                add_table(
+                    document,
+                    [">bytes", "file", "kernel"],
+                    kernels,
+                    true,
+                    |kernel| {
+                        [
+                            words::bytes(kernel.stored_bytes),
+                            kernel.file.clone(),
+                            kernel.name.clone(),
+                        ]
+                    },
+                );
             }
         }
         if !self.unmatched.is_empty() {

@@ -1,6 +1,7 @@
 //! `unused kernels`: which kernels a workload's traces show, and which they do not.
 
 mod document;
+mod report;
 mod workload;
 
 use std::{cmp::Reverse, collections::BTreeMap};
@@ -8,118 +9,42 @@ use std::{cmp::Reverse, collections::BTreeMap};
 use kernfit_code::names::{demangle, family};
 use kernfit_report::{Finding, SCHEMA, rules};
 use kernfit_scan::{File, Inventory, KernelRecord};
-use kernfit_trace::{Precision, TraceDevice};
 use rayon::prelude::*;
-use schemars::JsonSchema;
-use serde::Serialize;
+use report::sum;
+pub use report::{KernelRow, KernelsReport, Tally, TraceRow, UnitRow};
 use workload::Sightings;
 pub use workload::Workload;
 
-/// The kernels that traces show, and the others. Not observed does not mean dead: another input,
-/// shape or GPU launches other kernels.
-#[derive(Clone, Debug, Serialize, JsonSchema)]
-#[non_exhaustive]
-pub struct KernelsReport {
-    /// The version of this report's form.
-    pub schema: u32,
-    /// The gravest first.
-    pub findings: Vec<Finding>,
-    pub traces: Vec<TraceRow>,
-    /// By file, then by mangled name.
-    pub observed: Vec<KernelRow>,
-    pub not_observed: Vec<KernelRow>,
-    /// The names in the traces that match no kernel.
-    pub unmatched: Vec<String>,
-    /// The kernels by template, those with the most bytes not observed first.
-    pub families: Vec<Tally>,
-    /// The kernels by file, in the same order.
-    pub files: Vec<Tally>,
-    /// The units that hold kernels, none of them observed; the largest first.
-    pub untouched_units: Vec<UnitRow>,
-    #[serde(skip)]
-    subject: String,
-    #[serde(skip)]
-    all: bool,
-}
-
-#[derive(Clone, Debug, Serialize, JsonSchema)]
-pub struct TraceRow {
-    pub path: String,
-    pub launches: u64,
-    /// The number of distinct kernel names.
-    pub names: usize,
-    pub devices: Vec<TraceDevice>,
-}
-
-#[derive(Clone, Debug, Serialize, JsonSchema)]
-pub struct KernelRow {
-    pub name: String,
-    pub mangled: String,
-    /// Its name without template arguments or parameters.
-    pub family: String,
-    pub file: String,
-    /// Its code in all images, unpacked.
-    pub bytes: u64,
-    /// Its share of the bytes that those images take in the file.
-    pub stored_bytes: u64,
-    /// The launches that may have been its own.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub launches: Option<u64>,
-    /// How closely a name in a trace picks it out.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub matched: Option<Precision>,
-}
-
-/// The kernels of one template or one file. Bytes are as stored.
-#[derive(Clone, Debug, Default, Serialize, JsonSchema)]
-pub struct Tally {
-    pub name: String,
-    pub observed: usize,
-    pub not_observed: usize,
-    pub observed_bytes: u64,
-    pub not_observed_bytes: u64,
-}
-
-#[derive(Clone, Debug, Serialize, JsonSchema)]
-pub struct UnitRow {
-    pub file: String,
-    /// Where it starts in that file.
-    pub offset: u64,
-    /// Its images, as stored.
-    pub bytes: u64,
-    pub kernels: usize,
-    /// The family of its largest kernel.
-    pub family: String,
-}
-
 fn records(file: &File) -> &[KernelRecord] {
-    file.kernels.as_ref().map_or(&[], |it| &it.records)
-}
-
-fn sum(bytes: impl Iterator<Item = u64>) -> u64 {
-    bytes.fold(0, u64::saturating_add)
+    file.kernels
+        .as_ref()
+        .map_or(&[], |kernels| &kernels.records)
 }
 
 impl KernelsReport {
-    /// `inventory` was read with its kernels.
+    /// Holds `workload` against `inventory`, which was read with its kernels. `all` shows every row.
     pub fn new(inventory: &Inventory, workload: &Workload, all: bool) -> Self {
-        let names = inventory.files().flat_map(records).map(|it| &*it.mangled);
+        let names = inventory
+            .files()
+            .flat_map(records)
+            .map(|record| &*record.mangled);
         let sightings = workload.sightings(names.collect());
         let kernels = inventory.files();
-        let kernels = kernels.flat_map(|file| records(file).iter().map(move |it| (file, it)));
+        let kernels =
+            kernels.flat_map(|file| records(file).iter().map(move |record| (file, record)));
         let rows: Vec<_> = Vec::from_iter(kernels)
             .into_par_iter()
             .map(|(file, record)| kernel_row(file, record, &sightings))
             .collect();
 
         let mut findings = inventory.problem_findings();
-        if let Some(file) = inventory.files().find(|it| it.kernels.is_none()) {
+        if let Some(file) = inventory.files().find(|file| file.kernels.is_none()) {
             let message = format!("{}: it was saved without its kernels.", file.path);
             let fix = "Save the inventory with `kernfit inspect --kernels`.";
             findings.push(Finding::new(rules::UNREADABLE_INPUT, message, fix));
         }
         findings.extend(workload.other_vendor(inventory));
-        findings.extend(sightings.findings(inventory, "They are left out of these figures."));
+        findings.extend(sightings.findings(inventory, "These figures cover only the others."));
 
         let traces = workload.traces.iter().map(|(path, trace)| TraceRow {
             path: path.clone(),
@@ -127,8 +52,11 @@ impl KernelsReport {
             names: trace.launches.len(),
             devices: trace.devices.clone(),
         });
-        let (families, files) = (tally(&rows, |it| &it.family), tally(&rows, |it| &it.file));
-        let (observed, not_observed) = rows.into_iter().partition(|it| it.matched.is_some());
+        let (families, files) = (
+            tally(&rows, |name| &name.family),
+            tally(&rows, |row| &row.file),
+        );
+        let (observed, not_observed) = rows.into_iter().partition(|row| row.matched.is_some());
         Self {
             schema: SCHEMA,
             findings,
@@ -138,7 +66,7 @@ impl KernelsReport {
             unmatched: sightings
                 .unmatched
                 .iter()
-                .map(|it| (*it).to_owned())
+                .map(|row| (*row).to_owned())
                 .collect(),
             families,
             files,
@@ -151,7 +79,7 @@ impl KernelsReport {
 
 fn kernel_row(file: &File, record: &KernelRecord, sightings: &Sightings<'_>) -> KernelRow {
     let name = demangle(&record.mangled);
-    let (launches, matched) = sightings.kernels.get(&*record.mangled).copied().unzip();
+    let seen = sightings.kernels.get(&*record.mangled);
     KernelRow {
         family: family(&name),
         name,
@@ -159,8 +87,8 @@ fn kernel_row(file: &File, record: &KernelRecord, sightings: &Sightings<'_>) -> 
         file: file.name().to_owned(),
         bytes: record.bytes,
         stored_bytes: record.stored_bytes,
-        launches,
-        matched,
+        launches: seen.map(|seen| seen.launches),
+        matched: seen.map(|seen| seen.closest),
     }
 }
 
@@ -179,7 +107,7 @@ fn tally(rows: &[KernelRow], key: impl Fn(&KernelRow) -> &String) -> Vec<Tally> 
         *bytes = bytes.saturating_add(row.stored_bytes);
     }
     let mut tallies: Vec<_> = tallies.into_values().collect();
-    tallies.sort_by_key(|it| Reverse(it.not_observed_bytes));
+    tallies.sort_by_key(|tally| Reverse(tally.not_observed_bytes));
     tallies
 }
 
@@ -188,21 +116,25 @@ fn untouched_units(inventory: &Inventory, sightings: &Sightings<'_>) -> Vec<Unit
     let mut rows = Vec::new();
     for file in inventory.files() {
         for unit in &file.code.units {
-            let kernels: BTreeMap<_, _> =
-                unit.kernels().map(|it| (&*it.mangled, it.bytes)).collect();
-            let is_touched = kernels.keys().any(|it| sightings.kernels.contains_key(it));
+            let kernels: BTreeMap<_, _> = unit
+                .kernels()
+                .map(|kernel| (&*kernel.mangled, kernel.bytes))
+                .collect();
+            let is_touched = kernels
+                .keys()
+                .any(|name| sightings.kernels.contains_key(name));
             let largest = kernels.iter().max_by_key(|(_, bytes)| **bytes);
             if let Some((largest, _)) = largest.filter(|_| !is_touched) {
                 rows.push(UnitRow {
                     file: file.name().to_owned(),
                     offset: unit.offset,
-                    bytes: sum(unit.images.iter().map(|it| it.bytes)),
+                    bytes: sum(unit.images.iter().map(|image| image.bytes)),
                     kernels: kernels.len(),
                     family: family(&demangle(largest)),
                 });
             }
         }
     }
-    rows.sort_by_key(|it| Reverse(it.bytes));
+    rows.sort_by_key(|row| Reverse(row.bytes));
     rows
 }

@@ -9,19 +9,28 @@ use kernfit_target::Gpu;
 use kernfit_trace::{Index, Naming, Precision, Trace, TraceDevice};
 use rayon::prelude::*;
 
+/// Each match may list a whole family, so not all are held at once.
+const NAMES_AT_ONCE: usize = 1024;
 const MOST_NAMES: usize = 8;
-const NAME_WIDTH: usize = 90;
+const LONGEST_NAME: usize = 90;
 
 /// The traces of a workload, each under the path that was given.
 #[derive(Clone, Debug, Default)]
 pub struct Workload {
+    /// Each after its path.
     pub traces: Vec<(String, Trace)>,
+}
+
+pub(super) struct Sighting {
+    /// The launches that may have been this kernel's.
+    pub launches: u64,
+    pub closest: Precision,
 }
 
 #[derive(Default)]
 pub(super) struct Sightings<'a> {
-    /// By mangled name: the launches that may have been this kernel's, and the closest match.
-    pub kernels: HashMap<&'a str, (u64, Precision)>,
+    /// By mangled name.
+    pub kernels: HashMap<&'a str, Sighting>,
     /// Names in the traces, sorted.
     pub unmatched: Vec<&'a str>,
     pub by_family: Vec<&'a str>,
@@ -37,8 +46,7 @@ impl Workload {
         let kernels = Vec::from_iter(kernels);
         let index = Index::new(&kernels, Naming { demangle, family });
         let mut sightings = Sightings::default();
-        // In batches, since each match may list a whole family.
-        for batch in Vec::from_iter(launches).chunks(1024) {
+        for batch in Vec::from_iter(launches).chunks(NAMES_AT_ONCE) {
             let found: Vec<_> = batch.par_iter().map(|(name, _)| index.find(name)).collect();
             for (&(name, count), found) in batch.iter().zip(found) {
                 let Some(found) = found else {
@@ -50,8 +58,12 @@ impl Workload {
                 }
                 for kernel in found.kernels {
                     let seen = sightings.kernels.entry(kernels[kernel]);
-                    let seen = seen.or_insert((0, found.precision));
-                    *seen = (seen.0.saturating_add(count), seen.1.min(found.precision));
+                    let seen = seen.or_insert(Sighting {
+                        launches: 0,
+                        closest: found.precision,
+                    });
+                    seen.launches = seen.launches.saturating_add(count);
+                    seen.closest = seen.closest.min(found.precision);
                 }
             }
         }
@@ -73,19 +85,23 @@ impl Workload {
     pub fn launched(&self, inventory: &Inventory, gpus: &[Gpu]) -> (HashSet<String>, Vec<Finding>) {
         let mut counted = BTreeSet::new();
         for package in &inventory.packages {
-            for kernels in package.files.iter().filter_map(|it| it.kernels.as_ref()) {
+            for kernels in package
+                .files
+                .iter()
+                .filter_map(|file| file.kernels.as_ref())
+            {
                 let counts = |shape: &usize| package.counts(&kernels.shapes[*shape]);
                 let records = kernels.records.iter();
-                let records = records.filter(|it| it.shapes.iter().any(counts));
-                counted.extend(records.map(|it| &*it.mangled));
+                let records = records.filter(|record| record.shapes.iter().any(counts));
+                counted.extend(records.map(|record| &*record.mangled));
             }
         }
         let sightings = self.sightings(counted);
-        let mut findings = sightings.findings(inventory, "The verdict says nothing about them.");
+        let mut findings = sightings.findings(inventory, "The verdict covers only the others.");
         let devices = self.devices();
         let others = gpus
             .iter()
-            .filter(|gpu| !devices.iter().any(|it| it.is(gpu)));
+            .filter(|gpu| !devices.iter().any(|device| device.is(gpu)));
         let others: Vec<_> = others.map(|gpu| &gpu.name).collect();
         if !devices.is_empty() && !others.is_empty() {
             let message = format!(
@@ -103,9 +119,14 @@ impl Workload {
 
     /// A trace from one vendor's GPU says little about another vendor's code.
     pub(super) fn other_vendor(&self, inventory: &Inventory) -> Option<Finding> {
-        let has_code = |vendor| inventory.packages.iter().any(|it| it.has_code_for(vendor));
+        let has_code = |vendor| {
+            inventory
+                .packages
+                .iter()
+                .any(|package| package.has_code_for(vendor))
+        };
         let mut foreign = self.devices();
-        foreign.retain(|device| device.vendor.is_some_and(|it| !has_code(it)));
+        foreign.retain(|device| device.vendor.is_some_and(|vendor| !has_code(vendor)));
         (!foreign.is_empty()).then(|| {
             let message = format!(
                 "The workload was traced on {}, and {} has no code for that vendor. Another build ran there.",
@@ -121,15 +142,15 @@ impl Sightings<'_> {
     /// `consequence` says what follows from a name that matches nothing.
     pub fn findings(&self, inventory: &Inventory, consequence: &str) -> Vec<Finding> {
         let lines = |names: &[&str]| {
-            let short = names.iter().map(|it| words::shorten(it, NAME_WIDTH));
+            let short = names.iter().map(|name| words::shorten(name, LONGEST_NAME));
             words::first_lines(short.collect(), MOST_NAMES, "name")
         };
         let mut findings = Vec::new();
         if !self.unmatched.is_empty() {
             let message = format!(
-                "Found no kernel in {} for {} in the trace. {consequence}",
+                "The trace has {} that kernfit did not find in {}. {consequence}",
+                words::count(self.unmatched.len(), "kernel"),
                 inventory.subject(),
-                words::count(self.unmatched.len(), "name"),
             );
             let fix = "Give the whole environment that was traced. Kernels that are compiled at \
                        run time, such as Triton's, are in no file.";
