@@ -2,7 +2,7 @@
 
 use std::{
     path::{Path, PathBuf},
-    sync::{Arc, atomic::Ordering},
+    sync::Arc,
 };
 
 use kernfit_scan::{Depth, Progress};
@@ -42,10 +42,7 @@ impl Options {
     }
 
     pub(crate) fn ensure_running(&self) -> Result<()> {
-        match self.progress.is_cancelled.load(Ordering::Relaxed) {
-            true => Err(Error::Cancelled),
-            false => Ok(()),
-        }
+        self.progress.ensure_running().map_err(|_| Error::Cancelled)
     }
 }
 

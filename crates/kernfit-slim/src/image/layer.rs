@@ -10,7 +10,9 @@ use std::{
     sync::{Arc, atomic::Ordering},
 };
 
-use kernfit_archive::{Budget, Compression, Format, HEAD, MAX_MEMBERS, Slice, name_of, normalise};
+use kernfit_archive::{
+    Budget, Compression, Format, HEAD, MAX_MEMBERS, Progress, Slice, name_of, normalise,
+};
 use tar::{EntryType, Header};
 
 use super::digest::{Fingerprint, Hashing};
@@ -58,16 +60,20 @@ pub(super) struct Extent {
 
 /// Reads `blob`, shows that as progress, and stops when the run is cancelled.
 pub(super) fn watched<'a>(blob: &Slice, options: &'a Options) -> impl Read + use<'a> {
-    struct Watched<'a>(Slice, &'a Options);
+    struct Watched<'a> {
+        blob: Slice,
+        progress: &'a Progress,
+    }
     impl Read for Watched<'_> {
         fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-            self.1.ensure_running().map_err(io::Error::other)?;
-            self.0.read(buffer)
+            self.progress.ensure_running()?;
+            self.blob.read(buffer)
         }
     }
     let progress = &options.progress;
     progress.total.fetch_add(blob.size(), Ordering::Relaxed);
-    Watched(blob.clone().metered(Arc::clone(&progress.done)), options)
+    let blob = blob.clone().metered(Arc::clone(&progress.done));
+    Watched { blob, progress }
 }
 
 /// The compression that `source` begins with, and a reader of what it unpacks to.

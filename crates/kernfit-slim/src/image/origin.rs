@@ -91,7 +91,10 @@ impl Origin {
                 let listing = Listing::folder(input, |_| false).map_err(unreadable)?;
                 return parts(&listing, options);
             }
-            Self::StandardInput => save(&mut io::stdin(), TAKEN_FOR_A_PIPE)?,
+            Self::StandardInput => save(
+                &mut options.progress.read_in_background(io::stdin()),
+                TAKEN_FOR_A_PIPE,
+            )?,
             Self::Archive => {
                 let file = Slice::open(input).map_err(unreadable)?;
                 let format = file.stream().peek(HEAD).map(Format::of);

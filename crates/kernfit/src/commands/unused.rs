@@ -69,7 +69,7 @@ pub struct UnusedKernelsOptions {
     /// Files, folders, URLs, requirements such as torch==2.7.1, docker://IMAGE, or - for standard input
     #[arg(value_name = "INPUT", required_unless_present = "requirements")]
     pub inputs: Vec<PathBuf>,
-    /// PyTorch profiler traces, or kernel CSV files of Nsight Systems or rocprof; - is standard input
+    /// PyTorch profiler traces, or kernel CSV files of Nsight Systems, Nsight Compute or rocprof; - is standard input
     #[arg(long = "trace", value_name = "FILE", required = true, num_args = 1..)]
     pub traces: Vec<PathBuf>,
     /// Show every finding and row, and not just the telling ones
