@@ -207,7 +207,9 @@ fn pin(
             .max()
             .unwrap_or(Verdict::NotJudged),
         basis: match entry {
-            _ if is_declared => Basis::Declared,
+            _ if is_declared && crate::declared::index_of(&package.name).is_some() => {
+                Basis::Declared
+            }
             Some(_) => Basis::Catalogue,
             None => Basis::Read,
         },
@@ -322,13 +324,20 @@ fn passed_over(
             .map(|excluded| &excluded.obstacle);
         excluded.any(|obstacle| (&obstacle.package, &obstacle.version) == (&row.name, &row.version))
     };
+    let is_rebuilt = |name: &str| {
+        let mut set = found.iter().flat_map(|found| &found.set);
+        set.any(|package| {
+            package.name == name && version_of(package).is_some_and(|version| version.is_local())
+        })
+    };
     let is_news = |row: &PassedOver| {
         let (wanted, chosen) = (question.wanted(&row.name), chosen(&row.name));
         row.version.parse::<Version>().is_ok_and(|version| {
             let is_newer = match &chosen {
                 // The configured index's build of the very release that the vendor has was passed over too.
                 Some(chosen) if vendor.is_some() => {
-                    version > *chosen || (version == *chosen && is_excluded(row))
+                    version > *chosen
+                        || (version == *chosen && is_excluded(row) && is_rebuilt(&row.name))
                 }
                 Some(chosen) => version > *chosen,
                 None => found.is_none(),
@@ -383,7 +392,7 @@ fn not_read(search: &Search<'_>, found: Option<&Found>, question: &Question) -> 
     };
     search
         .without_wheel()
-        .chain(of_others)
+        .chain(of_others.filter(|package| !catalogue::has_no_gpu_code(&package.name)))
         .map(finding)
         .collect()
 }

@@ -8,7 +8,7 @@ use std::{
 
 use kernfit_remote::{Locked, Options, RemoteWheel};
 use kernfit_report::{Finding, rules, words};
-use kernfit_scan::{Depth, Inventory, Package, as_environment, canonical};
+use kernfit_scan::{Depth, Inventory, NotRead, Package, as_environment, canonical};
 use kernfit_target::libraries::{LibraryFile, LibraryRole};
 
 use crate::{Error, catalogue};
@@ -25,6 +25,30 @@ struct State {
     /// What has been read, by file name.
     fetched: HashMap<String, Inventory>,
     fetched_bytes: u64,
+}
+
+/// The environment of `wheels`, which an installer took for the `named` packages. So those require
+/// all the others, if only through packages that were not read.
+pub(crate) fn resolved_environment(mut wheels: Vec<Inventory>, named: &[&str]) -> Inventory {
+    let name_of = |wheel: &Inventory| {
+        wheel
+            .all_packages()
+            .next()
+            .map(|package| canonical(&package.name))
+    };
+    let mut others: Vec<_> = wheels.iter().filter_map(name_of).collect();
+    others.retain(|name| !named.contains(&&**name));
+    for wheel in wheels
+        .iter_mut()
+        .filter(|wheel| name_of(wheel).is_some_and(|name| named.contains(&&*name)))
+    {
+        let traits = wheel
+            .inputs
+            .iter_mut()
+            .map(|input| input.wheel.get_or_insert_default());
+        traits.for_each(|traits| traits.requires.extend_from_slice(&others));
+    }
+    as_environment("this set", wheels)
 }
 
 /// Reads inputs and wheels, and downloads only what the catalogue and the cache lack.
@@ -95,10 +119,19 @@ impl Reader {
         }
         let inventory = kernfit_remote::read(arguments, files, &options);
         let is_remote = !files.is_empty() || !arguments.iter().all(|path| path.exists());
-        match is_remote && self.notice_lacking_symbols(&inventory) {
+        let mut inventory = match is_remote && self.notice_lacking_symbols(&inventory) {
             true => kernfit_remote::read(arguments, files, &options),
             false => inventory,
-        }
+        };
+        // That such a package has no wheel leaves nothing open.
+        let may_matter = |package: &NotRead| {
+            !(self.uses_catalogue && catalogue::has_no_gpu_code(&canonical(&package.package)))
+        };
+        inventory
+            .inputs
+            .iter_mut()
+            .for_each(|input| input.not_read.retain(may_matter));
+        inventory
     }
 
     /// The inventory of one package's wheel.
@@ -123,7 +156,7 @@ impl Reader {
             .filter(matters)
             .flat_map(|package| &package.wheel)
             .collect();
-        let read = || Ok(as_environment("this set", self.wheels(&wheels)?));
+        let read = || Ok(resolved_environment(self.wheels(&wheels)?, named));
         let inventory: Inventory = read()?;
         match self.notice_lacking_symbols(&inventory) {
             true => read(),
@@ -247,7 +280,9 @@ impl Reader {
             !state.read_in_full.contains(&name) && inventory.all_packages().any(is_it)
         };
         let used: Vec<_> = state.stand_ins.iter().filter(is_used).collect();
-        let names = used.iter().filter_map(|(wheel, _)| wheel.split('-').next());
+        let names = used
+            .iter()
+            .filter_map(|(wheel, _)| wheel.split('-').next().map(canonical));
         let message = format!(
             "For {}, kernfit used its catalogue's wheel of the same release for another Python.",
             words::some_of(names, 3)

@@ -6,7 +6,7 @@ use kernfit_check::GpuResult;
 use kernfit_report::{
     Block, Cell, Document, Finding, Layout, Report, SCHEMA, Severity, Table, Tone, words,
 };
-use kernfit_target::Verdict;
+use kernfit_target::{Vendor, Verdict};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -79,7 +79,11 @@ pub struct Pin {
 impl Pin {
     /// As an installer takes it.
     pub fn requirement(&self) -> String {
-        format!("{}{}=={}", self.name, self.extras, self.version)
+        // Which of its releases a vendor's build has is declared only for those that name the build.
+        match self.basis == Basis::Declared && !self.version.contains('+') {
+            true => format!("{}{}", self.name, self.extras),
+            false => format!("{}{}=={}", self.name, self.extras, self.version),
+        }
     }
 }
 
@@ -286,16 +290,11 @@ impl Report for FindReport {
         let floors = self
             .results
             .iter()
-            .filter(|result| result.driver_is_unstated())
+            .filter(|result| result.vendor == Vendor::Nvidia && result.driver_is_unstated())
             .filter_map(|result| result.needs());
         if let Some(needs) = floors.max() {
-            let flag = if needs.starts_with("ROCm") {
-                "--rocm"
-            } else {
-                "--driver"
-            };
             document.paragraph(format!(
-                "This set needs {needs}. If yours may be older, ask again with {flag}."
+                "This set needs {needs}. If yours may be older, ask again with --driver."
             ));
         }
         document

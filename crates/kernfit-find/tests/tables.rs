@@ -58,3 +58,15 @@ fn the_guide_has_every_known_error_and_each_has_real_rules() {
         assert!(guide.contains(error), "{error}");
     }
 }
+
+/// Each is a stock install, and every one of those works on an A100. Anything else is a false alarm.
+#[test]
+fn every_release_works_on_an_a100() {
+    let table = fs::read_to_string(format!("{FOLDER}/support.txt")).unwrap();
+    for row in table.lines().filter(|row| row.contains(",fails,")) {
+        assert!(
+            row.contains("sm_80,native") || row.contains("sm_80,jit"),
+            "{row}"
+        );
+    }
+}

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use kernfit_report::Severity;
 use kernfit_scan::{Inventory, Package, PackageKind, canonical};
 use kernfit_target::{
-    Gpu, Vendor, Verdict,
+    Gpu, Vendor, Verdict, nvidia,
     roles::Role,
     statements::{Fact, release_of},
     verdict::Scope,
@@ -93,7 +93,14 @@ pub(crate) fn other_toolkits<'a>(
             .iter()
             .filter(|other| other.answers_to(name) && loader.can_see(package, other));
         let (installed, its) = candidates.find_map(|other| Some((other, toolkit(other)?)))?;
-        let own = toolkit(package).filter(|own| *own != its)?;
+        // A toolkit may be known only by its PTX version, which CUDA 12.5 and 12.6 share.
+        let ptx = |release| {
+            nvidia::toolkits()
+                .iter()
+                .find(|row| row.version == release)
+                .map(|row| row.ptx_isa)
+        };
+        let own = toolkit(package).filter(|own| ptx(*own) != ptx(its))?;
         Some(Cause::new(Problem::OtherToolkit {
             installed,
             own,

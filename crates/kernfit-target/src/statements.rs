@@ -172,6 +172,16 @@ impl Statement {
     pub fn is_about_every_release(&self) -> bool {
         self.versions.is_empty()
     }
+
+    /// The release from which on it holds for good, if it has that form.
+    pub fn first_release(&self) -> Option<&pep440_rs::Version> {
+        match &self.versions[..] {
+            [bound] if *bound.operator() == pep440_rs::Operator::GreaterThanEqual => {
+                Some(bound.version())
+            }
+            _ => None,
+        }
+    }
 }
 
 /// The numbers that a version begins with, which pip, conda and dpkg all write alike.

@@ -62,7 +62,15 @@ pub(super) fn one_gpu(document: &mut Document, report: &CheckReport, result: &Gp
         [] => String::new(),
         foreign => format!(", but {} will not use it", words::some_of(foreign, 3)),
     };
-    let but = depending_on(std::slice::from_ref(result)) + &but;
+    let is_unread = |finding: &Finding| {
+        finding.is(rules::PACKAGE_NOT_READ) && finding.severity != Severity::Note
+    };
+    let unread = if report.findings.iter().any(is_unread) {
+        ", as far as it could be read"
+    } else {
+        ""
+    };
+    let but = depending_on(std::slice::from_ref(result)) + unread + &but;
     let text = match result.verdict {
         Verdict::Native => format!("{subject} runs on {gpu}{but}."),
         Verdict::Jit => {

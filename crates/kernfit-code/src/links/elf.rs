@@ -43,7 +43,10 @@ impl<'a> Strings<'a> {
 
 /// `None` for a file that is not linked dynamically, or whose tables do not read.
 pub(crate) fn read(tables: &Tables<'_>) -> Option<Links> {
-    let strings = Strings(tables.strings.as_ref()?);
+    // A library whose names were too large to keep is still there for those that link it.
+    let Some(strings) = tables.strings.as_deref().map(Strings) else {
+        return tables.dynamic.as_ref().map(|_| Links::default());
+    };
     let mut links = dynamic(tables.dynamic.as_ref()?, &strings).ok()?;
     if let Ok(Some((symbols, versions))) = symbols(tables, &strings) {
         symbols.add_to(&mut links);
@@ -180,4 +183,20 @@ fn symbols<'a>(
     let mut versions: Vec<_> = defined.into_values().map(str::to_owned).collect();
     versions.sort();
     Ok(Some((symbols, versions)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The names in TensorFlow 2.22's libtensorflow_framework take 99 MB.
+    #[test]
+    fn a_library_whose_names_were_not_kept_is_a_library_of_which_nothing_is_claimed() {
+        let tables = Tables {
+            dynamic: Some(Cow::Borrowed(&[0; DYNAMIC_ENTRY_SIZE])),
+            ..Tables::default()
+        };
+        assert!(read(&tables).is_some_and(|links| links.exports.is_none()));
+        assert!(read(&Tables::default()).is_none());
+    }
 }

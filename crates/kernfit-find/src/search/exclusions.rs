@@ -33,6 +33,8 @@ pub(crate) struct Exclusions {
     pub constraints: Vec<String>,
     screened: BTreeSet<String>,
     too_old: BTreeMap<String, usize>,
+    /// Bounds from the catalogue, which hold once a release that is newer than it is too new as well.
+    known_bounds: BTreeMap<String, String>,
 }
 
 pub(crate) fn version_of(package: &Locked) -> Option<Version> {
@@ -106,6 +108,15 @@ impl Exclusions {
                 obstacles.into_iter().next().map(|first| first.way),
             ));
         }
+        // The releases between two that have left the GPU behind have done so too.
+        let newest = ways.iter().take_while(|(_, way)| *way == Some(Way::Older));
+        if let Some((first_too_new, _)) = newest.last() {
+            let bound = format!("{name}<{first_too_new}");
+            match version <= *ways[0].0 {
+                true => self.constraints.push(bound),
+                false => drop(self.known_bounds.insert(name.clone(), bound)),
+            }
+        }
         let is_hopeless =
             |(_, way): &&(_, Option<Way>)| matches!(way, Some(Way::Newer | Way::OtherBuild));
         let oldest: Vec<_> = ways.iter().rev().take_while(is_hopeless).collect();
@@ -134,6 +145,14 @@ impl Exclusions {
         } = &obstacles[0];
         self.add(obstacles, version, true);
         if *way == Way::Older {
+            let stated = obstacles[0]
+                .since
+                .as_ref()
+                .map(|first| format!("{name}<{first}"));
+            if let Some(bound) = stated.or_else(|| self.known_bounds.remove(name)) {
+                self.constraints.push(bound);
+                return Ok(());
+            }
             return match is_pinned {
                 true => Ok(()),
                 false => self.rule_out_too_new(obstacles, question, source, reader),

@@ -31,6 +31,8 @@ pub(crate) struct Obstacle {
     pub gpu: String,
     /// The driver or ROCm release that would lift it.
     pub floor: Option<Floor>,
+    /// The release from which on its publisher states it.
+    pub since: Option<String>,
     /// What a build from source would need, where the source is open.
     pub build_setting: Option<String>,
 }
@@ -129,6 +131,12 @@ fn obstacle<'a>(
         reason,
         gpu: gpu.name.clone(),
         floor: floor.filter(is_within_reach),
+        since: match &cause.problem {
+            Problem::BelowLowestGpu { statement, .. } => {
+                statement.first_release().map(ToString::to_string)
+            }
+            _ => None,
+        },
         build_setting: kernfit_check::build_setting(cause, answer, inventory, gpu),
     }
 }

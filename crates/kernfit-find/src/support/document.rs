@@ -150,7 +150,7 @@ fn legend(rows: &[&Row]) -> String {
             .any(|gpu| gpu.verdict == verdict)
     };
     let used = meanings.into_iter().filter(|(verdict, _)| occurs(*verdict));
-    "A number is the lowest NVIDIA driver or ROCm release. GPUs that nothing here runs on are left out.".to_owned()
+    "A number is the lowest NVIDIA driver or ROCm release. A GPU that came out after it needs the first that knows it. GPUs that nothing here runs on are left out.".to_owned()
         + &used.map(|(_, meaning)| meaning).collect::<String>()
 }
 
@@ -178,49 +178,69 @@ fn are_releases_of_one(first: &Row, second: &Row) -> bool {
     first.name == second.name && first.version.is_some() && first.version != second.version
 }
 
-fn several_rows(rows: &[&Row], vendor: Vendor) -> Table {
-    let column = |gpu: &GpuSupport| {
-        Vec::from_iter(
-            rows.iter()
-                .map(|row| short_cell(on(row, &gpu.architecture))),
+/// Architectures of one generation share a column if the releases ask the same of them. That a later
+/// one needs a later driver, whatever it runs, is no difference between them.
+fn columns<'a>(rows: &[&'a Row], vendor: Vendor) -> Vec<(String, &'a Target)> {
+    let demands = |gpu: &GpuSupport| {
+        let of_row = |row: &&Row| {
+            on(row, &gpu.architecture).map(|gpu| {
+                (
+                    gpu.verdict,
+                    gpu.min_driver.clone().filter(|_| vendor != Vendor::Nvidia),
+                    gpu.driver_beyond_its_own(),
+                )
+            })
+        };
+        (
+            generation(&gpu.device()),
+            Vec::from_iter(rows.iter().map(of_row)),
         )
     };
-    let mut shown = architectures(rows);
-    shown.retain(|gpu| {
-        gpu.architecture.vendor() == Some(vendor)
-            && rows
-                .iter()
-                .any(|row| on(row, &gpu.architecture).is_some_and(GpuSupport::works))
-    });
-    let alike = |first: &&GpuSupport, second: &&GpuSupport| {
-        generation(&first.device()) == generation(&second.device())
-            && column(first) == column(second)
+    let mut all = architectures(rows);
+    all.retain(|gpu| gpu.architecture.vendor() == Some(vendor));
+    let mut groups: Vec<(_, Vec<&GpuSupport>)> = Vec::new();
+    for gpu in all {
+        let own = demands(gpu);
+        match groups.iter_mut().find(|(shared, _)| *shared == own) {
+            Some((_, members)) => members.push(gpu),
+            None => groups.push((own, vec![gpu])),
+        }
+    }
+    let works = |gpu: &GpuSupport| {
+        rows.iter()
+            .any(|row| on(row, &gpu.architecture).is_some_and(GpuSupport::works))
     };
-    let columns: Vec<_> = shown.chunk_by(alike).collect();
-    let heading = |run: &&[&GpuSupport]| {
-        let name = generation(&run[0].device());
-        let is_whole = columns
+    let column = |((name, _), members): &((String, _), Vec<&'a GpuSupport>)| {
+        let is_whole = groups
             .iter()
-            .filter(|other| generation(&other[0].device()) == name)
+            .filter(|((other, _), _)| other == name)
             .count()
             == 1;
-        match is_whole {
-            true => name,
-            false => format!(
-                "{name} {}",
-                Vec::from_iter(run.iter().map(|gpu| gpu.architecture.to_string())).join(" ")
-            ),
-        }
+        let architectures = members
+            .iter()
+            .filter(|_| !is_whole)
+            .map(|gpu| format!(" {}", gpu.architecture));
+        works(members[0]).then(|| {
+            (
+                name.clone() + &String::from_iter(architectures),
+                &members[0].architecture,
+            )
+        })
     };
-    let headings = ["release".to_owned()]
+    groups.iter().filter_map(column).collect()
+}
+
+fn several_rows(rows: &[&Row], vendor: Vendor) -> Table {
+    let columns = columns(rows, vendor);
+    let headings = ["release"]
         .into_iter()
-        .chain(columns.iter().map(heading));
+        .chain(columns.iter().map(|(heading, _)| &**heading));
     let mut table = Table::new(headings).with_layout(Layout::Matrix);
     let cells = |row: &Row| {
         Vec::from_iter(
             columns
                 .iter()
-                .map(|run| short_cell(on(row, &run[0].architecture))),
+                .map(|(_, architecture)| short_cell(on(row, architecture))),
         )
     };
     let runs = rows.chunk_by(|first, second| {

@@ -84,14 +84,7 @@ fn as_nvidia(gpu: &GpuSupport) -> Option<Nvidia> {
     let Device::Nvidia { capability, .. } = gpu.device() else {
         return None;
     };
-    let own = capability.architecture()?.first_driver();
-    let driver = gpu
-        .min_driver
-        .as_ref()
-        .and_then(|number| number.parse::<Version>().ok());
-    let driver = driver
-        .map(|driver| driver.major)
-        .filter(|driver| Some(*driver) > own);
+    let driver = gpu.driver_beyond_its_own();
     (!capability.is_tegra()).then_some(Nvidia {
         capability,
         verdict: gpu.verdict,

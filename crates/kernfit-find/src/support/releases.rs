@@ -3,7 +3,6 @@
 //! Judging every release on every architecture takes seconds, so the catalogue's rows are worked out
 //! ahead, by the example `support_table`. A test holds a sample of that table against the judge.
 
-use kernfit_scan::as_environment;
 use kernfit_target::table::rows;
 use serde::de::{Deserialize, IntoDeserializer, value};
 
@@ -11,6 +10,7 @@ use super::row::{GpuSupport, Row};
 use crate::{
     Basis, Error, Reader,
     catalogue::{self, Release},
+    reader::resolved_environment,
     search::{
         exclusions::public,
         source::{Source, with_dependencies},
@@ -30,7 +30,10 @@ pub fn worked_out_line(release: &'static Release) -> String {
         .iter()
         .map(|release| release.inventory().clone())
         .collect();
-    let row = Row::of(&as_environment(release.name, wheels), Basis::Catalogue);
+    let row = Row::of(
+        &resolved_environment(wheels, &[release.name]),
+        Basis::Catalogue,
+    );
     let cell = |gpu: &GpuSupport| {
         format!(
             "{},{},{}",

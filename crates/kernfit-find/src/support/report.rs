@@ -1,6 +1,6 @@
 //! What `support` answers.
 
-use kernfit_report::{Document, Finding, Report, SCHEMA, rules};
+use kernfit_report::{Document, Finding, Report, SCHEMA, Severity, rules};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -24,6 +24,10 @@ pub struct SupportReport {
 impl SupportReport {
     #[doc(hidden)]
     pub fn new(rows: Vec<Row>, mut findings: Vec<Finding>) -> Self {
+        let severity = match rows.iter().all(|row| row.gpus.is_empty()) {
+            true => Severity::Error,
+            false => Severity::Note,
+        };
         let without_code = rows.iter().filter(|row| row.gpus.is_empty());
         findings.extend(without_code.map(|row| {
             let message = format!("{} has no GPU code.", row.label());
@@ -32,6 +36,7 @@ impl SupportReport {
                 message,
                 "If its kernels come in another package, ask about that one.",
             )
+            .with_severity(severity)
         }));
         Self {
             schema: SCHEMA,

@@ -2,7 +2,7 @@
 
 use kernfit_judge::{Extent, Problem, judge};
 use kernfit_scan::Inventory;
-use kernfit_target::{Device, Floor, Gpu, Target, Vendor, Verdict, nvidia, products};
+use kernfit_target::{Device, Floor, Gpu, Target, Vendor, Verdict, Version, nvidia, products};
 use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -42,6 +42,18 @@ impl GpuSupport {
             self.verdict,
             Verdict::Native | Verdict::Jit | Verdict::Partial
         )
+    }
+
+    /// The lowest NVIDIA driver branch, where that is more than the GPU itself needs.
+    pub(crate) fn driver_beyond_its_own(&self) -> Option<u32> {
+        let own = self
+            .architecture
+            .cuda_arch()?
+            .capability
+            .architecture()?
+            .first_driver();
+        let driver: Version = self.min_driver.as_ref()?.parse().ok()?;
+        Some(driver.major).filter(|driver| Some(*driver) > own)
     }
 
     pub(crate) fn device(&self) -> Device {
@@ -151,10 +163,15 @@ fn architectures(inventory: &Inventory) -> Vec<Gpu> {
                 .filter(|vendor| may_have_any(*vendor)),
         );
     }
-    let mut binaries = inventory
-        .all_packages()
-        .flat_map(|package| &package.binaries);
-    let is_for_arm = binaries.any(|binary| binary.machine == "aarch64");
+    // A wheel for x86-64 may carry a few files for Arm.
+    let count = |machine| {
+        inventory
+            .all_packages()
+            .flat_map(|package| &package.binaries)
+            .filter(|binary| binary.machine == machine)
+            .count()
+    };
+    let is_for_arm = count("aarch64") > count("x86_64");
     let is_jetson = |gpu: &Gpu| matches!(gpu.device, Device::Nvidia { capability, .. } if capability.is_tegra());
     let mut gpus = products::one_per_architecture();
     gpus.retain(|gpu| vendors.contains(&gpu.vendor()) && (is_for_arm || !is_jetson(gpu)));

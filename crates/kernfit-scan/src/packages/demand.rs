@@ -1,6 +1,6 @@
 //! Which packages are there because another requires them.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use crate::package::{Package, PackageKind, canonical};
 
@@ -15,12 +15,19 @@ impl<'a> Demand<'a> {
     /// Each package comes with the names of all that it requires, with any extra too.
     pub fn of<'p>(packages: impl Iterator<Item = (&'p Package, &'a Vec<String>)>) -> Self {
         let mut demand = Self::default();
+        let mut without_kernels = HashMap::new();
+        let mut reached: Vec<&String> = Vec::new();
         for (package, requires) in packages {
-            let names = requires.iter().map(String::as_str);
-            demand.of_any.extend(names.clone());
-            if package.has_own_kernels() {
-                demand.of_gpu_code.extend(names);
+            demand.of_any.extend(requires.iter().map(String::as_str));
+            match package.has_own_kernels() {
+                true => reached.extend(requires),
+                false => drop(without_kernels.insert(canonical(&package.name), requires)),
             }
+        }
+        // GPU code may require a vendor's library through that library's Python binding.
+        while let Some(name) = reached.pop() {
+            demand.of_gpu_code.insert(name);
+            reached.extend(without_kernels.remove(name).into_iter().flatten());
         }
         demand
     }

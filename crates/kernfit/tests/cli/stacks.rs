@@ -552,3 +552,33 @@ fn on_this_machine_its_own_libraries_count() {
         "1 fails error library-missing"
     );
 }
+
+/// vLLM 0.36 requires NVIDIA's nccl4py, which requires kernels that are not built for every GPU.
+#[test]
+fn a_vendors_kernels_are_a_helper_also_behind_a_binding() {
+    let packages = [
+        distribution(
+            "ops",
+            "1",
+            "Requires-Dist: binding\n",
+            &[("ops/lib.so", "@cuda/libops.so")],
+        ),
+        distribution(
+            "binding",
+            "1",
+            "Requires-Dist: nvidia-helper\n",
+            &[("binding.py", "")],
+        ),
+        distribution(
+            "nvidia-helper",
+            "1",
+            "",
+            &[("nvidia/helper.so", "@cuda/libsuffixed.so")],
+        ),
+    ];
+    assert_eq!(environment(&packages, "--gpu A100").0, 0);
+    assert_eq!(
+        environment(&[packages[0].clone(), packages[2].clone()], "--gpu A100").0,
+        1
+    );
+}
