@@ -24,7 +24,10 @@ _UNREADABLE = 2
 def _as_json(command: str, name: str, value: Any) -> Any:
     if name in _LISTS or (name == "kernels" and command == "check"):
         is_one = isinstance(value, (str, bytes)) or not isinstance(value, Iterable)
-        return [str(item) if isinstance(item, (int, float)) else os.fsdecode(item) for item in ([value] if is_one else value)]
+        return [
+            str(item) if isinstance(item, (int, float)) else os.fsdecode(item)
+            for item in ([value] if is_one else value)
+        ]
     if name in _VERSIONS:
         return str(value)
     return os.fsdecode(value) if isinstance(value, os.PathLike) else value
@@ -47,7 +50,9 @@ def run(command: str, arguments: dict[str, Any], report_class: type[R]) -> R:
         kind, message = failure.args
         raise _errors.BY_KIND.get(kind, _errors.Error)(message) from None
     if report.status == _UNREADABLE:
-        error = _errors.InputError("\n".join(found.message for found in report.findings if found.rule == "unreadable-input"))
+        error = _errors.InputError(
+            "\n".join(found.message for found in report.findings if found.rule == "unreadable-input")
+        )
         error.report = report
         raise error
     return report

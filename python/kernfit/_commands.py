@@ -137,9 +137,10 @@ def inspect(
 
 
 def diff(
-    old: StrPath,
-    new: StrPath,
+    old: StrPath | None = None,
+    new: StrPath | None = None,
     *,
+    requirements: Paths | None = None,
     kernels: bool = False,
     all: bool = False,
     gpus: Names | None = None,
@@ -163,7 +164,7 @@ def diff(
 ) -> DiffReport:
     """Say which GPUs, kernels and bytes the new input lost or gained.
 
-    With no GPU named, every known architecture is compared.
+    Lock files go into `requirements`. With no GPU named, every known architecture is compared.
     """
     return run("diff", locals(), DiffReport)
 

@@ -2,7 +2,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import final
 
-__all__ = ["VERSION", "Failure", "Report", "run", "main", "cache_folder"]
+__all__ = ["VERSION", "Failure", "Report", "cache_folder", "main", "run"]
 
 VERSION: str
 

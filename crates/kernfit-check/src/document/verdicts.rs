@@ -16,6 +16,12 @@ use crate::{CheckReport, GpuResult};
 /// An answer for one GPU is meant to be taken in at a glance.
 const MOST_LINES_FAILING: usize = 15;
 const MOST_LINES_WORKING: usize = 8;
+/// The findings about the input as a whole that do not bear on the answer.
+const ASIDES: [rules::Rule; 3] = [
+    rules::CATALOGUE_STAND_IN,
+    rules::NEAR_RELOCATION_LIMIT,
+    rules::HIDDEN_BYTES,
+];
 
 impl Report for CheckReport {
     fn findings(&self) -> &[Finding] {
@@ -80,7 +86,7 @@ fn details_of(report: &CheckReport, result: &GpuResult) -> Vec<Block> {
 }
 
 /// Leaves out evidence, empty lines and then the last findings, until the answer is short. The
-/// first finding always stays, and so does all that is not about the GPU.
+/// first finding always stays, and so does what the release gate found.
 fn briefly(report: &CheckReport, top: &Document, selection: &mut Selection<'_>) -> Document {
     let fails = report
         .findings
@@ -96,7 +102,8 @@ fn briefly(report: &CheckReport, top: &Document, selection: &mut Selection<'_>) 
         |document: &Document| text::render(document, text::USUAL_WIDTH).lines().count() <= most;
     let is_kept = |position: usize, finding: &Finding| {
         finding.allowed.is_some()
-            || (finding.gpu.is_none() && !finding.is(rules::CATALOGUE_STAND_IN))
+            || (finding.gpu.is_none()
+                && !(ASIDES.contains(&finding.kind()) && finding.severity != Severity::Error))
             || finding.is(rules::RUNTIME_UNUSED)
             || (position == 0 && finding.severity != Severity::Note)
     };
@@ -115,7 +122,7 @@ fn briefly(report: &CheckReport, top: &Document, selection: &mut Selection<'_>) 
         match (worthy.iter().find(|form| fits(form)), last) {
             (Some(form), _) => return form.clone(),
             (None, Some((position, _))) => selection.hidden.push(selection.shown.remove(position)),
-            (None, None) => return forms[usize::from(!fails)].clone(),
+            (None, None) => return forms[forms.len() - 1].clone(),
         }
     }
 }

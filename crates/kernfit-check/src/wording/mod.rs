@@ -39,7 +39,7 @@ pub(crate) fn findings<'s, 'a: 's>(
         {
             finding.follows = Some(root.rule);
             let line = format!(
-                "The same fix mends this too. {}: {}.",
+                "The same fix also mends {} ({}).",
                 subject.name(),
                 reason(&subject, cause.verdict, &[cause])
             );

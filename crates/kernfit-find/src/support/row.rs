@@ -2,7 +2,7 @@
 
 use kernfit_judge::{Extent, Problem, judge};
 use kernfit_scan::Inventory;
-use kernfit_target::{Device, Floor, Gpu, Target, Vendor, Verdict, Version, nvidia, products};
+use kernfit_target::{Device, Floor, Gpu, Target, Vendor, Verdict, nvidia, products};
 use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -52,8 +52,8 @@ impl GpuSupport {
             .capability
             .architecture()?
             .first_driver();
-        let driver: Version = self.min_driver.as_ref()?.parse().ok()?;
-        Some(driver.major).filter(|driver| Some(*driver) > own)
+        let branch = self.min_driver.as_ref()?.split('.').next()?.parse().ok();
+        branch.filter(|branch| Some(*branch) > own)
     }
 
     pub(crate) fn device(&self) -> Device {

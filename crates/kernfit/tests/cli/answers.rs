@@ -113,7 +113,7 @@ fn a_fleets_headline_counts_nodes_and_tells_equal_gpus_apart() {
     );
     let text = kernfit(["check", SAMPLE, "--gpus-from", &nodes]).stdout;
     let text = Vec::from_iter(text.split_whitespace()).join(" ");
-    assert!(text.starts_with("fails: sample-ops 1.0 will not run on 1 of 14 nodes (Tesla-T4 with driver 470.182.03). It runs on the other 13."), "{text}");
+    assert!(text.starts_with("fails: sample-ops 1.0 will not run on 1 of 14 nodes (Tesla T4 with driver 470.182.03). It runs on the other 13."), "{text}");
     assert!(!text.contains('…'));
 }
 

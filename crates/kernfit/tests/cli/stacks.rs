@@ -110,7 +110,7 @@ fn how_sure_a_missing_library_is_depends_on_the_input() {
 
     let (status, report) = environment(std::slice::from_ref(&needing), "--gpu A100");
     assert_eq!(report["results"][0]["depends_on"], json!(["cuBLAS 12"]));
-    assert!(first(&report, "fix").contains("pip install 'nvidia-cublas-cu12'"));
+    assert!(first(&report, "fix").contains("pip install nvidia-cublas-cu12"));
     assert_eq!(
         outcome((status, report)),
         "0 native warning library-missing"
@@ -217,7 +217,10 @@ fn a_missing_symbol_names_both_packages() {
         first(&report, "message").contains("of ops 1")
             && first(&report, "message").contains("of nvidia-cudnn-cu12 9.0")
     );
-    assert_eq!(report["findings"][0]["details"], json!(["cudnnGraph"]));
+    assert_eq!(
+        report["findings"][0]["details"],
+        json!(["missing: cudnnGraph"])
+    );
     assert_eq!(outcome((status, report)), "1 fails error symbol-missing");
 
     assert_eq!(
@@ -271,7 +274,10 @@ fn windows_imports_and_delay_imports_are_followed() {
     let (_, report) = environment(&[with("@links/cublas12_early.dll")], "--gpu A10");
     assert_eq!(
         (&*findings(&report)[0], first(&report, "details")),
-        ("error symbol-missing", r#"["cublasCreate"]"#.to_owned())
+        (
+            "error symbol-missing",
+            r#"["missing: cublasCreate"]"#.to_owned()
+        )
     );
 }
 

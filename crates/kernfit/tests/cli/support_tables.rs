@@ -79,7 +79,7 @@ fn the_facts_are_emitted_in_each_readers_terms() {
     let bound = "nvidia :: cuda_version_lower_bound :: ";
     assert_eq!(
         emitted(&ops, "wheel-variant"),
-        format!("{bound}12.0\n{}", property("70_real 80_real 90_real"))
+        format!("{bound}12.0\n{}", property("75_real 80_real 90_real"))
     );
     assert_eq!(
         emitted(&ptx, "wheel-variant"),
@@ -90,7 +90,7 @@ fn the_facts_are_emitted_in_each_readers_terms() {
     );
     assert_eq!(
         emitted(&ops, "conda"),
-        "requirements:\n  run:\n    - __cuda >=12.0\n    - __cuda_arch >=7.0,<10.0\n"
+        "requirements:\n  run:\n    - __cuda >=12.0\n    - __cuda_arch >=7.5,<10.0\n"
     );
     // The image requires CUDA 12.2, which came with driver 535.
     assert!(emitted("examples/image.tar", "kubernetes").contains("Gt, values: [\"534\"]"));

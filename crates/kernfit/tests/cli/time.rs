@@ -83,7 +83,9 @@ fn plain_9_0_beside_9_0a_can_go_and_has_a_price() {
     let price = logged(|phase, arch| !is_shared(phase) && arch.ends_with("_90"));
     assert!(message.starts_with("sm_90 is redundant"), "{message}");
     assert!(
-        message.contains(&format!("no loss of GPUs, which saves {price:.1} s")),
+        message.contains(&format!(
+            "no GPU is lost without it. That saves {price:.1} s"
+        )),
         "{message}"
     );
     assert_eq!(report["what_if"][0]["lost_gpus"], json!([]));
