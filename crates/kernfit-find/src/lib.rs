@@ -27,5 +27,5 @@ pub use find::find;
 pub use install::Installer;
 pub use question::Question;
 pub use reader::{Notify, Reader};
-pub use remedy::{add_commands, add_commands_for};
+pub use remedy::{Arguments, add_commands, add_commands_for};
 pub use report::{Alternative, Basis, FindReport, PassedOver, Pin, PinFile};

@@ -11,7 +11,7 @@ use kernfit_report::{
     rules::{self, Rule},
     words,
 };
-use kernfit_scan::{Depth, InputKind, Inventory, Package, PackageKind, canonical};
+use kernfit_scan::{Depth, Input, InputKind, Inventory, Package, PackageKind, canonical};
 use kernfit_target::{Device, Gpu, Vendor, Version, nvidia};
 use regex_lite::Regex;
 
@@ -45,19 +45,38 @@ const LOOK_FOR_ONE: &str =
 
 /// Gives each error of `findings` that other releases would mend the command that installs those,
 /// and writes every command for the installer of the environment that was checked.
-///
-/// `fleet_files` are the files that the GPUs came from, if all did.
 pub fn add_commands(
     findings: &mut [Finding],
     inventory: &Inventory,
     gpus: &[Gpu],
-    fleet_files: &[PathBuf],
+    arguments: Arguments<'_>,
 ) {
+    // A saved inventory names the folder that it was made of, which may be on another machine.
+    let is_here = |input: &&Input| {
+        input.kind == InputKind::Environment
+            && arguments
+                .inputs
+                .iter()
+                .any(|path| *path == Path::new(&input.path))
+    };
+    let environment = inventory.inputs.first().filter(is_here);
     let host = Host {
-        fleet_files: fleet_files.to_vec(),
+        installer: environment
+            .map(|input| Installer::of(Path::new(&input.path)))
+            .unwrap_or_default(),
+        fleet_files: arguments.fleet_files.to_vec(),
         ..Host::of(inventory)
     };
     add(findings, inventory, gpus, host);
+}
+
+/// What the command that is being answered was given.
+#[derive(Clone, Copy, Default)]
+pub struct Arguments<'a> {
+    /// Its inputs.
+    pub inputs: &'a [PathBuf],
+    /// The files that the GPUs came from, if all did.
+    pub fleet_files: &'a [PathBuf],
 }
 
 /// Like [`add_commands`], for the environment of a pasted text, which says more than its files do.
@@ -85,6 +104,7 @@ pub fn add_commands_for(
 /// What an environment's wheels are for.
 #[derive(Default)]
 struct Host {
+    installer: Installer,
     /// The files that list its GPUs.
     fleet_files: Vec<PathBuf>,
     python: Option<String>,
@@ -108,7 +128,6 @@ impl Host {
             .map(|binary| &binary.path)
             .chain(inventory.inputs.iter().map(|input| &input.path));
         Self {
-            fleet_files: Vec::new(),
             python: paths.find_map(|path| Some(format!("3.{}", &TAG.captures(path)?[1]))),
             system: binaries().next().map_or(Some("linux"), |binary| {
                 match (&*binary.format, &*binary.machine) {
@@ -117,17 +136,13 @@ impl Host {
                     _ => None,
                 }
             }),
+            ..Self::default()
         }
     }
 }
 
 fn add(findings: &mut [Finding], inventory: &Inventory, gpus: &[Gpu], host: Host) {
-    let installer = match &inventory.inputs[..] {
-        [input, ..] if input.kind == InputKind::Environment => {
-            Installer::of(Path::new(&input.path))
-        }
-        _ => Installer::default(),
-    };
+    let installer = &host.installer;
     let is_mendable = |finding: &Finding| {
         // A library that is merely absent already has the command that installs it.
         let has_its_command = finding.is(rules::LIBRARY_MISSING) && finding.command.is_some();
@@ -167,7 +182,7 @@ fn add(findings: &mut [Finding], inventory: &Inventory, gpus: &[Gpu], host: Host
             &gpus,
             &host,
         );
-        let Some(remedy) = case.and_then(|case| case.remedy(&installer)) else {
+        let Some(remedy) = case.and_then(|case| case.remedy(installer)) else {
             continue;
         };
         for error in errors {

@@ -223,7 +223,7 @@ pub fn check(inventory: &Inventory, gpus: &[Gpu], config: &Config) -> Report {
         config: config.0.clone(),
         ..Question::default()
     };
-    let report = crate::commands::judged(&inventory.0, &question, &[], false);
+    let report = crate::commands::judged(&inventory.0, &question, Default::default(), false);
     Report::of(&report, &report.results)
 }
 

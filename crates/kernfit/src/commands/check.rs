@@ -3,7 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use kernfit_check::{CheckReport, Focus, Question};
-use kernfit_find::pasted::{self, Pasted};
+use kernfit_find::{
+    Arguments,
+    pasted::{self, Pasted},
+};
 use kernfit_report::{Finding, Severity, rules, words};
 use kernfit_scan::{Depth, Inventory, Package, canonical, gpus::Found};
 use kernfit_target::Gpu;
@@ -142,10 +145,14 @@ pub fn check(options: &CheckOptions) -> Result<CheckReport, Error> {
         && fleet.driver.is_none()
         && files.iter().all(|file| file.is_file());
     let fleet_files = if is_all_in_files { &files[..] } else { &[] };
+    let arguments = Arguments {
+        inputs: &inputs,
+        fleet_files,
+    };
     Ok(judged(
         &inventory,
         &question,
-        fleet_files,
+        arguments,
         options.weighing.strict,
     ))
 }
@@ -154,12 +161,12 @@ pub fn check(options: &CheckOptions) -> Result<CheckReport, Error> {
 pub(crate) fn judged(
     inventory: &Inventory,
     question: &Question,
-    fleet_files: &[PathBuf],
+    arguments: Arguments<'_>,
     strict: bool,
 ) -> CheckReport {
     let mut report = kernfit_check::check(inventory, question);
     if !question.focus.is_set() {
-        kernfit_find::add_commands(&mut report.findings, inventory, &question.gpus, fleet_files);
+        kernfit_find::add_commands(&mut report.findings, inventory, &question.gpus, arguments);
     }
     question.policy(strict).applied_to(report)
 }
