@@ -294,13 +294,14 @@ pub(super) fn missing(
             );
             putting_on_the_path(message, subject, missing)
         }
-        Shortage::UpToTheMachine => installing(
-            format!(
-                "{needs}, which {is} not in this environment. It runs only if the machine with the GPU has {it}."
-            ),
-            subject,
-            missing,
-        ),
+        Shortage::UpToTheMachine => {
+            let message = format!("{needs}, which {is} not in this environment.");
+            Words::new(
+                message,
+                format!("Install {it}, unless the machine with the GPU has {it}."),
+            )
+            .running(install_command(subject, missing))
+        }
         Shortage::NotInstalledYet => Words::new(
             format!(
                 "{} will need {titles} where it is installed.",

@@ -174,7 +174,10 @@ pub(crate) fn unchecked(what: Unchecked, gpu: &Gpu, floor: Option<Floor>) -> Str
         (Unchecked::Driver, _) => format!("the driver ({needs}add --driver)"),
         (Unchecked::OtherPackages, _) => "the packages that it will be installed with".to_owned(),
         (Unchecked::Links, _) => "its libraries and symbols (save the inventory again)".to_owned(),
-        (Unchecked::Symbols, _) => "the symbols of catalogued wheels (add --no-cache)".to_owned(),
+        (Unchecked::Symbols, _) => {
+            "whether the libraries have the functions that they need of each other (add --no-cache)"
+                .to_owned()
+        }
         (Unchecked::MachineLibraries, _) => "that machine's own libraries".to_owned(),
         (Unchecked::RunTime, _) => "kernels that are compiled while it runs".to_owned(),
     }

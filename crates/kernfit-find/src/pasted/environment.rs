@@ -85,8 +85,12 @@ impl Environment {
                 .iter()
                 .map(|(_, cause)| format!(" {cause}."))
                 .collect();
+            let ask = match causes.is_empty() {
+                true => "`pip list`, or of `kernfit check`",
+                false => "`kernfit check` in that environment",
+            };
             return Err(Error::Unreadable(format!(
-                "the pasted text lists no GPU package that kernfit can read.{causes} Ask for the output of `pip list`, or of `kernfit check`"
+                "the pasted text lists no GPU package that kernfit can read.{causes} Ask for the output of {ask}"
             )));
         }
         lines.extend(unread_helpers.into_iter().map(|(_, cause)| cause));

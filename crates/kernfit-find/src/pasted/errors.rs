@@ -16,6 +16,7 @@ pub fn explain(text: &str, report: &mut CheckReport) {
     let findings = &mut report.findings;
     let text = Vec::from_iter(text.split_whitespace())
         .join(" ")
+        .replace(" :", ":")
         .to_lowercase();
     let errors: Vec<_> = known_errors()
         .filter(|(error, _)| text.contains(&error.to_lowercase()))

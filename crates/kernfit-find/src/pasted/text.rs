@@ -56,10 +56,10 @@ impl Pasted {
     pub fn read(text: &str) -> Self {
         // Trackers quote, indent and mark up what is pasted into them.
         let plain = |line: &str| {
-            line.trim_start_matches(['>', ' ', '\t', '\u{feff}'])
+            line.trim_start_matches(['>', '-', ' ', '\t', '\u{feff}'])
                 .replace('\u{a0}', " ")
                 .replace(['`', '*'], "")
-                .trim_end()
+                .trim()
                 .to_owned()
         };
         let text = &Vec::from_iter(text.split(['\n', '\r']).map(plain)).join("\n");
@@ -104,7 +104,7 @@ impl Pasted {
 fn driver(text: &str) -> Option<Driver> {
     let stated = matches(
         &[
-            r"(?i)(?:Driver|KMD) Version *: *(\d{3}(?:\.\d+)+)",
+            r"(?i)(?:Driver|KMD)(?: Version)? *: *(\d{3}(?:\.\d+)+)",
             r"NVIDIA-SMI +(\d{3}(?:\.\d+)+)",
         ],
         text,
@@ -146,7 +146,7 @@ fn gpus(text: &str) -> (Vec<Gpu>, Vec<String>) {
     }
     let named = [
         r"(?m)^(?:GPU models and configuration *: *)?GPU \d+ *: *([^(\n]+)",
-        r"(?m)^GPU models and configuration *: *((?:NVIDIA|AMD|Radeon|Tesla|GeForce|Quadro)[^(\n]+)",
+        r"(?m)^GPU(?: models and configuration)? *: *((?:NVIDIA|AMD|Radeon|Tesla|GeForce|Quadro|RTX|GTX)[^(,\n]+)",
         r"(?m)^\| +\d+ +(\S.*?) +(?:On|Off|N/A|WDDM|TCC) +\|",
     ];
     let mut unknown = Vec::new();
@@ -181,8 +181,8 @@ fn packages(text: &str) -> BTreeMap<String, Listed> {
         }
     }
     // What the program says of itself is the release that was imported.
-    for (title, name) in [("PyTorch version", "torch"), ("vLLM Version", "vllm")] {
-        let stated = matches(&[&format!(r"(?im)^{title} *: *(\d\S*)")], text);
+    for (title, name) in [("(?:Py)?Torch", "torch"), ("vLLM", "vllm")] {
+        let stated = matches(&[&format!(r"(?im)^{title}(?: version)? *: *(\d\S*)")], text);
         let is_condas = matches!(packages.get(name), Some(Listed::Conda(_)));
         if let Some(version) = stated
             .first()

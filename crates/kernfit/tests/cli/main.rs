@@ -1,5 +1,9 @@
 //! The program as users run it, on fixtures that real compilers made. One module per command.
 #![allow(clippy::unwrap_used)]
+#![cfg_attr(
+    not(target_os = "linux"),
+    allow(unused, reason = "some tests, and so their helpers, need Linux")
+)]
 
 mod answers;
 mod cache;

@@ -130,3 +130,18 @@ fn an_error_that_nothing_explains_is_no_pass() {
     assert_eq!(pasted("torch==2.5.1\n", "").1["error"]["kind"], "gpu");
     assert_eq!(pasted("torch==2.5.1\n", "--gpu T4").0, 0);
 }
+
+#[test]
+fn a_list_that_the_reporter_typed_is_read() {
+    let text = "- **GPU**: RTX 3090, 24 GB\n* Driver: 570.86.10\n- PyTorch: `2.11.0`\n";
+    let (status, report) = pasted(text, "");
+    assert_eq!(status, 1);
+    assert!(message(&report, "driver-too-old").contains("570.86.10"));
+}
+
+#[test]
+fn a_framework_that_finds_no_gpu_is_no_pass() {
+    let text = format!("{SMI}PyTorch version   : 2.4.0+cu121\nIs CUDA available : False\n");
+    let (status, report) = pasted(&text, "");
+    assert_eq!((status, &report["verdict"]), (3, &"unknown".into()));
+}

@@ -1,5 +1,6 @@
 //! Tests that build with the real compilers and compare with the vendors' tools. `cargo test` lists
 //! them as ignored; `scripts/toolchain-tests` installs the tools and runs them. A missing tool fails.
+#![cfg(target_os = "linux")]
 #![allow(clippy::unwrap_used)]
 
 mod catalogue;
