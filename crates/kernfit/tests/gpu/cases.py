@@ -22,7 +22,7 @@ PAIRS = [
     "sm_90 compute_90a",
     "sm_90a compute_90",
     "sm_80 sm_86 sm_89",
-    "sm_100 sm_100a sm_100f sm_103",
+    "sm_100a sm_100f sm_103",
 ]
 FOR_EVERY_TOOLKIT = ["sm_90", "sm_90a", "compute_80", "sm_90 compute_90", "sm_80 compute_80"]
 BEFORE_CUDA_13 = ["compute_50", "compute_70", "sm_70", "sm_70 sm_75 compute_70"]
