@@ -9,7 +9,7 @@ use std::{
 };
 
 use kernfit_code::FileCode;
-use kernfit_target::Placement;
+use kernfit_target::{Kind, Placement, Unit};
 use object::elf::ET_REL;
 use rayon::prelude::*;
 
@@ -23,6 +23,7 @@ use super::{
 use crate::{
     error::Result,
     options::Task,
+    policy::Policy,
     spool::{self, Bytes},
 };
 
@@ -52,12 +53,24 @@ impl Rewritten {
         task: Task<'_>,
     ) -> Result<Option<Self>> {
         let contents = Mutex::new(spool::new(task.scratch));
+        // The driver links relocatable PTX at first use, in place of the code that was linked from
+        // it. That code's container then serves a GPU for which it holds nothing.
+        let has_ptx = |unit: &Unit| unit.images.iter().any(|image| image.kind == Kind::Ptx);
+        let links_at_first_use = (code.units.iter())
+            .any(|unit| unit.placement == Placement::Relocatable && has_ptx(unit));
+        let for_registered = Policy {
+            empty_containers: task.policy.empty_containers && !links_at_first_use,
+            ..task.policy.clone()
+        };
         let rewrite = |located: &Located<'_>| -> Result<_> {
             if stays_whole(located.unit) {
                 return Ok(None);
             }
             let unit = &code.units[located.unit];
-            let keep = task.policy.select(unit);
+            let keep = match unit.placement {
+                Placement::Registered => for_registered.select(unit),
+                _ => task.policy.select(unit),
+            };
             // An object's relocatable code goes to a device linker, which may be older than zstd.
             let for_a_linker = elf.kind == ET_REL && unit.placement == Placement::Relocatable;
             let compress = task.policy.compress && !for_a_linker;

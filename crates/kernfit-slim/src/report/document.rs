@@ -28,9 +28,10 @@ impl Report for SlimReport {
 }
 
 fn of(report: &SlimReport) -> Document {
-    let input = Path::new(&report.input)
-        .file_name()
-        .map_or(report.input.as_str().into(), |name| name.to_string_lossy());
+    let input = match report.input.as_str() {
+        "-" => "standard input".into(),
+        path => (Path::new(path).file_name()).map_or(path.into(), |name| name.to_string_lossy()),
+    };
     let fleet = words::list(&report.gpus);
     let mut document = Document::new(format!("{input}, slimmed for {fleet}"));
     if report.status() != 0 {

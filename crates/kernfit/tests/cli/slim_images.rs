@@ -18,6 +18,9 @@ const SITE: &str = "opt/venv/lib/python3.12/site-packages";
 /// A file capability is binary, and may hold a line end.
 const ATTRIBUTE: &[u8] = b"\x01\x00\n\x02 size=1\n";
 
+/// A compression.
+type Pack = fn(&[u8]) -> Vec<u8>;
+
 fn digest(bytes: &[u8]) -> String {
     format!("sha256:{}", sha256(bytes))
 }
@@ -104,7 +107,7 @@ fn configuration(layers: &[Vec<u8>]) -> Value {
 }
 
 /// The files of a layout whose layers `pack` has compressed as `kind`.
-fn layout(layers: &[Vec<u8>], kind: &str, pack: fn(&[u8]) -> Vec<u8>) -> Members {
+fn layout(layers: &[Vec<u8>], kind: &str, pack: Pack) -> Members {
     let mut files = members(&[("oci-layout", r#"{"imageLayoutVersion": "1.0.0"}"#)]);
     let mut add = |kind: &str, bytes: Vec<u8>| {
         let descriptor = descriptor(kind, &bytes);
@@ -332,7 +335,7 @@ fn every_form_of_one_image_gives_the_same_bytes() {
 #[test]
 fn a_layer_keeps_its_compression() {
     let scratch = Scratch::new();
-    let packs: [(&str, fn(&[u8]) -> Vec<u8>); 2] = [
+    let packs: [(&str, Pack); 2] = [
         ("layer.v1.tar", <[u8]>::to_vec),
         ("layer.v1.tar+zstd", |layer| {
             zstd::encode_all(layer, 1).unwrap()
