@@ -230,12 +230,12 @@ fn a_container_without_a_pointer_moves_only_if_it_has_no_kernels() {
 #[test]
 #[ignore = "needs the vendors' tools: run scripts/toolchain-tests"]
 fn code_that_the_driver_links_from_ptx_keeps_its_container() {
-    let shop = Workshop::new();
-    shop.nvcc(
-        "a",
-        "sm_75 compute_75",
-        "-rdc=true -shared -cudart none -cudadevrt none -o whole.so",
-    );
+    let shop = workshop();
+    shop.nvcc("a", "sm_75 compute_75", "-rdc=true -c -o a.o");
+    let link =
+        "-ccbin /usr/bin/g++ -Xcompiler -fPIC -dlink -cudadevrt none -arch=sm_75 a.o -o link.o";
+    shop.run(cuda12("nvcc"), link);
+    shop.run("g++", "-shared a.o link.o runtime.o -o whole.so");
     shop.slim("whole.so --gpu H100 --empty-containers -o slim.so");
     // The linked machine code, and the PTX that it was linked from.
     assert_eq!(shop.cuobjdump("slim.so"), "sm_75 sm_75");
