@@ -228,6 +228,8 @@ pub enum Problem<'a> {
         /// The versions that would do.
         versions: String,
     },
+    /// Its kernels are in the package of this name, and no build of that with kernels is there.
+    KernelsAbsent(&'static str),
     /// It refuses the installed build of another package, which another CUDA release made.
     OtherToolkit {
         /// The other package.
@@ -338,6 +340,7 @@ impl Problem<'_> {
             Self::Libraries { .. } | Self::NoAlternative { .. } | Self::NoPtxas { .. } => {
                 rules::LIBRARY_MISSING
             }
+            Self::KernelsAbsent(_) => rules::LIBRARY_MISSING,
             Self::Symbols { .. } => rules::SYMBOL_MISSING,
             Self::Conflict { .. } | Self::OtherToolkit { .. } => rules::REQUIREMENT_CONFLICT,
             Self::Overwritten { .. } => rules::FILES_OVERWRITTEN,

@@ -110,6 +110,31 @@ pub(crate) fn other_toolkits<'a>(
     package.facts().filter_map(refused).collect()
 }
 
+/// The packages that take their kernels from another, of which an index may have only a placeholder.
+pub(crate) fn kernels_absent(inventory: &Inventory) -> Vec<Cause<'_>> {
+    let has_kernels = |name: &str| {
+        let mut builds = inventory
+            .all_packages()
+            .filter(|other| other.answers_to(name));
+        builds.any(|build| build.has_own_kernels() || !build.compiles.is_empty())
+    };
+    let mut causes = Vec::new();
+    for package in inventory.all_packages() {
+        causes.extend(package.facts().filter_map(|fact| {
+            match fact {
+                Fact::KernelsIn(name) if !has_kernels(name) => Some(
+                    Cause::new(Problem::KernelsAbsent(name))
+                        .of(package)
+                        .with_severity(Severity::Warning)
+                        .at_best(Verdict::Partial),
+                ),
+                _ => None,
+            }
+        }));
+    }
+    causes
+}
+
 /// A nightly or a vendor's build such as `2.5.0a0+872d972` counts as the release that it leads to.
 fn is_within(package: &Package, ranges: &[VersionSpecifiers]) -> bool {
     let Some(version) = &package.version else {

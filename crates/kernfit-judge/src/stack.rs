@@ -53,6 +53,7 @@ pub fn judge<'a>(inventory: &'a Inventory, gpu: &Gpu, extent: Extent) -> Answer<
         );
     }
     if extent == Extent::Stack {
+        trial.causes.extend(requirements::kernels_absent(inventory));
         trial
             .causes
             .extend(requirements::overwritten(inventory, gpu.vendor()));

@@ -119,6 +119,8 @@ pub enum Fact {
     SameVersionAs(&'static str),
     /// It refuses a build of this package that another CUDA release made.
     SameToolkitAs(&'static str),
+    /// It has no kernels of its own, and its main work needs those of this package.
+    KernelsIn(&'static str),
     /// It cannot use the GPU without these libraries, whose names it puts together as it runs.
     Opens(Vec<&'static str>),
     /// It finds installed GPU libraries, for itself and for the packages that require it.
@@ -141,6 +143,7 @@ impl Fact {
             ("needs-compiler", [compiler]) => Self::NeedsCompiler(cell(compiler)),
             ("same-version-as", [package]) => Self::SameVersionAs(package),
             ("same-toolkit-as", [package]) => Self::SameToolkitAs(package),
+            ("kernels-in", [package]) => Self::KernelsIn(package),
             ("opens", [_, ..]) => Self::Opens(words),
             ("finds-libraries", []) => Self::FindsLibraries,
             ("exact-runtime", []) => Self::ExactRuntime,

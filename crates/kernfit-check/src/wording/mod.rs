@@ -120,6 +120,7 @@ fn words_for<'a>(subject: &Subject<'_, 'a>, cause: &Cause<'a>) -> Option<Words> 
             installed,
             versions,
         } => packages::conflict(subject, installed, versions, cause.severity),
+        Problem::KernelsAbsent(provider) => packages::kernels_absent(subject, provider),
         Problem::OtherToolkit {
             installed,
             own,

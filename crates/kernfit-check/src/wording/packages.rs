@@ -168,6 +168,18 @@ pub(super) fn conflict(
     }
 }
 
+pub(super) fn kernels_absent(subject: &Subject<'_, '_>, provider: &str) -> Words {
+    let message = format!(
+        "{} takes its kernels from the package {provider}, and no build of {provider} that has kernels is here.",
+        subject.opening()
+    );
+    let fix = format!(
+        "Install {provider} from its publisher's own index, or an earlier release of {}.",
+        subject.bare_name()
+    );
+    Words::new(message, fix)
+}
+
 pub(super) fn other_toolkit(
     subject: &Subject<'_, '_>,
     installed: &Package,

@@ -96,6 +96,7 @@ pub(super) fn of_problem(subject: &Subject<'_, '_>, problem: &Problem<'_>) -> St
         Problem::Symbols { provider, .. } => {
             format!("needs symbols that {} lacks", provider.package.label())
         }
+        Problem::KernelsAbsent(provider) => format!("needs the kernels of {provider}"),
         Problem::OtherToolkit { installed, .. } => {
             format!("built with another CUDA than {}", installed.name)
         }

@@ -67,7 +67,9 @@ fn obstacles(
     for gpu in gpus {
         let answer = judge(inventory, gpu, Extent::Stack);
         let stops = |cause: &&Cause<'_>| {
-            (cause.severity == Severity::Error || cause.verdict == Verdict::Unknown)
+            (cause.severity == Severity::Error
+                || cause.verdict == Verdict::Unknown
+                || matches!(cause.problem, Problem::KernelsAbsent(_)))
                 && counts(cause)
         };
         for cause in answer.causes.iter().filter(stops) {
@@ -105,6 +107,7 @@ fn obstacle<'a>(
         | Problem::BelowLowestGpu { .. }
         | Problem::Libraries { .. }
         | Problem::Symbols { .. }
+        | Problem::KernelsAbsent(_)
         | Problem::Conflict { .. } => kernfit_check::short_reason(cause, answer, inventory, gpu),
         _ => format!(
             "does not pass: {}",
@@ -178,7 +181,9 @@ fn way(culprit: &Package, problem: &Problem<'_>, gpu: &Gpu) -> Way {
             let bound = compiler_bound(owner, compiler.release, *fault);
             Way::Apart(vec![bound.unwrap_or_else(|| not_this(owner))])
         }
-        Problem::NoAlternative { .. } => Way::Apart(vec![not_this(culprit)]),
+        Problem::NoAlternative { .. } | Problem::KernelsAbsent(_) => {
+            Way::Apart(vec![not_this(culprit)])
+        }
         Problem::WrongHost { .. } => Way::Nowhere,
         _ => Way::Newer,
     }

@@ -210,3 +210,10 @@ fn a_fix_is_one_command_for_the_environments_own_installer() {
         "kernfit find sample-ops --gpu B200"
     );
 }
+
+/// The index has only an empty wheel of mslk, where xformers keeps its attention kernels since 0.0.36.
+#[test]
+fn a_release_whose_kernels_are_in_a_placeholder_is_passed_over() {
+    let command = install("xformers<=0.0.36 --gpu H100 --driver 570");
+    assert!(command.contains("xformers==0.0.35"), "{command}");
+}

@@ -588,3 +588,18 @@ fn a_vendors_kernels_are_a_helper_also_behind_a_binding() {
         1
     );
 }
+
+#[test]
+fn a_package_whose_kernels_are_in_another_needs_a_real_build_of_that() {
+    let with = |provider: Members| {
+        let front = distribution("xformers", "0.0.36", "", &[("xformers/__init__.py", "")]);
+        let packages = [torch("2.10.0", "c10.so"), front, provider];
+        outcome(environment(&packages, "--gpu A100"))
+    };
+    assert_eq!(
+        with(distribution("mslk", "0.0.0", "", &[])),
+        "0 partial warning library-missing"
+    );
+    let real = distribution("mslk", "1.0", "", &[("mslk/mslk.so", "@cuda/libops.so")]);
+    assert_eq!(with(real), "0 native");
+}
