@@ -261,10 +261,12 @@ impl<'a> Case<'a> {
             };
             tied.push(more);
         }
-        // A library that a package pins comes with that package.
-        let all = tied.clone();
-        tied.retain(|package| {
-            !(package.vendor_dependency && all.iter().any(|user| binds(user, package)))
+        // A library comes with the package that pins it, itself or through a toolkit's metapackage.
+        let users = Vec::from_iter(tied.iter().copied().filter(|package| is_compiled(package)));
+        tied.retain(|library| {
+            let is_pinned = users.iter().any(|user| binds(user, library));
+            let is_indirect = !users.is_empty() && !users.iter().any(|user| user.requires(library));
+            !(library.vendor_dependency && (is_pinned || is_indirect))
         });
         tied.sort_by_key(|package| package.framework().is_none());
         let is_unfit = errors

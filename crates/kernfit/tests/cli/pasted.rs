@@ -137,6 +137,11 @@ fn a_list_that_the_reporter_typed_is_read() {
     let (status, report) = pasted(text, "");
     assert_eq!(status, 1);
     assert!(message(&report, "driver-too-old").contains("570.86.10"));
+    // It pins its libraries through cuda-toolkit, and 2.10 was the last default build with CUDA 12.
+    assert_eq!(
+        report["findings"][0]["command"],
+        "pip install torch==2.10.0"
+    );
 }
 
 #[test]
