@@ -83,7 +83,7 @@ fn plain_9_0_beside_9_0a_can_go_and_has_a_price() {
     let price = logged(|phase, arch| !is_shared(phase) && arch.ends_with("_90"));
     assert!(message.starts_with("sm_90 is redundant"), "{message}");
     assert!(
-        message.contains(&format!("no loss of GPUs, which saves {price:.1} s")),
+        message.contains(&format!("without it. That saves {price:.1} s")),
         "{message}"
     );
     assert_eq!(report["what_if"][0]["lost_gpus"], json!([]));
@@ -94,7 +94,7 @@ fn plain_9_0_beside_9_0a_can_go_and_has_a_price() {
         rows.as_array()
             .unwrap()
             .iter()
-            .map(|it| it["bytes"].as_u64().unwrap())
+            .map(|cost| cost["bytes"].as_u64().unwrap())
             .collect()
     };
     let stored = bytes(&listing["files"][0]["code"]);
@@ -222,7 +222,7 @@ fn bad_input_names_the_file_and_the_cause() {
     }
     let row = |arch| format!("{arch}.cu , ptxas , , , {arch} , nvcc , 1 , ms\n");
     let rows = (100..601)
-        .flat_map(|it| [format!("sm_{it}"), format!("sm_{it}a")])
+        .flat_map(|number| [format!("sm_{number}"), format!("sm_{number}a")])
         .map(row);
     let run = kernfit([
         "time",

@@ -59,7 +59,7 @@ fn to_leave_out(report: &Value) -> Vec<String> {
     let findings = report["findings"].as_array().unwrap().iter();
     let messages = findings.map(|finding| finding["message"].as_str().unwrap());
     let advice = messages.filter(|message| {
-        message.contains("can go at no loss") || message.contains("Leaving it out saves")
+        message.contains("no GPU is lost without it") || message.contains("Leaving it out saves")
     });
     advice
         .map(|message| message.split(' ').next().unwrap().to_owned())
