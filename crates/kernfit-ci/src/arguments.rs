@@ -1,20 +1,8 @@
-//! A command line as options and operands. Lists of names are separated by spaces.
+//! A command line as options and operands.
 
+use crate::names::is_among;
 use crate::text::Text;
-
-/// Whether `name` is one of `names`.
-pub fn is_among(name: &str, names: &str) -> bool {
-    !name.is_empty()
-        && names.contains(name)
-        && names.split_ascii_whitespace().any(|each| each == name)
-}
-
-/// Whether one of `words`, in any case, stands in `text` with no letter next to it.
-pub fn has_word(text: &str, words: &str) -> bool {
-    let text = text.to_ascii_lowercase();
-    text.split(|c: char| !c.is_ascii_alphabetic())
-        .any(|word| is_among(word, words))
-}
+use crate::trace::Variables;
 
 /// The words after a program's name.
 #[derive(Debug, Default)]
@@ -28,55 +16,48 @@ impl Arguments {
     /// `valued` names the options that take a value.
     pub fn parse(mut words: &[Text], valued: &str) -> Self {
         let mut all = Self::default();
-        loop {
-            let (some, rest) = Self::leading(words, valued);
-            all.options.extend(some.options);
-            let Some((operand, rest)) = rest.split_first() else {
-                return all;
-            };
+        while let [operand, rest @ ..] = all.take_options(words, valued) {
             all.operands.push(operand.clone());
             words = rest;
         }
+        all
     }
 
-    /// The options before the first operand, and the words from there on.
-    pub fn leading<'a>(mut words: &'a [Text], valued: &str) -> (Self, &'a [Text]) {
-        let mut found = Self::default();
-        let is_option = |word: &Text| word.start().starts_with('-') && word.shown() != "-";
-        while let Some((word, rest)) = words.split_first().filter(|(word, _)| is_option(word)) {
-            words = rest;
-            let short = word
-                .start()
-                .get(..2)
-                .filter(|name| word.shown().len() > 2 && is_among(name, valued));
-            let (name, value) = match (short, word.setting(), rest.split_first()) {
+    /// Adds the options before the first operand, and returns the words from there on.
+    pub fn take_options<'a>(&mut self, mut words: &'a [Text], valued: &str) -> &'a [Text] {
+        while let Some(word) = words.first().filter(|word| is_option(word)) {
+            words = &words[1..];
+            let short = word.start().get(..2).unwrap_or("");
+            let (name, value) = match (word.setting(), words) {
                 _ if word.shown() == "--" => break,
-                (Some(name), ..) => (name, word.slice(2..word.shown().len())),
-                (_, Some(setting), _) => setting,
-                (_, _, Some((value, rest))) if is_among(word.shown(), valued) => {
+                (_, [value, rest @ ..]) if word.is(valued) => {
                     words = rest;
                     (word.shown(), value.clone())
                 }
+                _ if is_among(short, valued) => (short, word.without(short)),
+                (Some(setting), _) => setting,
                 _ if word.known().is_none() => (word.shown(), word.clone()),
                 _ => (word.shown(), Text::default()),
             };
-            found.options.push((name.to_owned(), value));
+            self.options.push((name.to_owned(), value));
         }
-        (found, words)
+        words
     }
 
     /// The values of the options with one of these names.
     pub fn values<'a>(&'a self, names: &str) -> impl Iterator<Item = &'a Text> {
-        let named = self
-            .options
-            .iter()
-            .filter(move |(name, _)| is_among(name, names));
-        named.map(|(_, value)| value)
+        let options = self.options.iter();
+        options.filter_map(move |(name, value)| is_among(name, names).then_some(value))
     }
 
     /// The last such value.
     pub fn value(&self, names: &str) -> Option<&Text> {
         self.values(names).last()
+    }
+
+    /// The folder that such an option names, or else the current one.
+    pub fn folder(&self, names: &str) -> Text {
+        self.value(names).cloned().unwrap_or(".".into())
     }
 
     /// Whether one of these options is given.
@@ -85,26 +66,29 @@ impl Arguments {
     }
 
     /// The options that the caller does not understand. An option that is repeated has all its values.
-    pub fn others(&self, understood: &str) -> Vec<(String, Text)> {
-        let mut others = std::collections::BTreeMap::<_, Vec<_>>::new();
-        for (name, value) in self
-            .options
-            .iter()
-            .filter(|(name, _)| !is_among(name, understood))
-        {
-            others.entry(name.clone()).or_default().push(value);
+    pub fn others(&self, understood: &str) -> Variables {
+        let mut others = Variables::new();
+        for (name, value) in &self.options {
+            let all = others.entry(name.clone());
+            let all = all.and_modify(|earlier| earlier.push(&value.after(" ")));
+            all.or_insert_with(|| value.clone());
         }
-        let joined = |(name, values)| (name, Text::join(values, " "));
-        others.into_iter().map(joined).collect()
+        others.retain(|name, _| !is_among(name, understood));
+        others
     }
 }
 
+/// Whether the word starts with a dash, and is not just one.
+pub fn is_option(word: &Text) -> bool {
+    word.start().starts_with('-') && word.shown() != "-"
+}
+
 /// `name=value`, or a bare name where the value is empty.
-pub fn spelt(name: &str, value: &Text) -> Text {
+pub fn spelt((name, value): (&String, &Text)) -> Text {
     match value.shown() {
         "" => name.into(),
         shown if shown == name => value.clone(),
-        _ => value.within(&format!("{name}="), ""),
+        _ => value.after(&format!("{name}=")),
     }
 }
 

@@ -2,15 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use kernfit_report::{
-    Block, Cell, Document, Finding, Report, Table, Tone, rules,
-    words::{count, list, some_of},
-};
+use kernfit_report::words::{count, list};
+use kernfit_report::{Block, Cell, Document, Finding, Report, Severity, Table, Tone, rules};
 
-use crate::{
-    report::{BuildSummary, CiReport},
-    trace::GapKind,
-};
+use crate::{report::CiReport, trace::GapKind};
 
 const MOST_GAPS: usize = 10;
 
@@ -24,23 +19,17 @@ impl Report for CiReport {
     }
 
     fn subject_path(&self) -> &str {
-        self.jobs
-            .first()
-            .map_or(".github/workflows", |job| &job.at.file)
+        let first = self.jobs.first();
+        first.map_or(".github/workflows", |job| &job.at.file)
     }
 
     fn document(&self) -> Document {
         let mut document = Document::new("kernfit ci");
         self.headline(&mut document);
-        if self.has_minutes {
-            let timed = self.jobs.iter().filter(|job| job.minutes.is_some()).count();
-            document.paragraph(format!(
-                "The jobs JSON gives runner minutes for {}.",
-                count(timed, "job")
-            ));
+        document.table(self.targets());
+        if self.targets.iter().any(|row| !row.targets.is_empty()) {
+            document.table(self.gpus());
         }
-        self.targets(&mut document);
-        self.gpus(&mut document);
         document.findings(&self.findings);
         if self.shows_all {
             self.builds(&mut document);
@@ -52,117 +41,83 @@ impl Report for CiReport {
 
 impl CiReport {
     fn headline(&self, document: &mut Document) {
-        let with_rows = |needs_targets: bool| {
-            let rows = self
-                .targets
-                .iter()
-                .filter(|row| !needs_targets || !row.targets.is_empty());
-            rows.map(|row| (&row.workflow, &row.job))
-                .collect::<BTreeSet<_>>()
-                .len()
-        };
-        let building = self
-            .jobs
-            .iter()
-            .filter(|job| !job.builds.is_empty())
-            .count();
-        let covered = self
-            .findings
-            .iter()
-            .filter(|finding| finding.is(rules::COVERED_JOB))
-            .count();
-        let (tone, removal) = match covered {
-            0 => (Tone::Plain, "No job is shown to be redundant.".to_owned()),
-            _ => (
-                Tone::Caution,
-                format!("{} may be redundant.", count(covered, "job")),
-            ),
+        let (mut for_gpus, mut with_targets) = (BTreeSet::new(), BTreeSet::new());
+        for row in &self.targets {
+            for_gpus.insert((&row.workflow, &row.job));
+            with_targets.extend(row.targets.first().map(|_| (&row.workflow, &row.job)));
+        }
+        let (findings, jobs) = (|| self.findings.iter(), || self.jobs.iter());
+        let covered = findings().filter(|finding| finding.is(rules::COVERED_JOB));
+        let is_clean = findings().all(|finding| finding.severity == Severity::Note);
+        let (tone, label) = match covered.count() {
+            0 if is_clean => (Tone::Good, "no redundant job found".to_owned()),
+            0 => (Tone::Plain, "no redundant job found".to_owned()),
+            some => (Tone::Caution, count(some, "job") + " may be redundant"),
         };
         let text = format!(
-            "Builds were recognised in {building} of {}, and GPU targets in {}. {removal}",
+            "Of {}, kernfit saw a build in {}, a GPU toolkit in {}, and a list of GPU targets in {}.",
             count(self.jobs.len(), "job"),
-            with_rows(true)
+            jobs().filter(|job| !job.builds.is_empty()).count(),
+            for_gpus.len(),
+            with_targets.len()
         );
-        document.headline(tone, count(with_rows(false), "GPU job"), text);
+        document.headline(tone, label, text);
+        if let timed @ 1.. = jobs().filter_map(|job| job.minutes).count() {
+            let timed = count(timed, "job");
+            document.paragraph(format!("The jobs JSON gives runner minutes for {timed}."));
+        }
     }
 
-    fn targets(&self, document: &mut Document) {
+    fn targets(&self) -> Table {
         let mut table = Table::new(["job", "toolkit", "targets"]);
         for row in &self.targets {
-            let mut targets: Vec<_> = row.targets.iter().map(ToString::to_string).collect();
-            targets.extend((!row.is_complete).then(|| "(default or not known)".to_owned()));
-            table.row(
-                [
-                    format!("{} ({})", row.job, row.workflow),
-                    row.toolkit.clone(),
-                    targets.join(" "),
-                ]
-                .map(Cell::new),
-            );
+            let names: Vec<_> = row.targets.iter().map(ToString::to_string).collect();
+            let targets = match row.is_complete {
+                true => names.join(" "),
+                false if names.is_empty() => "the project's default, or not known".to_owned(),
+                false => names.join(" ") + ", and perhaps others",
+            };
+            let job = format!("{} ({})", row.job, row.workflow);
+            table.row([&job, &row.toolkit, &targets].map(Cell::new));
         }
-        document.table(table);
+        table
     }
 
-    /// GPUs that are served alike share a row. Left out where no job's targets are known.
-    fn gpus(&self, document: &mut Document) {
+    /// GPUs that are served alike share a row.
+    fn gpus(&self) -> Table {
         let jobs = |names: &BTreeSet<String>| match names.len() {
             0 => "none seen".to_owned(),
             1 => list(names),
             many => count(many, "job"),
         };
-        let mut rows: Vec<(Vec<&String>, [String; 2])> = Vec::new();
+        let mut rows = Vec::new();
         for row in &self.gpus {
-            let built = match () {
-                () if !row.built_by.is_empty() => jobs(&row.built_by),
-                () if !row.jit_by.is_empty() => jobs(&row.jit_by) + ", compiled at first use",
-                () if row.unknown_in.is_empty() => "no job".to_owned(),
-                () => "none seen".to_owned(),
+            let built = match (row.built_by.len(), row.jit_by.len(), row.unknown_in.len()) {
+                (0, 0, 0) => "no job".to_owned(),
+                (0, 1.., _) => jobs(&row.jit_by) + ", compiled at first use",
+                _ => jobs(&row.built_by),
             };
-            let cells = [built, jobs(&row.tested_by)];
-            match rows
-                .last_mut()
-                .filter(|(gpus, last)| *last == cells && gpus.len() < 4)
-            {
-                Some((gpus, _)) => gpus.push(&row.gpu),
-                None => rows.push((vec![&row.gpu], cells)),
-            }
+            rows.push([row.gpu.clone(), built, jobs(&row.tested_by)]);
         }
         let mut table = Table::new(["GPUs", "built by", "tested by"]);
-        for (gpus, [built, tested]) in rows {
-            table.row([list(gpus), built, tested].map(Cell::new));
+        let alike = rows.chunk_by(|first, second| first[1..] == second[1..]);
+        for group in alike.flat_map(|rows| rows.chunks(4)) {
+            let ([_, built, tested], gpus) = (&group[0], group.iter().map(|[gpu, ..]| gpu));
+            table.row([&list(gpus), built, tested].map(Cell::new));
         }
-        if self.targets.iter().any(|row| !row.targets.is_empty()) {
-            document.table(table);
-        }
+        table
     }
 
     fn builds(&self, document: &mut Document) {
-        let fact = |build: &BuildSummary| {
-            let toolkit = build
-                .toolkit
-                .as_ref()
-                .map(|toolkit| format!(" with {toolkit}"));
-            let text = format!(
-                "{} on {}{}, at {}",
-                build.summary,
-                build.platform,
-                toolkit.unwrap_or_default(),
-                build.at
-            );
-            (
-                if build.is_conditional {
-                    "may build"
-                } else {
-                    "builds"
-                }
-                .to_owned(),
-                text,
-            )
-        };
         for job in self.jobs.iter().filter(|job| !job.builds.is_empty()) {
             document.heading(format!("{} ({})", job.job, job.workflow));
-            let mut facts = vec![("runs on".to_owned(), some_of(&job.triggers, usize::MAX))];
-            facts.extend(job.builds.iter().map(fact));
+            let mut facts = vec![("runs on".to_owned(), list(&job.triggers))];
+            for build in &job.builds {
+                let verb = ["builds", "may build"][usize::from(build.is_conditional)];
+                let mut text = format!("{} on {}", build.summary, build.platform);
+                text.extend(build.toolkit.iter().map(|name| format!(" with {name}")));
+                facts.push((verb.to_owned(), format!("{text}, at {}", build.at)));
+            }
             facts.dedup();
             document.push(Block::Facts(facts));
         }
@@ -171,32 +126,22 @@ impl CiReport {
     fn gaps(&self, document: &mut Document) {
         let mut gaps = BTreeMap::new();
         for gap in self.jobs.iter().flat_map(|job| &job.not_followed) {
-            gaps.entry((gap.kind, &gap.at.file, &gap.what))
-                .or_insert(gap);
-        }
-        if gaps.is_empty() {
-            return;
-        }
-        document.heading("Not followed");
-        let most = if self.shows_all {
-            usize::MAX
-        } else {
-            MOST_GAPS
-        };
-        let facts = gaps.values().take(most).map(|gap| {
             let name = match gap.kind {
                 GapKind::NotUnderstood => "not understood",
-                GapKind::MayBuild => "may build",
-                GapKind::SetUp => "set-up",
+                GapKind::MayBuild => "may hold a build",
+                GapKind::SetUp => "prepares the machine",
             };
-            (name.to_owned(), format!("{}, at {}", gap.what, gap.at))
-        });
-        document.push(Block::Facts(facts.collect()));
-        if gaps.len() > most {
-            document.paragraph(format!(
-                "And {} more. --all lists them, and every build.",
-                gaps.len() - most
-            ));
+            let slot = gaps.entry((gap.kind, &gap.at.file, &gap.what));
+            slot.or_insert_with(|| (name.to_owned(), format!("{}, at {}", gap.what, gap.at)));
+        }
+        let mut facts = Vec::from_iter(gaps.into_values());
+        if facts.len() > MOST_GAPS && !self.shows_all {
+            let more = facts.split_off(MOST_GAPS).len();
+            facts.push((format!("and {more} more"), "--all lists them".to_owned()));
+        }
+        if !facts.is_empty() {
+            document.heading("What kernfit could not look into");
+            document.push(Block::Facts(facts));
         }
     }
 }

@@ -6,11 +6,14 @@
 //!
 //! Internal to kernfit: this interface may change in any release.
 
+#![warn(missing_docs)]
+
 mod actions;
 mod arguments;
 mod builds;
 mod document;
 mod minutes;
+mod names;
 mod platform;
 mod relation;
 mod report;

@@ -1,7 +1,5 @@
 //! Runner minutes, from what GitHub's API or `gh run view --json jobs` says of past jobs.
 
-use std::collections::BTreeMap;
-
 use jiff::Timestamp;
 use serde_json::Value;
 
@@ -10,19 +8,29 @@ use crate::actions::job::Job;
 /// Why a file gives no minutes.
 #[derive(Debug, thiserror::Error)]
 pub enum MinutesError {
+    /// The file is not JSON.
     #[error("it is not JSON: {0}")]
     Json(#[from] serde_json::Error),
+    /// No job in it has a start and an end.
     #[error(
         "it has no finished jobs; save them with `gh api --paginate repos/OWNER/NAME/actions/runs/RUN/jobs`"
     )]
     NoJobs,
+    /// A start or an end cannot be read.
     #[error("`{0}` is not a time like 2026-01-31T12:00:00Z")]
     Time(String),
 }
 
-/// Minutes by workflow name, where the file has one, and job name.
+#[derive(Clone, Debug)]
+struct Run {
+    workflow: Option<String>,
+    job: String,
+    minutes: f64,
+}
+
+/// The minutes that past runs of jobs took.
 #[derive(Clone, Debug, Default)]
-pub struct Minutes(BTreeMap<(Option<String>, String), f64>);
+pub struct Minutes(Vec<Run>);
 
 impl Minutes {
     /// Adds a file: one reply, several in a row, or an array of replies or jobs.
@@ -40,48 +48,36 @@ impl Minutes {
         if let Some(items) = value.get("jobs").unwrap_or(value).as_array() {
             return items.iter().map(|item| self.add(item, workflow)).sum();
         }
-        let (Some(name), Some(start), Some(end)) = (
-            value["name"].as_str(),
-            field(["started_at", "startedAt"]),
-            field(["completed_at", "completedAt"]),
-        ) else {
+        let ends = [["started_at", "startedAt"], ["completed_at", "completedAt"]].map(field);
+        let (Some(job), [Some(start), Some(end)]) = (value["name"].as_str(), ends) else {
             return Ok(0);
         };
-        let seconds = |text: &str| {
-            text.parse()
-                .map(Timestamp::as_second)
-                .map_err(|_| MinutesError::Time(text.to_owned()))
+        let seconds = |text: &str| match text.parse::<Timestamp>() {
+            Ok(time) => Ok(time.as_second()),
+            Err(_) => Err(MinutesError::Time(text.to_owned())),
         };
-        // A skipped job ends before it starts.
-        *self
-            .0
-            .entry((workflow.map(str::to_owned), name.to_owned()))
-            .or_default() += (seconds(end)? - seconds(start)?).max(0) as f64 / 60.0;
+        self.0.push(Run {
+            workflow: workflow.map(str::to_owned),
+            job: job.to_owned(),
+            // A skipped job ends before it starts.
+            minutes: (seconds(end)? - seconds(start)?).max(0) as f64 / 60.0,
+        });
         Ok(1)
-    }
-
-    /// Whether no file was read.
-    pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
     }
 
     /// The sum over all its cells and runs. `None` if the file does not name the job.
     pub(crate) fn of(&self, job: &Job) -> Option<f64> {
-        let is_part = |(shown, own): (&str, &str)| {
-            shown
-                .strip_prefix(own)
-                .is_some_and(|rest| rest.is_empty() || rest.starts_with(" ("))
-        };
+        // GitHub adds a cell's matrix values in parentheses to each part of `caller / job`.
+        let is_part =
+            |(shown, own): (&str, &str)| shown == own || shown.starts_with(&format!("{own} ("));
         let is_name = |shown: &str, own: &str| {
             shown.matches(" / ").count() == own.matches(" / ").count()
                 && shown.split(" / ").zip(own.split(" / ")).all(is_part)
         };
-        let entries = self.0.iter().filter(|((workflow, name), _)| {
-            workflow
-                .as_ref()
-                .is_none_or(|workflow| *workflow == job.workflow_name)
-                && job.names.iter().any(|own| is_name(name, own))
+        let runs = self.0.iter().filter(|run| {
+            run.workflow.iter().all(|name| *name == job.workflow_name)
+                && job.names.iter().any(|own| is_name(&run.job, own))
         });
-        entries.map(|(_, minutes)| *minutes).reduce(|a, b| a + b)
+        runs.map(|run| run.minutes).reduce(|sum, more| sum + more)
     }
 }

@@ -1,50 +1,44 @@
 //! From a repository to the command's result.
 
-use std::{
-    collections::{BTreeMap, BTreeSet, HashSet},
-    io,
-    path::{Path, PathBuf},
-};
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::path::{Path, PathBuf};
+use std::{io, sync::Arc};
 
 use kernfit_report::{Finding, Place, SCHEMA, rules};
 use kernfit_target::Gpu;
-use rayon::prelude::*;
+use rayon::{ThreadPoolBuilder, prelude::*};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::{
-    actions::{job::Job, runner::Sources, workflow},
-    builds::model::Build,
-    minutes::Minutes,
-    relation::{
-        coverage::{Coverage, Relation},
-        selection,
-    },
-    repository::Repository,
-    targets::{self, GpuRow, TargetRow},
-    trace::Gap,
-    waste,
-};
+use crate::actions::{job::Job, workflow};
+use crate::relation::{coverage::Coverage, selection};
+use crate::targets::{self, GpuRow, TargetRow};
+use crate::trace::{Gap, place};
+use crate::{builds::model::Build, minutes::Minutes, repository::Repository, text::Text, waste};
 
-/// An overlap with more obstacles than this is only in the JSON, unless everything is asked for.
-const FEW_OBSTACLES: usize = 3;
 /// Room for the shell's limit on depth, in a debug build too.
 const STACK_BYTES: usize = 64 << 20;
 
 /// Why there is no report.
 #[derive(Debug, thiserror::Error)]
 pub enum CiError {
-    #[error("{}: {cause}", path.display())]
-    Unreadable { path: PathBuf, cause: io::Error },
+    /// The checkout at this path could not be read.
+    #[error("{0}: {1}")]
+    Unreadable(PathBuf, io::Error),
+    /// This folder has no workflows.
     #[error("{}: it has no workflows in .github/workflows; name the root of a repository that uses GitHub Actions", .0.display())]
     NoWorkflows(PathBuf),
+    /// No thread could be started.
     #[error(transparent)]
     Threads(#[from] rayon::ThreadPoolBuildError),
 }
 
 /// What the command was asked.
 pub struct Settings {
+    /// The GPUs that some job should build for and test on.
     pub fleet: Vec<Gpu>,
+    /// What past runs took, to rank the findings by.
     pub minutes: Minutes,
     /// Show every job, build and gap in the document.
     pub all: bool,
@@ -53,17 +47,20 @@ pub struct Settings {
 /// The result of `kernfit ci`.
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct CiReport {
+    /// The version of this report's form.
     pub schema: u32,
+    /// The gravest first.
     pub findings: Vec<Finding>,
-    /// For each job, up to five others that cover it or come near it, the nearest first.
+    /// For each job, the nearest first: every cover that was found, and up to five overlaps.
     pub covered: Vec<Coverage>,
+    /// Every job that something starts.
     pub jobs: Vec<JobSummary>,
+    /// The GPU targets of each job and toolkit.
     pub targets: Vec<TargetRow>,
+    /// The jobs that build for each GPU, and that test on it.
     pub gpus: Vec<GpuRow>,
     #[serde(skip)]
     pub(crate) shows_all: bool,
-    #[serde(skip)]
-    pub(crate) has_minutes: bool,
 }
 
 /// A job, with all its triggers and cells together.
@@ -101,45 +98,29 @@ pub struct BuildSummary {
 
 /// Reads the workflows of the checkout at `root`.
 pub fn analyse(root: &Path, settings: &Settings) -> Result<CiReport, CiError> {
-    let unreadable = |cause| CiError::Unreadable {
-        path: root.to_owned(),
-        cause,
-    };
-    let repository = Repository::open(root).map_err(unreadable)?;
-    let paths = repository.workflows().map_err(unreadable)?;
+    let opened = Repository::open(root);
+    let (repository, paths) = opened.map_err(|cause| CiError::Unreadable(root.into(), cause))?;
     if paths.is_empty() {
-        return Err(CiError::NoWorkflows(root.to_owned()));
+        return Err(CiError::NoWorkflows(root.into()));
     }
-    let sources = Sources {
-        repository,
-        ..Sources::default()
-    };
-    let threads = rayon::ThreadPoolBuilder::new()
-        .stack_size(STACK_BYTES)
-        .build()?;
-    Ok(threads.install(|| report(&sources, &paths, settings)))
+    let threads = ThreadPoolBuilder::new().stack_size(STACK_BYTES).build()?;
+    Ok(threads.install(|| report(&repository.into(), &paths, settings)))
 }
 
-fn report(sources: &Sources, paths: &[String], settings: &Settings) -> CiReport {
+fn report(repository: &Arc<Repository>, paths: &[String], settings: &Settings) -> CiReport {
     let (mut jobs, mut findings) = (Vec::new(), Vec::new());
-    let read: Vec<_> = paths
-        .par_iter()
-        .with_max_len(1)
-        .map(|path| workflow::jobs(sources, path))
-        .collect();
+    let each = paths.par_iter().with_max_len(1);
+    let read: Vec<_> = each.map(|path| workflow::jobs(repository, path)).collect();
     for (path, result) in paths.iter().zip(read) {
-        match result {
-            Ok(found) => jobs.extend(found),
-            Err(cause) => {
-                let fix = "Correct the file. Until then its jobs are left out.";
-                let finding =
-                    Finding::new(rules::UNREADABLE_INPUT, format!("{path}: {cause}."), fix);
-                findings.push(finding.at([Place {
-                    file: path.as_str().into(),
-                    line: 1,
-                }]));
-            }
-        }
+        jobs.extend(result.unwrap_or_else(|cause| {
+            let fix = "Correct the file. Until then its jobs are left out.";
+            let finding = Finding::new(rules::UNREADABLE_INPUT, format!("{path}: {cause}."), fix);
+            findings.push(finding.at([place(path, 1)]));
+            Vec::new()
+        }));
+    }
+    for job in &mut jobs {
+        job.minutes = settings.minutes.of(job);
     }
     let targets: Vec<_> = jobs.iter().flat_map(targets::table).collect();
     let gpus = targets::gpus(&settings.fleet, &targets, &jobs);
@@ -147,111 +128,66 @@ fn report(sources: &Sources, paths: &[String], settings: &Settings) -> CiReport 
     findings.extend(targets::lint(&jobs));
     findings.extend(waste::targets_built_twice(&jobs));
     findings.extend(waste::mergeable_builds(&jobs));
-    let summaries: Vec<_> = jobs
-        .iter()
-        .map(|job| summary(job, &settings.minutes))
-        .collect();
-    let minutes: BTreeMap<_, _> = summaries
-        .iter()
-        .map(|job| ((&job.workflow, &job.job), job.minutes))
-        .collect();
     let mut covered = selection::find(&jobs);
-    for pair in &mut covered {
-        pair.minutes = minutes[&(&pair.workflow, &pair.job)];
+    // Minutes are never negative, so their bits sort as they do.
+    let dearest_first = |minutes: Option<f64>| Reverse(minutes.map(f64::to_bits));
+    covered.sort_by_key(|pair| dearest_first(pair.minutes));
+    let pairs = selection::worth_a_finding(&covered, settings.all);
+    let mut costly: Vec<_> = pairs.map(|pair| (pair.minutes, pair.finding())).collect();
+    for job in &jobs {
+        costly.extend(waste::duplicate_cells(job).map(|finding| (job.minutes, finding)));
     }
-    let dearest_first =
-        |a: Option<f64>, b: Option<f64>| b.unwrap_or(-1.0).total_cmp(&a.unwrap_or(-1.0));
-    covered.sort_by(|a, b| dearest_first(a.minutes, b.minutes));
-    let mut costly: Vec<_> = worth_a_finding(&covered, settings.all)
-        .map(|pair| (pair.minutes, pair.finding()))
-        .collect();
-    costly.extend(
-        jobs.iter()
-            .zip(&summaries)
-            .filter_map(|(job, summary)| Some((summary.minutes, waste::duplicate_cells(job)?))),
-    );
-    costly.sort_by(|a, b| dearest_first(a.0, b.0));
+    costly.sort_by_key(|(minutes, _)| dearest_first(*minutes));
     findings.extend(costly.into_iter().map(|(_, finding)| finding));
     CiReport {
         schema: SCHEMA,
         findings,
         covered,
-        jobs: summaries,
+        jobs: jobs.iter().map(summary).collect(),
         targets,
         gpus,
         shows_all: settings.all,
-        has_minutes: !settings.minutes.is_empty(),
     }
 }
 
-/// Each job's nearest pair, once for the two directions of an overlap.
-fn worth_a_finding(pairs: &[Coverage], all: bool) -> impl Iterator<Item = &Coverage> {
-    let (mut jobs, mut told) = (HashSet::new(), HashSet::new());
-    pairs.iter().filter(move |pair| {
-        let (own, by) = (
-            (&pair.workflow, &pair.job),
-            (&pair.by_workflow, &pair.by_job),
-        );
-        let is_near = all || pair.obstacles <= FEW_OBSTACLES && !pair.has_other_purpose;
-        jobs.insert(own)
-            && (pair.relation != Relation::Overlap
-                || is_near && told.insert((own.min(by), own.max(by))))
-    })
-}
-
-fn summary(job: &Job, minutes: &Minutes) -> JobSummary {
-    let mut seen = HashSet::new();
-    let builds = job.cells.iter().flat_map(|cell| {
-        cell.work
+fn summary(job: &Job) -> JobSummary {
+    let (mut builds, mut seen, mut gaps) = (Vec::new(), HashSet::new(), BTreeSet::new());
+    for work in job.cells.iter().map(|cell| &cell.work) {
+        let own = work
             .builds
             .iter()
-            .map(|build| build_summary(build, cell.work.runner.shown()))
-    });
+            .map(|build| build_summary(build, &work.runner));
+        builds.extend(own.filter(|build| seen.insert(build.clone())));
+        gaps.extend(&work.gaps);
+    }
     JobSummary {
         workflow: job.workflow.clone(),
         job: job.id.clone(),
         at: job.at.clone(),
-        triggers: job
-            .cells
-            .iter()
-            .map(|cell| cell.trigger.to_string())
-            .collect(),
-        builds: builds.filter(|build| seen.insert(build.clone())).collect(),
-        not_followed: job.gaps().into_iter().cloned().collect(),
-        minutes: minutes.of(job),
+        triggers: BTreeSet::from_iter(job.cells.iter().map(|cell| cell.trigger.to_string())),
+        builds,
+        not_followed: gaps.into_iter().cloned().collect(),
+        minutes: job.minutes,
     }
 }
 
-fn build_summary(build: &Build, runner: &str) -> BuildSummary {
+fn build_summary(build: &Build, runner: &Text) -> BuildSummary {
+    let (options, tests) = (build.options.iter(), build.tests.iter());
+    let options = options.map(|(name, value)| (name.clone(), value.to_string()));
+    let targets = build.targets.sure.iter().map(ToString::to_string);
     BuildSummary {
-        summary: build.summary(),
+        summary: build.to_string(),
         tool: build.tool.clone(),
-        source: if build.source.is_empty() {
-            "."
-        } else {
-            &build.source
-        }
-        .to_owned(),
-        options: build
-            .options
-            .iter()
-            .map(|(name, value)| (name.clone(), value.to_string()))
-            .collect(),
+        source: build.folder().to_owned(),
+        options: options.collect(),
         products: build.products.iter().cloned().collect(),
         toolkit: build.toolkit.vendor.map(|_| build.toolkit.to_string()),
-        targets: build
-            .targets
-            .as_ref()
-            .map(|targets| targets.iter().map(ToString::to_string).collect()),
-        platform: build.platform.to_string(),
-        runner: runner.to_owned(),
-        image: build.image.as_ref().map(ToString::to_string),
-        tests: build
-            .tests
-            .iter()
-            .map(|test| test.shown().replace('`', ""))
-            .collect(),
-        is_conditional: build.is_conditional,
-        at: build.at.clone(),
+        targets: (!build.targets.may_have_more).then(|| targets.collect()),
+        platform: build.command.platform.to_string(),
+        runner: runner.to_string(),
+        image: build.image().map(ToString::to_string),
+        tests: tests.map(|test| test.shown().replace('`', "")).collect(),
+        is_conditional: build.command.is_conditional,
+        at: build.command.at.clone(),
     }
 }

@@ -1,77 +1,45 @@
 //! The repository's files, each read once. Nothing outside the repository is opened.
 
-use std::{
-    collections::HashMap,
-    fs, io,
-    path::{Path, PathBuf},
-    sync::{Arc, Mutex, PoisonError},
-};
+use std::any::{Any, TypeId};
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::{fs, io};
 
 use crate::yaml;
 
 const MAX_FILE_BYTES: u64 = 4 << 20;
 
-/// What was made from each path, shared between threads.
-pub struct Cache<V>(Mutex<HashMap<String, V>>);
-
-impl<V> Default for Cache<V> {
-    fn default() -> Self {
-        Self(Mutex::default())
-    }
-}
-
-impl<V: Clone> Cache<V> {
-    /// The value for `key`, made on first use.
-    pub fn get(&self, key: &str, make: impl FnOnce() -> V) -> V {
-        let entries = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let known = entries().get(key).cloned();
-        known.unwrap_or_else(|| {
-            let value = make();
-            entries().insert(key.into(), value.clone());
-            value
-        })
-    }
-}
-
 /// Paths are relative to the root, with `/` between their parts. An `Err` is a cause in words.
 #[derive(Default)]
 pub struct Repository {
     root: PathBuf,
-    texts: Cache<Result<Arc<str>, String>>,
-    documents: Cache<Result<yaml::Node, String>>,
+    /// What was made from each path: its text, its YAML, its script or its CMake project.
+    made: Mutex<HashMap<(TypeId, String), Box<dyn Any + Send>>>,
 }
 
 impl Repository {
-    /// The checkout at `root`.
-    pub fn open(root: &Path) -> io::Result<Self> {
-        let root = root.canonicalize()?;
-        Ok(Self {
-            root,
-            ..Self::default()
-        })
-    }
-
-    /// The files in `.github/workflows`, sorted.
-    pub fn workflows(&self) -> io::Result<Vec<String>> {
-        let mut paths = Vec::new();
-        if self.has_folder(".github/workflows") {
-            for entry in fs::read_dir(self.root.join(".github/workflows"))? {
-                let name = entry?.file_name().to_string_lossy().into_owned();
-                if name.ends_with(".yml") || name.ends_with(".yaml") {
-                    paths.push(format!(".github/workflows/{name}"));
-                }
+    /// The checkout at `root`, and the files in its `.github/workflows`, sorted.
+    pub fn open(root: &Path) -> io::Result<(Self, Vec<String>)> {
+        let (root, made) = (root.canonicalize()?, Mutex::default());
+        let (folder, mut workflows) = (root.join(".github/workflows"), Vec::new());
+        if folder.is_dir() {
+            for entry in fs::read_dir(folder)? {
+                workflows.push(format!(
+                    ".github/workflows/{}",
+                    entry?.file_name().display()
+                ));
             }
         }
-        paths.sort();
-        Ok(paths)
+        workflows.retain(|path| path.ends_with(".yml") || path.ends_with(".yaml"));
+        workflows.sort();
+        Ok((Self { root, made }, workflows))
     }
 
     /// Whether `owner/name` may be this repository. Its files do not say, but a clone's folder has its name.
     pub fn is_called(&self, full_name: &str) -> bool {
-        let name = kernfit_archive::split(full_name).1;
-        self.root
-            .file_name()
-            .is_some_and(|own| own.eq_ignore_ascii_case(name))
+        let (own, (_, name)) = (self.root.file_name(), kernfit_archive::split(full_name));
+        own.is_some_and(|own| own.eq_ignore_ascii_case(name))
     }
 
     /// Whether `path` is a folder.
@@ -79,25 +47,35 @@ impl Repository {
         self.root.join(path).is_dir()
     }
 
-    /// A file's text, with its lines ending in LF.
+    /// What `make` makes of `path`. All jobs share the first result of each type.
+    pub fn cached<T: Any + Clone + Send>(&self, path: &str, make: impl FnOnce() -> T) -> T {
+        let key = (TypeId::of::<T>(), path.to_owned());
+        let made = || self.made.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(known) = made().get(&key).and_then(|known| known.downcast_ref()) {
+            return T::clone(known);
+        }
+        let value = make();
+        made().insert(key, Box::new(value.clone()));
+        value
+    }
+
+    /// A file's text, with LF in the place of CRLF.
     pub fn text(&self, path: &str) -> Result<Arc<str>, String> {
         let path = kernfit_archive::normalise(path);
-        self.texts.get(&path, || {
+        self.cached(&path, || {
             self.read(&path).map_err(|error| error.to_string())
         })
     }
 
     fn read(&self, path: &str) -> io::Result<Arc<str>> {
         let path = self.root.join(path).canonicalize()?;
-        let metadata = path.metadata()?;
-        let refusal = match () {
-            () if !path.starts_with(&self.root) => "it is a link that leaves the repository",
-            () if !metadata.is_file() => "it is not a regular file",
-            () if metadata.len() > MAX_FILE_BYTES => "it is larger than the limit of 4 MiB",
-            () => {
-                return Ok(kernfit_archive::text(&fs::read(path)?)
-                    .replace("\r\n", "\n")
-                    .into());
+        let refusal = match path.metadata()? {
+            _ if !path.starts_with(&self.root) => "it is a link that leaves the repository",
+            file if !file.is_file() => "it is not a regular file",
+            file if file.len() > MAX_FILE_BYTES => "it is larger than the limit of 4 MiB",
+            _ => {
+                let text = kernfit_archive::text(&fs::read(path)?).replace("\r\n", "\n");
+                return Ok(text.into());
             }
         };
         Err(io::Error::other(refusal))
@@ -105,8 +83,6 @@ impl Repository {
 
     /// A file's first YAML document.
     pub fn yaml(&self, path: &str) -> Result<yaml::Node, String> {
-        self.documents.get(path, || {
-            yaml::parse(&self.text(path)?).map_err(|error| error.to_string())
-        })
+        self.cached(path, || yaml::parse(&self.text(path)?))
     }
 }

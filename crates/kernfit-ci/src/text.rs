@@ -1,13 +1,16 @@
 //! Text with holes, where a value exists only when the job runs.
 
-use std::{
-    fmt,
-    hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash},
-    ops::Range,
-};
+use std::fmt;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
+use std::ops::Range;
+
+use crate::names::{begins, is_among};
 
 /// Descriptions nest, and would otherwise double in a loop.
 const LONGEST_DESCRIPTION: usize = 120;
+const LIST_SEPARATORS: [char; 2] = [';', ','];
+/// The hole that stands for further entries of a list, or for none.
+const MORE: &str = "perhaps more";
 
 /// A hole is shown as `‹steps.pick.outputs.arch›`. Searches pass over it, and nothing splits it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -19,9 +22,9 @@ pub struct Text {
 
 impl Text {
     /// One hole, described by where its value comes from.
-    pub fn unknown(description: &str) -> Self {
-        let characters = description.chars().take(LONGEST_DESCRIPTION);
-        let shown = format!("‹{}›", characters.collect::<String>().replace('\n', " "));
+    pub fn unknown(description: impl AsRef<str>) -> Self {
+        let characters = description.as_ref().chars().take(LONGEST_DESCRIPTION);
+        let shown = format!("‹{}›", String::from_iter(characters).replace('\n', " "));
         let holes = vec![(0, shown.len())];
         Self { shown, holes }
     }
@@ -48,7 +51,13 @@ impl Text {
 
     /// What stands before the first hole.
     pub fn start(&self) -> &str {
-        &self.shown[..self.holes.first().map_or(self.shown.len(), |hole| hole.0)]
+        let first = self.holes.first();
+        first.map_or(&self.shown, |(start, _)| &self.shown[..*start])
+    }
+
+    /// Whether it is one of `names`.
+    pub fn is(&self, names: &str) -> bool {
+        is_among(&self.shown, names)
     }
 
     /// Whether it starts with a hole, and so could be anything.
@@ -58,26 +67,23 @@ impl Text {
 
     /// Where the hole that starts at `offset` ends.
     pub fn hole_at(&self, offset: usize) -> Option<usize> {
-        let index = self.holes.binary_search_by_key(&offset, |hole| hole.0);
-        Some(self.holes[index.ok()?].1)
+        let index = self.holes.partition_point(|(start, _)| *start < offset);
+        let (start, end) = *self.holes.get(index)?;
+        (start == offset).then_some(end)
     }
 
     /// The descriptions of its holes.
     pub fn unknowns(&self) -> impl Iterator<Item = &str> {
-        let inside = |&(start, end): &(usize, usize)| {
-            &self.shown[start + '‹'.len_utf8()..end - '›'.len_utf8()]
-        };
-        self.holes.iter().map(inside)
+        let mark = '‹'.len_utf8();
+        let holes = self.holes.iter();
+        holes.map(move |(start, end)| &self.shown[start + mark..end - mark])
     }
 
     /// Whether the same text means the same in another job: its holes are the run's or the machine's.
     pub fn is_same_in_every_job(&self) -> bool {
         self.unknowns().all(|source| {
-            let is_name = source
-                .chars()
-                .all(|c| c.is_alphanumeric() || "$._-".contains(c));
-            let shared = ["$", "github.", "secrets.", "vars.", "runner.", "nproc"];
-            is_name && shared.iter().any(|start| source.starts_with(start))
+            begins(source, "$ github. secrets. vars. runner. nproc")
+                && !source.contains(|c: char| !c.is_alphanumeric() && !"$._-".contains(c))
         })
     }
 
@@ -89,51 +95,68 @@ impl Text {
 
     /// Whether the two are equal, unless that depends on their holes.
     pub fn equals(&self, other: &Self) -> Option<bool> {
-        if let (Some(own), Some(other)) = (self.known(), other.known()) {
-            return Some(own == other);
-        }
         let may_grow_into = |short: &Self, long: &Self| {
             short.known().is_none() && long.start().starts_with(short.start())
         };
-        (!may_grow_into(self, other) && !may_grow_into(other, self)).then_some(false)
+        (!may_grow_into(self, other) && !may_grow_into(other, self)).then(|| self == other)
+    }
+
+    /// The whole entries with which a list such as `8.0;9.0` is sure to start.
+    pub fn sure_entries(&self) -> &str {
+        let start = self.start();
+        match self.unknowns().next() {
+            None | Some(MORE) => start,
+            _ => &start[..start.rfind(LIST_SEPARATORS).unwrap_or(0)],
+        }
+    }
+
+    /// What is known of a list that is either of the two. `None` if they start differently.
+    pub fn either(&self, other: &Self) -> Option<Self> {
+        let (own, other) = (self.sure_entries(), other.sure_entries());
+        let pairs = own.split(LIST_SEPARATORS).zip(other.split(LIST_SEPARATORS));
+        let shared = pairs.take_while(|(own, other)| own == other && !own.is_empty());
+        let length: usize = shared.map(|(entry, _)| entry.len() + 1).sum();
+        let start = &own[..length.checked_sub(1)?];
+        let list = Self::unknown(MORE).after(start);
+        other.starts_with(start).then_some(list)
     }
 
     /// Appends `other`.
     pub fn push(&mut self, other: &Self) {
         let shift = self.shown.len();
-        self.holes.extend(
-            other
-                .holes
-                .iter()
-                .map(|(start, end)| (start + shift, end + shift)),
-        );
+        for (start, end) in &other.holes {
+            self.holes.push((start + shift, end + shift));
+        }
         self.shown += &other.shown;
     }
 
-    /// The same, with known text before and after it.
-    pub fn within(&self, before: &str, after: &str) -> Self {
-        Self::join([&before.into(), self, &after.into()], "")
+    /// The same, after some known text.
+    pub fn after(&self, start: &str) -> Self {
+        let mut whole = Self::from(start);
+        whole.push(self);
+        whole
+    }
+
+    /// The same, with known text at its end.
+    pub fn and(&self, end: &str) -> Self {
+        let mut whole = self.clone();
+        whole.shown += end;
+        whole
     }
 
     /// A part, by offsets into the shown text that lie outside its holes.
-    pub fn slice(&self, range: Range<usize>) -> Self {
-        let first = self.holes.partition_point(|hole| hole.0 < range.start);
-        let inside = self.holes[first..]
-            .iter()
-            .take_while(|hole| hole.1 <= range.end);
-        Self {
-            holes: inside
-                .map(|(start, end)| (start - range.start, end - range.start))
-                .collect(),
-            shown: self.shown[range].to_owned(),
-        }
+    pub fn slice(&self, Range { start, end }: Range<usize>) -> Self {
+        let count_before = |offset| self.holes.partition_point(|(first, _)| *first < offset);
+        let inside = self.holes[count_before(start)..count_before(end)].iter();
+        let holes = inside.map(|(first, last)| (first - start, last - start));
+        let (shown, holes) = (self.shown[start..end].to_owned(), holes.collect());
+        Self { shown, holes }
     }
 
-    /// What follows a known start.
-    pub fn strip_prefix(&self, prefix: &str) -> Option<Self> {
-        self.start()
-            .starts_with(prefix)
-            .then(|| self.slice(prefix.len()..self.shown.len()))
+    /// What follows a known start, or all of it if it starts otherwise.
+    pub fn without(&self, prefix: &str) -> Self {
+        let skipped = prefix.len() * usize::from(self.start().starts_with(prefix));
+        self.slice(skipped..self.shown.len())
     }
 
     /// The parts between the ASCII characters of `separators`.
@@ -147,6 +170,13 @@ impl Text {
             offset = self.hole_at(offset).unwrap_or(offset + 1);
         }
         parts.push(self.slice(start..offset));
+        parts
+    }
+
+    /// The same, without the empty parts.
+    pub fn words(&self, separators: &str) -> Vec<Self> {
+        let mut parts = self.split(separators);
+        parts.retain(|part| !part.shown.is_empty());
         parts
     }
 
@@ -164,17 +194,19 @@ impl Text {
             edited.push(&self.slice(start..end));
             position = end;
         }
-        edited.shown += &edit(&self.shown[position..]);
-        edited
+        edited.and(&edit(&self.shown[position..]))
+    }
+
+    /// Replaces in the known parts.
+    pub fn replace(&self, old: &str, new: &str) -> Self {
+        self.map(|known| known.replace(old, new))
     }
 }
 
 impl<S: Into<String>> From<S> for Text {
     fn from(known: S) -> Self {
-        Self {
-            shown: known.into(),
-            holes: Vec::new(),
-        }
+        let (shown, holes) = (known.into(), Vec::new());
+        Self { shown, holes }
     }
 }
 
@@ -184,17 +216,19 @@ impl fmt::Display for Text {
     }
 }
 
-/// Three-valued `or`.
+/// Words with spaces between them.
+pub fn line<'a>(words: impl IntoIterator<Item = &'a Text>) -> Text {
+    Text::join(words, " ")
+}
+
+/// Three-valued `or`, which looks no further than the first that holds.
 pub fn any(truths: impl IntoIterator<Item = Option<bool>>) -> Option<bool> {
-    let mut result = Some(false);
-    for truth in truths {
-        match truth {
-            Some(true) => return truth,
-            Some(false) => {}
-            None => result = None,
-        }
-    }
-    result
+    let mut is_open = false;
+    let mut truths = truths
+        .into_iter()
+        .inspect(|truth| is_open |= truth.is_none());
+    let holds = truths.any(|truth| truth == Some(true));
+    (holds || !is_open).then_some(holds)
 }
 
 /// A hash that is the same on every run.

@@ -5,10 +5,10 @@ use std::{fmt, sync::LazyLock};
 use kernfit_target::{Toolkits, Vendor, Version};
 use regex_lite::Regex;
 
-use crate::arguments::has_word;
+use crate::names::{has_word, regex};
 
 /// A toolkit, as far as it is known.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Toolkit {
     pub vendor: Option<Vendor>,
     pub version: Option<Version>,
@@ -30,38 +30,28 @@ pub fn vendor_named(text: &str) -> Option<Vendor> {
 impl Toolkit {
     /// A later version replaces an earlier one; a bare name replaces nothing.
     pub fn see(&mut self, text: &str) {
-        static VERSIONED: LazyLock<Regex> = LazyLock::new(|| {
-            let named = r"(cuda|rocm)(?:-toolkit|-nvcc|-compiler|-version|-rel|/apt|/dev-[a-z]+-[\d.]+)?[-_:=/ ]*v?(\d{1,2})[.-](\d{1,2})\b";
-            Regex::new(named).expect("the pattern is valid")
-        });
+        const PATTERN: &str = r"(cuda|rocm)(?:-toolkit|-nvcc|-compiler|-version|-rel|/apt|/dev-[a-z]+-[\d.]+)?[-_:=/ ]*v?(\d{1,2})[.-](\d{1,2})\b";
+        static VERSIONED: LazyLock<Regex> = LazyLock::new(|| regex(PATTERN));
         let Some(vendor) = vendor_named(text) else {
             return;
         };
-        let text = text.to_lowercase();
-        let versioned = VERSIONED.captures(&text).and_then(|found| {
-            let version = Some(Version::new(found[2].parse().ok()?, found[3].parse().ok()?));
-            let vendor = vendor_named(&found[1]);
-            Some(Self { vendor, version })
-        });
-        self.vendor = self.vendor.or(Some(vendor));
-        *self = versioned.unwrap_or(*self);
+        self.vendor.get_or_insert(vendor);
+        if let Some(found) = VERSIONED.captures(&text.to_lowercase()) {
+            self.vendor = vendor_named(&found[1]);
+            self.version = format!("{}.{}", &found[2], &found[3]).parse().ok();
+        }
     }
 
     /// Takes the version from a variable such as `CUDA_VERSION` or `ROCM_PATH`.
     pub fn see_variable(&mut self, name: &str, value: &str) {
         // PyTorch's own toolkit need not be the one that compiles.
-        if !value.contains('.') || has_word(name, "torch pytorch") {
-            return;
-        }
-        match ["cuda", "rocm"]
-            .into_iter()
-            .find(|toolkit| has_word(name, toolkit))
-        {
-            Some(toolkit) if has_word(name, "version ver") => {
-                self.see(&format!("{toolkit} {value}"))
+        let is_telling = value.contains('.') && !has_word(name, "torch pytorch");
+        for toolkit in ["cuda", "rocm"] {
+            match is_telling && has_word(name, toolkit) {
+                true if has_word(name, "version ver") => self.see(&format!("{toolkit} {value}")),
+                true if has_word(name, "home path root compiler") => self.see(value),
+                _ => {}
             }
-            Some(_) if has_word(name, "home path root compiler") => self.see(value),
-            _ => {}
         }
     }
 

@@ -1,13 +1,14 @@
 //! What one runner was seen to do, in order. The shell and the steps write it; `builds` reads it.
 
-use std::{collections::BTreeMap, rc::Rc};
+use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use kernfit_archive::normalise;
 use kernfit_report::Place;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::{arguments::has_word, text::Text};
+use crate::{names::has_word, platform::Platform, text::Text};
 
 /// Where a runner checks the repository out.
 pub const WORKSPACE: &str = "/github/workspace";
@@ -19,13 +20,16 @@ pub type Variables = BTreeMap<String, Text>;
 
 /// `path` as seen from `folder`. One that starts with a hole or a drive is taken to be absolute.
 pub fn join(folder: &str, path: &Text) -> String {
-    let is_absolute = path.is_opaque()
-        || path.start().starts_with(['/', '~'])
-        || path.start().get(1..2) == Some(":");
-    format!(
-        "/{}",
-        normalise(&format!("{}/{path}", if is_absolute { "" } else { folder }))
-    )
+    let has_drive = path.start().get(1..2) == Some(":");
+    let is_absolute = has_drive || path.is_opaque() || path.start().starts_with(['/', '~']);
+    let folder = if is_absolute { "" } else { folder };
+    format!("/{}", normalise(&format!("{folder}/{path}")))
+}
+
+/// A line of one of the repository's files.
+pub fn place(file: &str, line: usize) -> Place {
+    let file = file.into();
+    Place { file, line }
 }
 
 /// What follows `folder` in `path`, if `path` is that folder or lies in it.
@@ -45,11 +49,8 @@ pub struct Site {
 impl Site {
     /// The repository's path for an absolute path here.
     pub fn locate(&self, path: &str) -> Option<String> {
-        let holders = self
-            .mounts
-            .iter()
-            .rev()
-            .filter_map(|(here, source)| Some((below(here, path)?, source)));
+        let mounts = self.mounts.iter().rev();
+        let holders = mounts.filter_map(|(here, source)| Some((below(here, path)?, source)));
         let (rest, source) = holders.min_by_key(|(rest, _)| rest.len())?;
         Some(normalise(&format!("{}/{rest}", source.as_ref()?)))
     }
@@ -58,10 +59,10 @@ impl Site {
     pub fn mount(&mut self, host: &Self, outside: &str, inside: &str) {
         self.mounts.push((inside.to_owned(), host.locate(outside)));
         for (path, source) in &host.mounts {
-            let nested =
-                below(outside, path).map(|rest| format!("{}{rest}", inside.trim_end_matches('/')));
-            self.mounts
-                .extend(nested.map(|path| (path, source.clone())));
+            if let Some(rest) = below(outside, path) {
+                let nested = format!("{}{rest}", inside.trim_end_matches('/'));
+                self.mounts.push((nested, source.clone()));
+            }
         }
     }
 }
@@ -73,7 +74,8 @@ pub struct Command {
     /// What the workflow and its scripts exported.
     pub variables: Variables,
     pub folder: String,
-    pub site: Rc<Site>,
+    pub site: Arc<Site>,
+    pub platform: Platform,
     /// It stands under a condition that the files do not decide.
     pub is_conditional: bool,
     /// Its failure would not fail the run.
@@ -91,8 +93,8 @@ impl Command {
 
     /// A path's name wherever the repository is checked out or mounted: relative if it lies in it.
     pub fn name_of(&self, path: &Text) -> String {
-        self.locate(path)
-            .unwrap_or_else(|| join(&self.folder, path))
+        let path = join(&self.folder, path);
+        self.site.locate(&path).unwrap_or(path)
     }
 }
 
@@ -116,11 +118,8 @@ pub enum Kind {
 impl Kind {
     /// For set-up of which only the name is seen: a toolchain if it names one, and else `self`.
     pub fn unless_toolchain(self, name: &str) -> Self {
-        if has_word(name, TOOLCHAINS) {
-            Self::Toolchain
-        } else {
-            self
-        }
+        let is_one = has_word(name, TOOLCHAINS);
+        if is_one { Self::Toolchain } else { self }
     }
 }
 

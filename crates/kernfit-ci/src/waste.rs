@@ -2,161 +2,105 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use kernfit_report::{
-    Finding, rules,
-    words::{count, first_lines, list, some_of},
-};
+use kernfit_report::words::{count, first_lines, list, some_of};
+use kernfit_report::{Finding, rules};
 
-use crate::{
-    actions::job::{Cell, Job},
-    builds::model::Build,
-    text::hash,
-};
+use crate::actions::job::{Cell, Job, cells};
+use crate::{builds::model::Build, text::hash};
 
 /// The cells of a matrix that run the same steps on the same runner.
 pub fn duplicate_cells(job: &Job) -> Option<Finding> {
     let mut alike: BTreeMap<_, Vec<_>> = BTreeMap::new();
-    for cell in job
-        .cells
-        .iter()
-        .filter(|cell| !cell.work.has_outside_values)
-    {
+    for cell in job.cells.iter().filter(|cell| !cell.work.uses_other_jobs) {
         let key = (&cell.trigger, &cell.conditions, cell.work.fingerprint);
-        alike
-            .entry(key)
-            .or_default()
-            .push(format!("[{}]", cell.label));
+        let label = format!("[{}]", cell.label);
+        alike.entry(key).or_default().push(label);
     }
-    let groups: BTreeSet<_> = alike
-        .into_values()
-        .filter(|labels| labels.len() > 1)
-        .collect();
+    let groups = BTreeSet::from_iter(alike.into_values().filter(|labels| labels.len() > 1));
     let spare: usize = groups.iter().map(|labels| labels.len() - 1).sum();
-    let message = format!(
-        "{} has {} with the same runner and steps as another.",
-        job.name(),
-        count(spare, "matrix cell")
-    );
-    let fix =
-        "Remove the repeated cells, or use the matrix value that was meant to set them apart.";
+    let cells = count(spare, "matrix cell");
+    let message = format!("{job} has {cells} with the same runner and steps as another.");
+    let fix = "Remove the repeats, or use the matrix value that was meant to set them apart.";
+    let finding = Finding::new(rules::DUPLICATE_MATRIX_CELL, message, fix).at([job.at.clone()]);
     let details = first_lines(groups.iter().map(list).collect(), 5, "group");
-    (spare > 0).then(|| {
-        Finding::new(rules::DUPLICATE_MATRIX_CELL, message, fix)
-            .with_details(details)
-            .at([job.at.clone()])
-    })
+    (spare > 0).then(|| finding.with_details(details))
 }
 
 /// The builds that are certain to run without a person starting them, and that name their targets.
-fn targeted(jobs: &[Job]) -> impl Iterator<Item = (&Job, &Cell, &Build, Vec<String>)> {
-    let cells = jobs
-        .iter()
-        .flat_map(|job| job.cells.iter().map(move |cell| (job, cell)));
-    cells
-        .filter(|(_, cell)| !cell.trigger.is_manual())
-        .flat_map(|(job, cell)| {
-            let certain = cell.work.builds.iter().filter(|build| {
-                !build.is_conditional && !build.is_opaque && !build.products.is_empty()
-            });
-            let named = certain.map(move |build| {
-                (
-                    job,
-                    cell,
-                    build,
-                    build
-                        .targets
-                        .iter()
-                        .flatten()
-                        .map(ToString::to_string)
-                        .collect::<Vec<_>>(),
-                )
-            });
-            named.filter(|(.., targets)| !targets.is_empty())
-        })
+fn targeted(jobs: &[Job]) -> impl Iterator<Item = (&Job, &Cell, &Build)> {
+    let automatic = cells(jobs).filter(|(_, cell)| !cell.trigger.is_manual());
+    automatic.flat_map(|(job, cell)| {
+        let certain = cell.work.builds.iter().filter(|build| {
+            let compiles = !build.is_opaque && !build.products.is_empty();
+            compiles && !build.command.is_conditional && build.targets.are_complete()
+        });
+        certain.map(move |build| (job, cell, build))
+    })
 }
 
 /// Builds that differ only in their targets.
 pub fn mergeable_builds(jobs: &[Job]) -> Vec<Finding> {
-    let mut alike: BTreeMap<u64, BTreeMap<Vec<String>, (&Job, &Build)>> = BTreeMap::new();
-    for (job, cell, build, targets) in targeted(jobs) {
-        let key = hash((
-            build.recipe(),
-            &cell.trigger,
-            &cell.conditions,
-            &cell.work.runner,
-            &cell.work.acts,
-        ));
-        alike
-            .entry(key)
-            .or_default()
-            .entry(targets)
-            .or_insert((job, build));
+    let mut alike: BTreeMap<u64, BTreeMap<_, _>> = BTreeMap::new();
+    for (job, cell, build) in targeted(jobs) {
+        let machine = (&cell.work.runner, &cell.work.acts);
+        let key = hash((build.recipe(), &cell.trigger, &cell.conditions, machine));
+        let group = alike.entry(key).or_default();
+        group.entry(&build.targets.sure).or_insert((job, build));
     }
-    let finding = |group: &BTreeMap<Vec<String>, (&Job, &Build)>| {
-        let all: BTreeSet<_> = group.keys().flatten().collect();
+    let mut findings = BTreeMap::new();
+    for group in alike.values() {
+        let all: BTreeSet<_> = group.keys().copied().flatten().collect();
         // Where one list holds the others, that build covers them.
-        let (job, build) = group
-            .values()
-            .next()
-            .filter(|_| group.keys().all(|targets| targets.len() < all.len()))?;
-        let details = group.iter().map(|(targets, (job, build))| {
-            format!("{} in {} at {}", list(targets), job.name(), build.at)
-        });
-        let details = first_lines(details.collect(), 8, "build");
+        let are_apart = group.keys().all(|targets| targets.len() < all.len());
+        let Some((first_job, first)) = group.values().next().filter(|_| are_apart) else {
+            continue;
+        };
+        let (mut details, mut places) = (Vec::new(), vec![first_job.at.clone()]);
+        for (targets, (job, build)) in group {
+            details.push(format!(
+                "{} in {job} at {}",
+                list(*targets),
+                build.command.at
+            ));
+            places.push(build.command.at.clone());
+        }
+        let (builds, all) = (format!("{} builds of {first}", group.len()), list(all));
         let message = format!(
-            "{} builds of {} differ only in their GPU targets, and each compiles the host code again.",
-            group.len(),
-            build.summary()
+            "{builds} differ only in their GPU targets, and each compiles the host code again."
         );
-        let fix = format!(
-            "Build once for {}, unless they are apart to run side by side or to ship apart.",
-            list(all)
-        );
-        let places = [&job.at]
-            .into_iter()
-            .chain(group.values().map(|(_, build)| &build.at))
-            .cloned();
-        Some((
-            details.clone(),
-            Finding::new(rules::MERGEABLE_BUILDS, message, fix)
-                .with_details(details)
-                .at(places),
-        ))
-    };
-    alike
-        .values()
-        .filter_map(finding)
-        .collect::<BTreeMap<_, _>>()
-        .into_values()
-        .collect()
+        let fix = format!("Build once for {all}, unless they should run or ship separately.");
+        let finding = Finding::new(rules::MERGEABLE_BUILDS, message, fix).at(places);
+        let details = first_lines(details, 8, "build");
+        findings.insert(details.clone(), finding.with_details(details));
+    }
+    findings.into_values().collect()
 }
 
 /// Targets that several jobs compile from the same folder, with the same toolkit and on the same event.
 pub fn targets_built_twice(jobs: &[Job]) -> Vec<Finding> {
-    let mut builders: BTreeMap<_, BTreeMap<String, &Job>> = BTreeMap::new();
-    for (job, cell, build, targets) in targeted(jobs) {
-        let setting = format!("{} on {}", build.toolkit, build.platform);
-        for target in targets {
-            let key = (&build.source, setting.clone(), &cell.trigger.event, target);
-            builders.entry(key).or_default().insert(job.name(), job);
+    let mut builders: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
+    for (job, cell, build) in targeted(jobs) {
+        let setting = format!("{} on {}", build.toolkit, build.command.platform);
+        for target in &build.targets.sure {
+            let key = (target, setting.clone(), &build.source, &cell.trigger.event);
+            let named = (job.to_string(), &job.at);
+            builders.entry(key).or_default().insert(named);
         }
     }
-    let mut groups: BTreeMap<Vec<String>, (Vec<_>, BTreeSet<_>, BTreeSet<_>)> = BTreeMap::new();
-    for ((_, setting, _, target), jobs) in builders.into_iter().filter(|(_, jobs)| jobs.len() > 1) {
-        let (places, settings, targets) = groups.entry(jobs.keys().cloned().collect()).or_default();
-        *places = jobs.values().take(8).map(|job| job.at.clone()).collect();
-        settings.insert(setting);
+    let mut groups: BTreeMap<_, (BTreeSet<_>, BTreeSet<_>)> = BTreeMap::new();
+    for ((target, setting, ..), jobs) in builders.into_iter().filter(|(_, jobs)| jobs.len() > 1) {
+        let (targets, settings) = groups.entry(jobs).or_default();
         targets.insert(target);
+        settings.insert(setting);
     }
     let fix = "If their other settings need not differ, build once and pass the result on as an artifact, or share a compiler cache.";
-    let finding = |(names, (places, settings, targets))| {
-        let message = format!(
-            "{} each compile the same sources for {}, with {}.",
-            some_of(names, 4),
-            list(targets),
-            some_of(settings, 3)
-        );
-        Finding::new(rules::TARGETS_BUILT_TWICE, message, fix).at(places)
-    };
-    groups.into_iter().map(finding).collect()
+    let mut findings = Vec::new();
+    for (jobs, (targets, settings)) in groups {
+        let names = some_of(jobs.iter().map(|(name, _)| name), 4);
+        let what = format!("{}, with {}", list(targets), some_of(settings, 3));
+        let message = format!("{names} each compile the same sources for {what}.");
+        let places = jobs.into_iter().take(8).map(|(_, at)| at.clone());
+        findings.push(Finding::new(rules::TARGETS_BUILT_TWICE, message, fix).at(places));
+    }
+    findings
 }

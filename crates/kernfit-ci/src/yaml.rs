@@ -1,47 +1,54 @@
 //! YAML as a tree that remembers its lines.
 
-use std::{collections::HashMap, sync::Arc};
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
 use granit_parser::{Event, Parser, ScalarStyle};
 
 const MAX_DEPTH: usize = 64;
-/// Counted with aliases expanded. A long workflow has a few thousand.
-const MAX_NODES: usize = 200_000;
-
-/// Why a text is not YAML, or is too large.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("line {line}: {cause}")]
-pub struct YamlError {
-    pub line: usize,
-    pub cause: String,
-}
+/// A long workflow has a few thousand.
+const MAX_SIZE: usize = 200_000;
 
 /// A value and the line on which it starts.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Node {
     pub line: usize,
     pub content: Content,
+    /// How many values it amounts to with its aliases expanded, and how deeply they nest.
+    size: usize,
+    depth: usize,
 }
 
-/// What a node holds. A plain scalar has no quotes, and so may be a number.
-#[derive(Clone, Debug)]
+/// What a node holds.
+#[derive(Clone, Debug, Default)]
 pub enum Content {
+    #[default]
     Absent,
-    Scalar { text: Arc<str>, plain: bool },
+    /// A scalar without quotes, which may be a number or a truth value.
+    Plain(Arc<str>),
+    Quoted(Arc<str>),
     Sequence(Arc<[Node]>),
-    Mapping(Arc<[(Node, Node)]>),
+    /// Keys and their values, in turn.
+    Mapping(Arc<[Node]>),
 }
 
 static ABSENT: Node = Node {
     line: 1,
     content: Content::Absent,
+    size: 0,
+    depth: 0,
 };
 
 impl Node {
     /// The value of `key`, or a node that has no content.
     pub fn get(&self, key: &str) -> &Node {
-        let found = self.entries().find(|(name, _)| name.text() == key);
-        found.map_or(&ABSENT, |(_, value)| value)
+        let found = self.entries().find(|[name, _]| name.text() == key);
+        found.map_or(&ABSENT, |[_, value]| value)
+    }
+
+    /// This node, or `other` if the file does not have this one.
+    pub fn or<'a>(&'a self, other: &'a Node) -> &'a Node {
+        if self.exists() { self } else { other }
     }
 
     /// Whether the file has this node.
@@ -50,9 +57,9 @@ impl Node {
     }
 
     /// A mapping's keys and values.
-    pub fn entries(&self) -> impl Iterator<Item = &(Node, Node)> {
+    pub fn entries(&self) -> impl Iterator<Item = &[Node; 2]> {
         match &self.content {
-            Content::Mapping(entries) => entries.iter(),
+            Content::Mapping(nodes) => nodes.as_chunks().0.iter(),
             _ => [].iter(),
         }
     }
@@ -61,120 +68,92 @@ impl Node {
     pub fn items(&self) -> &[Node] {
         match &self.content {
             Content::Sequence(items) => items,
-            Content::Scalar { text, .. } if !text.is_empty() => std::slice::from_ref(self),
-            _ => &[],
+            _ if self.text().is_empty() => &[],
+            _ => std::slice::from_ref(self),
         }
     }
 
     /// A scalar as it is written.
     pub fn text(&self) -> &str {
         match &self.content {
-            Content::Scalar { text, .. } => text,
+            Content::Plain(text) | Content::Quoted(text) => text,
             _ => "",
         }
     }
-}
 
-/// What a node amounts to with its aliases expanded.
-#[derive(Clone, Copy)]
-struct Extent {
-    nodes: usize,
-    depth: usize,
-}
-
-const LEAF: Extent = Extent { nodes: 1, depth: 1 };
-
-/// A sequence or mapping whose end has not come yet.
-struct Unfinished {
-    line: usize,
-    anchor: usize,
-    children: Vec<Node>,
-    extent: Extent,
-}
-
-/// Reads the first document.
-pub fn parse(text: &str) -> Result<Node, YamlError> {
-    let mut open: Vec<Unfinished> = Vec::new();
-    let mut anchors: HashMap<usize, (Node, Extent)> = HashMap::new();
-    for event in Parser::new_from_str(text) {
-        let (event, span) = event.map_err(|error| YamlError {
-            line: error.marker().line(),
-            cause: error.info(),
-        })?;
-        let line = span.start.line();
-        let error = |cause: &str| YamlError {
-            line,
-            cause: cause.to_owned(),
+    fn new(line: usize, content: Content) -> Result<Self, String> {
+        let (own_size, children) = match &content {
+            Content::Sequence(nodes) | Content::Mapping(nodes) => (1, &nodes[..]),
+            Content::Plain(text) | Content::Quoted(text) => (1 + text.len() / 256, &[][..]),
+            Content::Absent => (0, &[][..]),
         };
-        let (node, anchor, extent) = match event {
+        let node = Self {
+            line,
+            size: own_size + children.iter().map(|child| child.size).sum::<usize>(),
+            depth: 1 + children.iter().map(|child| child.depth).max().unwrap_or(0),
+            content,
+        };
+        let mut seen = HashSet::new();
+        let repeated = node.entries().find(|[key, _]| !seen.insert(key.text()));
+        let (line, cause) = match repeated {
+            Some([key, _]) => (
+                key.line,
+                &*format!("the key `{}` is there twice", key.text()),
+            ),
+            _ if node.depth > MAX_DEPTH => (line, "it is nested deeper than the limit of 64"),
+            _ if node.size > MAX_SIZE => (line, "it has more than the limit of 200,000 values"),
+            None => return Ok(node),
+        };
+        Err(format!("line {line}: {cause}"))
+    }
+}
+
+/// Reads the first document. An `Err` is a line's number and a cause.
+pub fn parse(text: &str) -> Result<Node, String> {
+    let (mut nodes, mut unfinished) = (Vec::new(), Vec::new());
+    let mut anchors: HashMap<usize, Node> = HashMap::new();
+    for event in Parser::new_from_str(text) {
+        let (event, span) =
+            event.map_err(|error| format!("line {}: {}", error.marker().line(), error.info()))?;
+        let line = span.start.line();
+        let (line, content, anchor) = match event {
             Event::Scalar {
                 value,
                 style,
                 anchor_id,
                 tag,
                 ..
-            } => {
-                let plain = matches!(style, ScalarStyle::Plain { .. }) && tag.is_none();
-                let (nodes, text) = (1 + value.len() / 256, value.into());
-                let content = Content::Scalar { text, plain };
-                (Node { line, content }, anchor_id, Extent { nodes, ..LEAF })
-            }
+            } => match (style, tag) {
+                (ScalarStyle::Plain { .. }, None) => {
+                    (line, Content::Plain(value.into()), anchor_id)
+                }
+                _ => (line, Content::Quoted(value.into()), anchor_id),
+            },
             Event::Alias { anchor_id, .. } => {
-                let found = anchors.get(&anchor_id).cloned();
-                let (node, extent) = found.ok_or_else(|| error("an alias contains itself"))?;
-                (node, 0, extent)
+                let node = anchors.get(&anchor_id).cloned();
+                nodes.push(node.ok_or(format!("line {line}: an alias contains itself"))?);
+                continue;
             }
             Event::SequenceStart { anchor_id, .. } | Event::MappingStart { anchor_id, .. } => {
-                open.push(Unfinished {
-                    line,
-                    anchor: anchor_id,
-                    children: Vec::new(),
-                    extent: LEAF,
-                });
+                unfinished.push((line, anchor_id, nodes.len()));
                 continue;
             }
             Event::SequenceEnd { .. } | Event::MappingEnd { .. } => {
-                let Some(ended) = open.pop() else { continue };
-                let content = match event {
-                    Event::SequenceEnd { .. } => Content::Sequence(ended.children.into()),
-                    _ => mapping(&ended.children)?,
-                };
-                let line = ended.line;
-                (Node { line, content }, ended.anchor, ended.extent)
+                let (line, anchor, first_child) = unfinished.pop().unwrap_or_default();
+                let children = nodes.split_off(first_child).into();
+                match event {
+                    Event::SequenceEnd { .. } => (line, Content::Sequence(children), anchor),
+                    _ => (line, Content::Mapping(children), anchor),
+                }
             }
             _ => continue,
         };
-        if extent.depth > MAX_DEPTH {
-            return Err(error("it is nested deeper than the limit of 64"));
-        }
-        if anchor != 0 {
-            anchors.insert(anchor, (node.clone(), extent));
-        }
-        let Some(parent) = open.last_mut() else {
+        let node = Node::new(line, content)?;
+        if unfinished.is_empty() {
             return Ok(node);
-        };
-        parent.children.push(node);
-        parent.extent.nodes += extent.nodes;
-        parent.extent.depth = parent.extent.depth.max(extent.depth + 1);
-        if parent.extent.nodes > MAX_NODES {
-            return Err(error("it has more than the limit of 200,000 values"));
         }
+        anchors.insert(anchor, node.clone());
+        nodes.push(node);
     }
-    Ok(ABSENT.clone())
-}
-
-fn mapping(children: &[Node]) -> Result<Content, YamlError> {
-    let mut seen = std::collections::HashSet::new();
-    let pairs = children.as_chunks().0.iter().map(|[key, value]| {
-        if seen.insert(key.text()) {
-            Ok((key.clone(), value.clone()))
-        } else {
-            let cause = format!("the key `{}` is there twice", key.text());
-            Err(YamlError {
-                line: key.line,
-                cause,
-            })
-        }
-    });
-    pairs.collect::<Result<_, _>>().map(Content::Mapping)
+    Ok(Node::default())
 }

@@ -8,141 +8,88 @@ use crate::yaml::Node;
 
 const SPECIAL: [char; 5] = ['*', '?', '+', '[', '\\'];
 
-/// Patterns in order, each admitting or rejecting. The last that matches decides.
+/// Patterns in order, of which those after a `!` reject. The last that matches decides.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Filter(Vec<(bool, String)>);
+pub struct Filter(Vec<String>);
 
 impl Default for Filter {
     fn default() -> Self {
-        Self(vec![(true, "**".to_owned())])
+        Self(vec!["**".to_owned()])
     }
 }
 
 impl Filter {
     /// Reads `key` or `key-ignore`.
     pub fn read(settings: &Node, key: &str) -> Self {
-        let rule = |item: &Node| match item.text().strip_prefix('!') {
-            Some(pattern) => (false, pattern.to_owned()),
-            None => (true, item.text().to_owned()),
-        };
-        let mut filter = match settings.get(key).items() {
-            [] => Self::default(),
-            items => Self(items.iter().map(rule).collect()),
-        };
-        let ignored = settings
-            .get(&format!("{key}-ignore"))
-            .items()
-            .iter()
-            .map(rule);
-        filter
-            .0
-            .extend(ignored.map(|(admits, pattern)| (!admits, pattern)));
-        filter
-    }
-
-    /// Whether it lets everything pass.
-    pub fn is_everything(&self) -> bool {
-        *self == Self::default()
+        let patterns = |key: &str| settings.get(key).items().iter().map(Node::text);
+        let mut rules: Vec<_> = patterns(key).map(String::from).collect();
+        rules.extend(rules.is_empty().then(|| "**".to_owned()));
+        let negated = |pattern| format!("!{pattern}").replace("!!", "");
+        rules.extend(patterns(&format!("{key}-ignore")).map(negated));
+        Self(rules)
     }
 
     /// The one name that passes, if there is only one.
     pub fn only_name(&self) -> Option<&str> {
-        match self.0.as_slice() {
-            [(true, name)] if !name.contains(SPECIAL) => Some(name),
+        match &self.0[..] {
+            [name] if !name.contains(SPECIAL) => Some(name),
             _ => None,
         }
     }
 
     /// Whether everything that passes `other` passes this.
     pub fn contains(&self, other: &Self) -> bool {
-        let passes = |index: usize, pattern: &str| {
-            let rejected_there = |rejected: &str| {
+        let passes = |(index, pattern): (usize, &String)| {
+            let later = || {
                 other.0[index..]
                     .iter()
-                    .any(|(admits, wide)| !admits && includes(wide, rejected))
+                    .filter_map(|own| own.strip_prefix('!'))
             };
-            for (admits, own) in self.0.iter().rev() {
-                if *admits && includes(own, pattern) {
-                    return true;
-                }
-                if !admits && !are_disjoint(own, pattern) && !rejected_there(own) {
-                    return false;
-                }
-            }
-            false
+            let is_harmless = |rejected: &str| {
+                are_disjoint(rejected, pattern) || later().any(|wide| includes(wide, rejected))
+            };
+            let decision = |own: &String| match own.strip_prefix('!') {
+                Some(rejected) => (!is_harmless(rejected)).then_some(false),
+                None => includes(own, pattern).then_some(true),
+            };
+            pattern.starts_with('!') || self.0.iter().rev().find_map(decision) == Some(true)
         };
-        self == other
-            || other
-                .0
-                .iter()
-                .enumerate()
-                .all(|(index, (admits, pattern))| !admits || passes(index, pattern))
+        self == other || other.0.iter().enumerate().all(passes)
     }
 }
 
 /// Whether `wide` matches all that `narrow` does.
 fn includes(wide: &str, narrow: &str) -> bool {
-    // Each wildcard becomes text that only an equally wide wildcard matches.
-    let widest_instance = narrow
-        .replace("**", "\u{1}/\u{1}/\u{1}")
-        .replace('*', "\u{1}");
-    let instances = [widest_instance, narrow.replace("**/", "").replace('*', "")];
-    wide == narrow
-        || wide == "**"
-        || !narrow.contains(&SPECIAL[1..])
-            && instances.iter().all(|instance| matches(wide, instance))
+    // Each wildcard becomes text that only an equally wide wildcard matches, and then nothing.
+    let longest = narrow.replace("**", "\0/\0/\0").replace('*', "\0");
+    let shortest = narrow.replace("**/", "").replace('*', "");
+    let has_only_stars = !narrow.contains(&SPECIAL[1..]);
+    let matches_both = |wide: Regex| wide.is_match(&longest) && wide.is_match(&shortest);
+    wide == narrow || wide == "**" || has_only_stars && as_regex(wide).is_ok_and(matches_both)
 }
 
-fn are_disjoint(a: &str, b: &str) -> bool {
-    // `?` and `+` make the character before them optional or repeated.
-    let start = |pattern: &'_ str| match pattern.find(SPECIAL) {
-        Some(at) if pattern[at..].starts_with('?') => String::new(),
-        at => pattern[..at.unwrap_or(pattern.len())].to_owned(),
-    };
-    let end = |pattern: &'_ str| {
-        let end = pattern.rsplit(['*', '?', '+', ']']).next().unwrap_or("");
-        end.trim_start_matches('/').to_owned()
-    };
-    match (a.contains(SPECIAL), b.contains(SPECIAL)) {
-        (_, false) => !matches(a, b),
-        (false, _) => !matches(b, a),
-        _ => {
-            !start(a).starts_with(&start(b)) && !start(b).starts_with(&start(a))
-                || !end(a).ends_with(&end(b)) && !end(b).ends_with(&end(a))
-        }
-    }
+/// Whether the plain text at their starts, or at their ends, keeps them from matching one name.
+fn are_disjoint(first: &str, second: &str) -> bool {
+    // `?` makes the character before it optional.
+    let starts = [first, second].map(|own| own.split(SPECIAL).find(|_| !own.contains('?')));
+    let [own, other] = starts.map(Option::unwrap_or_default);
+    let ends = [first, second].map(|pattern| pattern.rsplit(['*', '?', '+', ']', '\\']).next());
+    let [own_end, other_end] = ends.map(|end| end.unwrap_or("").trim_start_matches('/'));
+    !own.starts_with(other) && !other.starts_with(own)
+        || !own_end.ends_with(other_end) && !other_end.ends_with(own_end)
 }
 
-fn matches(pattern: &str, name: &str) -> bool {
-    if !pattern.contains(SPECIAL) {
-        return pattern == name;
+fn as_regex(pattern: &str) -> Result<Regex, regex_lite::Error> {
+    let mut regex = regex_lite::escape(pattern).replace(r"\*\*/", "(?:.*/)?");
+    regex = regex.replace(r"\*\*", ".*").replace(r"\*", "[^/]*");
+    for shared in ["?", "+", "[", "]", "-"] {
+        regex = regex.replace(&format!("\\{shared}"), shared);
     }
-    let mut regex = String::from("^");
-    let mut rest = pattern;
-    while let Some(first) = rest.chars().next() {
-        let (piece, length) = match first {
-            '*' if rest.starts_with("**/") => ("(?:.*/)?".to_owned(), 3),
-            '*' if rest.starts_with("**") => (".*".to_owned(), 2),
-            '*' => ("[^/]*".to_owned(), 1),
-            '?' | '+' => (first.to_string(), 1),
-            '[' => {
-                let length = rest.find(']').map_or(rest.len(), |end| end + 1);
-                (rest[..length].to_owned(), length)
-            }
-            '\\' if rest[1..].starts_with(SPECIAL) => (rest[..2].to_owned(), 2),
-            _ => (regex_lite::escape(&first.to_string()), first.len_utf8()),
-        };
-        regex.push_str(&piece);
-        rest = &rest[length..];
-    }
-    Regex::new(&(regex + "$")).is_ok_and(|regex| regex.is_match(name))
+    Regex::new(&format!("^{regex}$"))
 }
 
 impl fmt::Display for Filter {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let rule = |(admits, pattern): &(bool, String)| {
-            format!("{}{pattern}", if *admits { "" } else { "!" })
-        };
-        f.write_str(&self.0.iter().map(rule).collect::<Vec<_>>().join("|"))
+        f.write_str(&self.0.join("|"))
     }
 }

@@ -1,11 +1,11 @@
 //! A job, and the runs of it that its triggers and matrix make.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, fmt};
 
 use kernfit_report::Place;
 
 use super::trigger::Trigger;
-use crate::{builds::model::Work, trace::Gap};
+use crate::{builds::model::Work, names::mentions};
 
 /// What must all hold for something to run, beyond what the files decide. Empty: it always runs.
 pub type Conditions = BTreeSet<String>;
@@ -26,6 +26,8 @@ pub struct Job {
     pub names: BTreeSet<String>,
     pub needed_by: BTreeSet<String>,
     pub cells: Vec<Cell>,
+    /// What its past runs took, if that was given.
+    pub minutes: Option<f64>,
 }
 
 /// One runner's work on one trigger.
@@ -38,14 +40,21 @@ pub struct Cell {
     pub work: Work,
 }
 
-impl Job {
-    /// `build (ci.yml)`.
-    pub fn name(&self) -> String {
-        format!("{} ({})", self.id, self.workflow)
+/// `build (ci.yml)`.
+impl fmt::Display for Job {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} ({})", self.id, self.workflow)
     }
+}
 
-    /// What was not followed in any of its cells.
-    pub fn gaps(&self) -> BTreeSet<&Gap> {
-        self.cells.iter().flat_map(|cell| &cell.work.gaps).collect()
-    }
+/// Every cell, with its job.
+pub fn cells(jobs: &[Job]) -> impl Iterator<Item = (&Job, &Cell)> {
+    let jobs = jobs.iter();
+    jobs.flat_map(|job| job.cells.iter().map(move |cell| (job, cell)))
+}
+
+/// Whether a condition only keeps a job to the project's own repository, or to its forks.
+pub fn is_about_the_repository(condition: &str) -> bool {
+    let mut terms = condition.split(" || ").flat_map(|term| term.split(" && "));
+    terms.all(|term| mentions(term, "github.repository .fork head.repo."))
 }

@@ -5,7 +5,7 @@ mod filter;
 pub mod job;
 mod matrix;
 mod remote;
-pub mod runner;
+mod runner;
 mod steps;
 pub mod trigger;
 mod value;

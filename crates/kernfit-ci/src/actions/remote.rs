@@ -1,243 +1,189 @@
 //! Actions and workflows of other repositories, of which only the name and the inputs are seen.
 
 use super::runner::Runner;
-use crate::{
-    arguments::{has_word, is_among, spelt},
-    shell::state::{DONE, Shell},
-    text::Text,
-    trace::{Event, GapKind, Kind, Variables},
-};
+use crate::arguments::spelt;
+use crate::names::{has_word, is_among, mentions};
+use crate::shell::{machine::Shell, state::DONE};
+use crate::text::{Text, line};
+use crate::trace::{Event, GapKind, Kind, Variables};
 
 /// Words in the names of actions, by what the action is then taken to do.
 const WITHOUT_BEARING: &str = "cache ccache sccache login teardown free swap tmate pull";
 const DELIVERING: &str = "upload publish release deploy pages codecov attest";
 const SETTING_UP: &str = "setup install toolkit toolchain msvc credentials miniconda";
 const BUILDING: &str = "build builds builder cmake compile maturin cargo bazel wheel wheels";
+/// Words in the names of inputs that hold commands, in the order in which those are likely to run.
+const STAGES: [&str; 5] = ["env", "pre before", "build", "post", "test"];
 
-/// `uses` with its inputs, but for secrets and what only steers caches.
-fn described(uses: &str, with: &Variables) -> Text {
-    let inputs = with
-        .iter()
-        .filter(|(name, _)| !has_word(name, "token cache"))
-        .map(|(name, value)| spelt(name, value));
-    Text::join(
-        &[format!("uses {uses}").into()]
-            .into_iter()
-            .chain(inputs)
-            .collect::<Vec<_>>(),
-        " ",
-    )
+fn input(with: &Variables, name: &str) -> Text {
+    with.get(name).cloned().unwrap_or_default()
 }
 
-/// Takes out the inputs that hold commands, in the order in which they are likely to run.
-fn take_commands(with: &mut Variables) -> Vec<(String, Text)> {
-    let holds_commands = |name: &String, _: &mut Text| {
-        name.rsplit(['-', '_'])
-            .next()
-            .is_some_and(|last| is_among(last, "run script command commands cmd"))
-    };
-    let mut commands: Vec<_> = with.extract_if(.., holds_commands).collect();
-    let stages = ["env", "pre before", "build", "post", "test"];
-    commands.sort_by_key(|(name, _)| {
-        stages
-            .iter()
-            .position(|words| has_word(name, words))
-            .unwrap_or(2)
-    });
-    commands
+/// `name` with its inputs, but for secrets and what only steers caches.
+fn described(name: &str, with: &Variables) -> Text {
+    let telling = with.iter().filter(|(key, _)| !has_word(key, "token cache"));
+    line(&Vec::from_iter(
+        [name.into()].into_iter().chain(telling.map(spelt)),
+    ))
 }
 
-/// Follows an input that is a script's path or shell text.
-fn follow(shell: &mut Shell, commands: &Text) {
-    match commands
-        .known()
-        .filter(|text| text.ends_with("sh") && !text.contains([' ', '\n']))
-    {
-        Some(_) => shell.source(std::slice::from_ref(commands)),
-        None => shell.evaluate(commands),
-    };
+fn holds_commands(name: &str) -> bool {
+    let last = name.rsplit(['-', '_']).next().unwrap_or(name);
+    is_among(last, "run script command commands cmd")
 }
 
-impl Runner<'_> {
+/// The command that an action stands for: `start`, the inputs among `flags` as options, and a folder.
+fn command(start: &str, with: &Variables, flags: &str, folder: &str) -> Vec<Text> {
+    let mut words = Text::from(start).words(" ");
+    for (key, value) in with.iter().filter(|(key, _)| is_among(key, flags)) {
+        let flag = format!("--{}=", key.trim_end_matches('s'));
+        let values = value.words("\n").into_iter().filter(|own| !own.is("false"));
+        words.extend(values.map(|value| value.after(&flag)));
+    }
+    let folder = with.get(folder).cloned().unwrap_or(".".into());
+    words.push(folder.replace("{{defaultContext}}", "."));
+    words
+}
+
+impl Runner {
     /// A step that uses an action whose own steps cannot be read.
-    pub fn remote_action(&mut self, uses: &str, mut with: Variables, variables: &Variables) {
+    pub fn remote_action(&mut self, uses: &str, with: Variables, variables: &Variables) {
         let name = uses.split('@').next().unwrap_or(uses).to_lowercase();
-        let (short, all) = (
-            name.split_once('/').map_or(&*name, |(_, rest)| rest),
-            described(&name, &with),
-        );
-        let input = |key: &str| with.get(key).cloned().unwrap_or_default();
+        let short = name.split_once('/').map_or(&*name, |(_, rest)| rest);
         if let Some(words) = self.as_command(short, &with) {
             return self.process(variables, &words, |shell| shell.launch(&words));
         }
+        let (shell, all, artifact) = (
+            &mut self.shell,
+            described(&name, &with),
+            input(&with, "name"),
+        );
         match short {
             "checkout" | "checkout-action" => self.checkout(&with),
-            "download-artifact" => self.shell.emit(Event::Download(Text::join(
-                &[input("name"), input("pattern")],
-                "",
-            ))),
+            "download-artifact" => {
+                let pattern = with.get("pattern").cloned();
+                shell.emit(Event::Download(pattern.unwrap_or(artifact)));
+            }
             "upload-artifact" => {
-                let is_log = has_word(input("name").shown(), "log logs report reports results");
-                self.shell.act(
-                    if is_log { Kind::Aid } else { Kind::Delivery },
-                    input("name").within("uploads the artifact ", ""),
-                );
-                self.shell.emit(Event::Upload(input("name")));
+                let is_log = has_word(artifact.shown(), "log logs report reports results");
+                let kind = if is_log { Kind::Aid } else { Kind::Delivery };
+                shell.act(kind, "uploads the artifact ", &artifact);
+                shell.emit(Event::Upload(artifact));
             }
             _ if has_word(short, WITHOUT_BEARING) && !has_word(short, "apt pkgs request") => {}
-            _ if has_word(short, DELIVERING) => self.shell.act(Kind::Delivery, all),
+            _ if has_word(short, DELIVERING) => shell.act(Kind::Delivery, "uses ", &all),
             _ if has_word(short, SETTING_UP) => {
-                let kind = if with.is_empty() && !short.contains("msvc") {
-                    Kind::Aid
-                } else {
-                    Kind::Package
-                };
+                let is_plain = with.is_empty() && !short.contains("msvc");
+                let kind = if is_plain { Kind::Aid } else { Kind::Package };
                 // These leave variables such as `CONDA_RUN`.
-                self.shell.state.has_unseen_variables |= short.contains("conda");
-                self.shell.act(kind.unless_toolchain(short), all);
+                shell.state.has_unseen_variables |= short.contains("conda");
+                shell.act(kind.unless_toolchain(short), "uses ", &all);
                 if !name.starts_with("actions/") {
-                    self.shell
-                        .gap(GapKind::SetUp, &format!("the action {name}"));
+                    shell.gap(GapKind::SetUp, format!("the action {name}"));
                 }
             }
-            "github-script" => self.shell.act(Kind::Check, all),
-            _ => {
-                let commands = take_commands(&mut with);
-                self.call(uses, with, &commands, variables, has_word(short, BUILDING));
-            }
+            "github-script" => shell.act(Kind::Check, "uses ", &all),
+            _ => self.call(uses, with, variables, has_word(short, BUILDING)),
         }
     }
 
     /// The command that one of the well-known actions runs.
     fn as_command(&mut self, name: &str, with: &Variables) -> Option<Vec<Text>> {
-        let flags = |keys: &str| {
-            let given = with.iter().filter(|(key, _)| is_among(key, keys));
-            let lines = given.flat_map(|(key, value)| {
-                value.split("\n").into_iter().map(move |line| (key, line))
-            });
-            let lines = lines
-                .filter(|(_, line)| !is_among(line.shown(), "false") && !line.shown().is_empty());
-            lines
-                .map(|(key, line)| line.within(&format!("--{}=", key.trim_end_matches('s')), ""))
-                .collect::<Vec<_>>()
-        };
-        let folder = |key: &str| {
-            vec![with.get(key).map_or(".".into(), |path| {
-                path.map(|text| text.replace("{{defaultContext}}", "."))
-            })]
-        };
-        let parts = match name {
-            "cibuildwheel" => [
-                vec!["cibuildwheel".into()],
-                flags("config-file only"),
-                folder("package-dir"),
-            ],
+        Some(match name {
+            "cibuildwheel" => command(name, with, "config-file only", "package-dir"),
             "build-push-action" => {
                 // Without a context it builds the repository, even with no checkout.
                 if !with.contains_key("context") {
                     self.check_out(&".".into(), true);
                 }
-                [
-                    vec!["docker".into(), "build".into()],
-                    flags("file build-args target tags platforms push"),
-                    folder("context"),
-                ]
+                let flags = "file build-args target tags platforms push";
+                command("docker build", with, flags, "context")
             }
-            "docker-run-action" => [
-                vec!["docker".into(), "run".into()],
-                self.shell.fields_of(with.get("options")?),
-                vec![
-                    with.get("image")?.clone(),
+            "docker-run-action" => {
+                let options = self.shell.fields_of(with.get("options")?);
+                let inside = [
+                    input(with, "image"),
                     "sh".into(),
                     "-c".into(),
-                    with.get("run")?.clone(),
-                ],
-            ],
+                    input(with, "run"),
+                ];
+                [&["docker".into(), "run".into()], &options[..], &inside].concat()
+            }
             _ => return None,
-        };
-        Some(parts.concat())
+        })
     }
 
     fn checkout(&mut self, with: &Variables) {
-        let input = |key: &str| with.get(key).cloned().unwrap_or_default();
-        let (repository, reference) = (input("repository"), input("ref"));
+        let [repository, reference] = ["repository", "ref"].map(|name| input(with, name));
+        let is_or_names = |text: &Text, own| text.shown().is_empty() || mentions(text.shown(), own);
         let is_named = self.shell.repository.is_called(repository.shown());
-        let is_own =
-            is_named || repository.shown().is_empty() || repository.shown().contains("github.");
+        let is_own = is_named || is_or_names(&repository, "github.");
         // In a clone under another name, what is checked out at the root is most likely this repository.
-        self.check_out(&input("path"), is_own || !with.contains_key("path"));
-        let is_this_commit = reference.shown().is_empty()
-            || ["github.sha", "github.ref", "pull_request.head", "head_ref"]
-                .iter()
-                .any(|name| reference.shown().contains(name));
-        if !is_this_commit || !is_own {
-            self.shell.act(
-                Kind::Change,
-                Text::join([&repository, &reference], " ").within("checks out ", ""),
-            );
+        self.check_out(&input(with, "path"), is_own || !with.contains_key("path"));
+        let this_commit = "github.sha github.ref pull_request.head head_ref";
+        if !is_own || !is_or_names(&reference, this_commit) {
+            let what = line([&repository, &reference]);
+            self.shell.act(Kind::Change, "checks out ", &what);
         }
-        if !matches!(input("submodules").shown(), "" | "false") {
-            self.shell.act(Kind::Aid, "checks out submodules".into());
+        if !matches!(input(with, "submodules").shown(), "" | "false") {
+            self.shell
+                .act(Kind::Aid, "checks out ", &"submodules".into());
         }
     }
 
     /// A job that calls a workflow of another repository, which is taken to check this one out.
-    pub fn remote_workflow(&mut self, uses: &str, mut with: Variables) {
-        self.depends_on(with.values(), (uses, Vec::from_iter(with.keys())));
+    pub fn remote_workflow(&mut self, uses: &str, with: Variables) {
+        self.depends_on(with.values(), (uses, &with));
         self.check_out(&".".into(), true);
         self.shell.state.has_unseen_variables = true;
-        let file = kernfit_archive::split(uses.split('@').next().unwrap_or(uses)).1;
-        let commands = take_commands(&mut with);
         // PyTorch's shared workflows name the toolkit in two inputs.
-        if let Some((vendor, version)) = with.get("gpu-arch-type").zip(with.get("gpu-arch-version"))
+        if let [Some(vendor), Some(version)] =
+            ["gpu-arch-type", "gpu-arch-version"].map(|name| with.get(name))
         {
-            self.shell.act(
-                Kind::Package,
-                Text::join([vendor, version], " ").within("asks for ", ""),
-            );
+            let toolkit = line([vendor, version]);
+            self.shell.act(Kind::Package, "asks for ", &toolkit);
         }
-        let builds = commands.is_empty()
-            && !has_word(file, "matrix doc docs documentation")
-            && has_word(file, &format!("{BUILDING} test tests"));
-        self.call(
-            uses,
-            with,
-            &commands,
-            &Variables::new(),
-            builds || has_word(file, BUILDING) && !commands.is_empty(),
-        );
+        let (_, file) = kernfit_archive::split(uses.split('@').next().unwrap_or(uses));
+        let builds = match with.keys().any(|name| holds_commands(name)) {
+            true => has_word(file, BUILDING),
+            false if has_word(file, "matrix doc docs documentation") => false,
+            false => has_word(file, BUILDING) || has_word(file, "test tests"),
+        };
+        self.call(uses, with, &Variables::new(), builds);
     }
 
-    fn call(
-        &mut self,
-        uses: &str,
-        mut with: Variables,
-        commands: &[(String, Text)],
-        variables: &Variables,
-        builds: bool,
-    ) {
+    fn call(&mut self, uses: &str, mut with: Variables, variables: &Variables, builds: bool) {
         let (name, version) = uses.split_once('@').unwrap_or((uses, ""));
-        self.shell.gap(
-            GapKind::MayBuild,
-            &format!("{name}, whose steps are not in this repository's YAML"),
-        );
+        let what = format!("{name}, whose steps are not in this repository's YAML");
+        self.shell.gap(GapKind::MayBuild, what);
         with.retain(|name, _| !has_word(name, "timeout"));
-        self.process(variables, (with.clone(), commands), |shell| {
-            let (preparing, rest) =
-                commands.split_at(commands.partition_point(|(name, _)| has_word(name, "env")));
-            preparing
-                .iter()
-                .for_each(|(_, commands)| follow(shell, commands));
+        self.process(variables, (uses, with.clone()), |shell| {
+            let mut commands = Vec::from_iter(with.extract_if(.., |name, _| holds_commands(name)));
+            let stage = |name: &str| STAGES.iter().position(|words| has_word(name, words));
+            commands.sort_by_key(|(name, _)| stage(name).unwrap_or(2));
+            let preparing = commands.partition_point(|(name, _)| stage(name) == Some(0));
+            follow(shell, &commands[..preparing]);
             if builds {
                 with.insert("version".to_owned(), version.into());
-                let command = shell.command(&[name.into()]);
+                let command = shell.command(&[name.into(), ".".into()]);
                 shell.emit(Event::Call(command, with));
             } else {
-                shell.act(Kind::Check, described(uses, &with));
+                shell.act(Kind::Check, "uses ", &described(uses, &with));
             }
-            rest.iter()
-                .for_each(|(_, commands)| follow(shell, commands));
+            follow(shell, &commands[preparing..]);
             DONE
         });
+    }
+}
+
+/// Follows inputs that are a script's path or shell text.
+fn follow(shell: &mut Shell, inputs: &[(String, Text)]) {
+    for (_, commands) in inputs {
+        match commands.known().unwrap_or("") {
+            path if path.ends_with("sh") && !path.contains([' ', '\n']) => {
+                shell.source(&[path.into()])
+            }
+            _ => shell.evaluate(commands),
+        };
     }
 }

@@ -1,328 +1,219 @@
 //! The steps of one matrix cell, through composite actions, with what each leaves for the next.
 
-use kernfit_report::Place;
+use std::mem::replace;
 
-use super::{
-    expression::Scope,
-    runner::{ENVIRONMENT_FILE, OUTPUT_FILE, Runner},
-    value::{Members, Value, members},
-};
-use crate::{
-    shell::windows::{Language, as_shell},
-    text::Text,
-    trace::{GapKind, Kind, Variables, WORKSPACE, join},
-    yaml::Node,
-};
+use super::expression::Scope;
+use super::runner::{ENVIRONMENT_FILE, OUTPUT_FILE, Runner};
+use super::value::{Members, Value, members};
+use crate::trace::{GapKind, Kind, Variables, WORKSPACE, join, place};
+use crate::{arguments::program_name, names::is_among, shell::windows::as_shell};
+use crate::{text::Text, yaml::Node};
 
 /// GitHub's own limit.
 const MAX_ACTION_DEPTH: usize = 10;
 
 /// What a list of steps stands in: the job, or a composite action.
-#[derive(Clone)]
-struct Frame<'a> {
+#[derive(Clone, Default)]
+struct Frame {
     scope: Scope,
     /// The variables of the step, and of the steps that use the action.
     variables: Variables,
     /// `defaults.run` of the job and the workflow.
-    defaults: &'a [&'a Node],
+    defaults: [Node; 2],
     depth: usize,
 }
 
-impl Runner<'_> {
+/// The inputs that a step or a job gives to what it `uses`.
+pub fn given_inputs(user: &Node, scope: &Scope) -> Variables {
+    let input = |[name, value]: &[Node; 2]| (name.text().to_lowercase(), scope.text(value));
+    user.get("with").entries().map(input).collect()
+}
+
+impl Runner {
     /// Follows a job's steps, and returns its outputs.
-    pub fn job(&mut self, document: &Node, job: &Node, mut scope: Scope) -> Value {
+    pub fn job(&mut self, document: &Node, job: &Node, scope: Scope) -> Value {
         for key in ["container", "services", "environment"] {
             let value = scope.text(job.get(key));
             self.depends_on([&value], ());
             if key != "container" && job.get(key).exists() {
                 self.shell
-                    .act(Kind::Change, value.within(&format!("has the {key} "), ""));
+                    .act(Kind::Change, &format!("has the {key} "), &value);
             }
         }
-        for block in [
-            document.get("env"),
-            job.get("container").get("env"),
-            job.get("env"),
-        ] {
-            for (name, value) in self.variables(block, &scope) {
+        for holder in [document, job.get("container"), job] {
+            for (name, value) in self.variables(holder.get("env"), &scope) {
                 self.shell.state.export(&name, value);
             }
         }
-        self.shell.now.may_fail = scope.value(job.get("continue-on-error")).truth() != Some(false);
-        scope.set("steps", Value::Open(Members::new()));
-        let defaults = [job, document].map(|holder| holder.get("defaults").get("run"));
-        let mut frame = Frame {
-            scope,
-            variables: Variables::new(),
-            defaults: &defaults,
-            depth: 0,
-        };
+        self.shell.may_fail = scope.value(job.get("continue-on-error")).truth() != Some(false);
+        let mut frame = Frame::default();
+        frame.defaults = [job, document].map(|holder| holder.get("defaults").get("run").clone());
+        frame.scope = scope;
         self.steps(job.get("steps"), &mut frame);
         if job.get("outputs").exists() {
-            self.shell
-                .act(Kind::Delivery, "sets outputs for other jobs".into());
+            self.shell.act(Kind::Delivery, "sets outputs", &"".into());
         }
         frame.scope.value(job.get("outputs"))
     }
 
     fn go_to(&mut self, node: &Node) {
-        (self.shell.now.origin.line, self.shell.now.row) = (node.line, 0);
+        (self.shell.origin.line, self.shell.row) = (node.line, 0);
     }
 
     fn variables(&mut self, block: &Node, scope: &Scope) -> Variables {
+        let values = match scope.value(block) {
+            Value::Object(values) => values,
+            Value::Null => Members::new(),
+            computed => members([("env", computed)]),
+        };
         let mut variables = Variables::new();
-        match scope.value(block) {
-            Value::Object(values) => {
-                variables.extend(values.into_iter().map(|(name, value)| (name, value.text())))
-            }
-            Value::Null => {}
-            computed => drop(variables.insert("env".to_owned(), computed.text())),
-        }
-        for (name, value) in &variables {
-            self.go_to(if block.get(name).exists() {
-                block.get(name)
-            } else {
-                block
-            });
-            self.shell.see_variable(name, value);
-            self.depends_on([value], name);
+        for (name, value) in values {
+            self.go_to(block.get(&name).or(block));
+            self.shell.see_variable(&name, &value.text());
+            self.depends_on([&value.text()], &name);
+            variables.insert(name, value.text());
         }
         variables
     }
 
+    fn set_environment(&self, frame: &mut Frame) {
+        let mut all = members(self.shell.state.environment());
+        all.extend(members(frame.variables.clone()));
+        match self.shell.state.has_unseen_variables {
+            true => frame.scope.set("env", Value::Open(all)),
+            false => frame.scope.set("env", Value::Object(all)),
+        }
+    }
+
     fn steps(&mut self, steps: &Node, frame: &mut Frame) {
+        frame.scope.set("steps", Value::Open(Members::new()));
         for step in steps.items() {
             self.shell.fuel_spent += 20 + self.shell.state.variables.len() as u64;
             if self.shell.is_out_of_fuel() {
                 return;
             }
-            let environment = self
-                .shell
-                .state
-                .environment()
-                .into_iter()
-                .chain(frame.variables.clone());
-            let environment = members(environment);
-            frame.scope.set(
-                "env",
-                if self.shell.state.has_unseen_variables {
-                    Value::Open(environment)
-                } else {
-                    Value::Object(environment)
-                },
-            );
-            let result = self.step(step, frame.clone());
-            if step.get("id").exists() {
-                frame
-                    .scope
-                    .set_member("steps", step.get("id").text(), Value::Open(result));
-            }
+            self.set_environment(frame);
+            let result = Value::Open(self.step(step, frame.clone()));
+            frame
+                .scope
+                .set_member("steps", step.get("id").text(), result);
         }
     }
 
     fn step(&mut self, step: &Node, mut frame: Frame) -> Members {
-        let conditions = frame.scope.condition(step.get("if"));
-        let Some(conditions) = conditions.map(|conditions| Vec::from_iter(conditions).join(" && "))
-        else {
+        let Some(conditions) = frame.scope.condition(step.get("if")) else {
             return members([("outcome", "skipped".into()), ("outputs", Value::Null)]);
         };
-        let own = self.variables(step.get("env"), &frame.scope);
-        if !own.is_empty() {
+        if step.get("env").exists() {
+            let own = self.variables(step.get("env"), &frame.scope);
             frame.variables.extend(own);
-            let all = self
-                .shell
-                .state
-                .environment()
-                .into_iter()
-                .chain(frame.variables.clone());
-            frame.scope.set("env", Value::Open(members(all)));
+            self.set_environment(&mut frame);
         }
         self.go_to(step);
+        let shell = &mut self.shell;
         if frame.depth == 0 {
-            self.shell.now.step = self.shell.place();
+            shell.step = shell.place();
         }
-        let outer = (self.shell.now.branches, self.shell.now.may_fail);
-        self.shell.now.branches += usize::from(!conditions.is_empty());
-        self.shell.now.may_fail |=
-            frame.scope.value(step.get("continue-on-error")).truth() != Some(false);
-        self.depends_on(
-            [&Text::unknown(&conditions)],
-            (&conditions, self.shell.now.may_fail),
-        );
-        let outputs = if step.get("uses").exists() {
-            self.action(step, frame)
-        } else {
-            self.run(step, &frame)
+        let outer = (shell.branches, shell.may_fail);
+        shell.branches += usize::from(!conditions.is_empty());
+        shell.may_fail |= frame.scope.value(step.get("continue-on-error")).truth() != Some(false);
+        let doubts: Vec<_> = conditions.iter().map(Text::unknown).collect();
+        self.depends_on(&doubts, (&conditions, self.shell.may_fail));
+        let mut outputs = match step.get("uses").exists() {
+            true => self.action(step, frame),
+            false => self.run(step, &frame),
         };
-        (self.shell.now.branches, self.shell.now.may_fail) = outer;
-        members([(
-            "outputs",
-            Value::Open(if conditions.is_empty() {
-                outputs
-            } else {
-                Members::new()
-            }),
-        )])
+        (self.shell.branches, self.shell.may_fail) = outer;
+        outputs.retain(|_, _| conditions.is_empty());
+        members([("outputs", Value::Open(outputs))])
     }
 
     fn run(&mut self, step: &Node, frame: &Frame) -> Members {
-        let setting = |key| {
-            let mut nodes = [&step]
-                .into_iter()
-                .chain(frame.defaults)
-                .map(|holder| holder.get(key));
-            nodes
-                .find(|node| node.exists())
-                .map(|node| frame.scope.text(node))
-                .unwrap_or_default()
-        };
-        let (program, folder, text) = (
-            setting("shell"),
-            setting("working-directory"),
-            frame.scope.text(step.get("run")),
-        );
-        self.depends_on([&program, &folder, &text], ());
+        let [of_job, of_all] = &frame.defaults;
+        let setting = |key| step.get(key).or(of_job.get(key)).or(of_all.get(key));
+        let settings = ["shell", "working-directory", "run"].map(setting);
+        let settings @ [program, folder, text] = &settings.map(|node| frame.scope.text(node));
+        self.depends_on(settings, ());
         self.go_to(step.get("run"));
-        let default = if self.shell.platform.system == Some("Windows") {
-            "pwsh"
-        } else {
-            "bash"
+        let language = match program.words(" ").first() {
+            Some(path) => program_name(path),
+            None if self.shell.platform.system == "Windows" => "pwsh".to_owned(),
+            None => "bash".to_owned(),
         };
-        let script = match kernfit_archive::split(
-            program
-                .shown()
-                .split(' ')
-                .find(|word| !word.is_empty())
-                .unwrap_or(default),
-        )
-        .1
-        {
-            "bash" | "sh" | "zsh" | "msys2" => text,
-            "pwsh" | "powershell" => as_shell(&text, Language::PowerShell),
-            "cmd" => as_shell(&text, Language::Cmd),
-            other => {
-                self.shell.state.has_unseen_variables |= text.shown().contains("GITHUB_ENV");
-                self.shell
-                    .gap(GapKind::MayBuild, &format!("a step that {other} runs"));
-                self.shell
-                    .act(Kind::Check, text.within(&format!("has {other} run `"), "`"));
-                return Members::new();
-            }
-        };
-        self.process(&frame.variables, (&script, &folder, &program), |shell| {
-            shell.state.folder = join(WORKSPACE, &folder);
-            shell.state.has_pipefail =
-                program.shown() == "bash" || program.shown().contains("pipefail");
-            shell.evaluate(&script)
+        if !is_among(&language, "bash sh zsh msys2 pwsh powershell cmd") {
+            let shell = &mut self.shell;
+            shell.state.has_unseen_variables |= text.shown().contains("GITHUB_ENV");
+            shell.gap(GapKind::MayBuild, format!("a step that {language} runs"));
+            shell.act(Kind::Check, &format!("has {language} run "), text);
+            return Members::new();
+        }
+        self.process(&frame.variables, settings, |shell| {
+            shell.state.folder = join(WORKSPACE, folder);
+            shell.state.has_pipefail = program.is("bash") || program.shown().contains("pipefail");
+            shell.evaluate(&as_shell(text.clone(), &language))
         });
         for (name, value) in self.settings(ENVIRONMENT_FILE) {
-            self.shell.see_variable(&name, &value);
-            self.shell.state.export(&name, value);
+            self.shell.export(&name, value);
         }
         members(self.settings(OUTPUT_FILE))
     }
 
     /// Takes what a step wrote to `GITHUB_ENV` or `GITHUB_OUTPUT`.
     fn settings(&mut self, file: &str) -> Variables {
-        let mut lines = self
-            .shell
-            .files
-            .remove(file)
-            .unwrap_or_default()
-            .split("\n")
-            .into_iter();
-        let mut variables = Variables::new();
+        let (shell, mut variables) = (&mut self.shell, Variables::new());
+        let written = shell.files.remove(file).unwrap_or_default();
+        let mut lines = written.split("\n").into_iter();
         while let Some(line) = lines.next() {
-            if let Some((name, end)) = line
-                .shown()
-                .split_once("<<")
-                .filter(|(name, _)| !name.contains('='))
-            {
-                let value: Vec<_> = lines
-                    .by_ref()
-                    .take_while(|line| line.shown() != end)
-                    .collect();
+            let block = line.shown().split_once("<<");
+            if let Some((name, end)) = block.filter(|(name, _)| !name.contains('=')) {
+                let value = Vec::from_iter(lines.by_ref().take_while(|line| line.shown() != end));
                 variables.insert(name.to_owned(), Text::join(&value, "\n"));
             } else if let Some((name, value)) = line.setting() {
                 variables.insert(name.to_owned(), value);
             } else if file == ENVIRONMENT_FILE && !line.shown().is_empty() {
-                self.shell.state.has_unseen_variables = true;
-                self.shell.gap(
-                    GapKind::SetUp,
-                    "variables that a program writes to GITHUB_ENV",
-                );
-                self.shell
-                    .act(Kind::Change, line.within("sets the variables ", ""));
+                shell.state.has_unseen_variables = true;
+                shell.gap(GapKind::SetUp, "what a program writes to GITHUB_ENV");
+                shell.act(Kind::Change, "sets the variables ", &line);
             }
         }
         variables
     }
 
     fn action(&mut self, step: &Node, mut frame: Frame) -> Members {
-        let uses = step.get("uses").text();
+        let (uses, with) = (step.get("uses").text(), given_inputs(step, &frame.scope));
         self.go_to(step.get("uses"));
-        let with = step
-            .get("with")
-            .entries()
-            .map(|(name, value)| (name.text().to_lowercase(), frame.scope.text(value)));
-        let with: Variables = with.collect();
-        self.depends_on(with.values(), (uses, Vec::from_iter(with.keys())));
-        let Some((path, action)) = self
-            .composite(uses)
-            .filter(|_| frame.depth < MAX_ACTION_DEPTH)
-        else {
+        self.depends_on(with.values(), (uses, &with));
+        let is_shallow = frame.depth < MAX_ACTION_DEPTH;
+        let Some((path, action)) = self.composite(uses).filter(|_| is_shallow) else {
             self.remote_action(uses, with, &frame.variables);
             return Members::new();
         };
-        let defaults = action.get("inputs").entries().map(|(name, input)| {
-            (
-                name.text().to_lowercase(),
-                frame.scope.text(input.get("default")),
-            )
-        });
-        frame
-            .scope
-            .set("inputs", Value::Object(members(defaults.chain(with))));
-        let on_runner = Text::from(join(WORKSPACE, &uses.into()));
-        frame
-            .scope
-            .set_member("github", "action_path", on_runner.clone().into());
-        frame.scope.set("steps", Value::Open(Members::new()));
+        let (scope, folder) = (&mut frame.scope, join(WORKSPACE, &uses.into()));
+        let defaults = scope.members(action.get("inputs"), |input| input.get("default"));
+        let defaults = defaults
+            .iter()
+            .map(|(name, value)| (name.to_lowercase(), value.text()));
+        scope.set("inputs", Value::Object(members(defaults.chain(with))));
+        scope.set_member("github", "action_path", &folder);
         frame
             .variables
-            .insert("GITHUB_ACTION_PATH".to_owned(), on_runner);
-        (frame.defaults, frame.depth) = (&[], frame.depth + 1);
-        let outer = std::mem::replace(
-            &mut self.shell.now.origin,
-            Place {
-                file: path.into(),
-                line: 1,
-            },
-        );
+            .insert("GITHUB_ACTION_PATH".into(), folder.into());
+        (frame.defaults, frame.depth) = (Default::default(), frame.depth + 1);
+        let outer = replace(&mut self.shell.origin, place(&path, 1));
         self.steps(action.get("runs").get("steps"), &mut frame);
-        self.shell.now.origin = outer;
-        members(
-            action
-                .get("outputs")
-                .entries()
-                .map(|(name, output)| (name.text(), frame.scope.value(output.get("value")))),
-        )
+        self.shell.origin = outer;
+        let outputs = action.get("outputs");
+        frame.scope.members(outputs, |output| output.get("value"))
     }
 
     /// The file of a composite action of this repository.
     fn composite(&self, uses: &str) -> Option<(String, Node)> {
         let local = uses.strip_prefix("./")?;
-        let folder = self
-            .shell
-            .locate(&local.into())
-            .unwrap_or_else(|| local.to_owned());
-        let paths = ["action.yml", "action.yaml"]
-            .map(|name| kernfit_archive::normalise(&format!("{folder}/{name}")));
-        let found = paths
-            .into_iter()
-            .find_map(|path| Some((self.shell.repository.yaml(&path).ok()?, path)));
-        found
-            .map(|(action, path)| (path, action))
-            .filter(|(_, action)| action.get("runs").get("using").text() == "composite")
+        let folder = self.shell.locate(&local.into()).unwrap_or(local.into());
+        ["yml", "yaml"].into_iter().find_map(|ending| {
+            let path = kernfit_archive::normalise(&format!("{folder}/action.{ending}"));
+            let action = self.shell.repository.yaml(&path).ok()?;
+            (action.get("runs").get("using").text() == "composite").then_some((path, action))
+        })
     }
 }

@@ -27,10 +27,8 @@ pub enum Value {
 pub fn members<K: Into<String>, V: Into<Value>>(
     pairs: impl IntoIterator<Item = (K, V)>,
 ) -> Members {
-    pairs
-        .into_iter()
-        .map(|(name, value)| (name.into(), value.into()))
-        .collect()
+    let member = |(name, value): (K, V)| (name.into(), value.into());
+    pairs.into_iter().map(member).collect()
 }
 
 impl<T: Into<Text>> From<T> for Value {
@@ -40,38 +38,20 @@ impl<T: Into<Text>> From<T> for Value {
 }
 
 impl Value {
-    /// As `fromJSON` reads it.
-    pub fn from_json(json: serde_json::Value) -> Self {
-        use serde_json::Value as Json;
-        match json {
-            Json::Null => Self::Null,
-            Json::Bool(truth) => Self::Bool(truth),
-            Json::Number(number) => Self::Number(number.as_f64().unwrap_or(f64::NAN)),
-            Json::String(text) => text.into(),
-            Json::Array(items) => Self::List(items.into_iter().map(Self::from_json).collect()),
-            Json::Object(all) => Self::Object(
-                all.into_iter()
-                    .map(|(name, value)| (name, Self::from_json(value)))
-                    .collect(),
-            ),
-        }
-    }
-
     /// A member or item, which is null if there is none. `None` if that is not known.
     pub fn get(&self, key: &str) -> Option<&Self> {
-        let named = |members: &'_ Members| {
-            members
-                .keys()
-                .position(|name| name.eq_ignore_ascii_case(key))
-        };
         let found = match self {
-            Self::Open(members) => Some(members.values().nth(named(members)?)?),
-            Self::Object(members) => named(members).and_then(|index| members.values().nth(index)),
+            Self::Open(members) | Self::Object(members) => {
+                let named = members
+                    .iter()
+                    .find(|(own, _)| own.eq_ignore_ascii_case(key));
+                named.map(|(_, value)| value)
+            }
             Self::List(items) => key.parse().ok().and_then(|index: usize| items.get(index)),
             Self::Text(text) => text.known().map(|_| None)?,
             _ => None,
         };
-        Some(found.unwrap_or(&Self::Null))
+        found.or((!matches!(self, Self::Open(_))).then_some(&Self::Null))
     }
 
     /// A known scalar, for GitHub's rules of comparison.
@@ -87,19 +67,13 @@ impl Value {
 
     /// As GitHub turns a scalar into text. A list or an object shows its values, as in a job's name.
     pub fn text(&self) -> Text {
-        let joined = |values: Vec<Text>| Text::join(&values, ", ");
-        match self {
-            Self::Text(text) => text.clone(),
-            Self::List(items) => joined(items.iter().map(Self::text).collect()),
-            Self::Object(members) | Self::Open(members) => {
-                joined(members.values().map(Self::text).collect())
-            }
-            _ => self
-                .evaluation()
-                .map(|scalar| scalar.sema().to_string())
-                .unwrap_or_default()
-                .into(),
-        }
+        let parts: Vec<_> = match self {
+            Self::Text(text) => return text.clone(),
+            Self::List(items) => items.iter().map(Self::text).collect(),
+            Self::Object(all) | Self::Open(all) => all.values().map(Self::text).collect(),
+            _ => Vec::from_iter(self.evaluation().map(|own| own.sema().to_string().into())),
+        };
+        Text::join(&parts, ", ")
     }
 
     /// Whether it counts as true, unless that depends on a hole.

@@ -1,7 +1,6 @@
 //! Reads a runner's trace: which commands are builds and tests, and what the others amount to.
 
 mod cmake;
-mod make;
 pub mod model;
 pub mod options;
 mod presets;

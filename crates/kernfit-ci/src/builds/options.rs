@@ -2,9 +2,8 @@
 
 use kernfit_target::Vendor;
 
-use crate::{
-    arguments::has_word, target_lists::names_a_list, toolkit::vendor_named, trace::Variables,
-};
+use crate::names::{begins, has_word};
+use crate::{target_lists::names_a_list, text::Text, toolkit::vendor_named, trace::Variables};
 
 /// What a difference in an option amounts to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,63 +22,49 @@ pub enum Role {
 }
 
 /// How the names of options without bearing end.
-const WITHOUT_BEARING: [&str; 13] = [
-    "_JOBS",
-    "PARALLEL_LEVEL",
-    "NVCC_THREADS",
-    "_LAUNCHER",
-    "VERBOSE",
-    "VERBOSE_MAKEFILE",
-    "VERBOSITY",
-    "_TOKEN",
-    "COLOR",
-    "EXPORT_COMPILE_COMMANDS",
-    "DEBIAN_FRONTEND",
-    "PYTHONUNBUFFERED",
-    "OUTPUT_ON_FAILURE",
-];
-const COMPILERS: &str = "cc cxx fc cudacxx cudahostcxx hipcxx toolset toolchain sanitize sanitizer sanitizers asan tsan ubsan msan coverage";
+const WITHOUT_BEARING: &str = "_JOBS PARALLEL_LEVEL NVCC_THREADS _LAUNCHER VERBOSE VERBOSE_MAKEFILE \
+    VERBOSITY _TOKEN COLOR EXPORT_COMPILE_COMMANDS DEBIAN_FRONTEND PYTHONUNBUFFERED OUTPUT_ON_FAILURE";
+const COMPILERS: &str = "cc cxx fc cudacxx cudahostcxx hipcxx toolset toolchain sanitize sanitizer \
+    sanitizers asan tsan ubsan msan coverage";
+
+/// Reads `NAME=value` or `NAME:TYPE=value`. Any other word is its own name and value.
+pub fn option(word: &Text) -> (String, Text) {
+    match word.setting() {
+        Some((name, value)) => (name.split(':').next().unwrap_or(name).to_owned(), value),
+        None => (word.to_string(), word.clone()),
+    }
+}
 
 /// CMake's truth values, which most projects' variables follow.
 pub fn switch(value: &str) -> Option<bool> {
-    let is = |names: [&str; 5]| names.iter().any(|name| name.eq_ignore_ascii_case(value));
-    let is_on = is(["on", "true", "yes", "y", "1"]);
-    (is_on || is(["off", "false", "no", "n", "0"])).then_some(is_on)
+    match value.to_ascii_lowercase().as_str() {
+        "on" | "true" | "yes" | "y" | "1" => Some(true),
+        "off" | "false" | "no" | "n" | "0" => Some(false),
+        _ => None,
+    }
 }
 
 /// Whether an option or a variable can change what is built.
 pub fn has_bearing(name: &str) -> bool {
-    let is_cache = name.trim_start_matches(['$', 'S']).starts_with("CCACHE_");
-    !is_cache && !WITHOUT_BEARING.iter().any(|end| name.ends_with(end))
+    !begins(name.trim_start_matches('$'), "CCACHE_ SCCACHE_")
+        && !WITHOUT_BEARING.split(' ').any(|end| name.ends_with(end))
 }
 
 /// `value` is any value that the option was given.
 pub fn role(name: &str, value: &str) -> Role {
-    let is_switch = switch(value).is_some();
-
-    match () {
-        () if !has_bearing(name) => Role::None,
-        () if names_a_list(name) && !is_switch => Role::Targets,
-        () if has_word(name, COMPILERS)
-            || name.ends_with("_COMPILER")
-            || value.contains("-fsanitize") =>
-        {
-            Role::Purpose
-        }
-        () if is_switch
-            && has_word(name, "tests testing")
-            && !is_negative(name)
-            && !name.starts_with('$') =>
-        {
+    let is_variable = name.starts_with('$');
+    match switch(value) {
+        _ if !has_bearing(name) => Role::None,
+        None if names_a_list(name) => Role::Targets,
+        _ if has_word(name, COMPILERS) || name.ends_with("_COMPILER") => Role::Purpose,
+        None if value.contains("-fsanitize") => Role::Purpose,
+        None if is_variable && has_word(name, "setup conda image") => Role::SetUp,
+        None if name == "CMAKE_INSTALL_PREFIX" => Role::SetUp,
+        Some(_) if has_word(name, "tests testing") && !is_negative(name) && !is_variable => {
             Role::Tests
         }
-        () if is_switch && vendor_named(name).is_some() => Role::Purpose,
-        () if !is_switch && name.starts_with('$') && has_word(name, "setup conda image")
-            || name == "CMAKE_INSTALL_PREFIX" =>
-        {
-            Role::SetUp
-        }
-        () => Role::Other,
+        Some(_) if vendor_named(name).is_some() => Role::Purpose,
+        _ => Role::Other,
     }
 }
 
@@ -89,25 +74,23 @@ fn is_negative(name: &str) -> bool {
 
 /// The vendor that the options ask for, as with `GGML_CUDA=ON` or `BACKEND=hip`.
 pub fn vendor(options: &Variables) -> Option<Vendor> {
-    let asked = options
-        .iter()
-        .filter_map(|(name, value)| match switch(value.shown()) {
-            Some(is_on) => vendor_named(name).filter(|_| is_on && !is_negative(name)),
-            None => vendor_named(value.shown())
-                .filter(|_| value.shown().chars().all(char::is_alphabetic)),
-        });
-    // Ports of CUDA code keep its switch on.
-    asked.max_by_key(|vendor| *vendor != Vendor::Nvidia)
+    let asked = |(name, value): (&String, &Text)| match switch(value.shown()) {
+        Some(true) if !is_negative(name) => vendor_named(name),
+        None if value.shown().chars().all(char::is_alphabetic) => vendor_named(value.shown()),
+        _ => None,
+    };
+    // Ports of CUDA code keep its switch on, and NVIDIA sorts first.
+    options.iter().filter_map(asked).max()
 }
 
 /// Whether the options speak of GPUs only to do without, as with `ENABLE_GPU=OFF` or `BACKEND=cpu`.
 pub fn turn_gpus_off(options: &Variables) -> bool {
-    let settings = options
-        .iter()
-        .filter_map(|(name, value)| match switch(value.shown()) {
-            Some(is_on) => (name.ends_with("_GPU") || name.ends_with("_CUDA"))
-                .then(|| is_on != is_negative(name)),
-            None => (value.shown() == "cpu").then_some(false),
-        });
-    vendor(options).is_none() && settings.max() == Some(false)
+    let wants_gpus = |(name, value): (&String, &Text)| {
+        let is_about_gpus = name.ends_with("_GPU") || name.ends_with("_CUDA");
+        match switch(value.shown()) {
+            Some(is_on) if is_about_gpus => Some(is_on != is_negative(name)),
+            _ => (value.shown() == "cpu").then_some(false),
+        }
+    };
+    vendor(options).is_none() && options.iter().filter_map(wants_gpus).max() == Some(false)
 }

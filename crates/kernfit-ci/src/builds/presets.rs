@@ -1,16 +1,13 @@
 //! `CMakePresets.json`, with its includes, inheritance and macros.
 
 use kernfit_archive::beside;
-use serde_json::{Map, Value};
+use serde_json::Value;
 
-use crate::{
-    repository::Repository,
-    text::Text,
-    trace::{Command, Variables, join},
-};
+use crate::trace::{Command, Variables, join};
+use crate::{repository::Repository, text::Text};
 
-const MAX_FILES: usize = 32;
-const MAX_ANCESTORS: usize = 64;
+/// Of files, and of the ancestors of one preset.
+const MOST_VISITS: usize = 64;
 const FIELDS: [(&str, &str); 4] = [
     ("CMAKE_GENERATOR", "generator"),
     ("CMAKE_TOOLCHAIN_FILE", "toolchainFile"),
@@ -26,128 +23,81 @@ pub struct Presets<'a> {
 }
 
 fn strings(value: &Value) -> impl DoubleEndedIterator<Item = &str> {
-    let items = value
-        .as_array()
-        .map_or(std::slice::from_ref(value), Vec::as_slice);
-    items.iter().filter_map(Value::as_str)
+    let items = value.as_array().into_iter().flatten();
+    items.chain([value]).filter_map(Value::as_str)
 }
 
 impl<'a> Presets<'a> {
     /// `None` if a file is missing or is not JSON.
     pub fn read(repository: &Repository, command: &'a Command, source: &Text) -> Option<Self> {
-        let (mut pending, mut files) = (
-            vec![format!("{}/CMakePresets.json", command.locate(source)?)],
-            Vec::new(),
-        );
-        while let Some(path) = pending.pop().filter(|_| files.len() < MAX_FILES) {
+        let mut pending = vec![format!("{}/CMakePresets.json", command.locate(source)?)];
+        let mut files = Vec::new();
+        while let Some(path) = pending.pop().filter(|_| files.len() < MOST_VISITS) {
             let file: Value = serde_json::from_str(&repository.text(&path).ok()?).ok()?;
             pending.extend(strings(&file["include"]).map(|included| beside(&path, included)));
             files.push(file);
         }
-        let source = join(&command.folder, source);
         Some(Self {
             files,
             command,
-            source,
+            source: join(&command.folder, source),
         })
     }
 
-    /// A preset with what it inherits. The first parent wins over later ones.
-    fn preset(&self, kind: &str, name: &str) -> Option<Value> {
-        let (mut merged, mut pending) = (Map::new(), vec![name]);
-        for _ in 0..MAX_ANCESTORS {
-            let Some(name) = pending.pop() else {
-                return Some(merged.into());
-            };
-            let mut all = self
-                .files
-                .iter()
-                .filter_map(|file| file[kind].as_array())
-                .flatten();
-            let found = all.find(|preset| preset["name"] == name)?;
+    /// A preset and its ancestors, each before those that it beats.
+    fn lineage(&self, kind: &str, name: &str) -> Option<Vec<&Value>> {
+        let (mut lineage, mut pending) = (Vec::new(), vec![name]);
+        while let Some(name) = pending.pop() {
+            let lists = self.files.iter().filter_map(|file| file[kind].as_array());
+            let found = lists.flatten().find(|preset| preset["name"] == name);
+            let found = found.filter(|_| lineage.len() < MOST_VISITS)?;
             pending.extend(strings(&found["inherits"]).rev());
-            for (key, value) in found.as_object()? {
-                if let (Value::Object(own), Value::Object(inherited)) =
-                    (merged.entry(key).or_insert_with(|| value.clone()), value)
-                {
-                    for (name, value) in inherited {
-                        own.entry(name).or_insert_with(|| value.clone());
-                    }
-                }
-            }
+            lineage.push(found);
         }
-        None
+        Some(lineage)
     }
 
+    /// A value with its macros filled in. Any but the commonest is a hole.
     fn expanded(&self, value: &Value, preset: &str) -> Option<Text> {
-        let mut rest = match value.get("value").unwrap_or(value) {
-            Value::Bool(true) => "ON",
-            Value::Bool(false) => "OFF",
-            value => value.as_str()?,
+        let text = match value.get("value").unwrap_or(value) {
+            Value::Bool(is_on) => is_on.to_string(),
+            value => value.as_str()?.replace("${presetName}", preset),
         };
-        let mut text = Text::default();
-        while let Some((before, (name, after))) = rest
-            .split_once('$')
-            .and_then(|(before, rest)| Some((before, rest.split_once('}')?)))
-        {
-            let value = match name.split_once('{')? {
-                ("", "sourceDir") => Some(self.source.as_str().into()),
-                ("", "presetName") => Some(preset.into()),
-                ("env" | "penv", variable) => self.command.variables.get(variable).cloned(),
-                _ => None,
-            };
-            text.push(
-                &value
-                    .unwrap_or_else(|| Text::unknown(&format!("${}", name.replace('{', "."))))
-                    .within(before, ""),
-            );
-            rest = after;
-        }
-        Some(text.within("", rest))
+        let text = text.replace("${sourceDir}", &self.source);
+        let (known, rest) = text.split_at(text.find('$').unwrap_or(text.len()));
+        Some(match rest {
+            "" => known.into(),
+            _ => Text::unknown(rest).after(known),
+        })
     }
 
     /// The build folder and the options of a configure preset.
-    pub fn configuration(&self, name: &str) -> Option<(Option<String>, Variables)> {
-        let preset = self.preset("configurePresets", name)?;
-        let members = |key: &str| preset[key].as_object().into_iter().flatten();
-        let cache = members("cacheVariables").map(|(name, value)| (name.clone(), value));
-        let environment = members("environment").map(|(name, value)| (format!("${name}"), value));
-        let settings = cache
-            .chain(environment)
-            .chain(FIELDS.map(|(name, key)| (name.to_owned(), &preset[key])));
-        let folder = self
-            .expanded(&preset["binaryDir"], name)
-            .map(|folder| self.command.name_of(&join(&self.source, &folder).into()));
-        Some((
-            folder,
-            settings
-                .filter_map(|(option, value)| Some((option, self.expanded(value, name)?)))
-                .collect(),
-        ))
+    pub fn configuration(&self, name: &str) -> Option<(String, Variables)> {
+        let (mut folder, mut options) = (Text::from("."), Variables::new());
+        for preset in self.lineage("configurePresets", name)?.into_iter().rev() {
+            let members = |key: &str| preset[key].as_object().into_iter().flatten();
+            let mut all = Vec::from(FIELDS.map(|(option, key)| (option.to_owned(), &preset[key])));
+            all.extend(members("cacheVariables").map(|(key, value)| (key.clone(), value)));
+            all.extend(members("environment").map(|(key, value)| (format!("${key}"), value)));
+            for (option, value) in all {
+                options.extend(self.expanded(value, name).map(|value| (option, value)));
+            }
+            folder = self.expanded(&preset["binaryDir"], name).unwrap_or(folder);
+        }
+        let folder = join(&self.source, &folder);
+        Some((self.command.name_of(&folder.into()), options))
     }
 
-    /// The build folder and the targets of a build or test preset.
-    pub fn use_of(&self, kind: &str, name: &str) -> Option<(String, Vec<Text>)> {
-        let preset = self.preset(kind, name)?;
-        let folder = self.configuration(preset["configurePreset"].as_str()?)?.0?;
-        Some((
-            folder,
-            strings(&preset["targets"]).map(Text::from).collect(),
-        ))
-    }
-
-    /// The kind and the preset of each step of a workflow preset.
-    pub fn workflow(&self, name: &str) -> Option<Vec<(String, String)>> {
-        let step = |step: &Value| {
-            Some((
-                step["type"].as_str()?.to_owned(),
-                step["name"].as_str()?.to_owned(),
-            ))
-        };
-        self.preset("workflowPresets", name)?["steps"]
-            .as_array()?
-            .iter()
-            .map(step)
-            .collect()
+    /// The build folder of a build preset, and the words that it stands for.
+    pub fn build(&self, name: &str) -> Option<(String, Vec<Text>)> {
+        let lineage = self.lineage("buildPresets", name)?;
+        let field = |key: &str| lineage.iter().find_map(|preset| preset.get(key));
+        let (folder, _) = self.configuration(field("configurePreset")?.as_str()?)?;
+        let mut words = Vec::new();
+        for (key, flag) in [("targets", "--target"), ("configuration", "--config")] {
+            let values = field(key).into_iter().flat_map(strings);
+            words.extend(values.map(|value| format!("{flag}={value}").into()));
+        }
+        Some((folder, words))
     }
 }

@@ -1,13 +1,14 @@
 //! `pip`, `python -m build`, `setup.py` and `uv`.
 
-use super::reader::{Reader, option};
-use crate::{
-    arguments::{Arguments, is_among, program_name, spelt},
-    text::Text,
-    trace::{Command, Kind, Variables},
-};
+use super::{options::option, reader::Reader};
+use crate::arguments::{Arguments, is_option, program_name, spelt};
+use crate::names::{is_among, mentions};
+use crate::text::{Text, line};
+use crate::trace::{Command, Kind, Variables};
 
 const SETTINGS: &str = "-C --config-setting --config-settings --build-option --global-option";
+/// What setuptools and scikit-build want around a setting.
+const WRAPPERS: &str = "--build-option= --global-option= cmake.define. cmake.args= -D";
 /// Where pip finds other packages.
 const SOURCES: &str =
     "-r --requirement -c --constraint -i --index-url --extra-index-url -f --find-links --group";
@@ -15,30 +16,26 @@ const SOURCES: &str =
 const PLACES: &str = "-w --wheel-dir -o --outdir --out-dir -d --dist-dir --timeout --default-timeout --retries --cache-dir --progress-bar -j";
 const QUIET: &str = "-v -vv -vvv --verbose -q --quiet -U --upgrade --user --system --no-cache-dir --break-system-packages --force-reinstall --wheel";
 
-impl Reader<'_> {
+impl Reader {
     /// The words after `python`.
     pub fn python(&mut self, command: &Command, words: &[Text]) {
-        match &words[words
-            .iter()
-            .take_while(|word| is_among(word.shown(), "-u -B -I"))
-            .count()..]
-        {
-            [flag, module, ..]
-                if flag.shown() == "-m"
-                    && is_among(module.shown(), "venv ensurepip torch.utils.collect_env") => {}
-            [flag, module, rest @ ..] if flag.shown() == "-m" && module.shown() == "build" => {
-                self.package(command, rest)
-            }
-            [flag, rest @ ..] if flag.shown() == "-m" && !rest.is_empty() => {
-                self.program(&Command {
-                    words: rest.to_vec(),
-                    ..command.clone()
-                })
-            }
+        match words {
+            // Each `-u` and each `-m python` is one call deeper.
+            _ if words.len() > 1000 => self.runs(Kind::Check, command),
+            [flag, rest @ ..] if flag.is("-u -B -I") => self.python(command, rest),
+            [flag, module, rest @ ..] if flag.is("-m") => match module.shown() {
+                "venv" | "ensurepip" | "torch.utils.collect_env" => {}
+                "build" => self.package(command, rest),
+                _ => {
+                    let mut inner = command.clone();
+                    inner.words = words[1..].to_vec();
+                    self.program(&inner);
+                }
+            },
             [script, rest @ ..] if program_name(script) == "setup.py" => {
-                self.setup_py(command, &script.within("", "/.."), rest)
+                self.setup_py(command, &script.and("/.."), rest);
             }
-            [script, ..] if !script.start().starts_with('-') => {
+            [script, ..] if !is_option(script) && !script.is("-") => {
                 self.foreign_script(command, script)
             }
             _ => self.runs(Kind::Check, command),
@@ -47,137 +44,84 @@ impl Reader<'_> {
 
     /// The words after `pip`.
     pub fn pip(&mut self, command: &Command, words: &[Text]) {
-        let line = Arguments::parse(
-            words,
-            &format!(
-                "{SETTINGS} {SOURCES} {PLACES} -e --editable --target --prefix --python --no-binary --only-binary"
-            ),
-        );
-        let requirements = match line.operands.split_first() {
-            Some((action, requirements)) if is_among(action.shown(), "install wheel") => {
-                requirements
-            }
-            Some((action, _)) if is_among(action.shown(), "list show freeze check cache debug") => {
-                return;
-            }
+        let own = "-e --editable --target --prefix --python --no-binary --only-binary";
+        let given = Arguments::parse(words, &format!("{SETTINGS} {SOURCES} {PLACES} {own}"));
+        let requirements = match &given.operands[..] {
+            [action, rest @ ..] if action.is("install wheel") => rest,
+            [action, ..] if action.is("list show freeze check cache debug") => return,
             _ => return self.runs(Kind::Change, command),
         };
-        let mut options = settings(&line, &format!("{SOURCES} -e --editable"));
-        options.extend(
-            line.has("-e --editable")
-                .then(|| ("--editable".to_owned(), Text::default())),
-        );
-        for requirement in requirements.iter().chain(line.values("-e --editable")) {
-            let (path, name) = (requirement.split("[").remove(0), requirement.shown());
-            let is_path = (name.starts_with('.') || name.contains('/'))
-                && !name.contains("://")
-                && !name.contains('*');
-            if is_path && !name.contains(".whl") && !name.contains(".tar.gz") {
+        let mut options = settings(&given, &format!("{SOURCES} -e --editable"));
+        if given.has("-e --editable") {
+            options.insert("--editable".to_owned(), Text::default());
+        }
+        let flags: Vec<_> = options.iter().map(spelt).collect();
+        for requirement in requirements.iter().chain(given.values("-e --editable")) {
+            let (name, parts) = (requirement.shown(), requirement.split("["));
+            let is_path = name.starts_with('.') || name.contains('/');
+            if is_path && !mentions(name, ":// * .whl .tar.gz") {
                 let mut options = options.clone();
-                options.extend(
-                    requirement
-                        .strip_prefix(path.shown())
-                        .filter(|extras| !extras.shown().is_empty())
-                        .map(|extras| ("extras".to_owned(), extras)),
-                );
-                self.build(command, "python", &command.name_of(&path), options);
-            } else {
-                // `torch==2.3.1` and `torch~=2.3.1.dev0` ask for the same release.
-                self.installs(
-                    command,
-                    &requirement.map(|text| text.replace("~=", "==").replace(".dev0", "")),
-                );
-                let flags: Vec<_> = options
-                    .iter()
-                    .map(|(name, value)| spelt(name, value))
-                    .collect();
-                if !flags.is_empty() || name.contains("~=") {
-                    self.act(
-                        Kind::Aid,
-                        Text::join([requirement].into_iter().chain(&flags), " ")
-                            .within("asks pip for ", ""),
-                    );
-                }
+                options.extend(parts.get(1).map(|rest| ("extras".into(), rest.after("["))));
+                self.build(command, "python", &command.name_of(&parts[0]), options);
+                continue;
+            }
+            // `torch==2.3.1` and `torch~=2.3.1.dev0` ask for the same release.
+            let release = requirement.replace("~=", "==").replace(".dev0", "");
+            self.installs(command, &release);
+            if !flags.is_empty() || release != *requirement {
+                let request = line([requirement].into_iter().chain(&flags));
+                self.act(Kind::Aid, request.after("asks pip for "));
             }
         }
-        for (name, value) in line
+        for (name, value) in given
             .options
             .iter()
             .filter(|(name, _)| is_among(name, SOURCES))
         {
-            self.act(
-                Kind::Package,
-                spelt(name, value).within("installs from ", ""),
-            );
+            self.act(Kind::Package, spelt((name, value)).after("installs from "));
         }
     }
 
     /// The words after `python -m build` or `uv build`.
     pub fn package(&mut self, command: &Command, words: &[Text]) {
-        let line = Arguments::parse(
-            words,
-            &format!("{SETTINGS} -o --outdir --out-dir --installer --python"),
-        );
-        if line.has("-s --sdist") && !line.has("-w --wheel") {
+        let valued = format!("{SETTINGS} -o --outdir --out-dir --installer --python");
+        let mut given = Arguments::parse(words, &valued);
+        if given.has("-s --sdist") && !given.has("-w --wheel") {
             return self.runs(Kind::Check, command);
         }
-        let (opaque, paths): (Vec<_>, Vec<_>) =
-            line.operands.iter().partition(|word| word.is_opaque());
-        let mut options = settings(&line, "");
-        options.extend(opaque.into_iter().map(option));
-        self.build(
-            command,
-            "python",
-            &command.name_of(paths.first().unwrap_or(&&".".into())),
-            options,
-        );
+        let mut options = settings(&given, "");
+        let opaque = given.operands.extract_if(.., |word| word.is_opaque());
+        options.extend(opaque.map(|word| option(&word)));
+        let source = command.name_of(given.operands.first().unwrap_or(&".".into()));
+        self.build(command, "python", &source, options);
     }
 
     fn setup_py(&mut self, command: &Command, folder: &Text, words: &[Text]) {
-        const BUILDING: &str = "build build_ext install develop bdist_wheel";
-        let line = Arguments::parse(
-            words,
-            &format!("{PLACES} --plat-name --python-tag --prefix -D"),
-        );
-        if !line
-            .operands
-            .iter()
-            .any(|word| is_among(word.shown(), BUILDING) || word.is_opaque())
-        {
+        let valued = format!("{PLACES} --plat-name --python-tag --prefix -D");
+        let given = Arguments::parse(words, &valued);
+        let builds = |word: &Text| word.is("build build_ext install develop bdist_wheel");
+        let verbs = || given.operands.iter();
+        if !verbs().any(|word| builds(word) || word.is_opaque()) {
             return self.runs(Kind::Check, command);
         }
-        let mut options = settings(&line, "-D");
-        let others = line
-            .operands
-            .iter()
-            .filter(|word| !is_among(word.shown(), "build install bdist_wheel clean"));
-        options.extend(line.values("-D").chain(others).map(option));
+        let mut options = settings(&given, "-D");
+        let others = verbs().filter(|word| !word.is("build install bdist_wheel clean"));
+        options.extend(given.values("-D").chain(others).map(option));
         self.build(command, "python", &command.name_of(folder), options);
     }
 }
 
-/// The back end's settings, without the wrappers of setuptools and scikit-build, and every flag that is not understood.
-fn settings(line: &Arguments, understood: &str) -> Variables {
-    let wrappers = [
-        "--build-option=",
-        "--global-option=",
-        "cmake.define.",
-        "cmake.args=",
-        "-D",
-    ];
-    let bare = |setting: &Text| {
-        option(&wrappers.iter().fold(setting.clone(), |setting, wrapper| {
-            setting.strip_prefix(wrapper).unwrap_or(setting)
-        }))
-    };
-    let others = line
-        .others(&format!("{SETTINGS} {PLACES} {QUIET} {understood}"))
-        .into_iter();
-    let others = others.map(|(name, value)| {
-        (
-            name.replace("--no-isolation", "--no-build-isolation"),
-            value,
-        )
-    });
-    line.values(SETTINGS).map(bare).chain(others).collect()
+/// The back end's settings, and every flag that is not understood.
+fn settings(given: &Arguments, understood: &str) -> Variables {
+    let mut options = given.others(&format!("{SETTINGS} {PLACES} {QUIET} {understood}"));
+    if let Some(switch) = options.remove("--no-isolation") {
+        options.insert("--no-build-isolation".to_owned(), switch);
+    }
+    for setting in given.values(SETTINGS).cloned() {
+        let bare = WRAPPERS
+            .split(' ')
+            .fold(setting, |rest, start| rest.without(start));
+        options.extend([option(&bare)]);
+    }
+    options
 }

@@ -1,47 +1,35 @@
 //! The state of reading one trace, and what every build tool shares.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    rc::Rc,
-    sync::Arc,
-};
+use std::collections::{BTreeMap, BTreeSet};
+use std::{rc::Rc, sync::Arc};
 
 use kernfit_report::words::shorten;
 use kernfit_target::Target;
 
-use super::{
-    model::{ALL, Build, Work},
-    options::{self, has_bearing},
-    project::Project,
-};
-use crate::{
-    arguments::spelt,
-    platform::Platform,
-    repository::{Cache, Repository},
-    target_lists::Sighting,
-    text::Text,
-    toolkit::Toolkit,
-    trace::{Act, Command, Event, Gap, GapKind, Kind, Variables},
-};
+use super::model::{ALL, Build, Work};
+use super::options::{self, has_bearing, option, switch};
+use super::project::Project;
+use crate::target_lists::{Sighting, Targets, holds_a_list, target_of_switch};
+use crate::text::{Text, line};
+use crate::trace::{Act, Command, Event, Gap, GapKind, Kind, Variables};
+use crate::{arguments::spelt, repository::Repository, toolkit::Toolkit};
 
 /// A folder that CMake has configured.
-#[derive(Clone)]
 pub struct BuildTree {
     pub source: String,
-    /// The cache, which a second configuration adds to.
-    pub options: Variables,
+    /// The options so far, which a second configuration adds to.
+    pub cache: Variables,
     /// Its position among the builds. `None` for a source outside the repository.
     pub build: Option<usize>,
 }
 
 /// Turns events into a `Work`.
-pub struct Reader<'a> {
-    pub repository: &'a Repository,
+#[derive(Default)]
+pub struct Reader {
+    pub repository: Arc<Repository>,
     pub work: Work,
     pub build_trees: BTreeMap<String, BuildTree>,
-    projects: &'a Cache<Arc<Project>>,
-    platform: Platform,
-    /// By image. The runner's own is under `None`.
+    /// By container image. The runner's own is under `None`.
     toolkits: BTreeMap<Option<Text>, Toolkit>,
     acts: Vec<Act>,
     /// The variables of the last build.
@@ -51,74 +39,46 @@ pub struct Reader<'a> {
     before_checking: usize,
 }
 
-impl<'a> Reader<'a> {
-    /// For a runner with these labels.
-    pub fn new(
-        repository: &'a Repository,
-        projects: &'a Cache<Arc<Project>>,
-        runner: Text,
-        platform: Platform,
-    ) -> Self {
-        Self {
-            repository,
-            work: Work {
-                runner,
-                ..Work::default()
-            },
-            build_trees: BTreeMap::new(),
-            projects,
-            platform,
-            toolkits: BTreeMap::new(),
-            acts: Vec::new(),
-            built_with: Variables::new(),
-            before_building: 0,
-            before_checking: 0,
-        }
-    }
-
-    /// Reads the whole trace.
-    pub fn read(mut self, events: &[Rc<Event>]) -> Work {
-        let mut lists: Vec<Sighting> = Vec::new();
+impl Reader {
+    /// Adds a whole trace to `work`.
+    pub fn read(repository: &Arc<Repository>, work: Work, events: &[Rc<Event>]) -> Work {
+        let (mut reader, mut lists) = (Self::default(), Vec::new());
+        (reader.repository, reader.work) = (repository.clone(), work);
         for event in events {
             match &**event {
-                Event::Run(command) => self.program(command),
-                Event::Call(command, settings) => self.opaque(
-                    command,
-                    command.words[0].shown(),
-                    command.words.get(1),
-                    settings.clone(),
-                ),
+                Event::Run(command) => reader.program(command),
+                Event::Call(command, settings) => {
+                    let (tool, source) = (command.words[0].shown(), &command.words[1]);
+                    reader.opaque(command, tool, source, settings.clone());
+                }
                 Event::Act(Act { kind, what }) => {
                     if matches!(kind, Kind::Package | Kind::Toolchain) {
-                        self.toolkit(&None).see(what.shown());
+                        reader.toolkit(&None).see(what.shown());
                     }
-                    self.act(*kind, what.clone());
+                    reader.act(*kind, what.clone());
                 }
-                Event::Gap(gap) => _ = self.work.gaps.insert(gap.clone()),
-                Event::Upload(name) => self.work.uploads.push(name.clone()),
-                Event::Download(name) => self.work.downloads.push(name.clone()),
-                Event::List(name, value, at) => lists.extend(Sighting::of(name, value, at)),
+                Event::Gap(gap) => _ = reader.work.gaps.insert(gap.clone()),
+                Event::Upload(name) => reader.work.uploads.push(name.clone()),
+                Event::Download(name) => reader.work.downloads.push(name.clone()),
+                Event::List(name, value, at) => lists.push(Sighting::new(name, value, at)),
             }
         }
+        reader.finish(lists)
+    }
+
+    /// `lists` are those that were set anywhere, in order.
+    fn finish(mut self, mut lists: Vec<Sighting>) -> Work {
+        lists.reverse();
         // A list is mended where it is set, and not where it is used.
-        for (used, _) in &mut self.work.lists {
-            if let Some(set) = lists
-                .iter()
-                .rfind(|set| set.name == used.name && set.value == used.value)
-            {
-                used.at = set.at.clone();
-            }
+        for used in &mut self.work.lists {
+            let is_it = |set: &&Sighting| set.name == used.name && set.value == used.value;
+            used.at = lists.iter().find(is_it).unwrap_or(used).at.clone();
         }
         if self.work.lists.is_empty() && self.work.may_hide_a_build() {
-            let (toolkit, last) = (
-                *self.toolkit(&None),
-                lists.into_iter().map(|list| (list.name.clone(), list)),
-            );
-            self.work.lists = last
-                .collect::<BTreeMap<_, _>>()
-                .into_values()
-                .map(|list| (list, toolkit))
-                .collect();
+            let (toolkit, mut seen) = (*self.toolkit(&None), BTreeSet::new());
+            lists.retain(|list| seen.insert(list.name.clone()));
+            lists.iter_mut().for_each(|list| list.toolkit = toolkit);
+            self.work.lists = lists;
         }
         for (index, Act { kind, what }) in self.acts.into_iter().enumerate() {
             let kind = match kind {
@@ -131,7 +91,7 @@ impl<'a> Reader<'a> {
         self.work
     }
 
-    /// The toolkit that an image, or the runner, has been seen to have.
+    /// The toolkit that a container image, or the runner, has been seen to have.
     pub fn toolkit(&mut self, image: &Option<Text>) -> &mut Toolkit {
         self.toolkits.entry(image.clone()).or_insert_with(|| {
             let mut toolkit = Toolkit::default();
@@ -143,69 +103,47 @@ impl<'a> Reader<'a> {
     /// Records something that is done beside building.
     pub fn act(&mut self, kind: Kind, what: Text) {
         self.acts.push(Act { kind, what });
-        if matches!(kind, Kind::Check | Kind::Delivery) {
+        if kind >= Kind::Check {
             self.before_checking = self.acts.len();
         }
     }
 
     /// Records a command as it stands.
     pub fn runs(&mut self, kind: Kind, command: &Command) {
-        let line = self.in_context(
-            command,
-            &Text::join(&command.words, " "),
-            kind == Kind::Check,
-        );
-        self.act(kind, line.within("runs ", ""));
+        let text = self.in_context(command, &line(&command.words), kind == Kind::Check);
+        self.act(kind, text.after("runs "));
     }
 
     /// Records a command that is not followed, and may hold a build.
     pub fn not_followed(&mut self, command: &Command, why: &str) {
-        let what = format!(
-            "`{}`{why}",
-            shorten(Text::join(&command.words, " ").shown(), 120)
-        );
-        self.work.gaps.insert(Gap {
-            kind: GapKind::MayBuild,
-            what,
-            at: command.at.clone(),
-        });
+        let what = format!("`{}`, {why}", shorten(line(&command.words).shown(), 120));
+        let (kind, at) = (GapKind::MayBuild, command.at.clone());
+        self.work.gaps.insert(Gap { kind, what, at });
         self.runs(Kind::Check, command);
     }
 
     /// A command with all else that decides what it does. The last build's variables go without saying.
-    fn in_context(&self, command: &Command, line: &Text, with_variables: bool) -> Text {
-        let is_new = |(name, value): &(&String, &Text)| {
+    fn in_context(&self, command: &Command, words: &Text, with_variables: bool) -> Text {
+        let variables = command.variables.iter().filter(|(name, value)| {
             with_variables && self.built_with.get(*name) != Some(value) && has_bearing(name)
-        };
-        let mut parts: Vec<_> = command
-            .variables
-            .iter()
-            .filter(is_new)
-            .map(|(name, value)| spelt(name, value))
-            .collect();
-        parts.push(line.clone());
-        let mut text = Text::join(&parts, " ").within("`", "`");
-        let folder = command.name_of(&".".into());
-        for (holds, remark) in [
-            (
-                !folder.is_empty() && !self.build_trees.contains_key(&folder),
-                format!(" in {folder}"),
-            ),
-            (command.is_conditional, " (under a condition)".to_owned()),
-            (command.may_fail, " (and lets it fail)".to_owned()),
-        ] {
-            text = text.within("", if holds { &remark } else { "" });
+        });
+        let variables: Vec<_> = variables.map(spelt).collect();
+        let (folder, mut end) = (command.name_of(&".".into()), String::from("`"));
+        if !folder.is_empty() && !self.build_trees.contains_key(&folder) {
+            end += &format!(" in {folder}");
         }
-        text
+        end.extend(command.is_conditional.then_some(" (under a condition)"));
+        end.extend(command.may_fail.then_some(" (and lets it fail)"));
+        line(variables.iter().chain([words])).after("`").and(&end)
     }
 
     /// Notes a test of one build, or of the last.
-    pub fn test(&mut self, command: &Command, of: Option<usize>, line: &Text) {
-        let test = self.in_context(command, line, true);
+    pub fn test(&mut self, command: &Command, of: Option<usize>, words: &Text) {
+        let test = self.in_context(command, words, true);
         self.before_checking = self.acts.len();
         match of.or(self.work.builds.len().checked_sub(1)) {
             Some(index) => _ = self.work.builds[index].tests.insert(test),
-            None => self.act(Kind::Check, test.within("runs ", "")),
+            None => self.act(Kind::Check, test.after("runs ")),
         }
     }
 
@@ -215,18 +153,11 @@ impl<'a> Reader<'a> {
     }
 
     /// A build by a tool whose command line is compared word for word.
-    pub fn opaque(
-        &mut self,
-        command: &Command,
-        tool: &str,
-        source: Option<&Text>,
-        settings: Variables,
-    ) {
-        let source = command
-            .locate(source.unwrap_or(&".".into()))
-            .filter(|source| self.repository.has_folder(source));
-        if let Some(index) = self.build(command, tool, &source.unwrap_or_default(), settings) {
-            self.work.builds[index].is_opaque = true;
+    pub fn opaque(&mut self, command: &Command, tool: &str, source: &Text, settings: Variables) {
+        let source = command.locate(source);
+        let source = source.filter(|source| self.repository.has_folder(source));
+        if let Some(build) = self.build(command, tool, &source.unwrap_or_default(), settings) {
+            build.is_opaque = true;
         }
     }
 
@@ -237,30 +168,21 @@ impl<'a> Reader<'a> {
         tool: &str,
         source: &str,
         mut options: Variables,
-    ) -> Option<usize> {
+    ) -> Option<&mut Build> {
         if source.starts_with('/') || !self.repository.has_folder(source) {
-            self.not_followed(
-                command,
-                ", which builds a folder that is not in the repository",
-            );
+            self.not_followed(command, "which builds a folder outside the repository");
             return None;
         }
-        let given = command
-            .variables
-            .iter()
-            .filter(|(_, value)| !value.shown().is_empty());
-        for (name, value) in given {
-            // scikit-build hands these words to CMake.
-            if name.ends_with("CMAKE_ARGS") {
-                let words = value
-                    .split(" \n")
-                    .into_iter()
-                    .filter(|word| !word.shown().is_empty());
-                options.extend(words.map(|word| option(&word.strip_prefix("-D").unwrap_or(word))));
-                continue;
-            }
-            // CMake reads its compilers from these, unless an option names them.
+        for (name, value) in &command.variables {
             let name = match name.as_str() {
+                _ if value.shown().is_empty() => continue,
+                // scikit-build hands these words to CMake.
+                _ if name.ends_with("CMAKE_ARGS") => {
+                    let words = value.words(" \n");
+                    options.extend(words.iter().map(|word| option(&word.without("-D"))));
+                    continue;
+                }
+                // CMake reads its compilers from these, unless an option names them.
                 "CC" if tool == "cmake" => "CMAKE_C_COMPILER".to_owned(),
                 "CXX" if tool == "cmake" => "CMAKE_CXX_COMPILER".to_owned(),
                 _ => format!("${name}"),
@@ -268,94 +190,50 @@ impl<'a> Reader<'a> {
             options.entry(name).or_insert_with(|| value.clone());
         }
         self.built_with.clone_from(&command.variables);
-        let image = command.site.image.clone();
-        let system = if image.is_some() {
-            Some("Linux")
-        } else {
-            self.platform.system
-        };
         let (toolkit, targets) = self.gpu_side(command, &options);
         self.compiles();
+        let project = || Arc::new(Project::read(&self.repository, source));
         self.work.builds.push(Build {
             tool: tool.to_owned(),
             source: source.to_owned(),
             options,
             products: [ALL.to_owned()].into(),
-            platform: Platform {
-                system,
-                ..self.platform
-            },
-            image,
             toolkit,
             targets,
-            is_conditional: command.is_conditional,
-            may_fail: command.may_fail,
-            at: command.at.clone(),
-            step: command.step.clone(),
-            project: self
-                .projects
-                .get(source, || Project::read(self.repository, source).into()),
-            ..Build::default()
+            tests: BTreeSet::new(),
+            is_opaque: false,
+            command: command.clone(),
+            project: self.repository.cached(source, project),
         });
-        Some(self.work.builds.len() - 1)
+        self.work.builds.last_mut()
     }
 
     /// What the options ask for beats what the machine has.
-    fn gpu_side(
-        &mut self,
-        command: &Command,
-        options: &Variables,
-    ) -> (Toolkit, Option<BTreeSet<Target>>) {
+    fn gpu_side(&mut self, command: &Command, options: &Variables) -> (Toolkit, Targets) {
         if options::turn_gpus_off(options) {
-            return (Toolkit::default(), Some(BTreeSet::new()));
+            return Default::default();
         }
-        let mut toolkit = *self.toolkit(&command.site.image);
-        options
-            .iter()
-            .for_each(|(name, value)| toolkit.see_variable(name, value.shown()));
-        let sighting = |(name, value): (&String, &Text)| match options::switch(value.shown()) {
-            Some(is_on) => Sighting::of_switch(name, &command.at).filter(|_| is_on),
-            None => Sighting::of(name, value, &command.at),
-        };
-        let mut lists: Vec<_> = options.iter().filter_map(sighting).collect();
-        // An option beats the variable of the same name, and CMake's beats CUDAARCHS.
-        lists.retain(|list| {
-            options
-                .get(&list.name.replace("CUDAARCHS", "CMAKE_CUDA_ARCHITECTURES"))
-                .is_none_or(|value| {
-                    *value == list.value || options::switch(value.shown()).is_some()
-                })
-        });
-        let read: Vec<_> = lists
-            .iter()
-            .map(|list| Some(list.read(toolkit.versions().cuda)?.ok()?.targets))
-            .collect();
-        let listed = || read.iter().flatten().flatten().filter_map(Target::vendor);
-        let vendor = options::vendor(options)
-            .or(listed().find(|vendor| toolkit.vendor == Some(*vendor)))
-            .or(listed().next());
-        let toolkit = toolkit.of(vendor.or(toolkit.vendor));
-        self.work
-            .lists
-            .extend(lists.into_iter().map(|list| (list, toolkit)));
+        let (mut toolkit, mut lists) = (*self.toolkit(&command.site.image), Vec::new());
+        for (name, value) in options {
+            toolkit.see_variable(name, value.shown());
+            // An option beats the variable of the same name, and CMake's beats CUDAARCHS.
+            let twin = name.replace("CUDAARCHS", "CMAKE_CUDA_ARCHITECTURES");
+            let list = match (switch(value.shown()), twin.strip_prefix('$')) {
+                (_, Some(twin)) if options.contains_key(twin) => None,
+                (Some(is_on), _) => target_of_switch(name).filter(|_| is_on),
+                (None, _) => holds_a_list(name, value).then(|| value.clone()),
+            };
+            lists.extend(list.map(|list| Sighting::new(name, &list, &command.at)));
+        }
+        let listed = Vec::from_iter(Targets::of(&lists).sure.iter().filter_map(Target::vendor));
+        let installed = toolkit.vendor.filter(|own| listed.contains(own));
+        let asked = options::vendor(options).or(installed);
+        let toolkit = toolkit.of(asked.or(listed.first().copied()).or(toolkit.vendor));
+        lists.iter_mut().for_each(|list| list.toolkit = toolkit);
+        let mut targets = Targets::of(&lists);
         // Shared scripts pass one vendor's list to another's builds too.
-        let is_own = |target: &Target| {
-            target
-                .vendor()
-                .is_none_or(|own| Some(own) == toolkit.vendor)
-        };
-        let targets = read.into_iter().collect::<Option<Vec<_>>>();
-        (
-            toolkit,
-            targets.map(|lists| lists.into_iter().flatten().filter(is_own).collect()),
-        )
-    }
-}
-
-/// Reads `NAME=value` or `NAME:TYPE=value`. Any other word is its own name and value.
-pub fn option(word: &Text) -> (String, Text) {
-    match word.setting() {
-        Some((name, value)) => (name.split(':').next().unwrap_or(name).to_owned(), value),
-        None => (word.to_string(), word.clone()),
+        targets.sure.retain(|own| own.vendor() == toolkit.vendor);
+        self.work.lists.extend(lists);
+        (toolkit, targets)
     }
 }

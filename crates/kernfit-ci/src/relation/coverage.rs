@@ -1,11 +1,9 @@
 //! The result of comparing two jobs, and its finding.
 
-use std::{collections::BTreeSet, fmt};
+use std::collections::BTreeSet;
 
-use kernfit_report::{
-    Finding, Place, rules,
-    words::{count, first_lines},
-};
+use kernfit_report::words::{count, first_lines};
+use kernfit_report::{Finding, Place, rules};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -17,12 +15,6 @@ pub enum Relation {
     Covered,
     CoveredWithDifferences,
     Overlap,
-}
-
-impl fmt::Display for Relation {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
-    }
 }
 
 /// A job whose builds another job makes too. "Here" is `job`, and "there" is `by_job`.
@@ -65,97 +57,78 @@ pub struct Match {
     pub by_step: Place,
 }
 
-fn via(at: &Place, step: &Place) -> String {
-    let text = if at.file == step.file {
-        at.to_string()
-    } else {
-        format!("{at} (from {step})")
-    };
-    text.replace(".github/workflows/", "")
+impl Match {
+    fn in_words(&self) -> String {
+        let via = |at: &Place, step: &Place| match at.file == step.file {
+            true => at.to_string(),
+            false => format!("{at} (from {step})"),
+        };
+        let (here, there) = (via(&self.at, &self.step), via(&self.by_at, &self.by_step));
+        format!("{} at {here} and {there}", self.build).replace(".github/workflows/", "")
+    }
 }
 
 impl Coverage {
+    /// Whether it says that the job can go.
+    pub fn is_cover(&self) -> bool {
+        self.relation != Relation::Overlap
+    }
+
     /// Smaller for a nearer cover.
     pub fn distance(&self) -> impl Ord + use<> {
-        (
-            self.relation,
-            self.has_other_purpose,
+        let (grave, all) = (
             self.obstacles + self.unmatched.len(),
             self.differences.len(),
-        )
+        );
+        (self.relation, self.has_other_purpose, grave, all)
     }
 
     /// A warning for a covered job, and a note for an overlap.
     pub fn finding(&self) -> Finding {
-        let (own, by) = (
-            format!("{} ({})", self.job, self.workflow),
-            format!("{} ({})", self.by_job, self.by_workflow),
-        );
-        let cost = self
-            .minutes
-            .map(|minutes| format!(" It took {minutes:.0} runner minutes."))
-            .unwrap_or_default();
+        let own = format!("{} ({})", self.job, self.workflow);
+        let by = format!("{} ({})", self.by_job, self.by_workflow);
         let builds = count(self.matches.len() + self.unmatched.len(), "build");
-        let claim = |how: &str, fix: &str| {
-            let message = format!(
-                "{own} is {how} {by}: {} of {builds} matched, on at least the same triggers.{cost}",
-                self.matches.len()
-            );
-            Finding::new(
-                rules::COVERED_JOB,
-                message,
-                format!("{fix}. Required checks and run history were not read."),
-            )
-        };
-        let finding = match self.relation {
-            Relation::Identical => claim("identical to", "Remove the first of the two"),
-            Relation::Covered => claim("covered by", "Remove the job"),
-            Relation::CoveredWithDifferences => claim(
-                "covered, with differences, by",
-                "If none of the differences is the job's purpose, remove it",
-            ),
-            Relation::Overlap => Finding::new(
-                rules::OVERLAPPING_JOB,
-                format!(
-                    "{own} comes close to {by} in {} of its {builds}, but is not covered by it.{cost}",
-                    self.matches.len()
-                ),
-                "Keep the job if these differences are its purpose. If they are not, merge the two.",
+        let matched = format!("{} of {builds} matched", self.matches.len());
+        let mut message = match self.relation {
+            Relation::Identical => format!("{own} does exactly what {by} does: {matched}."),
+            Relation::Overlap => format!("{own} is much like {by}, but not the same: {matched}."),
+            _ => format!(
+                "{own} may be redundant, because {by} runs whenever it does and makes the same builds: {matched}."
             ),
         };
-        let pair = |pair: &Match| {
-            format!(
-                "{} at {} and {}",
-                pair.build,
-                via(&pair.at, &pair.step),
-                via(&pair.by_at, &pair.by_step)
-            )
+        message.extend(
+            self.minutes
+                .map(|sum| format!(" It took {sum:.0} runner minutes.")),
+        );
+        if !self.differences.is_empty() {
+            message += " Below, \"here\" is the first job and \"there\" the second.";
+        }
+        let fix = match self.relation {
+            Relation::Overlap => "Keep both if these differences matter, and else merge them.",
+            _ => {
+                "Remove the first job, unless a difference listed here is its purpose. kernfit did not read which checks your branches require, or whether the second job passes."
+            }
         };
-        let is_claim = usize::from(self.relation != Relation::Overlap);
-        let sections = [
-            (
-                "match",
-                self.matches.iter().map(pair).collect(),
-                4 * is_claim,
-            ),
-            ("no match", self.unmatched.clone(), 4),
-            ("differs", self.differences.clone(), 6 + 6 * is_claim),
-            ("would lose", self.only_here.clone(), 8 * is_claim),
-            ("there, it also", self.extras.clone(), 4 * is_claim),
-        ];
-        let shown = sections.into_iter().filter(|(.., most)| *most > 0);
-        let details = shown.flat_map(|(name, lines, most)| {
-            first_lines(lines, most, "line")
-                .into_iter()
-                .map(move |line| format!("{name}: {line}"))
-        });
-        let lines: BTreeSet<_> = self
-            .matches
-            .iter()
-            .flat_map(|pair| [&pair.at, &pair.by_at])
-            .collect();
-        finding
-            .with_details(details.collect())
-            .at([&self.at, &self.by_at].into_iter().chain(lines).cloned())
+        let mut details = Vec::new();
+        let mut add = |name: &str, lines: &[String], most| {
+            let lines = first_lines(lines.to_vec(), most, "line");
+            details.extend(lines.iter().map(|line| format!("{name}: {line}")));
+        };
+        let finding = if self.is_cover() {
+            let matches: Vec<_> = self.matches.iter().map(Match::in_words).collect();
+            add("same build", &matches, 4);
+            add("differs", &self.differences, 12);
+            add("you would lose", &self.only_here, 8);
+            add("the second job also", &self.extras, 4);
+            Finding::new(rules::COVERED_JOB, message, fix)
+        } else {
+            add("built only by the first job", &self.unmatched, 4);
+            add("differs", &self.differences, 6);
+            Finding::new(rules::OVERLAPPING_JOB, message, fix)
+        };
+        let lines = self.matches.iter().flat_map(|pair| [&pair.at, &pair.by_at]);
+        let jobs = [&self.at, &self.by_at].into_iter();
+        let places = jobs.chain(BTreeSet::from_iter(lines)).cloned();
+        finding.with_details(details).at(places)
     }
 }

@@ -3,7 +3,6 @@
 
 pub mod coverage;
 mod differences;
-mod losses;
 mod nearest;
 mod pair;
 pub mod selection;

@@ -2,23 +2,22 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use crate::{
-    actions::job::{Cell, Job},
-    builds::model::Build,
-    text::hash,
-    trace::Kind,
-};
+use crate::actions::job::{Cell, Job};
+use crate::{builds::model::Build, text::hash, trace::Kind};
 
-/// How many jobs are looked at for each job, and how many of those are compared in full.
+/// Up to this many jobs, every pair is compared. Beyond, this many are looked at for each job.
 const MOST_CANDIDATES: usize = 64;
+/// How many of those are then compared in full.
 const MOST_COMPARED: usize = 8;
+
+/// Hashes of a build's settings and surroundings.
+pub type Features = BTreeSet<u64>;
 
 /// A build in its cell.
 pub struct Placed<'a> {
     pub build: &'a Build,
     pub cell: &'a Cell,
-    /// Hashes of its settings and surroundings, sorted.
-    pub features: Vec<u64>,
+    pub features: Features,
     /// Equal for builds that no comparison tells apart, but by their triggers.
     pub key: u64,
 }
@@ -27,42 +26,27 @@ pub struct Placed<'a> {
 pub struct Builder<'a> {
     pub job: &'a Job,
     pub builds: Vec<Placed<'a>>,
-    features: Vec<u64>,
 }
 
 impl<'a> Placed<'a> {
     fn new(build: &'a Build, cell: &'a Cell) -> Self {
-        let kind = hash((&build.tool, &build.source, build.platform));
-        let mut features = BTreeSet::from([
-            kind,
-            hash((kind, &cell.work.runner)),
-            hash((kind, &build.image)),
-            hash((kind, build.toolkit)),
-        ]);
-        features.extend(build.choices().map(|choice| hash((kind, choice))));
-        features.extend(build.products.iter().map(|product| hash((kind, product))));
-        features.extend(build.tests.iter().map(|test| hash((kind, test))));
-        features.extend(
-            cell.work
-                .acts
-                .iter()
-                .filter(|act| act.kind != Kind::Aid)
-                .map(|act| hash((kind, act))),
-        );
-        let key = hash((
-            &features,
-            &cell.conditions,
-            &cell.work.acts,
-            &cell.work.gaps,
-            cell.work.fingerprint,
-            build.is_conditional,
-            build.may_fail,
-        ));
+        let (work, command) = (&cell.work, &build.command);
+        let mut own = vec![0, hash(&work.runner), hash(build.image())];
+        own.push(hash(build.toolkit));
+        own.extend(build.choices().map(hash));
+        own.extend(build.products.iter().map(hash));
+        own.extend(build.tests.iter().map(hash));
+        let acts = work.acts.iter().filter(|act| act.kind != Kind::Aid);
+        own.extend(acts.map(hash));
+        let kind = hash((&build.tool, &build.source, command.platform));
+        let features: Features = own.iter().map(|feature| feature ^ kind).collect();
+        let steps = (&work.acts, &work.gaps, work.fingerprint);
+        let doubts = (&cell.conditions, command.is_conditional, command.may_fail);
         Self {
             build,
             cell,
-            features: Vec::from_iter(features),
-            key,
+            key: hash((&features, steps, doubts)),
+            features,
         }
     }
 }
@@ -70,71 +54,47 @@ impl<'a> Placed<'a> {
 impl<'a> Builder<'a> {
     /// `None` for a job that builds nothing unless a person starts it.
     pub fn of(job: &'a Job) -> Option<Self> {
-        let cells = job.cells.iter().filter(|cell| !cell.trigger.is_manual());
-        let builds = cells.flat_map(|cell| {
-            cell.work
-                .builds
-                .iter()
-                .map(move |build| Placed::new(build, cell))
-        });
-        let mut seen = HashSet::new();
-        let builds: Vec<_> = builds
-            .filter(|placed| seen.insert((&placed.cell.trigger, placed.key)))
-            .collect();
-        let features: BTreeSet<_> = builds
-            .iter()
-            .flat_map(|placed| placed.features.iter().copied())
-            .collect();
-        (!builds.is_empty()).then(|| Self {
-            job,
-            builds,
-            features: Vec::from_iter(features),
-        })
+        let (mut builds, mut seen) = (Vec::new(), HashSet::new());
+        for cell in job.cells.iter().filter(|cell| !cell.trigger.is_manual()) {
+            let placed = cell.work.builds.iter().map(|own| Placed::new(own, cell));
+            builds.extend(placed.filter(|placed| seen.insert((&cell.trigger, placed.key))));
+        }
+        (!builds.is_empty()).then_some(Self { job, builds })
+    }
+
+    fn features(&self) -> Features {
+        let features = self.builds.iter().flat_map(|placed| &placed.features);
+        features.copied().collect()
     }
 }
 
-/// How many of `own` features the other lacks, and then how many it has.
-pub fn distance(own: &[u64], other: &[u64]) -> (usize, usize) {
-    (
-        own.iter()
-            .filter(|feature| other.binary_search(feature).is_err())
-            .count(),
-        other.len(),
-    )
+/// Smaller where `other` lacks fewer of `own` features, and then where it has fewer of its own.
+pub fn distance(own: &Features, other: &Features) -> impl Ord + use<> {
+    (own.difference(other).count(), other.len())
 }
 
 /// For each job, the others that share the most with it. A cover has its rarest features too.
 pub fn neighbours(builders: &[Builder]) -> Vec<Vec<usize>> {
+    let all: Vec<_> = builders.iter().map(Builder::features).collect();
+    // The whole set counts as one more feature, by which equal jobs find each other.
+    let keys = |own: &Features| Vec::from_iter(own.iter().copied().chain([hash(own)]));
     let mut holders: HashMap<u64, Vec<usize>> = HashMap::new();
-    let whole = |builder: &Builder| hash(&builder.features);
-    for (index, builder) in builders.iter().enumerate() {
-        for feature in builder.features.iter().copied().chain([whole(builder)]) {
-            holders.entry(feature).or_default().push(index);
+    for (index, own) in all.iter().enumerate() {
+        for key in keys(own) {
+            holders.entry(key).or_default().push(index);
         }
     }
-    let near = |(index, builder): (usize, &Builder)| {
-        let mut lists: Vec<_> = builder
-            .features
-            .iter()
-            .chain([&whole(builder)])
-            .map(|feature| &holders[feature])
-            .collect();
+    let near = |(index, own): (usize, &Features)| {
+        let mut lists: Vec<_> = keys(own).iter().map(|key| &holders[key]).collect();
         lists.sort_by_key(|list| list.len());
-        let mut seen = HashSet::from([index]);
-        let others = lists
-            .into_iter()
-            .flatten()
-            .copied()
-            .filter(|other| seen.insert(*other));
+        let (mut seen, others) = (HashSet::from([index]), lists.into_iter().flatten().copied());
+        let others = others.filter(|other| seen.insert(*other));
         let mut others: Vec<_> = others.take(MOST_CANDIDATES).collect();
-        others.sort_by_cached_key(|other| {
-            (
-                distance(&builder.features, &builders[*other].features),
-                *other,
-            )
-        });
-        others.truncate(MOST_COMPARED);
+        others.sort_by_cached_key(|other| (distance(own, &all[*other]), *other));
+        if all.len() > MOST_CANDIDATES {
+            others.truncate(MOST_COMPARED);
+        }
         others
     };
-    builders.iter().enumerate().map(near).collect()
+    all.iter().enumerate().map(near).collect()
 }

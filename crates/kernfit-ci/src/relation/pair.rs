@@ -4,245 +4,190 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use kernfit_report::words::{list, shorten};
 
-use super::{
-    coverage::{Coverage, Match, Relation},
-    differences::{Differences, Weight},
-    nearest::{Builder, Placed, distance},
-};
-use crate::{actions::job::Cell, platform::is_hosted, trace::Kind};
+use super::coverage::{Coverage, Match, Relation};
+use super::differences::Differences;
+use super::differences::Weight::{Extra, Obstacle, Purpose, Remark};
+use super::nearest::{Builder, Placed, distance};
+use crate::actions::{job::Job, trigger::Trigger};
+use crate::{platform::is_hosted, trace::Kind};
 
 /// How many of the nearest builds are compared in full.
 const MOST_COMPARED: usize = 3;
 
 fn label(placed: &Placed) -> String {
     match placed.cell.label.as_str() {
-        "" => placed.build.summary(),
-        values => format!("{} [{}]", placed.build.summary(), shorten(values, 60)),
+        "" => placed.build.to_string(),
+        values => format!("{} [{}]", placed.build, shorten(values, 60)),
     }
 }
 
-/// The builds of the same thing that `by` makes on the same event, the most promising first.
-fn candidates<'a>(
-    here: &Placed,
-    by: &'a Builder,
-    is_contained: impl Fn(&Placed) -> bool,
-) -> Vec<&'a Placed<'a>> {
-    let own = here.build;
-    let is_alike = |there: &&Placed| {
-        let other = there.build;
-        let is_same_platform = own.platform == other.platform
-            && (own.platform.system.is_some() || here.cell.work.runner == there.cell.work.runner);
-        own.tool == other.tool
-            && own.source == other.source
-            && is_same_platform
-            && here.cell.trigger.event == there.cell.trigger.event
-    };
-    let mut candidates: Vec<_> = by.builds.iter().filter(is_alike).collect();
-    candidates.sort_by_cached_key(|there| {
-        (
-            !is_contained(there),
-            there.key != here.key,
-            distance(&here.features, &there.features),
-        )
-    });
-    candidates.truncate(MOST_COMPARED);
-    candidates
+fn triggers<'a>(builder: &Builder<'a>) -> BTreeSet<&'a Trigger> {
+    BTreeSet::from_iter(builder.builds.iter().map(|placed| &placed.cell.trigger))
+}
+
+/// Whether the two build the same thing on the same event.
+fn are_alike(here: &Placed, there: &Placed) -> bool {
+    let (own, other) = (here.build, there.build);
+    let platform = own.command.platform;
+    (&own.tool, &own.source, platform) == (&other.tool, &other.source, other.command.platform)
+        && (!platform.system.is_empty() || here.cell.work.runner == there.cell.work.runner)
+        && here.cell.trigger.event == there.cell.trigger.event
+}
+
+/// What is found while two jobs are compared.
+#[derive(Default)]
+struct Comparison {
+    all: Differences,
+    matches: Vec<Match>,
+    unmatched: BTreeSet<String>,
+    /// By the keys of two builds, since the same two meet on each trigger.
+    known: HashMap<[u64; 2], Option<Differences>>,
 }
 
 /// `None` if no build of `own` is near one of `by`.
 pub fn compare(own: &Builder, by: &Builder) -> Option<Coverage> {
     // A workflow that can also be called is one job, however many ways lead to it.
-    let is_direct = |builder: &Builder| {
-        builder
-            .job
-            .definition
-            .file
-            .ends_with(&format!("/{}", builder.job.workflow))
-    };
-    if own.job.definition == by.job.definition && (is_direct(own) || is_direct(by)) {
+    let is_direct = |job: &Job| job.definition.file.ends_with(&format!("/{}", job.workflow));
+    if own.job.definition == by.job.definition && (is_direct(own.job) || is_direct(by.job)) {
         return None;
     }
-    let triggers = |builder: &'_ Builder| -> BTreeSet<_> {
-        builder
-            .builds
-            .iter()
-            .map(|placed| placed.cell.trigger.clone())
-            .collect()
-    };
-    let (own_triggers, other_triggers) = (triggers(own), triggers(by));
-    let (mut all, mut matches, mut unmatched) =
-        (Differences::default(), BTreeMap::new(), BTreeSet::new());
-    let (mut compared, mut taken) = (HashMap::new(), HashMap::new());
+    let (mut found, own_triggers) = (Comparison::default(), triggers(own));
     for trigger in &own_triggers {
-        let wider: HashSet<_> = other_triggers
-            .iter()
-            .filter(|wide| wide.contains(trigger))
-            .collect();
-        if wider.is_empty() {
-            all.add(Weight::Obstacle, format!("only here: it runs on {trigger}"));
+        found.on_trigger(trigger, own, by);
+    }
+    for wide in triggers(by) {
+        if !own_triggers.iter().any(|narrow| narrow.contains(wide)) {
+            found.all.add(Extra, format!("runs on {wide}"));
         }
-        for here in own
-            .builds
-            .iter()
-            .filter(|here| here.cell.trigger == *trigger)
-        {
-            let is_contained = |there: &Placed| wider.contains(&there.cell.trigger);
-            let options = candidates(here, by, is_contained)
-                .into_iter()
-                .filter_map(|there| {
-                    let differences = compared
-                        .entry((here.key, there.key))
-                        .or_insert_with(|| Differences::between(here, there));
-                    Some((there, differences.clone()?))
-                });
-            let Some((there, differences)) = options.min_by_key(|(there, differences)| {
-                (
-                    !is_contained(there),
-                    differences.obstacles(),
-                    differences.found.len(),
-                )
-            }) else {
-                unmatched.extend(
-                    (!wider.is_empty()).then(|| format!("{} at {}", label(here), here.build.at)),
-                );
+    }
+    found.other_cells(own, by.job);
+    (!found.matches.is_empty()).then(|| found.coverage(own.job, by.job))
+}
+
+impl Comparison {
+    fn on_trigger(&mut self, trigger: &Trigger, own: &Builder, by: &Builder) {
+        let mut wider = triggers(by);
+        wider.retain(|wide| wide.contains(trigger));
+        let is_narrower = |there: &Placed| !wider.contains(&there.cell.trigger);
+        let (mut taken, mut runs_alone) = (HashMap::new(), wider.is_empty());
+        for here in own.builds.iter().filter(|own| own.cell.trigger == *trigger) {
+            let Some((there, differences)) = self.nearest(here, by, is_narrower) else {
+                let build = format!("{} at {}", label(here), here.build.command.at);
+                self.unmatched.extend((!wider.is_empty()).then_some(build));
                 continue;
             };
-            all.found.extend(differences.found);
-            if !is_contained(there) {
-                all.add(Weight::Obstacle, format!("only here: it runs on {trigger}"));
-            } else if here.cell.trigger.cron != there.cell.trigger.cron {
-                all.add(
-                    Weight::Remark,
-                    format!("there, it runs on {}", there.cell.trigger),
-                );
+            self.all.found.extend(differences.found);
+            runs_alone |= is_narrower(there);
+            if !is_narrower(there) && trigger.cron != there.cell.trigger.cron {
+                let sentence = format!("there, it runs on {}", there.cell.trigger);
+                self.all.add(Remark, sentence);
             }
-            if *taken.entry((trigger, there.key)).or_insert(here.key) != here.key {
-                all.add(
-                    Weight::Obstacle,
-                    "several builds here have the same nearest build there".to_owned(),
-                );
+            if *taken.entry(there.key).or_insert(here.key) != here.key {
+                let sentence = "several builds here have the same nearest build there";
+                self.all.add(Obstacle, sentence);
             }
-            let (build, other) = (here.build, there.build);
-            let pair = Match {
+            self.matches.push(Match {
                 build: label(here),
-                at: build.at.clone(),
-                step: build.step.clone(),
-                by_at: other.at.clone(),
-                by_step: other.step.clone(),
-            };
-            matches
-                .entry((pair.at.clone(), pair.build.clone()))
-                .or_insert(pair);
+                at: here.build.command.at.clone(),
+                step: here.build.command.step.clone(),
+                by_at: there.build.command.at.clone(),
+                by_step: there.build.command.step.clone(),
+            });
+        }
+        if runs_alone {
+            let sentence = format!("only here: it runs on {trigger}");
+            self.all.add(Obstacle, sentence);
         }
     }
-    let further = other_triggers
-        .iter()
-        .filter(|wide| !own_triggers.iter().any(|narrow| narrow.contains(wide)));
-    further.for_each(|trigger| all.add(Weight::Extra, format!("runs on {trigger}")));
-    other_cells(own, by, &mut all);
-    (!matches.is_empty()).then(|| {
-        coverage(
-            own,
-            by,
-            &all,
-            matches.into_values().collect(),
-            Vec::from_iter(unmatched),
-        )
-    })
-}
 
-/// What the job does in the cells that were not compared: those without a build, and manual runs.
-fn other_cells(own: &Builder, by: &Builder, all: &mut Differences) {
-    let is_manual = |builder: &Builder| {
-        builder
-            .job
-            .cells
-            .iter()
-            .any(|cell| cell.trigger.is_manual())
-    };
-    if is_manual(own) && !is_manual(by) {
-        all.add(
-            Weight::Remark,
-            "only here: it can be started by hand".to_owned(),
-        );
+    fn nearest<'a>(
+        &mut self,
+        here: &Placed,
+        by: &'a Builder,
+        is_narrower: impl Fn(&Placed) -> bool,
+    ) -> Option<(&'a Placed<'a>, Differences)> {
+        let mut alike = Vec::from_iter(by.builds.iter().filter(|there| are_alike(here, there)));
+        alike.sort_by_cached_key(|there| {
+            let distance = distance(&here.features, &there.features);
+            (is_narrower(there), there.key != here.key, distance)
+        });
+        let compared = alike.into_iter().take(MOST_COMPARED).filter_map(|there| {
+            let slot = self.known.entry([here.key, there.key]);
+            let differences = slot.or_insert_with(|| Differences::between(here, there));
+            Some((there, differences.clone()?))
+        });
+        compared.min_by_key(|(there, all)| (is_narrower(there), all.obstacles(), all.found.len()))
     }
-    // Artifacts, outputs and a machine of its own belong to one run, so no other job can stand in.
-    let hands_over = |cell: &Cell| {
-        !is_hosted(&cell.work.runner) || cell.work.acts.iter().any(|act| act.kind == Kind::Delivery)
-    };
-    if !own.job.needed_by.is_empty() && own.job.cells.iter().any(hands_over) {
-        all.add(
-            Weight::Obstacle,
-            format!(
-                "only here: it may hand its results to {}",
-                list(&own.job.needed_by)
-            ),
-        );
-    }
-    let compared: HashSet<_> = own
-        .builds
-        .iter()
-        .flat_map(|placed| &placed.cell.work.acts)
-        .collect();
-    let cells = own
-        .job
-        .cells
-        .iter()
-        .filter(|cell| cell.trigger.is_manual() || cell.work.builds.is_empty());
-    for act in cells
-        .flat_map(|cell| &cell.work.acts)
-        .filter(|act| matches!(act.kind, Kind::Check | Kind::Delivery) && !compared.contains(act))
-    {
-        all.add(
-            Weight::Obstacle,
-            format!(
-                "only here, in some runs: it {}",
-                shorten(act.what.shown(), 120)
-            ),
-        );
-    }
-}
 
-fn coverage(
-    own: &Builder,
-    by: &Builder,
-    all: &Differences,
-    matches: Vec<Match>,
-    unmatched: Vec<String>,
-) -> Coverage {
-    let sentences = |are_extras: bool| -> Vec<_> {
-        let chosen = all
-            .found
+    /// What the job does in the cells that were not compared: those without a build, and manual runs.
+    fn other_cells(&mut self, Builder { job, builds }: &Builder, by: &Job) {
+        let all = &mut self.all;
+        let is_manual = |job: &Job| job.cells.iter().any(|cell| cell.trigger.is_manual());
+        if is_manual(job) && !is_manual(by) {
+            all.add(Remark, "only here: it can be started by hand");
+        }
+        let compared = builds.iter().flat_map(|placed| &placed.cell.work.acts);
+        let compared: HashSet<_> = compared.collect();
+        let mut hands_over = false;
+        for work in job.cells.iter().map(|cell| &cell.work) {
+            // Artifacts, outputs and a machine of its own belong to one run, so no other job can stand in.
+            hands_over |= !is_hosted(&work.runner) || work.does(Kind::Delivery);
+            for act in work.acts.iter().filter(|act| act.kind >= Kind::Check) {
+                if !compared.contains(act) {
+                    all.add(
+                        Obstacle,
+                        format!("only here, in some runs: it {}", act.what),
+                    );
+                }
+            }
+        }
+        if hands_over && !job.needed_by.is_empty() {
+            let jobs = list(&job.needed_by);
+            all.add(
+                Obstacle,
+                format!("only here: it may hand results to {jobs}"),
+            );
+        }
+    }
+
+    fn coverage(self, job: &Job, by: &Job) -> Coverage {
+        let (obstacles, mut has_other_purpose) = (self.all.obstacles(), false);
+        let (mut differences, mut extras, mut matches) = (Vec::new(), Vec::new(), BTreeMap::new());
+        for (weight, sentence) in self.all.found {
+            has_other_purpose |= weight == Purpose;
+            match weight {
+                Extra => extras.push(sentence),
+                _ => differences.push(sentence),
+            }
+        }
+        for pair in self.matches {
+            let key = (pair.at.clone(), pair.build.clone());
+            matches.entry(key).or_insert(pair);
+        }
+        let needs = job
+            .needed_by
             .iter()
-            .filter(|(weight, _)| (*weight == Weight::Extra) == are_extras);
-        chosen.map(|(_, sentence)| sentence.clone()).collect()
-    };
-    let (job, differences) = (own.job, sentences(false));
-    Coverage {
-        workflow: job.workflow.clone(),
-        job: job.id.clone(),
-        by_workflow: by.job.workflow.clone(),
-        by_job: by.job.id.clone(),
-        relation: match () {
-            () if all.obstacles() > 0 || !unmatched.is_empty() => Relation::Overlap,
-            () if differences.is_empty() => Relation::Covered,
-            () => Relation::CoveredWithDifferences,
-        },
-        differences,
-        at: job.at.clone(),
-        by_at: by.job.at.clone(),
-        matches,
-        unmatched,
-        extras: sentences(true),
-        only_here: Vec::from_iter(
-            (!job.needed_by.is_empty())
-                .then(|| format!("it is needed by {}", list(&job.needed_by))),
-        ),
-        minutes: None,
-        obstacles: all.obstacles(),
-        has_other_purpose: all
-            .found
-            .iter()
-            .any(|(weight, _)| *weight == Weight::Purpose),
+            .map(|id| format!("a job that {id} needs"));
+        Coverage {
+            workflow: job.workflow.clone(),
+            job: job.id.clone(),
+            by_workflow: by.workflow.clone(),
+            by_job: by.id.clone(),
+            relation: match obstacles + self.unmatched.len() {
+                0 if differences.is_empty() => Relation::Covered,
+                0 => Relation::CoveredWithDifferences,
+                _ => Relation::Overlap,
+            },
+            differences,
+            at: job.at.clone(),
+            by_at: by.at.clone(),
+            matches: matches.into_values().collect(),
+            unmatched: Vec::from_iter(self.unmatched),
+            extras,
+            only_here: needs.collect(),
+            minutes: job.minutes,
+            obstacles,
+            has_other_purpose,
+        }
     }
 }

@@ -2,98 +2,81 @@
 
 use std::{mem::replace, rc::Rc};
 
-use super::{
-    expand::number,
-    state::{DONE, Flow, Shell, Status, Variable},
-    syntax::{Assignment, Word},
-};
-use crate::{
-    arguments::{Arguments, is_among},
-    text::Text,
-    trace::join,
-};
+use super::expand::number;
+use super::machine::{Hidden, Shell};
+use super::state::{DONE, FAILED, Flow, PRESUMED, Status, UNDECIDED};
+use super::syntax::{Assignment, Word};
+use crate::text::{Text, line};
+use crate::{arguments::Arguments, names::is_among};
 
-/// Builtins that change what later statements mean.
-const NOT_INTERPRETED: &str = "alias let shopt enable builtin coproc select";
+/// Builtins that change what later statements mean, and those of which only some forms are followed.
+const NOT_INTERPRETED: &str =
+    "alias let shopt enable builtin coproc select break continue unset cd";
 
-impl Shell<'_> {
+impl Shell {
     /// A command with the assignments that stand before it.
     pub fn simple(&mut self, assignments: &[Assignment], words: &[Word]) -> Flow {
-        let (row, words) = (self.now.row, self.fields(words));
-        let mut outer = Vec::new();
-        for assignment in assignments {
-            outer.push((
-                assignment.name.clone(),
-                self.state.variables.get(&assignment.name).cloned(),
-            ));
-            self.assign(assignment);
-            self.state.entry(&assignment.name).is_exported |= !words.is_empty();
+        let (row, words, mut hidden) = (self.row, self.fields(words), Hidden::new());
+        for assignment @ Assignment { name, .. } in assignments {
+            let earlier = self.state.variables.get(&**name).cloned();
+            hidden.entry(name.clone()).or_insert(earlier);
+            let items = self.values(assignment);
+            self.assign(name, items);
+            self.state.entry(name).is_exported |= !words.is_empty();
         }
-        self.now.row = row;
-        if words.is_empty() {
-            return match assignments
-                .iter()
-                .any(|assignment| assignment.name == "IFS")
-            {
-                true => self.not_understood(&["IFS=".into()]),
-                false => Flow::Next(Status::Presumed),
-            };
+        self.row = row;
+        match &words[..] {
+            [] if hidden.contains_key("IFS") => self.not_understood(&["IFS=".into()]),
+            [] => PRESUMED,
+            _ => {
+                let flow = self.call(&words);
+                self.restore(hidden);
+                flow
+            }
         }
-        let flow = self.call(&words);
-        self.restore(outer);
-        flow
     }
 
-    fn restore(&mut self, hidden: Vec<(String, Option<Rc<Variable>>)>) {
-        for (name, variable) in hidden.into_iter().rev() {
+    fn restore(&mut self, hidden: Hidden) {
+        for (name, variable) in hidden {
             let variables = Rc::make_mut(&mut self.state.variables);
-            match variable {
-                Some(variable) => variables.insert(name, variable),
-                None => variables.remove(&name),
-            };
+            variables.remove(&*name);
+            variables.extend(variable.map(|variable| (name.into(), variable)));
         }
     }
 
     fn values(&mut self, assignment: &Assignment) -> Vec<Text> {
-        let mut items = self.state.get(&assignment.name);
+        let (name, appends) = (&assignment.name, assignment.appends);
+        let mut items = self.state.get(name);
+        self.fuel_spent += items.len() as u64;
         if assignment.is_array {
-            items.retain(|_| assignment.appends);
-            items.extend(self.fields(&assignment.values));
-        } else {
-            let value = self.text(&assignment.values[0]);
-            let index = assignment
-                .index
-                .as_ref()
-                .map_or("0".into(), |index| self.text(index));
-            match self.position(index.shown()).filter(|index| {
-                *index == 0
-                    || *index <= items.len() && !items.iter().take(index + 1).any(Text::is_opaque)
-            }) {
-                Some(index) if index == items.len() => items.push(value),
-                Some(index) if assignment.appends => items[index].push(&value),
-                Some(index) => items[index] = value,
-                None => {
-                    self.not_understood(&[index.within(&format!("{}[", assignment.name), "]=")]);
-                    items.push(value);
-                }
+            items.retain(|_| appends);
+            return [items, self.fields(&assignment.values)].concat();
+        }
+        let value = self.text(&assignment.values[0]);
+        let index = assignment.index.as_ref().map(|index| self.text(index));
+        match index.map_or(Some(0), |index| self.position(index.shown(), &items)) {
+            Some(index) if index == items.len() => items.push(value),
+            Some(index) if index < items.len() && appends => items[index].push(&value),
+            Some(index) if index < items.len() => items[index] = value,
+            _ => {
+                self.not_understood(&[format!("{name}[…]=").into()]);
+                items.push(value);
             }
         }
-        self.fuel_spent += items.len() as u64;
         items
     }
 
-    fn assign(&mut self, assignment: &Assignment) {
-        let items = self.values(assignment);
-        self.see_variable(&assignment.name, &Text::join(&items, " "));
-        self.state.entry(&assignment.name).items = items;
+    fn assign(&mut self, name: &str, items: Vec<Text>) {
+        self.see_variable(name, &line(&items));
+        self.state.entry(name).items = items;
     }
 
     /// `export`, `local`, `declare` and `readonly`.
     pub fn declare(&mut self, assignments: &[Assignment], words: &[Word]) -> Flow {
         let words = self.fields(words);
-        let (keyword, arguments) = (words[0].shown(), Arguments::parse(&words[1..], ""));
+        let (keyword, given) = (&words[0], Arguments::parse(&words[1..], ""));
         let mut settings = Vec::new();
-        for operand in &arguments.operands {
+        for operand in &given.operands {
             settings.push(match (operand.setting(), operand.known()) {
                 (Some((name, value)), _) => (name, Some(vec![value])),
                 (_, Some(name)) => (name, None),
@@ -103,25 +86,20 @@ impl Shell<'_> {
         for assignment in assignments {
             settings.push((&assignment.name, Some(self.values(assignment))));
         }
-        let is_understood = arguments.others("-a -r -x -g -ra -ar -p").is_empty();
-        let is_local =
-            !is_among(keyword, "export readonly") && !arguments.has("-g") && self.now.calls > 0;
+        let is_local = !keyword.is("export readonly") && !given.has("-g");
         for (name, items) in settings {
-            if is_local && !self.now.hidden.iter().any(|(hidden, _)| hidden == name) {
-                self.now
-                    .hidden
-                    .push((name.to_owned(), self.state.variables.get(name).cloned()));
+            let hidden = self.hidden.as_mut().filter(|_| is_local);
+            if let Some(hidden) = hidden.filter(|hidden| !hidden.contains_key(name)) {
+                hidden.insert(name.to_owned(), self.state.variables.get(name).cloned());
                 self.state.entry(name).items.clear();
             }
-            if let Some(items) = items {
-                self.see_variable(name, &Text::join(&items, " "));
-                self.state.entry(name).items = items;
+            if name == "IFS" || !given.others("-a -r -x -g -ra -ar").is_empty() {
+                self.assign(name, vec![Text::unknown(format!("{keyword} {name}"))]);
+                self.not_understood(&[line(&words), name.into()]);
+            } else if let Some(items) = items {
+                self.assign(name, items);
             }
-            if !is_understood || name == "IFS" {
-                self.state.entry(name).items = vec![Text::unknown(&format!("{keyword} {name}"))];
-                self.not_understood(&[words.clone(), vec![name.into()]].concat());
-            }
-            if keyword == "export" || arguments.has("-x") {
+            if keyword.is("export") || given.has("-x") {
                 self.state.entry(name).is_exported = true;
             }
         }
@@ -129,105 +107,92 @@ impl Shell<'_> {
     }
 
     /// Runs a function, a builtin or a program.
-    pub fn call(&mut self, words: &[Text]) -> Flow {
+    fn call(&mut self, words: &[Text]) -> Flow {
         let Some((body, origin)) = self.state.functions.get(words[0].shown()).cloned() else {
             return self.builtin(words).unwrap_or_else(|| self.launch(words));
         };
         let arguments = replace(&mut self.state.arguments, words[1..].to_vec());
-        let outer = std::mem::take(&mut self.now.hidden);
-        self.now.calls += 1;
+        let outer = self.hidden.replace(Hidden::new());
         let flow = self.run_at(&body, origin);
-        self.now.calls -= 1;
-        let hidden = replace(&mut self.now.hidden, outer);
-        self.restore(hidden);
+        let hidden = replace(&mut self.hidden, outer);
+        self.restore(hidden.unwrap_or_default());
         self.state.arguments = arguments;
         flow
     }
 
     fn builtin(&mut self, words: &[Text]) -> Option<Flow> {
-        let shown: Vec<_> = words.iter().map(Text::shown).collect();
-        let status = || {
-            shown.get(1).map_or(Status::Presumed, |code| {
-                number(code).map_or(Status::Presumed, |code| Status::Decided(code == 0))
-            })
-        };
-        match shown.as_slice() {
-            ["true" | ":" | "wait" | "umask" | "ulimit", ..] => {}
-            ["false", ..] => return Some(Flow::Next(Status::Decided(false))),
-            ["exit", ..] => return Some(Flow::Exit(status())),
-            ["return", ..] => return Some(Flow::Return(status())),
-            ["break"] => return Some(Flow::Break),
-            ["continue"] => return Some(Flow::Continue),
-            ["test", ..] => return Some(Flow::Next(self.test(&words[1..]).into())),
-            ["[", .., "]"] => {
-                return Some(Flow::Next(self.test(&words[1..words.len() - 1]).into()));
-            }
-            ["source" | ".", _, ..] => return Some(self.source(&words[1..])),
-            ["eval", ..] => return Some(self.evaluate(&Text::join(&words[1..], " "))),
-            ["cd" | "pushd", .., folder] if *folder != "-" => {
-                let folder = join(&self.state.folder, &words[words.len() - 1]);
-                let left = replace(&mut self.state.folder, folder);
-                self.state
-                    .pushed_folders
-                    .extend((shown[0] == "pushd").then(|| left.clone()));
-                self.state.entry("OLDPWD").items = vec![left.into()];
-            }
-            ["cd", "-"] => self.state.folder = join("/", self.state.get("OLDPWD").first()?),
-            ["popd"] => self.state.folder = self.state.pushed_folders.pop()?,
-            ["shift", ..] if self.state.has_any_arguments() => {
-                return Some(Flow::Next(Status::Undecided));
-            }
-            ["shift", count @ ..] => {
-                let count = number(count.first().unwrap_or(&"1"))?;
-                if count > self.state.arguments.len() {
-                    return Some(Flow::Next(Status::Decided(false)));
-                }
-                self.state.arguments.drain(..count);
-            }
-            ["set", "--", ..] => self.state.arguments = words[2..].to_vec(),
-            ["set", flags @ ..] => {
-                return Some(
-                    self.set(flags)
-                        .unwrap_or_else(|| self.not_understood(words)),
-                );
-            }
-            ["shopt", _, "nullglob" | "failglob" | "globstar" | "dotglob"] => {}
-            ["unset", names @ ..] if !names.concat().contains(['[', '-', '‹']) => {
-                names.iter().for_each(|name| self.state.unset(name))
-            }
+        let (shown, rest) = (Vec::from_iter(words.iter().map(Text::shown)), &words[1..]);
+        let code = shown.get(1).and_then(|code| number(code));
+        let status = code.map_or(Status::Presumed, |code| Status::Decided(code == 0));
+        Some(match shown[..] {
+            ["true" | ":" | "wait" | "umask" | "ulimit", ..] => DONE,
+            ["shopt", _, "nullglob" | "failglob" | "globstar" | "dotglob"] => DONE,
+            ["false", ..] => FAILED,
+            ["exit", ..] => Flow::Exit(status),
+            ["return", ..] => Flow::Return(status),
+            ["break"] => Flow::Break,
+            ["continue"] => Flow::Continue,
+            ["test", ..] => self.test(rest).into(),
+            ["[", .., "]"] => self.test(&rest[..rest.len() - 1]).into(),
+            ["source" | ".", _, ..] => self.source(rest),
+            ["eval", ..] => self.evaluate(&line(rest)),
+            ["shift", ..] if self.state.has_any_arguments() => UNDECIDED,
+            ["shift", ..] if code.unwrap_or(1) > self.state.arguments.len() => FAILED,
             ["read" | "mapfile" | "readarray" | "getopts", ..] | ["printf", "-v", ..] => {
-                let source = format!("what `{}` reads", shown[0]);
+                let value = Text::unknown(format!("what `{}` reads", shown[0]));
                 for name in shown[1..].iter().chain(&["OPTARG"]) {
-                    self.state.entry(name).items = vec![Text::unknown(&source)];
+                    self.state.entry(name).items = vec![value.clone()];
                 }
-                return Some(Flow::Next(Status::Undecided));
+                UNDECIDED
             }
-            ["break" | "continue" | "unset" | "cd", ..] => return Some(self.not_understood(words)),
-            [name, ..] if is_among(name, NOT_INTERPRETED) => {
-                return Some(self.not_understood(words));
+            _ if self.change_state(&shown, words).is_some() => DONE,
+            [name, ..] if is_among(name, NOT_INTERPRETED) => self.not_understood(words),
+            ["set" | "shift", ..] => self.not_understood(words),
+            _ => return None,
+        })
+    }
+
+    /// The builtins that cannot fail. `None` for any other command.
+    fn change_state(&mut self, shown: &[&str], words: &[Text]) -> Option<()> {
+        let state = &mut self.state;
+        match *shown {
+            ["cd", "-"] => state.folder = state.get("OLDPWD").pop()?.to_string(),
+            [verb @ ("cd" | "pushd"), .., _] => {
+                let folder = crate::trace::join(&state.folder, words.last()?);
+                let left = replace(&mut state.folder, folder);
+                state.entry("OLDPWD").items = vec![left.as_str().into()];
+                state
+                    .pushed_folders
+                    .extend((verb == "pushd").then_some(left));
+            }
+            ["popd"] => state.folder = state.pushed_folders.pop()?,
+            ["shift"] => drop(state.arguments.remove(0)),
+            ["shift", count] => drop(state.arguments.drain(..number(count)?)),
+            ["set", "--", ..] => state.arguments = words[2..].to_vec(),
+            ["set", ref flags @ ..] => self.set(flags)?,
+            ["unset", ref names @ ..] if !names.concat().contains(['[', '-', '‹']) => {
+                names.iter().for_each(|name| state.unset(name));
             }
             _ => return None,
         }
-        Some(DONE)
+        Some(())
     }
 
     /// The options of `set` or of a new shell. `None` if one changes what statements mean.
-    pub fn set(&mut self, flags: &[&str]) -> Option<Flow> {
-        for flag in flags {
-            match (flag.split_at_checked(1)?, *flag) {
-                (_, "pipefail") => self.state.has_pipefail = flags.iter().all(|flag| *flag != "+o"),
-                (_, "errexit") => self.state.ignores_errors = flags.contains(&"+o"),
-                (_, "nounset" | "xtrace" | "errtrace" | "--login" | "--noprofile" | "--norc") => {}
-                ((sign @ ("-" | "+"), letters), _)
-                    if letters.chars().all(|letter| "euxvoEcils".contains(letter)) =>
-                {
-                    if letters.contains('e') {
-                        self.state.ignores_errors = sign == "+";
-                    }
+    pub fn set(&mut self, flags: &[&str]) -> Option<()> {
+        for &flag in flags {
+            let (sign, letters) = flag.split_at_checked(1)?;
+            match flag {
+                "pipefail" => self.state.has_pipefail = !flags.contains(&"+o"),
+                "errexit" => self.state.ignores_errors = flags.contains(&"+o"),
+                "nounset" | "xtrace" | "errtrace" | "--login" | "--noprofile" | "--norc" => {}
+                _ if !"+-".contains(sign) || letters.contains(|c| !"euxvoEcils".contains(c)) => {
+                    return None;
                 }
-                _ => return None,
+                _ if letters.contains('e') => self.state.ignores_errors = sign == "+",
+                _ => {}
             }
         }
-        Some(DONE)
+        Some(())
     }
 }

@@ -2,97 +2,68 @@
 
 use regex_lite::Regex;
 
-use super::{expand::number, state::Shell, syntax::Word};
+use super::{expand::number, machine::Shell, syntax::Word};
 use crate::text::{Text, any};
 
 fn not(truth: Option<bool>) -> Option<bool> {
     truth.map(|truth| !truth)
 }
 
-impl Shell<'_> {
+impl Shell {
     /// The words between `[[` and `]]`. Parentheses leave it undecided.
     pub fn extended_test(&mut self, words: &[Word]) -> Option<bool> {
-        if words
-            .iter()
-            .filter_map(Word::bare)
-            .any(|word| word == "(" || word == ")")
-        {
-            return None;
-        }
-        any(words
-            .split(|word| word.bare() == Some("||"))
-            .map(|alternative| {
-                let terms = alternative.split(|word| word.bare() == Some("&&"));
-                not(any(terms.map(|term| not(self.term(term)))))
-            }))
+        let all_hold = |alternative: &[Word]| {
+            let terms = alternative.split(|word| word.is("&&"));
+            not(any(terms.map(|term| not(self.term(term)))))
+        };
+        let is_flat = !words.iter().any(|word| word.is("( )"));
+        is_flat.then(|| any(words.split(|word| word.is("||")).map(all_hold)))?
     }
 
     fn term(&mut self, words: &[Word]) -> Option<bool> {
-        let is_negated = words.first()?.bare() == Some("!");
+        let is_negated = words.first()?.is("!");
         let words = &words[usize::from(is_negated)..];
-        let subject = self.text(words.first()?);
-        let truth = match (words.get(1).and_then(Word::bare), words) {
-            _ if subject.start().starts_with('(') => None,
-            (Some("==" | "="), [_, _, pattern]) => self.matches(&subject, pattern),
-            (Some("!="), [_, _, pattern]) => not(self.matches(&subject, pattern)),
-            (Some("=~"), [_, _, pattern]) => self.search(&subject, pattern),
-            _ => {
-                let rest: Vec<_> = words[1..].iter().map(|word| self.text(word)).collect();
-                self.test(&[vec![subject], rest].concat())
+        let texts: Vec<_> = words.iter().map(|word| self.text(word)).collect();
+        let truth = match words {
+            _ if texts.first()?.start().starts_with('(') => None,
+            [_, sign, pattern] if sign.is("== =") => self.matches(&texts[0], pattern),
+            [_, sign, pattern] if sign.is("!=") => not(self.matches(&texts[0], pattern)),
+            [_, sign, pattern] if sign.is("=~") => {
+                self.fuel_spent += 100;
+                self.state.entry("BASH_REMATCH").items = vec![Text::unknown("a match")];
+                let quoted = |text: &str| Some(regex_lite::escape(text));
+                let regex = Regex::new(&self.pattern_with(pattern, quoted)?).ok()?;
+                Some(regex.is_match(texts[0].known()?))
             }
+            _ => self.test(&texts),
         };
         Some(truth? != is_negated)
     }
 
-    fn search(&mut self, subject: &Text, pattern: &Word) -> Option<bool> {
-        self.fuel_spent += 100;
-        self.state.entry("BASH_REMATCH").items = vec![Text::unknown("a match")];
-        let mut source = String::new();
-        for (piece, is_quoted) in &pattern.0 {
-            let text = self.text_of_piece(piece);
-            source += &if *is_quoted {
-                regex_lite::escape(text.known()?)
-            } else {
-                text.known()?.to_owned()
-            };
-        }
-        Some(Regex::new(&source).ok()?.is_match(subject.known()?))
-    }
-
     /// The arguments of `test`.
     pub fn test(&self, words: &[Text]) -> Option<bool> {
-        let shown: Vec<_> = words.iter().map(Text::shown).collect();
-        match shown.as_slice() {
+        match Vec::from_iter(words.iter().map(Text::shown))[..] {
             [] => Some(false),
-            [_] => not(words[0].is_empty()),
+            [_] | ["-n", _] => not(words.last()?.is_empty()),
+            ["-z", _] => words[1].is_empty(),
             [_, "=" | "==", _] => words[0].equals(&words[2]),
             [_, "!=", _] => not(words[0].equals(&words[2])),
             ["!", ..] if words.len() <= 4 => not(self.test(&words[1..])),
-            ["-z", _] => words[1].is_empty(),
-            ["-n", _] => not(words[1].is_empty()),
-            ["-v", name] => self
+            ["-v", name] => any(self
                 .state
                 .get(name)
-                .first()
-                .map_or(Some(false), |value| value.known().map(|_| true)),
+                .iter()
+                .map(|own| own.known().map(|_| true))),
             // What the repository has is there. What it lacks may have been made.
             [test @ ("-f" | "-d" | "-e"), _] => {
                 let path = self.locate(&words[1])?;
-                let is_file = *test != "-d" && self.repository.text(&path).is_ok();
-                (is_file || *test != "-f" && self.repository.has_folder(&path)).then_some(true)
+                let is_file = test != "-d" && self.repository.text(&path).is_ok();
+                (is_file || test != "-f" && self.repository.has_folder(&path)).then_some(true)
             }
-            [left, operator, right] => {
-                let order = number(left)?.cmp(&number(right)?);
-                Some(match *operator {
-                    "-eq" => order.is_eq(),
-                    "-ne" => order.is_ne(),
-                    "-lt" => order.is_lt(),
-                    "-le" => order.is_le(),
-                    "-gt" => order.is_gt(),
-                    "-ge" => order.is_ge(),
-                    _ => return None,
-                })
-            }
+            [left, "-eq", right] => Some(number(left)? == number(right)?),
+            [left, "-ne", right] => Some(number(left)? != number(right)?),
+            [less, "-lt", more] | [more, "-gt", less] => Some(number(less)? < number(more)?),
+            [less, "-le", more] | [more, "-ge", less] => Some(number(less)? <= number(more)?),
             _ => None,
         }
     }

@@ -1,142 +1,92 @@
 //! `docker run` and `docker exec`: the same commands at another site.
 
-use std::rc::Rc;
+use super::machine::Shell;
+use super::state::{Flow, State};
+use crate::arguments::{Arguments, is_option, spelt};
+use crate::text::Text;
+use crate::trace::{Kind, Variables, join};
 
-use super::state::{DONE, Flow, Shell, State};
-use crate::{
-    arguments::{Arguments, spelt},
-    text::Text,
-    trace::{Kind, Site, join},
-};
+const VALUED: &str = "-v --volume -e --env -w --workdir --name --entrypoint --gpus --shm-size -u --user --network --net --ipc \
+    --device --group-add --cap-add --security-opt --ulimit --runtime --pid -p --hostname --label --memory --cpus --pull";
+const DETACHING: &str = "-d -dt -td -dit -itd --detach";
+const SWITCHES: &str = "--rm -i -t -it -ti --tty --interactive --init --privileged";
 
-const FOLLOWED: &str = "-v --volume --mount -e --env -w --workdir --name --entrypoint";
-const VALUED: &str = "--gpus --shm-size -u --user --network --net --ipc --device --group-add --cap-add --security-opt --ulimit \
-    --runtime --pid -p --hostname --label --memory --cpus --pull";
-const SWITCHES: &str =
-    "--rm -i -t -d -it -ti -dt -td -dit -itd --tty --interactive --detach --init --privileged";
-
-impl State {
-    /// A new container of `image`, with none of the runner's variables or files.
-    pub fn of_image(image: &Text) -> Self {
-        let site = Rc::new(Site {
-            image: Some(image.clone()),
-            mounts: Vec::new(),
-        });
-        Self {
-            site,
-            folder: "/".to_owned(),
-            ..Self::default()
-        }
-    }
-}
-
-impl Shell<'_> {
+impl Shell {
     /// `None` for a subcommand that starts and builds nothing.
     pub fn docker(&mut self, words: &[Text]) -> Option<Flow> {
-        let (verb, rest) = words.split_first()?;
-        match verb.shown() {
-            "buildx" | "image" | "container" => {
-                self.docker(rest.get(..).filter(|rest| rest.first() != Some(verb))?)
-            }
-            "build" => self.docker_build(rest),
-            "run" | "create" | "exec" => self.enter(rest, verb.shown() != "exec"),
+        let is_grouped = words.first()?.is("buildx image container");
+        match &words[usize::from(is_grouped)..] {
+            [verb, rest @ ..] if verb.is("build") => self.docker_build(rest),
+            [verb, rest @ ..] if verb.is("run create exec") => self.enter(rest, !verb.is("exec")),
             _ => None,
         }
     }
 
-    fn enter(&mut self, mut words: &[Text], is_new: bool) -> Option<Flow> {
-        let valued = format!("{FOLLOWED} {VALUED} --platform --env-file");
-        let mut arguments = Arguments::default();
-        let (subject, command) = loop {
-            let (some, rest) = Arguments::leading(words, &valued);
-            arguments.options.extend(some.options);
-            match rest {
-                // A hole with options after it stands for more options.
-                [hole, next, ..] if hole.is_opaque() && next.start().starts_with('-') => {
-                    arguments.options.push((hole.to_string(), hole.clone()))
-                }
-                _ => break rest.split_first()?,
-            }
-            words = &rest[1..];
+    /// The container or built image of this name, or else a new container of a stranger's image.
+    pub fn container(&self, name: &Text) -> State {
+        let known = self.containers.get(name.shown()).cloned();
+        known.unwrap_or_else(|| State::of_image(name))
+    }
+
+    /// The variables that options such as `-e` pass in, by their values or by their names alone.
+    pub fn passed(&self, given: &Arguments, options: &str) -> Variables {
+        let passed = |word: &Text| match word.setting() {
+            Some((name, value)) => Some((name.to_owned(), value)),
+            None => Some((word.to_string(), self.state.get(word.shown()).pop()?)),
         };
-        let mut inside = self
-            .containers
-            .get(subject.shown())
-            .cloned()
-            .unwrap_or_else(|| State::of_image(subject));
-        self.configure(&mut inside, &arguments);
-        for (name, value) in arguments.others(&format!("{FOLLOWED} {VALUED} {SWITCHES}")) {
-            self.act(
-                Kind::Change,
-                spelt(&name, &value).within("starts a container with ", ""),
-            );
+        given.values(options).filter_map(passed).collect()
+    }
+
+    fn enter(&mut self, mut words: &[Text], is_new: bool) -> Option<Flow> {
+        let valued = format!("{VALUED} --platform --env-file --mount");
+        let mut given = Arguments::default();
+        let (subject, command) = loop {
+            let (first, rest) = given.take_options(words, &valued).split_first()?;
+            // A hole with options after it stands for more options.
+            if !first.is_opaque() || !rest.first().is_some_and(is_option) {
+                break (first, rest);
+            }
+            given.options.push((first.to_string(), first.clone()));
+            words = rest;
+        };
+        let inside = self.configured(self.container(subject), &given);
+        for option in &given.others(&format!("{VALUED} {DETACHING} {SWITCHES}")) {
+            self.act(Kind::Change, "starts a container with ", &spelt(option));
         }
-        let is_detached = is_new && arguments.has("-d -dt -td -dit -itd --detach");
+        let is_detached = is_new && given.has(DETACHING);
         if is_detached || command.is_empty() {
-            let id = Text::unknown(&format!("container {}", self.containers.len()));
+            let id = Text::unknown(format!("container {}", self.containers.len()));
             self.write(&id);
-            for name in arguments.values("--name").chain([&id]) {
+            for name in given.values("--name").chain([&id]) {
                 self.containers.insert(name.to_string(), inside.clone());
             }
         }
-        let command: Vec<_> = arguments
-            .values("--entrypoint")
-            .chain(command)
-            .cloned()
-            .collect();
+        let command = Vec::from_iter(given.values("--entrypoint").chain(command).cloned());
         if command.is_empty() {
-            self.act(Kind::Check, subject.within("runs the image ", ""));
-            return Some(DONE);
+            self.act(Kind::Check, "runs the container image ", subject);
         }
-        let process = |shell: &mut Self| {
-            shell.subshell(|shell| {
-                shell.state = inside;
-                shell.launch(&command)
-            })
-        };
-        Some(if is_detached {
-            self.capture(process).1
-        } else {
-            process(self)
-        })
+        let (output, flow) = self.capture(|shell| {
+            shell.state = inside;
+            shell.launch(&command)
+        });
+        self.write(&if is_detached { "".into() } else { output });
+        Some(flow)
     }
 
-    fn configure(&mut self, inside: &mut State, arguments: &Arguments) {
-        let field = |mount: &Text, names: [&str; 2]| {
-            let fields = mount.split(",");
-            fields
-                .iter()
-                .find_map(|field| names.iter().find_map(|name| field.strip_prefix(name)))
-        };
-        let mounts = arguments.values("--mount").filter_map(|mount| {
-            Some(vec![
-                field(mount, ["source=", "src="])?,
-                field(mount, ["target=", "dst="])?,
-            ])
-        });
-        for volume in arguments
-            .values("-v --volume")
-            .map(|volume| volume.split(":"))
-            .chain(mounts)
-        {
-            if let [outside, target, ..] = volume.as_slice() {
-                let outside = join(&self.state.folder, outside);
-                Rc::make_mut(&mut inside.site).mount(
-                    &self.state.site,
-                    &outside,
-                    &join("/", target),
-                );
+    fn configured(&mut self, mut inside: State, given: &Arguments) -> State {
+        for volume in given.values("-v --volume") {
+            if let [source, target, ..] = &volume.split(":")[..] {
+                let (source, target) = (self.absolute(source), join("/", target));
+                inside.site().mount(&self.state.site, &source, &target);
             }
         }
-        for variable in arguments.values("-e --env") {
-            let passed = || Some((variable.shown(), self.state.get(variable.shown()).pop()?));
-            if let Some((name, value)) = variable.setting().or_else(passed) {
-                self.see_variable(name, &value);
-                inside.export(name, value);
-            }
+        for (name, value) in self.passed(given, "-e --env") {
+            self.see_variable(&name, &value);
+            inside.export(&name, value);
         }
-        if let Some(folder) = arguments.value("-w --workdir") {
+        if let Some(folder) = given.value("-w --workdir") {
             inside.folder = join("/", folder);
         }
+        inside
     }
 }

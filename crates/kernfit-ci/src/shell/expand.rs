@@ -2,12 +2,9 @@
 
 use wildmatch::WildMatch;
 
-use super::{
-    replay::is_about_the_trigger,
-    state::Shell,
-    syntax::{Cursor, Parameter, Piece, Word},
-};
-use crate::text::Text;
+use super::machine::Shell;
+use super::syntax::{Cursor, Parameter, Piece, Word};
+use crate::text::{Text, line};
 
 /// Patterns are tried on every part of a value, which takes quadratic time.
 const LONGEST_EDITED: usize = 500;
@@ -20,38 +17,32 @@ struct Fields {
 }
 
 impl Fields {
-    fn add(&mut self, items: &[Text], splits: bool) {
-        if let ([item], false) = (items, splits) {
-            return self.open.get_or_insert_default().push(item);
-        }
-        for (index, item) in items.iter().enumerate() {
-            for (position, part) in item
-                .split(if splits { " \t\n" } else { "" })
-                .iter()
-                .enumerate()
-            {
-                if index + position > 0 {
-                    self.done.extend(self.open.take());
-                }
-                if !splits || !part.shown().is_empty() {
-                    self.open.get_or_insert_default().push(part);
-                }
+    fn add(&mut self, items: Vec<Text>, is_whole: bool) {
+        let parts = match is_whole {
+            true => items,
+            false => items.iter().flat_map(|item| item.split(" \t\n")).collect(),
+        };
+        for (index, part) in parts.iter().enumerate() {
+            self.done.extend(self.open.take_if(|_| index > 0));
+            if is_whole || !part.shown().is_empty() {
+                self.open.get_or_insert_default().push(part);
             }
         }
     }
 }
 
-/// Whether the text may be part of `{a,b}` or `{1..3}`, of which bash makes several words.
-fn has_braces(text: &str) -> bool {
-    text.contains(['{', '}']) && (text.contains(',') || text.contains(".."))
+/// A plain decimal number. Bash reads one with a leading zero as octal.
+pub fn number(text: &str) -> Option<usize> {
+    let number: usize = text.parse().ok()?;
+    (number.to_string() == text).then_some(number)
 }
 
-impl Shell<'_> {
+impl Shell {
     /// Words as a command receives them. File name patterns stay as they are.
     pub fn fields(&mut self, words: &[Word]) -> Vec<Text> {
         let mut fields = Fields::default();
         for word in words {
-            self.expand(word, false, &mut fields);
+            self.expand(&word.0, false, &mut fields);
             fields.done.extend(fields.open.take());
         }
         fields.done
@@ -59,7 +50,7 @@ impl Shell<'_> {
 
     /// The words of a line that is not part of a script. As in a Dockerfile, no value is split.
     pub fn fields_of(&mut self, line: &Text) -> Vec<Text> {
-        match Cursor::new(line, 0, 0).words(" \t\n", "") {
+        match Cursor::new(line).words(" \t\n", "") {
             Some(words) => words.iter().map(|word| self.text(word)).collect(),
             None => vec![Text::unknown(line.shown())],
         }
@@ -67,29 +58,38 @@ impl Shell<'_> {
 
     /// A word that is not split, as in an assignment.
     pub fn text(&mut self, word: &Word) -> Text {
-        let mut fields = Fields::default();
-        self.expand(word, true, &mut fields);
-        self.bounded(Text::join(fields.done.iter().chain(&fields.open), " "))
+        self.joined(&word.0)
     }
 
-    /// One piece of a word, not split.
-    pub fn text_of_piece(&mut self, piece: &Piece) -> Text {
+    fn joined(&mut self, pieces: &[(Piece, bool)]) -> Text {
         let mut fields = Fields::default();
-        self.expand_piece(piece, true, &mut fields);
-        Text::join(fields.done.iter().chain(&fields.open), " ")
+        self.expand(pieces, true, &mut fields);
+        self.bounded(line(fields.done.iter().chain(&fields.open)))
+    }
+
+    /// A pattern, where `quoted` says how to spell text that stands for itself.
+    pub fn pattern_with(
+        &mut self,
+        word: &Word,
+        quoted: fn(&str) -> Option<String>,
+    ) -> Option<String> {
+        let part = |piece @ (_, is_quoted): &(Piece, bool)| {
+            let text = self.joined(std::slice::from_ref(piece));
+            let known = text.known()?;
+            if *is_quoted {
+                quoted(known)
+            } else {
+                Some(known.to_owned())
+            }
+        };
+        word.0.iter().map(part).collect()
     }
 
     /// A pattern of plain text, `*` and `?`. `None` for any other.
-    pub fn pattern(&mut self, word: &Word) -> Option<String> {
-        let mut pattern = String::new();
-        for (piece, is_quoted) in &word.0 {
-            let text = self.text_of_piece(piece);
-            let special = if *is_quoted { "*?" } else { "[(\\" };
-            pattern += text
-                .known()
-                .filter(|text| !text.contains(|c| special.contains(c)))?;
-        }
-        Some(pattern)
+    fn pattern(&mut self, word: &Word) -> Option<String> {
+        let quoted = |text: &str| (!text.contains(['*', '?'])).then(|| text.to_owned());
+        let pattern = self.pattern_with(word, quoted)?;
+        (!pattern.contains(['[', '(', '\\'])).then_some(pattern)
     }
 
     /// Whether `subject` matches the pattern, unless that depends on a hole.
@@ -101,196 +101,143 @@ impl Shell<'_> {
         }
     }
 
-    fn expand(&mut self, word: &Word, is_whole: bool, fields: &mut Fields) {
-        for (piece, is_quoted) in &word.0 {
-            match piece {
-                Piece::Text(text) if !is_quoted && has_braces(text.shown()) => {
-                    fields.add(&[Text::unknown(text.shown())], false)
+    fn expand(&mut self, pieces: &[(Piece, bool)], is_whole: bool, fields: &mut Fields) {
+        // Bash makes several words of `{a,b}` and `{1..3}`.
+        let has_braces =
+            |text: &str| text.contains(['{', '}']) && (text.contains(',') || text.contains(".."));
+        for (piece, is_quoted) in pieces {
+            let is_whole = is_whole || *is_quoted;
+            let items = match piece {
+                Piece::Text(text) if *is_quoted || !has_braces(text.shown()) => vec![text.clone()],
+                Piece::Text(text) => vec![Text::unknown(text.shown())],
+                Piece::Output(statement) => {
+                    let (output, _) = self.capture(|shell| shell.run(statement));
+                    vec![output.slice(0..output.shown().trim_end_matches('\n').len())]
                 }
-                _ => self.expand_piece(piece, is_whole || *is_quoted, fields),
-            }
+                Piece::Parameter(parameter) => {
+                    self.parameter(parameter, is_whole).unwrap_or_else(|| {
+                        self.expand(&parameter.operand.0, is_whole, fields);
+                        Vec::new()
+                    })
+                }
+            };
+            let items = items.into_iter().map(|item| self.bounded(item));
+            fields.add(items.collect(), is_whole);
         }
     }
 
-    fn expand_piece(&mut self, piece: &Piece, is_whole: bool, fields: &mut Fields) {
-        let items = match piece {
-            Piece::Text(text) => vec![text.clone()],
-            Piece::Output(statement) => {
-                let (output, _) =
-                    self.capture(|shell| shell.subshell(|shell| shell.run(statement)));
-                vec![output.slice(0..output.shown().trim_end_matches('\n').len())]
+    /// All the items of a name.
+    fn items(&mut self, Parameter { name, operator, .. }: &Parameter) -> Vec<Text> {
+        let (state, arguments) = (&self.state, &self.state.arguments);
+        let is_set = |name: &str| state.variables.contains_key(name);
+        let of_trigger = self.trigger_variables.get(name);
+        match (name.as_str(), number(name), of_trigger) {
+            ("@", ..) if operator.is_empty() => arguments.clone(),
+            ("@" | "*" | "#", ..) | (_, Some(1..), _) if state.has_any_arguments() => {
+                vec![Text::unknown("an argument")]
             }
-            Piece::Parameter(parameter) => match self.parameter(parameter, is_whole) {
-                Some(items) => items,
-                None => return self.expand(&parameter.operand, is_whole, fields),
-            },
-        };
-        let items: Vec<_> = items.into_iter().map(|item| self.bounded(item)).collect();
-        fields.add(&items, !is_whole);
-    }
-
-    /// The items of a name, and whether they are to stay apart as those of `"$@"` do.
-    fn items(&mut self, parameter: &Parameter) -> (Vec<Text>, bool) {
-        let name = parameter.name.as_str();
-        let index = parameter.index.as_ref().map(|index| self.text(index));
-        self.now.has_read_the_trigger |= is_about_the_trigger(name);
-        let state = &self.state;
-        let all = match (name, name.parse::<usize>()) {
-            ("@" | "*" | "#", _) | (_, Ok(1..))
-                if state.has_any_arguments() && (name != "@" || !parameter.operator.is_empty()) =>
-            {
-                return (vec![Text::unknown("an argument")], false);
+            ("@" | "*", ..) => arguments.clone(),
+            ("#", ..) if arguments.iter().all(|word| word.is_empty().is_some()) => {
+                vec![arguments.len().to_string().into()]
             }
-            ("@" | "*", _) => return (state.arguments.clone(), true),
-            ("#", _) if state.arguments.iter().all(|word| word.is_empty().is_some()) => {
-                vec![state.arguments.len().to_string().into()]
+            ("#" | "?" | "$" | "!" | "-", ..) => vec![Text::unknown(format!("${name}"))],
+            ("PWD", ..) => vec![state.folder.as_str().into()],
+            ("0" | "BASH_SOURCE", ..) => vec![state.script.clone()],
+            (_, Some(position), _) => Vec::from_iter(arguments.get(position - 1).cloned()),
+            (.., Some(value)) if is_set("GITHUB_ACTIONS") && !is_set(name) => {
+                self.trigger_reads += 1;
+                vec![value.clone()]
             }
-            ("#" | "?" | "$" | "!" | "-", _) => vec![Text::unknown(&format!("${name}"))],
-            ("PWD", _) => vec![state.folder.as_str().into()],
-            ("0" | "BASH_SOURCE", _) => vec![state.script.clone()],
-            (_, Ok(position)) => state
-                .arguments
-                .iter()
-                .skip(position.saturating_sub(1))
-                .take(1)
-                .cloned()
-                .collect(),
             // Scripts give defaults to what they expect the workflow to set.
-            _ if parameter.operator.ends_with(['-', '=', '+'])
-                && !state.variables.contains_key(name) =>
-            {
-                Vec::new()
-            }
+            _ if operator.ends_with(['-', '=', '+']) && !is_set(name) => Vec::new(),
             _ => state.get(name),
-        };
-        match index.as_ref().map_or("0", Text::shown) {
-            "@" | "*" => (all, true),
-            index => match self.position(index) {
-                Some(index) if !all.iter().take(index).any(Text::is_opaque) => {
-                    (all.into_iter().skip(index).take(1).collect(), false)
-                }
-                _ => (vec![Text::unknown(&format!("{name}[{index}]"))], false),
-            },
         }
     }
 
-    /// An array's index: a number, or a variable that holds one.
-    pub fn position(&self, index: &str) -> Option<usize> {
-        number(index).or_else(|| number(self.state.get(index).first()?.shown()))
+    /// An index, which is a number or a variable that holds one. A hole before it may be several items.
+    pub fn position(&self, index: &str, items: &[Text]) -> Option<usize> {
+        let index = number(index).or_else(|| number(self.state.get(index).first()?.shown()))?;
+        (!items.iter().take(index).any(Text::is_opaque)).then_some(index)
     }
 
     /// `None` where the operand takes the parameter's place.
     fn parameter(&mut self, parameter: &Parameter, is_whole: bool) -> Option<Vec<Text>> {
         let Parameter { name, operator, .. } = parameter;
-        let (items, is_list) = self.items(parameter);
-        let joined = Text::join(&items, " ");
-        let unknown = || Text::unknown(&format!("{name}{operator} of {joined}"));
-        let is_missing = if operator.starts_with(':') {
-            joined.is_empty()
-        } else {
-            Some(items.is_empty())
+        let (all, index) = (self.items(parameter), parameter.index.as_ref());
+        let is_positional = name == "@" || name == "*";
+        let default = if is_positional { name } else { "0" };
+        let index = index.map_or(default.into(), |index| self.text(index));
+        let is_list = matches!(index.shown(), "@" | "*");
+        let items = match (!is_list).then(|| self.position(index.shown(), &all)) {
+            None => all,
+            Some(Some(position)) => Vec::from_iter(all.into_iter().nth(position)),
+            Some(None) => vec![Text::unknown(format!("{name}[{index}]"))],
         };
-        let is_star = name == "*" || parameter.index.as_ref().and_then(Word::bare) == Some("*");
-        let value = match (*operator, is_missing) {
-            _ if parameter.prefix == Some('!') => match is_list {
-                true => {
-                    return Some(
-                        items
-                            .iter()
-                            .enumerate()
-                            .map(|(index, item)| {
-                                if item.is_opaque() {
-                                    unknown()
-                                } else {
-                                    index.to_string().into()
-                                }
-                            })
-                            .collect(),
-                    );
-                }
-                false => unknown(),
-            },
-            _ if parameter.prefix.is_some() => match joined.known() {
-                Some(_) if is_list => items.len().to_string().into(),
-                Some(text) => text.chars().count().to_string().into(),
-                None => unknown(),
-            },
-            (":-" | "-", Some(true)) | (":+" | "+", Some(false)) => return None,
-            (":+" | "+", Some(true)) if is_list => return Some(Vec::new()),
-            (":+" | "+", Some(true)) => Text::default(),
-            (":=" | "=", Some(true)) => {
+        let joined = line(&items);
+        let unknown = || Text::unknown(format!("{name}{operator} of {joined}"));
+        let is_missing = match operator.starts_with(':') {
+            true => joined.is_empty(),
+            false => Some(items.is_empty()),
+        };
+        let counted = (is_list && joined.known().is_some()).then_some(items.len());
+        Some(vec![match (parameter.prefix, *operator, is_missing) {
+            (Some('!'), ..) if is_list => {
+                let indices = (0..items.len()).map(|index| match items[index].is_opaque() {
+                    true => unknown(),
+                    false => index.to_string().into(),
+                });
+                return Some(indices.collect());
+            }
+            (Some(_), ..) => counted.map_or_else(unknown, |count| count.to_string().into()),
+            (_, ":-" | "-", Some(true)) | (_, ":+" | "+", Some(false)) => return None,
+            (_, ":+" | "+", Some(true)) if is_list => return Some(Vec::new()),
+            (_, ":+" | "+", Some(true)) => Text::default(),
+            (_, ":=" | "=", Some(true)) => {
                 let value = self.text(&parameter.operand);
                 self.state.entry(name).items = vec![value.clone()];
                 value
             }
-            ("" | ":?" | "?", _) | (":-" | "-" | ":=" | "=", Some(false)) => {
-                return Some(if is_list && !(is_star && is_whole) {
-                    items
-                } else {
-                    vec![joined]
-                });
+            (_, "" | ":?" | "?", _) | (_, ":-" | "-" | ":=" | "=", Some(false)) => {
+                let stays_apart = is_list && !(is_whole && index.shown() == "*");
+                return Some(if stays_apart { items } else { vec![joined] });
             }
-            (":", _) if name == "@" && is_list && parameter.second.is_none() => {
-                match number(self.text(&parameter.operand).shown())
-                    .and_then(|first| first.checked_sub(1))
-                {
-                    Some(skipped) => return Some(items.into_iter().skip(skipped).collect()),
-                    None => unknown(),
+            (_, ":", _) if name == "@" && parameter.second.is_none() => {
+                match number(self.text(&parameter.operand).shown()) {
+                    Some(first @ 1..) if !self.state.has_any_arguments() => {
+                        return Some(items.into_iter().skip(first - 1).collect());
+                    }
+                    _ => unknown(),
                 }
             }
-            _ => {
-                let value = joined
-                    .known()
-                    .filter(|value| !is_list && value.is_ascii() && value.len() <= LONGEST_EDITED);
-                value
-                    .and_then(|value| self.edit(value, parameter))
-                    .map_or_else(unknown, Text::from)
-            }
-        };
-        Some(vec![value])
+            _ if is_list => unknown(),
+            _ => self.edit(&joined, parameter).unwrap_or_else(unknown),
+        }])
     }
 
-    fn edit(&mut self, value: &str, parameter: &Parameter) -> Option<String> {
+    fn edit(&mut self, value: &Text, parameter: &Parameter) -> Option<Text> {
+        let is_small = |value: &&str| value.is_ascii() && value.len() <= LONGEST_EDITED;
+        let (value, operand) = (
+            value.known().filter(is_small)?,
+            self.pattern(&parameter.operand)?,
+        );
         self.fuel_spent += value.len() as u64;
-        let operand = self.pattern(&parameter.operand)?;
         let second = parameter.second.as_ref().map(|word| self.text(word));
-        let matches = |part: &str| WildMatch::new(&operand).matches(part);
-        let mut starts = (0..=value.len()).filter(|&end| matches(&value[..end]));
-        let mut ends = (0..=value.len()).filter(|&start| matches(&value[start..]));
+        let second = second.unwrap_or_default();
+        let second = second.known().filter(|text| !text.contains('&'))?;
+        let pattern = WildMatch::new(&operand);
+        let mut starts = (0..=value.len()).filter(|&end| pattern.matches(&value[..end]));
+        let mut ends = (0..=value.len()).filter(|&start| pattern.matches(&value[start..]));
+        let is_plain = !operand.is_empty() && !operand.contains(['*', '?', '#', '%']);
         Some(match parameter.operator {
-            "#" => value[starts.next().unwrap_or(0)..].to_owned(),
-            "##" => value[starts.next_back().unwrap_or(0)..].to_owned(),
-            "%" => value[..ends.next_back().unwrap_or(value.len())].to_owned(),
-            "%%" => value[..ends.next().unwrap_or(value.len())].to_owned(),
-            ",," if operand.is_empty() => value.to_lowercase(),
-            "^^" if operand.is_empty() => value.to_uppercase(),
-            ":" => {
-                let length = second.map_or(Some(usize::MAX), |length| number(length.shown()))?;
-                value.chars().skip(number(&operand)?).take(length).collect()
-            }
-            "/" | "//" if !operand.is_empty() && !operand.contains(['*', '?', '#', '%']) => {
-                let times = if parameter.operator == "/" {
-                    1
-                } else {
-                    usize::MAX
-                };
-                value.replacen(
-                    &operand,
-                    second
-                        .unwrap_or_default()
-                        .known()
-                        .filter(|new| !new.contains('&'))?,
-                    times,
-                )
-            }
+            "#" => value[starts.next().unwrap_or(0)..].into(),
+            "##" => value[starts.next_back().unwrap_or(0)..].into(),
+            "%" => value[..ends.next_back().unwrap_or(value.len())].into(),
+            "%%" => value[..ends.next().unwrap_or(value.len())].into(),
+            ",," if operand.is_empty() => value.to_lowercase().into(),
+            ":" if operand == "0" => value[..number(second)?.min(value.len())].into(),
+            "/" if is_plain => value.replacen(&operand, second, 1).into(),
+            "//" if is_plain => value.replace(&operand, second).into(),
             _ => return None,
         })
     }
-}
-
-/// A plain decimal number. Bash reads one with a leading zero as octal.
-pub fn number(text: &str) -> Option<usize> {
-    text.parse()
-        .ok()
-        .filter(|number: &usize| number.to_string() == text)
 }

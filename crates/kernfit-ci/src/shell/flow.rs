@@ -4,31 +4,28 @@ use std::{mem::replace, rc::Rc};
 
 use kernfit_report::Place;
 
-use super::{
-    state::{DONE, FUEL_OF_A_CELL, Flow, Shell, Status},
-    syntax::{Form, Redirect, Statement, Word},
-};
-use crate::{
-    text::{Text, any},
-    trace::GapKind,
-};
+use super::machine::{FUEL_OF_A_CELL, Shell};
+use super::state::{DONE, FAILED, Flow, PRESUMED, Status, UNDECIDED};
+use super::syntax::{Form, Redirect, Statement, Word};
+use crate::text::{Text, any};
+use crate::trace::GapKind;
 
 /// How deeply statements and calls may nest.
 pub const MAX_DEPTH: usize = 400;
 const MAX_ROUNDS: usize = 1000;
 
-impl Shell<'_> {
+impl Shell {
     /// Follows one statement.
     pub fn run(&mut self, Statement(row, form): &Statement) -> Flow {
-        self.now.row = *row;
-        if self.is_out_of_fuel() || self.now.depth > MAX_DEPTH {
+        self.row = *row;
+        if self.is_out_of_fuel() || self.depth > MAX_DEPTH {
             self.fuel_spent = self.fuel_spent.max(FUEL_OF_A_CELL);
             return Flow::Exit(Status::Undecided);
         }
         self.fuel_spent += 1;
-        self.now.depth += 1;
+        self.depth += 1;
         let flow = self.form(form);
-        self.now.depth -= 1;
+        self.depth -= 1;
         flow
     }
 
@@ -36,20 +33,15 @@ impl Shell<'_> {
         match form {
             Form::Command(assignments, words) => self.simple(assignments, words),
             Form::Declaration(assignments, words) => self.declare(assignments, words),
-            Form::Group(statements) => {
-                let mut flow = DONE;
-                for statement in statements {
-                    flow = self.run(statement);
-                    let Flow::Next(_) = flow else { break };
-                }
-                flow
-            }
-            Form::Subshell(body) => self.subshell(|shell| shell.run(body)),
+            Form::Group(statements) => statements.iter().fold(DONE, |flow, next| match flow {
+                Flow::Next(_) => self.run(next),
+                _ => flow,
+            }),
             Form::Pipeline(stages) => self.pipeline(stages),
             Form::Chain(links) => self.chain(links),
             Form::Not(inner) => match self.tested(inner, true) {
-                Flow::Next(Status::Decided(holds)) => Flow::Next(Status::Decided(!holds)),
-                Flow::Next(_) => Flow::Next(Status::Undecided),
+                Flow::Next(Status::Decided(holds)) => Some(!holds).into(),
+                PRESUMED => UNDECIDED,
                 flow => flow,
             },
             Form::Redirected(inner, redirects) => self.redirected(inner, redirects),
@@ -61,108 +53,89 @@ impl Shell<'_> {
             Form::For(name, items, body) => self.for_loop(name, items, body),
             Form::While(parts) => self.while_loop(parts),
             Form::Function(name, body) => {
-                let function = (body.clone(), self.now.origin.clone());
+                let function = (body.clone(), self.origin.clone());
                 Rc::make_mut(&mut self.state.functions).insert(name.clone(), function);
                 DONE
             }
-            Form::Test(words) => Flow::Next(self.extended_test(words).into()),
+            Form::Test(words) => self.extended_test(words).into(),
             Form::Other(what) => {
                 self.gap(GapKind::NotUnderstood, what);
                 self.write(&Text::unknown(what));
-                Flow::Next(Status::Undecided)
+                UNDECIDED
             }
         }
     }
 
     /// Follows a script or a function's body that starts at `origin`, up to its `return`.
     pub fn run_at(&mut self, body: &Statement, origin: Place) -> Flow {
-        let (origin, row) = (replace(&mut self.now.origin, origin), self.now.row);
-        let flow = self.rejoining(
-            |flow| matches!(flow, Flow::Return(_)),
-            |shell| shell.run(body),
-        );
-        (self.now.origin, self.now.row) = (origin, row);
-        if let Flow::Return(status) = flow {
-            Flow::Next(status)
-        } else {
-            flow
+        let outer = (replace(&mut self.origin, origin), self.row);
+        let is_return = |flow| matches!(flow, Flow::Return(_));
+        let flow = self.rejoining(is_return, |shell| shell.run(body));
+        (self.origin, self.row) = outer;
+        match flow {
+            Flow::Return(status) => Flow::Next(status),
+            _ => flow,
         }
     }
 
     /// Follows `body`, and merges the undecided branches that left it in a way that `ends_here`.
     fn rejoining(
         &mut self,
-        ends_here: impl Fn(Flow) -> bool,
+        ends_here: fn(Flow) -> bool,
         body: impl FnOnce(&mut Self) -> Flow,
     ) -> Flow {
-        let earlier = self.now.departures.len();
-        let mut flow = body(self);
-        for (departure, state) in self.now.departures.split_off(earlier) {
+        let (earlier, mut flow) = (self.departures.len(), body(self));
+        for (departure, state) in self.departures.split_off(earlier) {
             if !ends_here(departure) {
-                self.now.departures.push((departure, state));
+                self.departures.push((departure, state));
                 continue;
             }
             self.state.merge(&state);
             if !matches!(flow, Flow::Next(_)) && !ends_here(flow) {
-                self.now.departures.push((flow, state));
+                self.departures.push((flow, state));
             }
-            flow = Flow::Next(if self.now.is_tested {
-                Status::Undecided
-            } else {
-                Status::Presumed
-            });
+            flow = if self.is_tested { UNDECIDED } else { PRESUMED };
         }
         flow
     }
 
     /// Follows `body` in a process of its own.
     pub fn subshell(&mut self, body: impl FnOnce(&mut Self) -> Flow) -> Flow {
-        let (state, hidden) = (self.state.clone(), self.now.hidden.len());
+        let outer = (self.state.clone(), self.hidden.clone());
         let flow = self.rejoining(|_| true, body);
-        self.state = state;
-        self.now.hidden.truncate(hidden);
+        (self.state, self.hidden) = outer;
         match flow {
             Flow::Next(status) | Flow::Return(status) | Flow::Exit(status) => Flow::Next(status),
             Flow::Break | Flow::Continue => DONE,
         }
     }
 
-    /// Follows `body`, and returns what it writes.
+    /// The same, and returns what it writes.
     pub fn capture(&mut self, body: impl FnOnce(&mut Self) -> Flow) -> (Text, Flow) {
-        let outer = self.now.output.replace((Text::default(), self.doubts()));
+        self.listening(|shell| shell.subshell(body))
+    }
+
+    fn listening(&mut self, body: impl FnOnce(&mut Self) -> Flow) -> (Text, Flow) {
+        let outer = self.output.replace((Text::default(), self.doubts()));
         let flow = body(self);
-        (
-            replace(&mut self.now.output, outer).unwrap_or_default().0,
-            flow,
-        )
+        let (output, _) = replace(&mut self.output, outer).unwrap_or_default();
+        (output, flow)
     }
 
     fn tested(&mut self, statement: &Statement, may_fail: bool) -> Flow {
-        let outer = (self.now.is_tested, self.now.may_fail);
-        (self.now.is_tested, self.now.may_fail) = (true, outer.1 || may_fail);
+        let outer = (self.is_tested, self.may_fail);
+        (self.is_tested, self.may_fail) = (true, self.may_fail || may_fail);
         let flow = self.run(statement);
-        (self.now.is_tested, self.now.may_fail) = outer;
+        (self.is_tested, self.may_fail) = outer;
         flow
     }
 
     /// Whether the statement ends by failing, as the handler of an error does.
-    fn fails(&self, Statement(_, form): &Statement) -> bool {
-        match form {
-            Form::Group(statements) => statements.last().is_some_and(|last| self.fails(last)),
-            Form::Subshell(inner) | Form::Redirected(inner, _) => self.fails(inner),
-            Form::Chain(links) => links
-                .last()
-                .is_some_and(|(is_and, last)| *is_and && self.fails(last)),
-            Form::Command(_, words) => {
-                let is_failure = words
-                    .get(1)
-                    .is_some_and(|status| status.bare() != Some("0"));
-                let name = words.first().and_then(Word::bare);
-                is_failure
-                    && (name == Some("exit") || name == Some("return") && !self.now.is_tested)
-            }
-            _ => false,
-        }
+    fn fails(&self, statement: &Statement) -> bool {
+        let [name, status, ..] = last_command(statement) else {
+            return false;
+        };
+        !status.is("0") && (name.is("exit") || name.is("return") && !self.is_tested)
     }
 
     fn either(
@@ -171,67 +144,60 @@ impl Shell<'_> {
         second: impl FnOnce(&mut Self) -> Flow,
     ) -> Flow {
         self.fuel_spent += self.state.variables.len() as u64 / 8;
-        self.now.branches += 1;
+        self.branches += 1;
         let before = self.state.clone();
-        let first = (first(self), replace(&mut self.state, before));
-        let second = (second(self), self.state.clone());
-        self.now.branches -= 1;
-        let (left, (flow, state)) = if let Flow::Next(_) = first.0 {
-            (second, first)
-        } else {
-            (first, second)
-        };
-        self.state = state;
-        match left.0 {
-            Flow::Next(_) => self.state.merge(&left.1),
-            _ => self.now.departures.push(left),
-        }
+        let mut flow = first(self);
+        let mut other_state = replace(&mut self.state, before);
+        let mut other_flow = second(self);
+        self.branches -= 1;
+        // The branch that goes on is the one to stay with.
         if let Flow::Next(_) = flow {
-            Flow::Next(Status::Undecided)
+            other_state = replace(&mut self.state, other_state);
         } else {
-            flow
+            (flow, other_flow) = (other_flow, flow);
+        }
+        match other_flow {
+            Flow::Next(_) => self.state.merge(&other_state),
+            _ => self.departures.push((other_flow, other_state)),
+        }
+        match flow {
+            Flow::Next(_) => UNDECIDED,
+            _ => flow,
         }
     }
 
     fn conditional(&mut self, [condition, then, otherwise]: &[Statement; 3]) -> Flow {
         // A branch that leaves a loop on success is how scripts retry.
-        let is_retry = last_word(then) == Some("break");
+        let is_retry = matches!(last_command(then), [name] if name.is("break"));
         let is_checked = self.fails(then) || self.fails(otherwise);
         let has_else = !matches!(&otherwise.1, Form::Group(statements) if statements.is_empty());
         match self.tested(condition, !is_checked && !is_retry) {
             Flow::Next(Status::Decided(holds)) => self.run(if holds { then } else { otherwise }),
             Flow::Next(_) if self.fails(then) => self.run(otherwise),
-            Flow::Next(status)
-                if is_checked || status == Status::Presumed && (is_retry || !has_else) =>
-            {
-                self.run(then)
-            }
+            Flow::Next(_) if is_checked => self.run(then),
+            PRESUMED if is_retry || !has_else => self.run(then),
             Flow::Next(_) => self.either(|shell| shell.run(then), |shell| shell.run(otherwise)),
             flow => flow,
         }
     }
 
     fn chain(&mut self, links: &[(bool, Statement)]) -> Flow {
+        // What stands before the last `||` may fail, unless that one passes the failure on.
         let last_or = links.iter().rposition(|(is_and, _)| !is_and);
-        let forgiving = last_or
-            .filter(|index| !self.fails(&links[*index].1))
-            .unwrap_or(0);
+        let forgiving = last_or.filter(|index| !self.fails(&links[*index].1));
         let mut flow = DONE;
         for (index, (is_and, link)) in links.iter().enumerate() {
-            let Flow::Next(status) = flow else { break };
-            let is_tested =
-                index < forgiving || links.get(index + 1).is_some_and(|(is_and, _)| *is_and);
-            let run = |shell: &mut Self| {
-                if is_tested {
-                    shell.tested(link, index < forgiving)
-                } else {
-                    shell.run(link)
-                }
+            let may_fail = Some(index) < forgiving;
+            let run = |shell: &mut Self| match may_fail
+                || matches!(links.get(index + 1), Some((true, _)))
+            {
+                true => shell.tested(link, may_fail),
+                false => shell.run(link),
             };
-            flow = match status {
-                Status::Undecided if self.fails(link) => Flow::Next(Status::Presumed),
-                Status::Undecided => self.either(run, |_| DONE),
-                _ if (status != Status::Decided(false)) == *is_and => run(self),
+            flow = match flow {
+                UNDECIDED if self.fails(link) => PRESUMED,
+                UNDECIDED => self.either(run, |_| DONE),
+                Flow::Next(_) if (flow != FAILED) == *is_and => run(self),
                 _ => flow,
             };
         }
@@ -240,46 +206,37 @@ impl Shell<'_> {
 
     fn case(&mut self, subject: &Text, arms: &[(Vec<Word>, Statement)]) -> Flow {
         for (index, (patterns, body)) in arms.iter().enumerate() {
-            match any(patterns
-                .iter()
-                .map(|pattern| self.matches(subject, pattern)))
-            {
-                Some(true) if self.now.branches == 0 || !self.fails(body) => return self.run(body),
-                None if index > MAX_DEPTH => {
-                    return self.not_understood(&["case".into(), subject.clone()]);
-                }
-                None if !self.fails(body) => {
-                    let rest = &arms[index + 1..];
-                    return self.either(|shell| shell.run(body), |shell| shell.case(subject, rest));
-                }
+            let rest = |shell: &mut Self| shell.case(subject, &arms[index + 1..]);
+            match any(patterns.iter().map(|own| self.matches(subject, own))) {
+                Some(true) if self.branches == 0 || !self.fails(body) => return self.run(body),
+                None if self.branches > MAX_DEPTH => return self.not_understood(&["case".into()]),
+                None if !self.fails(body) => return self.either(|shell| shell.run(body), rest),
                 _ => {}
             }
         }
         DONE
     }
 
-    fn round(&mut self, body: &Statement, is_certain: bool) -> Flow {
-        let round = |shell: &mut Self| match shell
-            .rejoining(|flow| flow == Flow::Continue, |shell| shell.run(body))
-        {
+    /// Follows `body` for as long as `next` has a round to come, of which it says whether it is certain.
+    fn repeat(
+        &mut self,
+        body: &Statement,
+        mut next: impl FnMut(&mut Self) -> Option<bool>,
+    ) -> Flow {
+        let is_continue = |flow| flow == Flow::Continue;
+        let round = |shell: &mut Self| match shell.rejoining(is_continue, |own| own.run(body)) {
             Flow::Continue => DONE,
             flow => flow,
         };
-        if is_certain {
-            round(self)
-        } else {
-            self.either(round, |_| DONE)
-        }
-    }
-
-    /// Repeats `next`, which follows one round or says that there are no more.
-    fn repeat(&mut self, mut next: impl FnMut(&mut Self) -> Option<Flow>) -> Flow {
         let rounds = |shell: &mut Self| {
             for _ in 0..MAX_ROUNDS {
-                match next(shell) {
-                    None | Some(Flow::Break) => return DONE,
-                    Some(Flow::Next(_)) => {}
-                    Some(flow) => return flow,
+                let flow = match next(shell) {
+                    None => Flow::Break,
+                    Some(true) => round(shell),
+                    Some(false) => shell.either(round, |_| DONE),
+                };
+                if !matches!(flow, Flow::Next(_)) {
+                    return if flow == Flow::Break { DONE } else { flow };
                 }
             }
             shell.form(&Form::Other("a loop of more than 1,000 rounds".to_owned()))
@@ -289,86 +246,66 @@ impl Shell<'_> {
 
     fn for_loop(&mut self, name: &str, items: &[Word], body: &Statement) -> Flow {
         let mut items = self.fields(items).into_iter();
-        self.repeat(|shell| {
+        self.repeat(body, |shell| {
             let item = items.next()?;
             let is_certain = item.known().is_some_and(|item| !item.contains(['*', '?']));
-            let item = if is_certain {
-                item
-            } else {
-                Text::unknown(&format!("each of {item}"))
-            };
-            shell.state.entry(name).items = vec![item];
-            Some(shell.round(body, is_certain))
+            let any_of = Text::unknown(format!("each of {item}"));
+            shell.state.entry(name).items = vec![if is_certain { item } else { any_of }];
+            Some(is_certain)
         })
     }
 
     /// After the condition is first undecided, one round stands for any number.
     fn while_loop(&mut self, [condition, body]: &[Statement; 2]) -> Flow {
-        let mut is_certain = true;
-        self.repeat(
-            |shell| match is_certain.then(|| shell.tested(condition, false))? {
-                Flow::Next(Status::Decided(false)) => None,
-                Flow::Next(status) => {
-                    is_certain = status == Status::Decided(true);
-                    Some(shell.round(body, is_certain))
-                }
-                flow => Some(flow),
-            },
-        )
+        let mut flow = DONE;
+        self.repeat(body, |shell| {
+            flow = (flow == DONE).then(|| shell.tested(condition, false))?;
+            (flow != FAILED).then_some(flow == DONE)
+        })
     }
 
     fn pipeline(&mut self, stages: &[Statement]) -> Flow {
-        let Some((last, earlier)) = stages.split_last() else {
-            return DONE;
-        };
-        let (input, may_fail) = (self.now.input.clone(), self.now.may_fail);
-        self.now.may_fail |= !self.state.has_pipefail;
-        for stage in earlier {
-            self.now.input = Some(
-                self.capture(|shell| shell.subshell(|shell| shell.run(stage)))
-                    .0,
-            );
+        let (input, may_fail, last) = (self.input.clone(), self.may_fail, stages.len() - 1);
+        self.may_fail |= !self.state.has_pipefail;
+        for stage in &stages[..last] {
+            self.input = Some(self.capture(|shell| shell.run(stage)).0);
         }
-        self.now.may_fail = may_fail;
-        let flow = self.subshell(|shell| shell.run(last));
-        self.now.input = input;
+        self.may_fail = may_fail;
+        let flow = self.subshell(|shell| shell.run(&stages[last]));
+        self.input = input;
         flow
     }
 
-    fn redirected(&mut self, inner: &Statement, redirects: &[Redirect]) -> Flow {
-        let (input, mut destination) = (self.now.input.clone(), None);
-        for redirect in redirects {
+    fn redirected(&mut self, inner: &Statement, redirects: &[(Redirect, Word)]) -> Flow {
+        let (input, mut destination) = (self.input.clone(), None);
+        for (redirect, word) in redirects {
+            let text = self.text(word);
             match redirect {
-                Redirect::Output { file, appends } => {
-                    destination = Some((self.text(file), *appends))
-                }
-                Redirect::InputText(text) => {
-                    self.now.input = Some(self.text(text).within("", "\n"))
-                }
-                Redirect::InputFile(file) => {
-                    let file = self.text(file);
-                    self.now.input = Some(self.read_file(&file));
-                }
+                Redirect::InputText => self.input = Some(text.and("\n")),
+                Redirect::InputFile => self.input = Some(self.read_file(&text)),
+                Redirect::Output { appends } => destination = Some((text, *appends)),
             }
         }
-        let flow = match destination {
-            Some((file, appends)) => {
-                let (output, flow) = self.capture(|shell| shell.run(inner));
-                self.write_file(&file, &output, appends);
-                flow
-            }
-            None => self.run(inner),
-        };
-        self.now.input = input;
+        let (output, flow) = self.listening(|shell| shell.run(inner));
+        match destination {
+            Some((file, appends)) => self.write_file(&file, &output, appends),
+            None => self.write(&output),
+        }
+        self.input = input;
         flow
     }
 }
 
-/// The name of the last command of a block.
-fn last_word(Statement(_, form): &Statement) -> Option<&str> {
-    match form {
-        Form::Group(statements) => last_word(statements.last()?),
-        Form::Command(_, words) => words.first()?.bare(),
+/// The words of the command with which a statement is sure to end. Empty if there is no such command.
+fn last_command(Statement(_, form): &Statement) -> &[Word] {
+    let last = match form {
+        Form::Command(_, words) => return words,
+        Form::Group(statements) | Form::Pipeline(statements) => statements.last(),
+        Form::Redirected(inner, _) => Some(&**inner),
+        Form::Chain(links) => links
+            .last()
+            .and_then(|(is_and, last)| is_and.then_some(last)),
         _ => None,
-    }
+    };
+    last.map_or(&[], last_command)
 }

@@ -1,20 +1,24 @@
 //! Reads shell statements.
 
-use super::{
-    syntax::{Assignment, Cursor, Form, Piece, Redirect, Statement, Word},
-    word::{ENDS, assigns},
-};
-use crate::{arguments::is_among, text::Text};
+use super::syntax::{Assignment, Cursor, Form, Piece, Redirect, Statement, Word};
+use super::word::{ENDS, assigns};
+use crate::{names::begins, text::Text};
 
+const OPENERS: [&str; 7] = ["if", "for", "while", "case", "function", "{", "[["];
 const CLOSERS: [&str; 8] = ["then", "elif", "else", "fi", "do", "done", "esac", "}"];
+
+/// A whole script.
+pub fn parse(text: &Text) -> Statement {
+    Cursor::new(text).script()
+}
 
 impl Cursor<'_> {
     /// The whole text. From the first statement that cannot be read, the rest is not understood.
     pub fn script(mut self) -> Statement {
         let mut statements = Vec::new();
         if self.statements(&mut statements).is_none() || !self.rest().is_empty() {
-            let what = "this line and the rest of its script, which kernfit cannot read as shell";
-            statements.push(Statement(self.row, Form::Other(what.to_owned())));
+            statements
+                .push(self.other("a line that kernfit cannot read as shell, and what follows it"));
         }
         Statement(0, Form::Group(statements))
     }
@@ -39,18 +43,13 @@ impl Cursor<'_> {
     fn statements(&mut self, statements: &mut Vec<Statement>) -> Option<()> {
         loop {
             self.skip_lines();
-            let rest = self.rest();
-            if rest.is_empty()
-                || rest.starts_with(')')
-                || rest.starts_with(";;")
-                || CLOSERS.iter().any(|closer| self.is_at(closer))
-            {
+            let is_closed = self.rest().is_empty() || begins(self.rest(), ") ;;");
+            if is_closed || CLOSERS.iter().any(|closer| self.is_at(closer)) {
                 return Some(());
             }
             statements.push(self.chain()?);
             if self.skip("&") {
-                let what = "a command in the background".to_owned();
-                statements.push(Statement(self.row, Form::Other(what)));
+                statements.push(self.other("a command in the background"));
             } else if !self.rest().starts_with(";;") {
                 self.skip(";");
             }
@@ -59,76 +58,58 @@ impl Cursor<'_> {
 
     fn chain(&mut self) -> Option<Statement> {
         let (row, mut links) = (self.row, vec![(true, self.pipeline()?)]);
-        while let Some(operator) = ["&&", "||"]
-            .into_iter()
-            .find(|operator| self.skip(operator))
-        {
+        while let Some(operator) = self.skip_any("&& ||") {
             self.skip_lines();
             links.push((operator == "&&", self.pipeline()?));
         }
-        Some(if links.len() == 1 {
-            links.pop()?.1
-        } else {
-            Statement(row, Form::Chain(links))
-        })
+        match links.len() {
+            1 => links.pop().map(|(_, only)| only),
+            _ => Some(Statement(row, Form::Chain(links))),
+        }
     }
 
     fn pipeline(&mut self) -> Option<Statement> {
         self.keyword("time");
-        let (row, is_negated) = (self.row, self.keyword("!"));
-        let mut stages = vec![self.command()?];
-        while !self.rest().starts_with("||") && (self.skip("|&") || self.skip("|")) {
+        if self.keyword("!") {
+            return Some(Statement(
+                self.row,
+                Form::Not(self.nested(Self::pipeline)?.into()),
+            ));
+        }
+        let (row, mut stages) = (self.row, vec![self.command()?]);
+        while !self.rest().starts_with("||") && self.skip_any("|& |").is_some() {
             self.skip_lines();
             stages.push(self.command()?);
         }
-        let whole = if stages.len() == 1 {
-            stages.pop()?
-        } else {
-            Statement(row, Form::Pipeline(stages))
-        };
-        Some(if is_negated {
-            Statement(row, Form::Not(whole.into()))
-        } else {
-            whole
-        })
+        match stages.len() {
+            1 => stages.pop(),
+            _ => Some(Statement(row, Form::Pipeline(stages))),
+        }
     }
 
     fn command(&mut self) -> Option<Statement> {
         self.skip_blanks();
         let (row, mut redirects) = (self.row, Vec::new());
-        let opener = ["if", "for", "while", "until", "case", "function", "{", "[["]
-            .into_iter()
-            .find(|keyword| self.keyword(keyword));
-        let form = match opener {
+        let mut form = match OPENERS.into_iter().find(|keyword| self.keyword(keyword)) {
             Some("if") => self.conditional()?,
             Some("for") => self.for_loop()?,
             Some("while") => Form::While([self.block("do")?, self.block("done")?].into()),
-            Some("until") => {
-                let condition = Statement(row, Form::Not(self.block("do")?.into()));
-                Form::While([condition, self.block("done")?].into())
-            }
             Some("case") => self.case()?,
-            Some("function") => {
-                self.skip_blanks();
-                let name = self.word(ENDS)?;
-                self.function(&name)?
-            }
+            Some("function") => self.next_word().and_then(|name| self.function(&name))?,
             Some("{") => self.block("}")?.1,
             Some(_) => Form::Test(self.words(" \t\n;", "]]")?),
             None if self.rest().starts_with("((") => match self.parentheses()? {
                 source if assigns(source) => Form::Other(format!("`{source}`")),
                 source => Form::Test(vec![Word::literal(Text::unknown(source))]),
             },
-            None if self.skip("(") => Form::Subshell(self.block(")")?.into()),
+            None if self.skip("(") => Form::Pipeline(vec![self.block(")")?]),
             None => self.simple(&mut redirects)?,
         };
         while self.redirect(&mut redirects)? {}
-        let statement = Statement(row, form);
-        Some(if redirects.is_empty() {
-            statement
-        } else {
-            Statement(row, Form::Redirected(statement.into(), redirects))
-        })
+        if !redirects.is_empty() {
+            form = Form::Redirected(Statement(row, form).into(), redirects);
+        }
+        Some(Statement(row, form))
     }
 
     fn conditional(&mut self) -> Option<Form> {
@@ -152,7 +133,7 @@ impl Cursor<'_> {
         if self.keyword("in") {
             items.extend(std::iter::from_fn(|| self.next_word()));
         } else if items.is_empty() {
-            items.push(Cursor::new(&"\"$@\"".into(), 0, 0).word(ENDS)?);
+            items.push(Cursor::new(&"\"$@\"".into()).word(ENDS)?);
         }
         self.skip(";");
         self.skip_lines();
@@ -190,19 +171,16 @@ impl Cursor<'_> {
         self.skip_blanks();
         self.skip("()");
         self.skip_lines();
-        Some(Form::Function(
-            name.bare()?.to_owned(),
-            self.nested(Self::command)?.into(),
-        ))
+        let body = self.nested(Self::command)?;
+        Some(Form::Function(name.bare()?.to_owned(), body.into()))
     }
 
-    fn simple(&mut self, redirects: &mut Vec<Redirect>) -> Option<Form> {
+    fn simple(&mut self, redirects: &mut Vec<(Redirect, Word)>) -> Option<Form> {
         let (start, mut assignments, mut words) = (self.position, Vec::new(), Vec::<Word>::new());
         loop {
             while self.redirect(redirects)? {}
-            let first = words.first().and_then(Word::bare);
-            let declares =
-                first.is_some_and(|first| is_among(first, "export local declare typeset readonly"));
+            let keywords = "export local declare typeset readonly";
+            let declares = words.first().is_some_and(|first| first.is(keywords));
             if words.len() == 1 && self.rest().starts_with("()") {
                 return self.function(&words[0]);
             } else if (words.is_empty() || declares) && self.is_at_assignment() {
@@ -219,60 +197,41 @@ impl Cursor<'_> {
     }
 
     fn is_at_assignment(&self) -> bool {
-        let after = self
-            .rest()
-            .trim_start_matches(|c: char| c.is_ascii_alphanumeric() || c == '_');
-        let signs = after
-            .strip_prefix('[')
-            .and_then(|rest| Some(rest.split_once(']')?.1))
-            .unwrap_or(after);
-        after.len() < self.rest().len() && (signs.starts_with('=') || signs.starts_with("+="))
+        let is_in_a_name = |c: char| c.is_ascii_alphanumeric() || c == '_';
+        let after = self.rest().trim_start_matches(is_in_a_name);
+        let signs = match after.starts_with('[') {
+            true => after.split_once(']').unwrap_or_default().1,
+            false => after,
+        };
+        after.len() < self.rest().len() && begins(signs, "= +=")
     }
 
     fn assignment(&mut self) -> Option<Assignment> {
-        let name = self.name(true).to_owned();
-        let (index, appends) = (self.index(), self.skip("+"));
-        self.skip("=");
-        let is_array = self.skip("(");
-        let values = if is_array {
-            self.words(ENDS, ")")?
-        } else {
-            vec![self.word(ENDS)?]
+        let mut found = Assignment::default();
+        (found.name, found.index) = (self.name(true).to_owned(), self.index());
+        (found.appends, found.is_array) = (self.skip_any("+= =")? == "+=", self.skip("("));
+        found.values = match found.is_array {
+            true => self.words(ENDS, ")")?,
+            false => vec![self.word(ENDS)?],
         };
-        Some(Assignment {
-            name,
-            index,
-            appends,
-            is_array,
-            values,
-        })
+        Some(found)
     }
 
     /// Reads a redirection if one comes next, and says whether one did.
-    fn redirect(&mut self, redirects: &mut Vec<Redirect>) -> Option<bool> {
+    fn redirect(&mut self, redirects: &mut Vec<(Redirect, Word)>) -> Option<bool> {
         self.skip_blanks();
-        let rest = self.rest();
-        let after = rest.trim_start_matches(|c: char| c.is_ascii_digit());
-        let operators = [
-            "<<<", "<<-", "<<", "<(", ">(", "<", "&>>", "&>", ">>", ">&", ">",
-        ];
-        let found = operators
-            .into_iter()
-            .find(|operator| after.starts_with(operator));
-        let Some(operator) = found.filter(|operator| !operator.ends_with('(')) else {
+        let after = self.rest().trim_start_matches(|c: char| c.is_ascii_digit());
+        if !begins(after, "< > &>") || begins(after, "<( >(") {
             return Some(false);
-        };
-        let is_standard = matches!(self.take(rest.len() - after.len()), "" | "1");
-        self.skip(operator);
-        let word = self.next_word()?;
+        }
+        let is_standard = matches!(self.take(self.rest().len() - after.len()), "" | "1");
+        let operator = self.skip_any("<<< <<- << < &>> &> >> >& >")?;
+        let (word, appends) = (self.next_word()?, operator.ends_with(">>"));
         let redirect = match operator {
-            "<<<" => Redirect::InputText(word),
-            "<<" | "<<-" => Redirect::InputText(self.here_document(&word)?),
-            "<" => Redirect::InputFile(word),
-            _ => Redirect::Output {
-                file: word,
-                appends: operator.ends_with(">>"),
-            },
+            "<<<" => (Redirect::InputText, word),
+            "<<" | "<<-" => (Redirect::InputText, self.here_document(&word)?),
+            "<" => (Redirect::InputFile, word),
+            _ => (Redirect::Output { appends }, word),
         };
         redirects.extend(is_standard.then_some(redirect));
         Some(true)
@@ -293,14 +252,13 @@ impl Cursor<'_> {
         })?;
         self.after_documents = Some(start + length);
         // The last line's end is added when the text is read, as for `<<<`.
-        let body = self
-            .text
-            .slice(start..start + (length - last.len()).saturating_sub(1));
+        let end = start + (length - last.len()).saturating_sub(1);
+        let body = self.text.slice(start..end);
         if *is_literal {
             return Some(Word::literal(body));
         }
         let mut word = Word::default();
-        Cursor::new(&body, self.row, self.depth + 1).quoted(&mut word, "")?;
+        self.inside(&body).quoted(&mut word, "")?;
         Some(word)
     }
 }

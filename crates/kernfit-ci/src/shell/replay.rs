@@ -1,60 +1,54 @@
-//! Remembers what a step did, since most cells of a matrix run most steps in the same state.
+//! Remembers what was followed, since most cells of a matrix run most steps in the same state, and
+//! most steps source the same scripts.
 
-use std::{
-    collections::{BTreeMap, HashMap},
-    hash::Hash,
-    rc::Rc,
-};
+use std::hash::Hash;
 
-use super::state::Shell;
-use crate::{
-    text::{Text, hash},
-    trace::Event,
-};
+use super::machine::{Outcome, Shell};
+use super::state::Flow;
+use crate::text::hash;
 
-/// The events of each step and the files after it, by a hash of all that it depends on.
-pub type Memory = HashMap<u64, (Vec<Rc<Event>>, BTreeMap<String, Text>)>;
-
-/// Whether the variable differs between triggers. Few scripts read one.
-pub fn is_about_the_trigger(name: &str) -> bool {
-    name.starts_with("GITHUB_REF") || name == "GITHUB_EVENT_NAME"
-}
-
-impl Shell<'_> {
-    /// Follows `step`, which leaves the state as it is, unless it was followed with the same `inputs`.
-    pub fn once(&mut self, memory: &mut Memory, inputs: impl Hash, step: impl FnOnce(&mut Self)) {
-        let (state, now) = (&self.state, &self.now);
-        let variables: Vec<_> = state
-            .variables
-            .iter()
-            .filter(|(name, _)| !is_about_the_trigger(name))
-            .collect();
-        let surroundings = (
+impl Shell {
+    /// Follows `body`, unless it was followed in the same state and with the same `inputs`.
+    pub fn once(&mut self, inputs: impl Hash, body: impl FnOnce(&mut Self) -> Flow) -> Flow {
+        let (state, has_streams) = (&self.state, self.input.is_some() || self.output.is_some());
+        // None of these is part of the key.
+        if has_streams || !state.functions.is_empty() || !self.containers.is_empty() {
+            return body(self);
+        }
+        let values = (&state.variables, &state.script, &state.arguments);
+        let folders = (
             &state.site,
-            state.has_unseen_variables,
+            &state.folder,
+            &state.pushed_folders,
             &self.files,
-            self.platform,
         );
-        let key = hash((
-            inputs,
-            variables,
-            surroundings,
-            &now.step,
-            &now.origin,
-            now.branches,
-            now.may_fail,
-        ));
-        if let Some((events, files)) = memory.get(&key).filter(|_| self.containers.is_empty()) {
-            self.events.extend_from_slice(events);
-            self.files.clone_from(files);
-            self.fuel_spent += events.len() as u64;
-            return;
+        let modes = [
+            state.has_unseen_variables,
+            state.has_pipefail,
+            state.ignores_errors,
+        ];
+        let context = (self.platform, self.doubts(), self.may_fail, self.is_tested);
+        let key = hash((inputs, values, folders, modes, context));
+        let is_valid = |known: &&Outcome| known.events.is_empty() || known.step == self.step;
+        if let Some(known) = self.outcomes.get(&key).filter(is_valid) {
+            self.events.extend_from_slice(&known.events);
+            (self.state, self.files) = (known.state.clone(), known.files.clone());
+            self.fuel_spent += known.events.len() as u64;
+            return known.flow;
         }
-        let start = self.events.len();
-        self.now.has_read_the_trigger = false;
-        step(self);
-        if self.containers.is_empty() && !self.now.has_read_the_trigger && !self.is_out_of_fuel() {
-            memory.insert(key, (self.events[start..].to_vec(), self.files.clone()));
+        let (start, before) = (self.events.len(), (self.trigger_reads, self.doubts()));
+        let flow = body(self);
+        let is_general = before == (self.trigger_reads, self.doubts());
+        if is_general && self.containers.is_empty() && !self.is_out_of_fuel() {
+            let outcome = Outcome {
+                step: self.step.clone(),
+                events: self.events[start..].to_vec(),
+                files: self.files.clone(),
+                state: self.state.clone(),
+                flow,
+            };
+            self.outcomes.insert(key, outcome);
         }
+        flow
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::text::Text;
+use crate::{names::is_among, text::Text};
 
 const MAX_DEPTH: usize = 100;
 
@@ -17,12 +17,12 @@ pub enum Form {
     /// `export`, `local`, `declare` or `readonly`, as the first of its words.
     Declaration(Vec<Assignment>, Vec<Word>),
     Group(Vec<Statement>),
-    Subshell(Box<Statement>),
+    /// A subshell is a pipeline of one.
     Pipeline(Vec<Statement>),
     /// Each statement says whether `&&` stands before it, and not `||`.
     Chain(Vec<(bool, Statement)>),
     Not(Box<Statement>),
-    Redirected(Box<Statement>, Vec<Redirect>),
+    Redirected(Box<Statement>, Vec<(Redirect, Word)>),
     /// The condition, `then` and `else`.
     If(Box<[Statement; 3]>),
     Case(Word, Vec<(Vec<Word>, Statement)>),
@@ -37,7 +37,7 @@ pub enum Form {
 }
 
 /// `name=value`, `name[index]=value`, `name+=value` or `name=(values)`.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Assignment {
     pub name: String,
     pub index: Option<Word>,
@@ -49,9 +49,9 @@ pub struct Assignment {
 /// A redirection of standard input or output.
 #[derive(Debug)]
 pub enum Redirect {
-    Output { file: Word, appends: bool },
-    InputFile(Word),
-    InputText(Word),
+    Output { appends: bool },
+    InputFile,
+    InputText,
 }
 
 /// The pieces of a word, each with whether it is quoted.
@@ -93,6 +93,11 @@ impl Word {
         }
     }
 
+    /// Whether it is one of `names`, with no quotes or expansions.
+    pub fn is(&self, names: &str) -> bool {
+        self.bare().is_some_and(|name| is_among(name, names))
+    }
+
     /// Appends text.
     pub fn push(&mut self, text: Text, is_quoted: bool) {
         match self.0.last_mut() {
@@ -113,15 +118,27 @@ pub struct Cursor<'a> {
 }
 
 impl<'a> Cursor<'a> {
-    /// At the start of `text`, which stands at `row` and `depth` of a script.
-    pub fn new(text: &'a Text, row: usize, depth: usize) -> Self {
+    /// At the start of `text`.
+    pub fn new(text: &'a Text) -> Self {
         Self {
             text,
             position: 0,
-            row,
-            depth,
+            row: 0,
+            depth: 0,
             after_documents: None,
         }
+    }
+
+    /// At the start of `text`, which stands here in the script.
+    pub fn inside<'b>(&self, text: &'b Text) -> Cursor<'b> {
+        let mut inner = Cursor::new(text);
+        (inner.row, inner.depth) = (self.row, self.depth + 1);
+        inner
+    }
+
+    /// A statement at this row that is not understood.
+    pub fn other(&self, what: &str) -> Statement {
+        Statement(self.row, Form::Other(what.to_owned()))
     }
 
     /// What is left.
@@ -148,6 +165,11 @@ impl<'a> Cursor<'a> {
     /// Moves past `prefix` if it comes next.
     pub fn skip(&mut self, prefix: &str) -> bool {
         self.rest().starts_with(prefix) && !self.take(prefix.len()).is_empty()
+    }
+
+    /// Moves past the first of `prefixes` that comes next, and returns it.
+    pub fn skip_any(&mut self, prefixes: &'static str) -> Option<&'static str> {
+        prefixes.split(' ').find(|prefix| self.skip(prefix))
     }
 
     /// Moves past spaces, continuations and a comment.

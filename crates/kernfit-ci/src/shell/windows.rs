@@ -6,102 +6,78 @@ use std::sync::LazyLock;
 
 use regex_lite::Regex;
 
-use crate::{arguments::is_among, text::Text};
+use crate::names::{is_among, regex};
+use crate::text::Text;
 
-/// The languages of Windows steps.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Language {
-    PowerShell,
-    Cmd,
-}
+/// Patterns, each with what takes its place.
+type Rules = LazyLock<Vec<(Regex, &'static str)>>;
 
-type Rules = Vec<(Regex, &'static str)>;
-
-fn rules(rules: &[(&str, &'static str)]) -> Rules {
-    let compile =
-        |&(pattern, with): &(&str, _)| (Regex::new(pattern).expect("the pattern is valid"), with);
-    rules.iter().map(compile).collect()
-}
-
-static POWERSHELL: LazyLock<Rules> = LazyLock::new(|| {
-    rules(&[
-        (
-            r"(?i)\|\s*(out-file|add-content)\b.*\$env:(GITHUB_\w+).*$",
-            ">> $$$2",
-        ),
-        (r#"^(".*" *>>)"#, "echo $1"),
-        (r"(?i)^\$env:(\w+)\s*=\s*", "export $1="),
-        (r"^\$(\w+)\s*=\s*", "$1="),
-        (r"(?i)\$\{?env:(\w+)\}?", "$${$1}"),
-        (r"(?i)^set-location\b", "cd"),
-        (r"(?i)^push-location\b", "pushd"),
-        (r"(?i)^pop-location\b", "popd"),
-        (r"^&\s*", ""),
-    ])
+static POWERSHELL: Rules = Rules::new(|| {
+    let to_github = r"(?i)\|\s*(?:out-file|add-content)\b.*\$env:(GITHUB_\w+).*$";
+    vec![
+        (regex(to_github), ">> $$$1"),
+        (regex(r#"^(".*" *>>)"#), "echo $1"),
+        (regex(r"(?i)^\$env:(\w+)\s*=\s*"), "export $1="),
+        (regex(r"^\$(\w+)\s*=\s*"), "$1="),
+        (regex(r"(?i)\$\{?env:(\w+)\}?"), "$${$1}"),
+        (regex(r"(?i)^set-location\b"), "cd"),
+        (regex(r"^&\s*"), ""),
+    ]
 });
 
-static CMD: LazyLock<Rules> = LazyLock::new(|| {
-    rules(&[
-        (r"(?i)^(@?echo off|@?rem\b|::).*", ""),
-        (r#"(?i)^set\s+"?(\w+)=(.*?)"?$"#, "export $1=\"$2\""),
-        (r"(?i)^set\s+/a\s+(\w+)=(.*)", "export $1=($2)"),
-        (r"%(\w+)%", "$${$1}"),
-        (r"(?i)^cd /d\b", "cd"),
-        (";", "\\;"),
-    ])
+static CMD: Rules = Rules::new(|| {
+    vec![
+        (regex(r"(?i)^(@?echo off|@?rem\b|::).*"), ""),
+        (regex(r#"(?i)^set\s+"?(\w+)=(.*?)"?$"#), "export $1=\"$2\""),
+        (regex(r"%(\w+)%"), "$${$1}"),
+        (regex(r"(?i)^cd /d\b"), "cd"),
+        (regex(";"), "\\;"),
+    ]
 });
 
-/// Keeps every command on its line.
-pub fn as_shell(text: &Text, language: Language) -> Text {
+/// `language` is a shell's name or a file's ending. Every command keeps its line.
+pub fn as_shell(text: Text, language: &str) -> Text {
     let (continuation, rules, brackets) = match language {
-        Language::PowerShell => ('`', &*POWERSHELL, ['{', '}']),
-        Language::Cmd => ('^', &*CMD, ['(', ')']),
+        "pwsh" | "powershell" | "ps1" => ('`', &POWERSHELL, ['{', '}']),
+        "cmd" | "bat" => ('^', &CMD, ['(', ')']),
+        _ => return text,
     };
-    let (mut result, mut line, mut joined_lines, mut depth) =
-        (Text::default(), Text::default(), 0, 0usize);
-    for physical in text.within("", "\n").split("\n") {
-        joined_lines += 1;
-        let shown = physical.shown().trim_end();
-        let indent = shown.len() - shown.trim_start().len();
-        line.push(
-            &physical
-                .slice(indent..shown.strip_suffix(continuation).unwrap_or(shown).len())
-                .within("", " "),
-        );
-        if shown.ends_with(continuation) {
-            continue;
-        }
-        let statement = respelt(&line.slice(0..line.shown().len() - 1), rules);
+    let (mut result, mut depth) = (Text::default(), 0usize);
+    let is_continued = |line: &Text, _: &Text| line.shown().trim_end().ends_with(continuation);
+    let trimmed = |line: &Text| {
+        let shown = line.shown().trim_end().trim_end_matches(continuation);
+        line.slice(shown.len() - shown.trim_start().len()..shown.len())
+    };
+    for lines in text.split("\n").chunk_by(is_continued) {
+        let line = crate::text::line(&Vec::from_iter(lines.iter().map(trimmed)));
+        let statement = respelt(&line, rules);
         if depth > 0 && !statement.shown().is_empty() {
-            result.push(&Text::unknown("a condition").within("[ ", " ] && "));
+            result.push(&Text::unknown("a condition").after("[ ").and(" ] && "));
         }
-        result.push(&statement.within("", &"\n".repeat(joined_lines)));
+        result.push(&statement.and(&"\n".repeat(lines.len())));
         let [opened, closed] = brackets.map(|bracket| line.shown().matches(bracket).count());
-        (depth, line, joined_lines) = ((depth + opened).saturating_sub(closed), Text::default(), 0);
+        depth = (depth + opened).saturating_sub(closed);
     }
     result
 }
 
 /// A line that is more than a plain command or assignment becomes a command that is not known.
 fn respelt(line: &Text, rules: &Rules) -> Text {
-    let apply =
-        |text: String, (rule, with): &(Regex, &str)| rule.replace_all(&text, *with).into_owned();
-    let respelt = line.map(|known| rules.iter().fold(known.replace('\\', "/"), apply));
+    let mut respelt = line.replace("\\", "/");
+    for (rule, with) in rules.iter() {
+        respelt = respelt.map(|known| rule.replace_all(known, *with).into_owned());
+    }
     let shown = respelt.shown();
     let keyword = shown.split(' ').next().unwrap_or("").to_lowercase();
     let is_plain = !shown.replace("${", "").contains(['{', '(', ')', '`'])
         && shown.matches('"').count().is_multiple_of(2)
         && !is_among(&keyword, "if for else exit }");
-    let is_name = |name: &str| {
-        name.trim_start_matches("export ")
-            .chars()
-            .all(|c| c.is_alphanumeric() || c == '_')
-    };
+    let is_in_a_name = |c: char| c.is_alphanumeric() || c == '_';
     match respelt.setting() {
         _ if shown.starts_with('#') || is_among(shown, "} )") => Text::default(),
         _ if is_plain => respelt,
-        Some((name, value)) if is_name(name) => {
-            Text::unknown(value.shown()).within(&format!("{name}="), "")
+        Some((name, value)) if name.trim_start_matches("export ").chars().all(is_in_a_name) => {
+            Text::unknown(value.shown()).after(&format!("{name}="))
         }
         _ => Text::unknown(line.shown()),
     }

@@ -1,25 +1,22 @@
 //! Reads the inside of a shell word: quotes, parameters and substitutions.
 
-use super::syntax::{Cursor, Form, Parameter, Piece, Statement, Word};
+use super::syntax::{Cursor, Parameter, Piece, Word};
 use crate::text::Text;
 
 /// What ends a word of a command.
 pub const ENDS: &str = " \t\n;&|<>()";
 /// Longer ones first.
-const OPERATORS: [&str; 18] = [
-    ":-", ":=", ":+", ":?", "##", "%%", "//", ",,", "^^", "-", "=", "+", "?", "#", "%", "/", ":",
-    "}",
-];
+const OPERATORS: &str = ":- := :+ :? ## %% // ,, - = + ? # % / : }";
 
 impl<'a> Cursor<'a> {
     /// A word, up to one of the characters of `ends`.
     pub fn word(&mut self, ends: &str) -> Option<Word> {
         let mut word = Word::default();
         loop {
-            if ["<(", ">(", "@(", "!(", "+(", "*(", "?("]
-                .iter()
-                .any(|start| self.rest().starts_with(start))
+            let has_group = self.rest().as_bytes().get(1) == Some(&b'(');
+            if has_group
                 && ends == ENDS
+                && self.rest().starts_with(['<', '>', '@', '!', '+', '*', '?'])
             {
                 word.push(Text::unknown(self.parentheses()?), true);
             } else if !self.rest().starts_with(|c| !ends.contains(c)) {
@@ -56,20 +53,11 @@ impl<'a> Cursor<'a> {
     /// The inside of double quotes, or with an empty `close` a whole here-document.
     pub fn quoted(&mut self, word: &mut Word, close: &str) -> Option<()> {
         while !(self.skip(close) || close.is_empty() && self.rest().is_empty()) {
-            if self.skip("\\\n") {
-            } else if self.skip("\\") {
-                let escapes = self
-                    .rest()
-                    .starts_with(|c| "$`\\".contains(c) || close.contains(c));
-                word.push(
-                    if escapes {
-                        self.take_one()?
-                    } else {
-                        "\\".into()
-                    },
-                    true,
-                );
-            } else {
+            let escaped = self.rest().strip_prefix('\\').unwrap_or("");
+            if escaped.starts_with(|c| "$`\\".contains(c) || close.contains(c)) {
+                self.skip("\\");
+                word.push(self.take_one()?, true);
+            } else if !self.skip("\\\n") {
                 self.piece(word, true)?;
             }
         }
@@ -101,23 +89,22 @@ impl<'a> Cursor<'a> {
         let piece = if self.rest().starts_with("$((") {
             let source = self.parentheses()?;
             match assigns(source) {
-                true => Piece::Output(Statement(self.row, Form::Other(format!("`{source}`")))),
+                true => Piece::Output(self.other(&format!("`{source}`"))),
                 false => Piece::Text(Text::unknown(source)),
             }
         } else if self.skip("$(") {
             Piece::Output(self.block(")")?)
         } else if self.skip("`") {
-            let (row, text) = (self.row, self.until("`")?);
-            Piece::Output(Cursor::new(&text, row, self.depth + 1).script())
+            let text = self.until("`")?;
+            Piece::Output(self.inside(&text).script())
         } else if self.skip("${") {
             self.nested(Self::parameter)?
         } else if self.skip("$") {
-            match self.name(false).to_owned() {
-                name if name.is_empty() => Piece::Text("$".into()),
-                name => Piece::Parameter(Box::new(Parameter {
-                    name,
-                    ..Parameter::default()
-                })),
+            let mut parameter = Box::<Parameter>::default();
+            parameter.name += self.name(false);
+            match parameter.name.is_empty() {
+                true => Piece::Text("$".into()),
+                false => Piece::Parameter(parameter),
             }
         } else {
             word.push(self.take_one()?, is_quoted);
@@ -133,10 +120,8 @@ impl<'a> Cursor<'a> {
         if rest.starts_with(|c: char| "@*#?$!-".contains(c) || !in_braces && c.is_ascii_digit()) {
             return self.take(1);
         }
-        self.take(
-            rest.find(|c: char| !c.is_ascii_alphanumeric() && c != '_')
-                .unwrap_or(rest.len()),
-        )
+        let end = rest.find(|c: char| !c.is_ascii_alphanumeric() && c != '_');
+        self.take(end.unwrap_or(rest.len()))
     }
 
     /// `[index]`, if that comes next.
@@ -153,12 +138,10 @@ impl<'a> Cursor<'a> {
         let start = self.position;
         parameter.name = self.name(true).to_owned();
         parameter.index = self.index();
-        let Some(operator) = OPERATORS.into_iter().find(|operator| self.skip(operator)) else {
+        let Some(operator) = self.skip_any(OPERATORS) else {
             self.word("}")?;
-            let source = &self.text.shown()[start..self.position];
-            return self
-                .skip("}")
-                .then(|| Piece::Text(Text::unknown(&format!("${{{source}}}"))));
+            let source = format!("${{{}}}", &self.text.shown()[start..self.position]);
+            return self.skip("}").then(|| Piece::Text(Text::unknown(source)));
         };
         if operator != "}" {
             let ends = match operator {
@@ -178,9 +161,7 @@ impl<'a> Cursor<'a> {
 
 /// Whether arithmetic changes a variable.
 pub fn assigns(source: &str) -> bool {
-    let comparisons = ["==", "!=", "<=", ">="];
-    let rest = comparisons
-        .iter()
-        .fold(source.to_owned(), |rest, sign| rest.replace(sign, ""));
-    ["=", "++", "--"].iter().any(|sign| rest.contains(sign))
+    let without = |rest: String, comparison| rest.replace(comparison, "");
+    let rest = "== != <= >=".split(' ').fold(source.to_owned(), without);
+    crate::names::mentions(&rest, "= ++ --")
 }

@@ -148,3 +148,11 @@ fn without_a_fleet_the_current_gpus_are_held_against_the_jobs() {
         "{report}"
     );
 }
+
+#[test]
+fn the_targets_that_both_sides_of_an_undecided_condition_start_with_are_known() {
+    let script = "if [ $(hipconfig) = 7 ]; then list=gfx908,gfx90a,gfx950; else list=gfx908,gfx90a; fi\ncmake tracer -DGPU_TARGETS=$list";
+    let checkout = Checkout::with_jobs(&[("a", &step(script))]);
+    assert_eq!(rows(&checkout), ["a: ROCm: gfx908 gfx90a"]);
+    assert_eq!(checkout.report()["targets"][0]["is_complete"], false);
+}

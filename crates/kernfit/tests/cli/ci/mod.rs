@@ -25,10 +25,10 @@ fn a_cpu_job_is_covered_with_differences_and_its_losses_are_named() {
         "2 of 2 builds matched",
         "at cpu.yml:15 and ci/build.sh:5 (from gpu.yml:13)",
         "TRACER_TESTS: OFF here, ON (the default) there",
-        "the only build of tracer with no sign of a GPU toolkit",
-        "the only build of tracer that runs on forks",
+        "the only build of `tracer` with no sign of a GPU toolkit",
+        "the only build of `tracer` that runs on forks",
         "the sourced script /etc/site.sh",
-        "Required checks and run history were not read",
+        "did not read which checks your branches require",
     ] {
         assert!(text.contains(expected), "{expected} in {text}");
     }
@@ -238,6 +238,26 @@ fn bad_input_is_named_and_the_rest_is_read() {
     );
     let run = kernfit(["ci", "docs"]);
     assert!(run.status == 2 && run.stderr.contains("no workflows"));
+}
+
+#[test]
+fn lines_that_end_in_cr_alone_are_named_and_cover_nothing() {
+    let checkout = Checkout::with_jobs(&[
+        ("docker", "- run: docker build ."),
+        ("plain", "- run: cmake tracer"),
+        ("script", "- run: bash ci/old.sh; ctest"),
+    ]);
+    checkout
+        .write("ci/old.sh", "# Configures.\rcmake tracer\r")
+        .write("Dockerfile", "FROM ubuntu\rRUN make\r");
+    assert_eq!(checkout.claims(), [""; 0]);
+    let report = checkout.report();
+    for (job, file) in [(0, "Dockerfile"), (2, "ci/old.sh")] {
+        let gap = &report["jobs"][job]["not_followed"][0];
+        assert_eq!(gap["kind"], "not-understood");
+        let start = format!("{file}, whose lines end in CR alone");
+        assert!(gap["what"].as_str().unwrap().starts_with(&start), "{gap}");
+    }
 }
 
 #[test]

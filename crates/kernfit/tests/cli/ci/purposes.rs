@@ -21,6 +21,8 @@ fn whatever_is_not_understood_is_a_difference() {
         (BUILD, with(" -- -n")),
         (BUILD, after("cp ci/mini.h config.h")),
         (BUILD, after("echo '#define FAST' > config.h")),
+        (BUILD, after("cat ci/a.h ci/b.h > config.h")),
+        (BUILD, after("printf '%d' 1 | tee config.h")),
         (BUILD, after("./bootstrap --small")),
         (BUILD, after("export CC=clang")),
         (BUILD, after("sudo apt-get install -y clang-18")),
@@ -115,6 +117,34 @@ fn a_few_other_options_are_an_overlap_with_the_nearest_job() {
             .iter()
             .all(|severity| *severity == "note")
     );
+}
+
+#[test]
+fn every_cover_is_listed_however_many_jobs_come_near() {
+    let covers = (0..7).map(|number| {
+        (
+            format!("cover{number}"),
+            step(&format!("{BUILD}; check{number}")),
+        )
+    });
+    let near = (0..20).map(|number| {
+        (
+            format!("near{number}"),
+            step(&format!("N={number} {BUILD}")),
+        )
+    });
+    let others: Vec<_> = covers.chain(near).collect();
+    let plain = step(BUILD);
+    let mut jobs = vec![("a", plain.as_str())];
+    jobs.extend(
+        others
+            .iter()
+            .map(|(id, steps)| (id.as_str(), steps.as_str())),
+    );
+    let expected: Vec<_> = (0..7)
+        .map(|number| format!("a covered cover{number}"))
+        .collect();
+    assert_eq!(Checkout::with_jobs(&jobs).claims(), expected);
 }
 
 #[test]

@@ -145,10 +145,8 @@ fn expressions_and_conditions_follow_githubs_rules() {
             "${{ matrix.absent }}|${{ '1' == 1 }}|${{ null == 0 }}",
             "|true|true",
         ),
-        (
-            "${{ format('{{{0}}}', join(matrix.all.*.n, '+')) }}",
-            "{1+2}",
-        ),
+        ("${{ format('{1}+{0}', matrix.all[1].n, 'x') }}", "x+2"),
+        ("${{ join(matrix.all.*.n) }}", "‹join(matrix.all.*.n)›"),
         (
             "${{ contains(fromJSON('[\"push\"]'), github.event_name) }}",
             "true",
