@@ -68,8 +68,8 @@ fn entries(list: Option<Value>) -> Option<Vec<Members>> {
 /// A pattern may name only some members of an object.
 fn has_all(cell: &Members, pattern: &Members) -> bool {
     let folded = |value: &Value| value.text().map(str::to_lowercase);
-    let has = |(key, part)| match (cell.get::<String>(key), part) {
-        (Some(Value::Object(value)), &Value::Object(ref part)) => has_all(value, part),
+    let has = |(key, part): (&String, &Value)| match (cell.get(key), part) {
+        (Some(Value::Object(value)), Value::Object(part)) => has_all(value, part),
         (value, _) => value.map(folded) == Some(folded(part)),
     };
     pattern.iter().all(has)

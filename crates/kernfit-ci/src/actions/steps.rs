@@ -46,9 +46,12 @@ impl Runner {
             }
         }
         self.shell.may_fail = scope.value(job.get("continue-on-error")).truth() != Some(false);
-        let mut frame = Frame::default();
-        frame.defaults = [job, document].map(|holder| holder.get("defaults").get("run").clone());
-        frame.scope = scope;
+        let defaults = [job, document].map(|holder| holder.get("defaults").get("run").clone());
+        let mut frame = Frame {
+            scope,
+            defaults,
+            ..Frame::default()
+        };
         self.steps(job.get("steps"), &mut frame);
         if job.get("outputs").exists() {
             self.shell.act(Kind::Delivery, "sets outputs", &"".into());

@@ -283,14 +283,8 @@ impl Walk {
     }
 
     /// Reads the trace of a runner that has finished.
-    fn work(
-        &mut self,
-        Runner {
-            mut shell,
-            mut work,
-        }: Runner,
-        job: &Place,
-    ) -> Work {
+    fn work(&mut self, runner: Runner, job: &Place) -> Work {
+        let (mut shell, mut work) = (runner.shell, runner.work);
         if shell.is_out_of_fuel() {
             let what = "the rest of the job, which is past the limit on loops, depth and length";
             shell.gap(GapKind::NotUnderstood, what);

@@ -1,8 +1,10 @@
 //! What an option means for coverage. One that is not recognised selects what is built.
 
+use std::sync::LazyLock;
+
 use kernfit_target::Vendor;
 
-use crate::names::{begins, has_word};
+use crate::names::has_word;
 use crate::{target_lists::names_a_list, text::Text, toolkit::vendor_named, trace::Variables};
 
 /// What a difference in an option amounts to.
@@ -46,8 +48,9 @@ pub fn switch(value: &str) -> Option<bool> {
 
 /// Whether an option or a variable can change what is built.
 pub fn has_bearing(name: &str) -> bool {
-    !begins(name.trim_start_matches('$'), "CCACHE_ SCCACHE_")
-        && !WITHOUT_BEARING.split(' ').any(|end| name.ends_with(end))
+    static ENDS: LazyLock<Vec<&str>> = LazyLock::new(|| WITHOUT_BEARING.split(' ').collect());
+    let is_cache = name.trim_start_matches(['$', 'S']).starts_with("CCACHE_");
+    !is_cache && !ENDS.iter().any(|end| name.ends_with(end))
 }
 
 /// `value` is any value that the option was given.

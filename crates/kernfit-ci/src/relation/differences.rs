@@ -68,7 +68,11 @@ impl Differences {
 
     /// Adds a sentence, without its middle if it is long.
     pub fn add(&mut self, weight: Weight, sentence: impl AsRef<str>) {
-        self.found.insert((weight, shorten(sentence.as_ref(), 240)));
+        let sentence = match sentence.as_ref() {
+            long if long.len() > 240 => shorten(long, 240),
+            short => short.to_owned(),
+        };
+        self.found.insert((weight, sentence));
     }
 
     /// How many rule a cover out.
@@ -95,6 +99,9 @@ impl Differences {
             && own.targets.sure.is_subset(&other.targets.sure);
         for name in BTreeSet::from_iter(own.options.keys().chain(other.options.keys())) {
             let [here, there] = [own, other].map(|build| build.value_of(name));
+            if here == there && here.iter().all(Text::is_same_in_every_job) {
+                continue;
+            }
             let values = || here.iter().chain(&there).map(Text::shown);
             let roles: Vec<_> = values().map(|value| role(name, value)).collect();
             let weight = match (roles[0], &here) {

@@ -2,12 +2,14 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
+use kernfit_report::words::shorten;
+
 use crate::actions::job::{Cell, Job};
 use crate::{builds::model::Build, text::hash, trace::Kind};
 
-/// Up to this many jobs, every pair is compared. Beyond, this many are looked at for each job.
+/// How many others are looked at for each job.
 const MOST_CANDIDATES: usize = 64;
-/// How many of those are then compared in full.
+/// How many of those are compared in full, if the jobs are too many to compare every possible cover.
 const MOST_COMPARED: usize = 8;
 
 /// Hashes of a build's settings and surroundings.
@@ -18,6 +20,8 @@ pub struct Placed<'a> {
     pub build: &'a Build,
     pub cell: &'a Cell,
     pub features: Features,
+    /// The build in words, with its matrix values.
+    pub label: String,
     /// Equal for builds that no comparison tells apart, but by their triggers.
     pub key: u64,
 }
@@ -42,9 +46,14 @@ impl<'a> Placed<'a> {
         let features: Features = own.iter().map(|feature| feature ^ kind).collect();
         let steps = (&work.acts, &work.gaps, work.fingerprint);
         let doubts = (&cell.conditions, command.is_conditional, command.may_fail);
+        let label = match cell.label.as_str() {
+            "" => build.to_string(),
+            values => format!("{build} [{}]", shorten(values, 60)),
+        };
         Self {
             build,
             cell,
+            label,
             key: hash((&features, steps, doubts)),
             features,
         }
@@ -62,6 +71,12 @@ impl<'a> Builder<'a> {
         (!builds.is_empty()).then_some(Self { job, builds })
     }
 
+    /// What it does beside building, which a cover has to do too.
+    fn duties(&self) -> Features {
+        let acts = self.builds.iter().flat_map(|placed| &placed.cell.work.acts);
+        acts.filter(|act| act.kind != Kind::Aid).map(hash).collect()
+    }
+
     fn features(&self) -> Features {
         let features = self.builds.iter().flat_map(|placed| &placed.features);
         features.copied().collect()
@@ -76,6 +91,7 @@ pub fn distance(own: &Features, other: &Features) -> impl Ord + use<> {
 /// For each job, the others that share the most with it. A cover has its rarest features too.
 pub fn neighbours(builders: &[Builder]) -> Vec<Vec<usize>> {
     let all: Vec<_> = builders.iter().map(Builder::features).collect();
+    let duties: Vec<_> = builders.iter().map(Builder::duties).collect();
     // The whole set counts as one more feature, by which equal jobs find each other.
     let keys = |own: &Features| Vec::from_iter(own.iter().copied().chain([hash(own)]));
     let mut holders: HashMap<u64, Vec<usize>> = HashMap::new();
@@ -91,9 +107,11 @@ pub fn neighbours(builders: &[Builder]) -> Vec<Vec<usize>> {
         let others = others.filter(|other| seen.insert(*other));
         let mut others: Vec<_> = others.take(MOST_CANDIDATES).collect();
         others.sort_by_cached_key(|other| (distance(own, &all[*other]), *other));
-        if all.len() > MOST_CANDIDATES {
-            others.truncate(MOST_COMPARED);
-        }
+        let far = others
+            .split_off(others.len().min(MOST_COMPARED))
+            .into_iter();
+        let may_cover = |other: &usize| duties[index].is_subset(&duties[*other]);
+        others.extend(far.filter(|other| all.len() <= MOST_CANDIDATES && may_cover(other)));
         others
     };
     all.iter().enumerate().map(near).collect()

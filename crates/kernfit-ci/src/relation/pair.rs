@@ -1,8 +1,8 @@
 //! Compares two jobs: on each trigger, each build of one with the nearest build of the other.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use kernfit_report::words::{list, shorten};
+use kernfit_report::words::list;
 
 use super::coverage::{Coverage, Match, Relation};
 use super::differences::Differences;
@@ -13,13 +13,6 @@ use crate::{platform::is_hosted, trace::Kind};
 
 /// How many of the nearest builds are compared in full.
 const MOST_COMPARED: usize = 3;
-
-fn label(placed: &Placed) -> String {
-    match placed.cell.label.as_str() {
-        "" => placed.build.to_string(),
-        values => format!("{} [{}]", placed.build, shorten(values, 60)),
-    }
-}
 
 fn triggers<'a>(builder: &Builder<'a>) -> BTreeSet<&'a Trigger> {
     BTreeSet::from_iter(builder.builds.iter().map(|placed| &placed.cell.trigger))
@@ -55,13 +48,14 @@ pub fn compare(own: &Builder, by: &Builder) -> Option<Coverage> {
     for trigger in &own_triggers {
         found.on_trigger(trigger, own, by);
     }
+    found.matches.first()?;
     for wide in triggers(by) {
         if !own_triggers.iter().any(|narrow| narrow.contains(wide)) {
             found.all.add(Extra, format!("runs on {wide}"));
         }
     }
     found.other_cells(own, by.job);
-    (!found.matches.is_empty()).then(|| found.coverage(own.job, by.job))
+    Some(found.coverage(own.job, by.job))
 }
 
 impl Comparison {
@@ -72,7 +66,7 @@ impl Comparison {
         let (mut taken, mut runs_alone) = (HashMap::new(), wider.is_empty());
         for here in own.builds.iter().filter(|own| own.cell.trigger == *trigger) {
             let Some((there, differences)) = self.nearest(here, by, is_narrower) else {
-                let build = format!("{} at {}", label(here), here.build.command.at);
+                let build = format!("{} at {}", here.label, here.build.command.at);
                 self.unmatched.extend((!wider.is_empty()).then_some(build));
                 continue;
             };
@@ -87,7 +81,7 @@ impl Comparison {
                 self.all.add(Obstacle, sentence);
             }
             self.matches.push(Match {
-                build: label(here),
+                build: here.label.clone(),
                 at: here.build.command.at.clone(),
                 step: here.build.command.step.clone(),
                 by_at: there.build.command.at.clone(),
@@ -126,14 +120,13 @@ impl Comparison {
         if is_manual(job) && !is_manual(by) {
             all.add(Remark, "only here: it can be started by hand");
         }
-        let compared = builds.iter().flat_map(|placed| &placed.cell.work.acts);
-        let compared: HashSet<_> = compared.collect();
+        let is_compared = |act| builds.iter().any(|own| own.cell.work.acts.contains(act));
         let mut hands_over = false;
         for work in job.cells.iter().map(|cell| &cell.work) {
             // Artifacts, outputs and a machine of its own belong to one run, so no other job can stand in.
             hands_over |= !is_hosted(&work.runner) || work.does(Kind::Delivery);
             for act in work.acts.iter().filter(|act| act.kind >= Kind::Check) {
-                if !compared.contains(act) {
+                if !is_compared(act) {
                     all.add(
                         Obstacle,
                         format!("only here, in some runs: it {}", act.what),

@@ -108,7 +108,12 @@ impl Shell {
         for (piece, is_quoted) in pieces {
             let is_whole = is_whole || *is_quoted;
             let items = match piece {
-                Piece::Text(text) if *is_quoted || !has_braces(text.shown()) => vec![text.clone()],
+                Piece::Text(text) if *is_quoted => {
+                    fields.open.get_or_insert_default().push(text);
+                    self.fuel_spent += text.shown().len() as u64 / 64;
+                    continue;
+                }
+                Piece::Text(text) if !has_braces(text.shown()) => vec![text.clone()],
                 Piece::Text(text) => vec![Text::unknown(text.shown())],
                 Piece::Output(statement) => {
                     let (output, _) = self.capture(|shell| shell.run(statement));
@@ -179,7 +184,14 @@ impl Shell {
             true => joined.is_empty(),
             false => Some(items.is_empty()),
         };
-        let counted = (is_list && joined.known().is_some()).then_some(items.len());
+        let length = |text: &str| {
+            if is_list {
+                items.len()
+            } else {
+                text.chars().count()
+            }
+        };
+        let counted = joined.known().filter(|_| parameter.prefix == Some('#'));
         Some(vec![match (parameter.prefix, *operator, is_missing) {
             (Some('!'), ..) if is_list => {
                 let indices = (0..items.len()).map(|index| match items[index].is_opaque() {
@@ -188,7 +200,7 @@ impl Shell {
                 });
                 return Some(indices.collect());
             }
-            (Some(_), ..) => counted.map_or_else(unknown, |count| count.to_string().into()),
+            (Some(_), ..) => counted.map_or_else(unknown, |text| length(text).to_string().into()),
             (_, ":-" | "-", Some(true)) | (_, ":+" | "+", Some(false)) => return None,
             (_, ":+" | "+", Some(true)) if is_list => return Some(Vec::new()),
             (_, ":+" | "+", Some(true)) => Text::default(),
@@ -234,6 +246,7 @@ impl Shell {
             "%" => value[..ends.next_back().unwrap_or(value.len())].into(),
             "%%" => value[..ends.next().unwrap_or(value.len())].into(),
             ",," if operand.is_empty() => value.to_lowercase().into(),
+            "^^" if operand.is_empty() => value.to_uppercase().into(),
             ":" if operand == "0" => value[..number(second)?.min(value.len())].into(),
             "/" if is_plain => value.replacen(&operand, second, 1).into(),
             "//" if is_plain => value.replace(&operand, second).into(),

@@ -163,12 +163,16 @@ impl Shell {
     pub fn appended(&mut self, mut text: Text, more: &Text, doubts: usize) -> Text {
         let perhaps = |value: &Text| Text::unknown(format!("perhaps {value}"));
         let hide = |line: &Text| match line.setting() {
-            _ if self.doubts() <= doubts || line.shown().is_empty() => line.clone(),
+            _ if line.shown().is_empty() => line.clone(),
             Some((name, value)) => perhaps(&value).after(&format!("{name}=")),
             None => perhaps(line),
         };
-        let lines: Vec<_> = more.split("\n").iter().map(hide).collect();
-        text.push(&Text::join(&lines, "\n"));
+        if self.doubts() > doubts {
+            let lines: Vec<_> = more.split("\n").iter().map(hide).collect();
+            text.push(&Text::join(&lines, "\n"));
+        } else {
+            text.push(more);
+        }
         self.bounded(text)
     }
 }

@@ -29,6 +29,7 @@ static CMD: Rules = Rules::new(|| {
     vec![
         (regex(r"(?i)^(@?echo off|@?rem\b|::).*"), ""),
         (regex(r#"(?i)^set\s+"?(\w+)=(.*?)"?$"#), "export $1=\"$2\""),
+        (regex(r"(?i)^set\s+/a\s+(\w+)=(.*)"), "export $1=($2)"),
         (regex(r"%(\w+)%"), "$${$1}"),
         (regex(r"(?i)^cd /d\b"), "cd"),
         (regex(";"), "\\;"),

@@ -6,7 +6,7 @@ use crate::text::Text;
 /// What ends a word of a command.
 pub const ENDS: &str = " \t\n;&|<>()";
 /// Longer ones first.
-const OPERATORS: &str = ":- := :+ :? ## %% // ,, - = + ? # % / : }";
+const OPERATORS: &str = ":- := :+ :? ## %% // ,, ^^ - = + ? # % / : }";
 
 impl<'a> Cursor<'a> {
     /// A word, up to one of the characters of `ends`.
