@@ -44,6 +44,18 @@ impl GpuSupport {
         )
     }
 
+    /// The lowest NVIDIA driver branch, where that is more than the GPU itself needs.
+    pub(crate) fn driver_beyond_its_own(&self) -> Option<u32> {
+        let own = self
+            .architecture
+            .cuda_arch()?
+            .capability
+            .architecture()?
+            .first_driver();
+        let branch = self.min_driver.as_ref()?.split('.').next()?.parse().ok();
+        branch.filter(|branch| Some(*branch) > own)
+    }
+
     pub(crate) fn device(&self) -> Device {
         let gpu: Gpu = self
             .architecture
@@ -151,10 +163,15 @@ fn architectures(inventory: &Inventory) -> Vec<Gpu> {
                 .filter(|vendor| may_have_any(*vendor)),
         );
     }
-    let mut binaries = inventory
-        .all_packages()
-        .flat_map(|package| &package.binaries);
-    let is_for_arm = binaries.any(|binary| binary.machine == "aarch64");
+    // A wheel for x86-64 may carry a few files for Arm.
+    let count = |machine| {
+        inventory
+            .all_packages()
+            .flat_map(|package| &package.binaries)
+            .filter(|binary| binary.machine == machine)
+            .count()
+    };
+    let is_for_arm = count("aarch64") > count("x86_64");
     let is_jetson = |gpu: &Gpu| matches!(gpu.device, Device::Nvidia { capability, .. } if capability.is_tegra());
     let mut gpus = products::one_per_architecture();
     gpus.retain(|gpu| vendors.contains(&gpu.vendor()) && (is_for_arm || !is_jetson(gpu)));

@@ -110,7 +110,7 @@ fn how_sure_a_missing_library_is_depends_on_the_input() {
 
     let (status, report) = environment(std::slice::from_ref(&needing), "--gpu A100");
     assert_eq!(report["results"][0]["depends_on"], json!(["cuBLAS 12"]));
-    assert!(first(&report, "fix").contains("pip install 'nvidia-cublas-cu12'"));
+    assert!(first(&report, "fix").contains("pip install nvidia-cublas-cu12"));
     assert_eq!(
         outcome((status, report)),
         "0 native warning library-missing"
@@ -217,7 +217,10 @@ fn a_missing_symbol_names_both_packages() {
         first(&report, "message").contains("of ops 1")
             && first(&report, "message").contains("of nvidia-cudnn-cu12 9.0")
     );
-    assert_eq!(report["findings"][0]["details"], json!(["cudnnGraph"]));
+    assert_eq!(
+        report["findings"][0]["details"],
+        json!(["missing: cudnnGraph"])
+    );
     assert_eq!(outcome((status, report)), "1 fails error symbol-missing");
 
     assert_eq!(
@@ -271,7 +274,10 @@ fn windows_imports_and_delay_imports_are_followed() {
     let (_, report) = environment(&[with("@links/cublas12_early.dll")], "--gpu A10");
     assert_eq!(
         (&*findings(&report)[0], first(&report, "details")),
-        ("error symbol-missing", r#"["cublasCreate"]"#.to_owned())
+        (
+            "error symbol-missing",
+            r#"["missing: cublasCreate"]"#.to_owned()
+        )
     );
 }
 
@@ -550,5 +556,35 @@ fn on_this_machine_its_own_libraries_count() {
     assert_eq!(
         outcome(check(&venv, "--gpu MI210 --rocm 7.0")),
         "1 fails error library-missing"
+    );
+}
+
+/// vLLM 0.36 requires NVIDIA's nccl4py, which requires kernels that are not built for every GPU.
+#[test]
+fn a_vendors_kernels_are_a_helper_also_behind_a_binding() {
+    let packages = [
+        distribution(
+            "ops",
+            "1",
+            "Requires-Dist: binding\n",
+            &[("ops/lib.so", "@cuda/libops.so")],
+        ),
+        distribution(
+            "binding",
+            "1",
+            "Requires-Dist: nvidia-helper\n",
+            &[("binding.py", "")],
+        ),
+        distribution(
+            "nvidia-helper",
+            "1",
+            "",
+            &[("nvidia/helper.so", "@cuda/libsuffixed.so")],
+        ),
+    ];
+    assert_eq!(environment(&packages, "--gpu A100").0, 0);
+    assert_eq!(
+        environment(&[packages[0].clone(), packages[2].clone()], "--gpu A100").0,
+        1
     );
 }

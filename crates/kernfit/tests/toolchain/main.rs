@@ -1,10 +1,12 @@
 //! Tests that build with the real compilers and compare with the vendors' tools. `cargo test` lists
 //! them as ignored; `scripts/toolchain-tests` installs the tools and runs them. A missing tool fails.
+#![cfg(target_os = "linux")]
 #![allow(clippy::unwrap_used)]
 
 mod catalogue;
 mod ci;
 mod find;
+mod gpu_bundle;
 mod html;
 mod loader;
 #[allow(dead_code, reason = "shared with the command-line tests")]
@@ -16,7 +18,9 @@ mod remote;
 #[path = "../cli/server.rs"]
 mod server;
 mod slim;
+mod slim_images;
 mod slim_links;
+mod slim_packaging;
 #[allow(dead_code, reason = "shared with the command-line tests")]
 #[path = "../cli/support.rs"]
 mod support;

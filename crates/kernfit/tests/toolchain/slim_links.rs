@@ -8,11 +8,11 @@ use crate::{
     tools::{cuda12, llvm},
 };
 
-const LLD: &str = "-fuse-ld=lld -B/usr/lib/llvm-22/bin";
+pub const LLD: &str = "-fuse-ld=lld -B/usr/lib/llvm-22/bin";
 const RELR: &str = "-Wl,-z,pack-relative-relocs";
 const FLEET: &str = "--gpu H100,MI300X";
 
-fn workshop() -> Workshop {
+pub fn workshop() -> Workshop {
     let shop = Workshop::new();
     shop.run("g++", "-O1 -fPIC -c runtime.cpp");
     shop.run("gcc", "loader.c -o loader");
@@ -88,7 +88,7 @@ fn every_linkers_output_loads_and_throws_also_after_strip_and_patchelf() {
         for (tool, arguments) in [
             ("true".into(), ""),
             ("strip".into(), ""),
-            (llvm("llvm-strip"), "--keep-section=.kernfit.slim"),
+            (llvm("llvm-strip"), ""),
             ("patchelf".into(), &format!("{long_path}/longer")),
         ] {
             fs::copy(shop.path("slim"), shop.path("later")).unwrap();
@@ -100,7 +100,6 @@ fn every_linkers_output_loads_and_throws_also_after_strip_and_patchelf() {
                 "{link}, then {}",
                 tool.display()
             );
-            // llvm-strip drops every section that is not loaded, unless it is told to keep one.
             let has_record = shop.run("readelf", "-SW later").contains(".kernfit.slim");
             assert!(has_record, "{link}, then {}", tool.display());
         }
@@ -207,4 +206,37 @@ fn a_container_that_machine_code_reaches_stays_where_it_is() {
         }
         assert_eq!(registered(&shop, "slim-x86.so", true), [expected]);
     }
+}
+
+#[test]
+#[ignore = "needs the vendors' tools: run scripts/toolchain-tests"]
+fn a_container_without_a_pointer_moves_only_if_it_has_no_kernels() {
+    let shop = Workshop::new();
+    shop.nvcc("a", "sm_80 sm_90", "-fatbin -o kernel.fatbin");
+    fs::write(shop.path("kernel.cu"), "").unwrap();
+    shop.nvcc("a", "sm_80 sm_90", "-fatbin -o empty.fatbin");
+    for (middle, action) in [("empty", "slimmed"), ("kernel", "in-place")] {
+        let define = format!("-DMIDDLE=\"{middle}.fatbin\"");
+        shop.run(
+            "gcc",
+            &format!("-shared {define} unregistered.S -o whole.so"),
+        );
+        let report = shop.slim("whole.so --gpu H100 -o slim.so");
+        assert_eq!(each(&report["files"], "action"), [action]);
+        assert_eq!(shop.cuobjdump("slim.so"), "sm_90 sm_90 sm_90");
+    }
+}
+
+#[test]
+#[ignore = "needs the vendors' tools: run scripts/toolchain-tests"]
+fn code_that_the_driver_links_from_ptx_keeps_its_container() {
+    let shop = workshop();
+    shop.nvcc("a", "sm_75 compute_75", "-rdc=true -c -o a.o");
+    let link =
+        "-ccbin /usr/bin/g++ -Xcompiler -fPIC -dlink -cudadevrt none -arch=sm_75 a.o -o link.o";
+    shop.run(cuda12("nvcc"), link);
+    shop.run("g++", "-shared a.o link.o runtime.o -o whole.so");
+    shop.slim("whole.so --gpu H100 --empty-containers -o slim.so");
+    // The linked machine code, and the PTX that it was linked from.
+    assert_eq!(shop.cuobjdump("slim.so"), "sm_75 sm_75");
 }
