@@ -140,7 +140,9 @@ impl Walk {
     fn workflow(&mut self, path: &str, document: &Node, caller: &Call) -> Result<Value, String> {
         let all: Vec<_> = document.get("jobs").entries().collect();
         let mut waiting: HashMap<&str, Vec<_>> = HashMap::new();
-        for entry @ [_, job] in &all {
+        let mut missing = HashMap::new();
+        for entry @ [id, job] in &all {
+            missing.insert(id.text(), needs(job).len());
             for need in needs(job) {
                 waiting.entry(need).or_default().push(*entry);
             }
@@ -161,9 +163,11 @@ impl Walk {
             let started = call.start(job, &finished);
             let run = started.map(|call| self.job(document, entry, call));
             finished.insert(id, run.transpose()?);
-            let is_ready =
-                |[_, job]: &&[Node; 2]| needs(job).iter().all(|id| finished.contains_key(id));
-            ready.extend(followers.into_iter().filter(is_ready));
+            for follower @ [id, _] in followers {
+                let left = missing.entry(id.text()).or_default();
+                *left -= 1;
+                ready.extend((*left == 0).then_some(follower));
+            }
         }
         match all.iter().find(|[id, _]| !finished.contains_key(id.text())) {
             Some([id, _]) => Err(format!(
