@@ -238,7 +238,8 @@ impl<'a> Case<'a> {
             .map(|package| canonical(&package.name))
             .collect();
         let is_compiled = |package: &Package| {
-            !(package.binaries.is_empty() && package.files.is_empty()) && !package.vendor_dependency
+            let is_pure_python = package.binaries.is_empty() && package.files.is_empty();
+            !is_pure_python && !package.vendor_dependency
         };
         let binds = |user: &Package, used: &Package| {
             let is_pinned = user.requirements.iter().any(|required| {

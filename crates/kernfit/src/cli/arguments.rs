@@ -152,7 +152,6 @@ Examples:
 }
 
 #[derive(clap::Subcommand)]
-#[expect(clippy::large_enum_variant, reason = "one is made in a run")]
 pub enum Unused {
     /// The functions that no configuration calls
     #[command(after_help = "\

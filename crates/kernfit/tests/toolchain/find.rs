@@ -72,7 +72,7 @@ fn find(index: &Server, vendor: &str, arguments: &str) -> (i32, Value, String) {
     (run.status, run.json(), run.stderr)
 }
 
-const FOR_VOLTA: &[(&str, &str)] = &[("ops/lib.so", "@cuda/libops.so")];
+const FOR_TURING: &[(&str, &str)] = &[("ops/lib.so", "@cuda/libops.so")];
 const FOR_AMPERE: &[(&str, &str)] = &[("ops/lib.so", "@cuda/libconcat.so")];
 
 #[test]
@@ -83,7 +83,7 @@ fn the_last_release_for_an_old_gpu_is_found_by_bisection() {
         (
             "ops",
             version.clone(),
-            if position < 6 { FOR_VOLTA } else { FOR_AMPERE },
+            if position < 6 { FOR_TURING } else { FOR_AMPERE },
         )
     };
     let releases: Vec<_> = versions.iter().enumerate().map(release).collect();
@@ -91,7 +91,7 @@ fn the_last_release_for_an_old_gpu_is_found_by_bisection() {
         index(&Vec::from_iter(releases.iter().map(
             |(name, version, files)| (*name, &**version, "", *files),
         )));
-    let (status, report, notices) = find(&index, "", "ops --gpu V100");
+    let (status, report, notices) = find(&index, "", "ops --gpu T4");
     assert_eq!(
         (status, &report["install"]),
         (0, &Value::from("pip install ops==6")),
@@ -103,8 +103,8 @@ fn the_last_release_for_an_old_gpu_is_found_by_bisection() {
         (2..=9).contains(&notices.matches("Reading ops").count()),
         "{notices}"
     );
-    assert_eq!(find(&index, "", "ops>6 --gpu V100").0, 1);
-    assert_eq!(find(&index, "", "absent --gpu V100").0, 1);
+    assert_eq!(find(&index, "", "ops>6 --gpu T4").0, 1);
+    assert_eq!(find(&index, "", "absent --gpu T4").0, 1);
 }
 
 #[test]
@@ -144,14 +144,14 @@ fn a_recent_release_with_machine_code_is_preferred() {
     let object = scratch.path("ops.o");
     let mut nvcc = Command::new(cuda12("nvcc"));
     nvcc.args(["-ccbin", "/usr/bin/g++", "-c", "-o", &object])
-        .args(gencodes("compute_70 sm_80"));
+        .args(gencodes("compute_75 sm_80"));
     output(nvcc.arg(repository().join("examples/cmake/general.cu")));
     let with_ptx: &[_] = &[("ops/ops.o", &*format!("@{object}"))];
-    let index = index(&[("ops", "2", "", with_ptx), ("ops", "1", "", FOR_VOLTA)]);
-    let (_, report, _) = find(&index, "", "ops --gpu V100");
+    let index = index(&[("ops", "2", "", with_ptx), ("ops", "1", "", FOR_TURING)]);
+    let (_, report, _) = find(&index, "", "ops --gpu T4");
     assert_eq!(report["install"], "pip install ops==1", "{report}");
     assert!(each(&report["findings"], "rule").contains(&"machine-code-preferred"));
-    assert_eq!(find(&index, "", "ops==2 --gpu V100").1["verdict"], "jit");
+    assert_eq!(find(&index, "", "ops==2 --gpu T4").1["verdict"], "jit");
 }
 
 #[test]
