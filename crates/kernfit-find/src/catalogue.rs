@@ -122,6 +122,16 @@ pub fn has_no_gpu_code(name: &str) -> bool {
     names.any(|listed| listed == name)
 }
 
+/// The CUDA major releases that stand in the names of packages, the newest first.
+pub(crate) const CUDA_MAJORS: [u32; 3] = [13, 12, 11];
+
+/// The same package for another major release of CUDA, where that is part of its name.
+pub(crate) fn for_other_cuda(name: &str, major: u32) -> Option<String> {
+    let in_name = regex_lite::Regex::new(r"-(cu|cuda)1\d(x?\b)").expect("the pattern is valid");
+    let other = in_name.replace(name, format!("-${{1}}{major}${{2}}"));
+    (other != name && covers(&other)).then(|| other.into_owned())
+}
+
 /// The entry of `wheel` itself, or else of the same release's wheel for another Python.
 pub fn entry_for(wheel: &RemoteWheel) -> Option<&'static Release> {
     let name = canonical(wheel.file_name.split('-').next()?);

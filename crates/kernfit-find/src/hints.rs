@@ -50,7 +50,7 @@ pub(crate) fn no_working_set(question: &Question, search: &Search<'_>) -> Findin
         }
         (_, Some(first)) if first.package.is_empty() => format!("The newest set {}.", first.reason),
         (_, Some(first)) => format!(
-            "{} {} {}, and no other release that fits does better.",
+            "{} {} {}, and no other release for this Python and system works either.",
             first.package, first.version, first.reason
         ),
         (_, None) => "No releases that pass fit together.".to_owned(),
@@ -60,6 +60,12 @@ pub(crate) fn no_working_set(question: &Question, search: &Search<'_>) -> Findin
         .iter()
         .flat_map(|wanted| other_release(wanted, question))
         .collect();
+    changes.extend(
+        question
+            .wanted
+            .iter()
+            .filter_map(|wanted| other_cuda(wanted, question)),
+    );
     changes.extend(newer_driver(&excluded, question));
     changes.extend(one_gpu_at_a_time(&obstacles));
     changes.extend(obstacles.iter().find_map(|obstacle| {
@@ -82,6 +88,18 @@ pub(crate) fn no_working_set(question: &Question, search: &Search<'_>) -> Findin
         .into_iter()
         .map(|change| format!("Another way: {change}"));
     Finding::new(rules::NO_WORKING_SET, message, least).with_details(others.collect())
+}
+
+/// The package's build for another CUDA release, where that is published under another name.
+fn other_cuda(wanted: &Wanted, question: &Question) -> Option<String> {
+    let works =
+        |release: &Release| obstacle::of_wheel(release.inventory(), &question.gpus).is_empty();
+    catalogue::CUDA_MAJORS.into_iter().find_map(|major| {
+        let other = catalogue::for_other_cuda(&wanted.name, major)?;
+        let has_a_release = catalogue::releases(&other).iter().any(works);
+        has_a_release
+            .then(|| format!("Ask for {other}, which is the same package for CUDA {major}."))
+    })
 }
 
 /// The nearest known release that works, and that the versions asked for or the Python rule out.

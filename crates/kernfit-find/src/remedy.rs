@@ -40,8 +40,7 @@ const MISMATCHED: [Rule; 4] = [
 ];
 /// A longer list of GPUs is no command that anybody would paste.
 const MOST_GPUS: usize = 6;
-const LOOK_FOR_ONE: &str =
-    "If the package is published, this command looks for a release that works.";
+const LOOK_FOR_ONE: &str = "This command searches the package index for a release that works.";
 
 /// Gives each error of `findings` that other releases would mend the command that installs those,
 /// and writes every command for the installer of the environment that was checked.
@@ -306,7 +305,34 @@ impl<'a> Case<'a> {
         reports
             .next()
             .map(|report| self.installing(&report, installer))
+            .or_else(|| {
+                let mut majors = catalogue::CUDA_MAJORS
+                    .into_iter()
+                    .filter(|_| is_answerable && self.is_unfit);
+                majors.find_map(|major| self.swapping(major, installer))
+            })
             .or_else(|| self.asking_find())
+    }
+
+    /// Replaces the packages that are named after one CUDA release by those for `major`.
+    fn swapping(&self, major: u32, installer: &Installer) -> Option<Remedy> {
+        let (mut replaced, mut wanted) = (Vec::new(), Vec::new());
+        for name in self.tied.iter().map(|package| canonical(&package.name)) {
+            let other = catalogue::for_other_cuda(&name, major);
+            wanted.push(Wanted::any_release_of(other.as_ref().unwrap_or(&name)));
+            replaced.extend(other.map(|_| name));
+        }
+        replaced.first()?;
+        let report = self.answer(wanted, installer)?;
+        // Both own the same files, so the old one has to go first.
+        let removal = installer.adapt(&format!("pip uninstall -y {}", replaced.join(" ")));
+        Some(Remedy {
+            advice: Some(format!(
+                "Replace {} with the same for CUDA {major}.",
+                words::some_of(&replaced, 3)
+            )),
+            command: format!("{removal} && {}", report.install?),
+        })
     }
 
     fn ask(&self, keeps_frameworks: bool, installer: &Installer) -> Option<FindReport> {
@@ -316,11 +342,14 @@ impl<'a> Case<'a> {
             }
             _ => Some(Wanted::any_release_of(&package.name)),
         };
-        let mut question = Question::about(
+        self.answer(
             self.tied.iter().map(wanted).collect::<Option<_>>()?,
-            self.gpus,
-            self.host.system,
-        );
+            installer,
+        )
+    }
+
+    fn answer(&self, wanted: Vec<Wanted>, installer: &Installer) -> Option<FindReport> {
+        let mut question = Question::about(wanted, self.gpus, self.host.system);
         (question.python, question.installer) = (self.host.python.clone(), installer.clone());
         let mut options = kernfit_remote::Options::new(Depth::Verdict).without_cache();
         options.offline = true;

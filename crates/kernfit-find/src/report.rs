@@ -211,8 +211,8 @@ impl FindReport {
             let assumed = match unread {
                 0 => String::new(),
                 _ => format!(
-                    " (assumed for {unread} of these {}, which were not read)",
-                    run.len()
+                    " ({} of them were read, and the rest are taken to be the same)",
+                    run.len() - unread
                 ),
             };
             table.row([

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use kernfit_report::Severity;
 use kernfit_scan::{Inventory, Package};
-use kernfit_target::{Gpu, Vendor, Verdict, libraries::LibraryRole, verdict::Scope};
+use kernfit_target::{Gpu, Reason, Vendor, Verdict, libraries::LibraryRole, verdict::Scope};
 
 use crate::{
     Answer, Cause, PackageAnswer, Problem, Unchecked, code, compilers, folding, host,
@@ -158,11 +158,14 @@ impl<'a> Trial<'a> {
                 && standing::libraries_of(package)
                     .any(|library| library.role == LibraryRole::Essential);
             let causes = self.add(package, true);
-            self.causes.extend(
-                causes
-                    .into_iter()
-                    .map(|cause| as_dependency(cause, is_essential)),
-            );
+            // A driver that is too old for the whole library says nothing of how much its PTX matters.
+            let is_shut_out = causes
+                .iter()
+                .any(|cause| is_blocked_by_ptx(cause) == Some(false));
+            self.causes.extend(causes.into_iter().map(|cause| {
+                let is_beside_the_point = is_shut_out && is_blocked_by_ptx(&cause) == Some(true);
+                as_dependency(cause, is_essential && !is_beside_the_point)
+            }));
         }
         if extent == Extent::Stack {
             self.judge_needs(standings, &linkages, &loader);
@@ -432,6 +435,14 @@ fn as_dependency(cause: Cause<'_>, is_essential: bool) -> Cause<'_> {
     match cause.verdict {
         Verdict::Fails | Verdict::Jit if is_essential => cause,
         _ => cause.with_severity(Severity::Note),
+    }
+}
+
+/// `None` where the cause is not about a version of the driver or the runtime.
+fn is_blocked_by_ptx(cause: &Cause<'_>) -> Option<bool> {
+    match &cause.problem {
+        Problem::Blocked { floor, .. } => Some(matches!(floor.reason, Reason::Ptx(_))),
+        _ => None,
     }
 }
 

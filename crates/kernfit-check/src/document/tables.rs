@@ -43,9 +43,15 @@ fn verdict_cell(report: &CheckReport, result: &GpuResult, package: &PackageResul
         .filter(is_about)
         .cloned()
         .map(Block::finding);
+    let is_done_without =
+        package.vendor_dependency && package.verdict > result.verdict.max(Verdict::Jit);
+    let face = match is_done_without {
+        true => Cell::toned("optional", Tone::Muted),
+        false => Cell::toned(package.verdict, tone(package.verdict)),
+    };
     Cell {
         opens_to: [Block::Facts(facts)].into_iter().chain(findings).collect(),
-        ..Cell::toned(package.verdict, tone(package.verdict))
+        ..face
     }
 }
 

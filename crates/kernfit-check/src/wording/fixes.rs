@@ -252,7 +252,7 @@ pub(crate) fn upgrade(subject: &Subject<'_, '_>, floor: &Floor) -> String {
     }
     let compat = match floor.reason {
         Reason::CudaMajor(_) if subject.gpu.brand() == Some(Brand::DataCentre) => {
-            " NVIDIA's cuda-compat package also lifts an older driver on this GPU."
+            " On this GPU, NVIDIA's cuda-compat package also lets the older driver run it."
         }
         _ => "",
     };

@@ -99,7 +99,7 @@ fn source_line(subject: &Subject<'_, '_>, missing: &Missing<'_>) -> String {
         .chain(package.map(|name| format!("{whose} {name}")))
         .collect();
     let user = missing.needed_by.map_or(String::new(), |user| {
-        format!(", for {},", split(&user.binary.path).1)
+        format!(", which {} needs,", split(&user.binary.path).1)
     });
     match sources.is_empty() {
         true => format!(
@@ -236,7 +236,10 @@ fn putting_on_the_path(
     let quoted = words::quoted(&folders.join(":"));
     Words::new(
         message,
-        "Set LD_LIBRARY_PATH in the shell that starts the program.",
+        match subject.gpu.is_local {
+            true => "Set LD_LIBRARY_PATH in each shell that starts the program.",
+            false => "Set LD_LIBRARY_PATH in each shell that starts the program. kernfit sees that setting only when no GPU is named, so this warning stays.",
+        },
     )
     .running(format!(
         "export LD_LIBRARY_PATH={quoted}${{LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}}"

@@ -179,7 +179,9 @@ pub(crate) fn unchecked(what: Unchecked, gpu: &Gpu, floor: Option<Floor>) -> Str
             "whether the libraries have the functions that they need of each other (add --no-cache)"
                 .to_owned()
         }
-        (Unchecked::MachineLibraries, _) => "that machine's own libraries".to_owned(),
-        (Unchecked::RunTime, _) => "kernels that are compiled while it runs".to_owned(),
+        (Unchecked::MachineLibraries, _) => {
+            "libraries installed elsewhere on that machine".to_owned()
+        }
+        (Unchecked::RunTime, _) => "GPU code that is compiled at run time".to_owned(),
     }
 }

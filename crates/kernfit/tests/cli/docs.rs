@@ -35,7 +35,11 @@ pub fn assert_current(path: PathBuf, expected: &str) {
 #[test]
 fn examples_show_what_the_program_prints() {
     let mut examples = 0;
-    for (path, page) in pages() {
+    // The page of rules has no example, and another test rewrites it meanwhile.
+    for (path, page) in pages()
+        .into_iter()
+        .filter(|(_, page)| page.contains("```console\n$ kernfit "))
+    {
         let mut parts = page.split("```console\n$ kernfit ");
         let mut current = parts.next().unwrap().to_owned();
         for part in parts {

@@ -217,3 +217,39 @@ fn a_release_whose_kernels_are_in_a_placeholder_is_passed_over() {
     let command = install("xformers<=0.0.36 --gpu H100 --driver 570");
     assert!(command.contains("xformers==0.0.35"), "{command}");
 }
+
+/// CuPy's installation guide has one package for each major release of CUDA.
+#[test]
+fn a_package_that_is_named_after_its_cuda_gives_way_to_its_twin() {
+    let (status, report) = find("cupy-cuda13x --gpu A10 --driver 535");
+    assert_eq!(status, 1);
+    assert!(
+        each(&report["findings"], "fix")[0].contains("cupy-cuda12x"),
+        "{report}"
+    );
+
+    let scratch = Scratch::new();
+    let pasted = scratch.file("list.txt", "cupy-cuda13x 14.2.0\n");
+    let (_, report) = json([
+        "check",
+        "--offline",
+        "--pasted",
+        &pasted,
+        "--gpu",
+        "A10",
+        "--driver",
+        "535",
+    ]);
+    let command = report["findings"][0]["command"].as_str().unwrap();
+    assert!(
+        command.starts_with("pip uninstall -y cupy-cuda13x && pip install cupy-cuda12x=="),
+        "{command}"
+    );
+}
+
+#[test]
+fn the_cause_for_an_old_driver_is_the_frameworks_and_not_a_librarys_ptx() {
+    let (_, report) = check("examples/environment.json", "--gpu T4 --driver 470");
+    assert_eq!(report["findings"][0]["rule"], "driver-too-old");
+    assert_eq!(report["findings"][0]["package"], "torch");
+}
