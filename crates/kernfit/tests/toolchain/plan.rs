@@ -128,7 +128,7 @@ fn clang_builds_exactly_the_planned_targets() {
     let mut uncovered = configure(&example(), &folder("uncovered"), &with("gfx1250"));
     let refusal = run(&mut uncovered);
     assert_ne!(refusal.status, 0);
-    assert!(refusal.stderr.contains("no code for MI300X"));
+    assert!(refusal.stderr.contains("no kernels for MI300X"));
 
     // Without a fleet, any list may be built.
     let source = folder("source");
