@@ -6,7 +6,7 @@ use kernfit_archive::split;
 use kernfit_config::{Budget, Component, Config, matches_path};
 use kernfit_plan::{ComponentPlan, Plan};
 use kernfit_report::{Finding, Severity, rules, words};
-use kernfit_scan::{File, Inventory, Package};
+use kernfit_scan::{File, Inventory, Package, PackageKind};
 use kernfit_target::{Kind, Placement, Target, Unit, Vendor, list::spell, roles::width};
 
 use crate::evidence::listed;
@@ -364,10 +364,14 @@ pub(crate) fn sizes(inventory: &Inventory, budget: Budget) -> Vec<Finding> {
     let gpu_bytes = inventory
         .files()
         .fold(0, |sum: u64, file| sum.saturating_add(file.gpu_bytes()));
+    // The limit concerns whoever builds a package, and not whoever has installed it.
+    let is_installed = |package: &Package| {
+        package.site.is_some() && matches!(package.kind, PackageKind::Python | PackageKind::Conda)
+    };
     let main = inventory
         .packages
         .iter()
-        .filter(|package| !package.vendor_dependency);
+        .filter(|package| !package.vendor_dependency && !is_installed(package));
     let near_limit = main.flat_map(|package| {
         package
             .files

@@ -60,19 +60,23 @@ pub(crate) fn is_vendors_library(record: &Record) -> bool {
 /// one of its per-device libraries.
 pub(crate) fn is_cpu_build(record: &Record) -> bool {
     let name = canonical(&record.name);
-    let own_library = |path: &String| {
-        let (stem, ending) = split(path).1.split_once('.').unwrap_or_default();
-        let is_its_own =
-            |stem: &str| stem.trim_start_matches("lib") == name.trim_start_matches("lib");
-        matches!(ending.split('.').next(), Some("so" | "dll" | "dylib"))
-            && stem.strip_suffix("_cpu").is_some_and(is_its_own)
+    let has_library = |device: &str| {
+        record.paths.iter().any(|path| {
+            let (stem, ending) = split(path).1.split_once('.').unwrap_or_default();
+            let is_its_own =
+                |stem: &str| stem.trim_start_matches("lib") == name.trim_start_matches("lib");
+            matches!(ending.split('.').next(), Some("so" | "dll" | "dylib"))
+                && stem.strip_suffix(device).is_some_and(is_its_own)
+        })
     };
+    // Under conda, the libraries that a distribution lists are links to those of another package.
+    let has_a_gpu_library = ["_cuda", "_hip", "_xpu"].into_iter().any(has_library);
     record
         .version
         .as_ref()
         .is_some_and(|version| version.contains("+cpu"))
         || record.build.starts_with("cpu")
-        || record.paths.iter().any(own_library)
+        || (has_library("_cpu") && !has_a_gpu_library)
 }
 
 /// Whether the package of this canonical name is PyTorch, or a part of it.

@@ -309,3 +309,38 @@ fn a_split_library_runs_where_it_has_a_kpack_archive() {
         ["error side-files-missing"]
     );
 }
+
+/// As conda-forge lays out pytorch 2.10: the distribution's libraries are links to libtorch's.
+#[cfg(unix)]
+#[test]
+fn a_distribution_whose_gpu_library_conda_owns_is_no_cpu_build() {
+    let scratch = Scratch::new();
+    let libraries = ["libtorch_cpu.so", "libtorch_cuda.so"];
+    let owned = libraries.map(|name| format!("lib/{name}"));
+    let record = json!({"name": "libtorch", "version": "2.10.0", "files": owned}).to_string();
+    let listed = libraries
+        .map(|name| format!("torch/lib/{name},,\n"))
+        .concat();
+    let files = [
+        ("conda-meta/libtorch-2.10.0-0.json", record.as_str()),
+        ("lib/libtorch_cpu.so", "@links/c10.so"),
+        ("lib/libtorch_cuda.so", "@cuda/libops.so"),
+        ("lib/python3.13/site-packages/torch/lib/note", ""),
+        (
+            "lib/python3.13/site-packages/torch-2.10.0.dist-info/METADATA",
+            "Name: torch\nVersion: 2.10.0\n",
+        ),
+        (
+            "lib/python3.13/site-packages/torch-2.10.0.dist-info/RECORD",
+            listed.as_str(),
+        ),
+    ];
+    let prefix = scratch.folder("conda", &members(&files));
+    for name in libraries {
+        let link = format!("{prefix}/lib/python3.13/site-packages/torch/lib/{name}");
+        std::os::unix::fs::symlink(format!("../../../../{name}"), link).unwrap();
+    }
+    let (_, report) = check(&prefix, "--gpu H100");
+    assert_eq!(report["verdict"], "native", "{report}");
+    assert!(!report.to_string().contains("cpu-only-build"), "{report}");
+}
