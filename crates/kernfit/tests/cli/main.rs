@@ -22,6 +22,7 @@ mod imports;
 mod inspect;
 mod limits;
 mod locks;
+mod machines;
 mod making;
 mod pasted;
 mod plan;

@@ -1,4 +1,4 @@
-//! What the main code needs: libraries, symbols, other packages, compilers and a machine.
+//! What the main code needs: libraries, symbols, other packages and compilers.
 
 use serde_json::{Value, json};
 
@@ -6,16 +6,16 @@ use crate::{
     making::{
         Members, Scratch, below, check, distribution, findings, fixture_bytes, members, tar, zip,
     },
-    support::{command, each, json, kernfit, run},
+    support::{each, json},
 };
 
-const SITE: &str = "lib/python3.12/site-packages";
+pub const SITE: &str = "lib/python3.12/site-packages";
 
 fn package(name: &str, version: &str, path: &str, fixture: &str) -> Members {
     distribution(name, version, "", &[(path, &format!("@links/{fixture}"))])
 }
 
-fn ops(fixture: &str) -> Members {
+pub fn ops(fixture: &str) -> Members {
     package("ops", "1", "ops/lib.so", fixture)
 }
 
@@ -64,7 +64,7 @@ fn environment(packages: &[Members], flags: &str) -> (i32, Value) {
     (status, report)
 }
 
-fn image(scratch: &Scratch, files: &Members, architecture: &str, variables: &[&str]) -> String {
+pub fn image(scratch: &Scratch, files: &Members, architecture: &str, variables: &[&str]) -> String {
     let configuration =
         json!({"os": "linux", "architecture": architecture, "config": {"Env": variables}});
     let manifest = json!([{"Config": "c.json", "Layers": ["layer.tar"]}]);
@@ -76,7 +76,7 @@ fn image(scratch: &Scratch, files: &Members, architecture: &str, variables: &[&s
     scratch.file("image.tar", tar(&layout))
 }
 
-fn outcome((status, report): (i32, Value)) -> String {
+pub fn outcome((status, report): (i32, Value)) -> String {
     format!(
         "{status} {} {}",
         each(&report["results"], "verdict")[0],
@@ -86,7 +86,7 @@ fn outcome((status, report): (i32, Value)) -> String {
     .to_owned()
 }
 
-fn first(report: &Value, field: &str) -> String {
+pub fn first(report: &Value, field: &str) -> String {
     report["findings"][0][field].to_string()
 }
 
@@ -402,161 +402,6 @@ fn a_package_that_compiles_needs_a_compiler_for_the_gpu_and_the_driver() {
     ] {
         assert_eq!(outcome(environment(&stack, flags)), expected, "{flags}");
     }
-}
-
-/// The library is a CUDA 12 build, which needs driver 525. NVIDIA documents forward compatibility
-/// for data-centre GPUs only.
-#[test]
-fn an_image_is_held_against_the_node() {
-    let scratch = Scratch::new();
-    let plain = members(&[("opt/lib.so", "@cuda/libops.so")]);
-    let compat = [
-        plain.clone(),
-        members(&[(
-            "usr/local/cuda-12.8/compat/libcuda.so.570.86.10",
-            "@links/c10.so",
-        )]),
-    ]
-    .concat();
-    for (files, variables, flags, expected) in [
-        (
-            &plain,
-            &["NVIDIA_REQUIRE_CUDA=cuda>=12.8"][..],
-            "--gpu A100 --driver 550.144.03",
-            "1 fails error image-requirement-unmet",
-        ),
-        (
-            &plain,
-            &["NVIDIA_REQUIRE_CUDA=cuda>=12.8"],
-            "--gpu A100 --driver-cuda 12.8",
-            "0 native",
-        ),
-        (
-            &plain,
-            &[
-                "NVIDIA_REQUIRE_CUDA=cuda>=12.8",
-                "NVIDIA_DISABLE_REQUIRE=true",
-            ],
-            "--gpu A100 --driver 550",
-            "0 native",
-        ),
-        (
-            &plain,
-            &[],
-            "--gpu A100 --driver 470",
-            "1 fails error driver-too-old",
-        ),
-        (
-            &compat,
-            &[],
-            "--gpu A100 --driver 470",
-            "0 native note forward-compatibility",
-        ),
-        (
-            &compat,
-            &[],
-            "--gpu rtx3090 --driver 470",
-            "1 fails error driver-too-old",
-        ),
-        (&plain, &[], "--gpu GH200", "1 fails error wrong-host"),
-    ] {
-        assert_eq!(
-            outcome(check(&image(&scratch, files, "amd64", variables), flags)),
-            expected,
-            "{variables:?} {flags}"
-        );
-    }
-    let with_a_secret = image(&scratch, &plain, "amd64", &["TOKEN=hunter2"]);
-    assert!(
-        !json(["inspect", &with_a_secret])
-            .1
-            .to_string()
-            .contains("hunter2")
-    );
-}
-
-#[test]
-fn a_stated_version_is_never_silently_without_effect() {
-    let library = "tests/fixtures/cuda/libsuffixed.so";
-    let (status, report) = check(library, "--gpu H100 --cuda 12.4");
-    assert!(first(&report, "fix").contains("--driver-cuda 12.4"));
-    assert_eq!(outcome((status, report)), "0 native warning runtime-unused");
-    assert_eq!(
-        outcome(check(library, "--gpu H100 --driver-cuda 12.4")),
-        "1 fails error driver-too-old"
-    );
-    assert_eq!(
-        outcome(check(library, "--gpu H100 --rocm 6.4")),
-        "0 native note runtime-unused"
-    );
-    assert!(
-        kernfit(["check", library, "--gpu", "H100"])
-            .stdout
-            .contains("Not checked: the driver")
-    );
-}
-
-/// R580 is the last branch for Volta.
-#[test]
-fn a_driver_may_be_too_new_for_the_gpu() {
-    let plan = |driver| {
-        outcome(json([
-            "plan",
-            "--targets",
-            "sm_70",
-            "--gpu",
-            "V100",
-            "--driver",
-            driver,
-        ]))
-    };
-    assert_eq!(
-        [plan("580"), plan("595")],
-        ["0 native", "1 fails error driver-dropped-gpu"]
-    );
-}
-
-/// ptxas refuses text for sm_90a on any other GPU, whatever its container says.
-#[test]
-fn the_text_of_ptx_outranks_its_header() {
-    let (_, report) = check("tests/fixtures/links/mislabelled.fatbin", "--gpu H100,B200");
-    assert_eq!(each(&report["results"], "verdict"), ["jit", "fails"]);
-}
-
-/// hipBLAS 2 is ROCm 6's, and 3 is ROCm 7's.
-#[cfg(unix)]
-#[test]
-fn on_this_machine_its_own_libraries_count() {
-    let scratch = Scratch::new();
-    let venv = scratch.folder("venv", &below(SITE, ops("links_hipblas2.so")));
-    let sysfs = crate::fleets::sysfs(&scratch);
-    let here = |library: &str| {
-        let folder = scratch.folder(library, &members(&[("libhipblas.so.2", library)]));
-        let mut check = command();
-        check.args(["check", &venv, "--vendor", "amd", "--format", "json"]);
-        check.envs([("KERNFIT_SYSFS", &*sysfs), ("HIP_VISIBLE_DEVICES", "0")]);
-        check.env_remove("CUDA_VISIBLE_DEVICES").env(
-            "LD_LIBRARY_PATH",
-            if library.is_empty() { "" } else { &folder },
-        );
-        let report = run(&mut check).json();
-        findings(&report)
-            .into_iter()
-            .filter(|finding| !finding.starts_with("note"))
-            .collect::<Vec<_>>()
-            .join(", ")
-    };
-    assert_eq!(here("@links/hipblas2.so"), "");
-    assert_eq!(here("@links/cublas12.so"), "error symbol-missing");
-    assert_eq!(here(""), "error library-missing");
-    assert_eq!(
-        outcome(check(&venv, "--gpu MI210 --rocm 6.4")),
-        "0 native warning library-missing"
-    );
-    assert_eq!(
-        outcome(check(&venv, "--gpu MI210 --rocm 7.0")),
-        "1 fails error library-missing"
-    );
 }
 
 /// vLLM 0.36 requires NVIDIA's nccl4py, which requires kernels that are not built for every GPU.
