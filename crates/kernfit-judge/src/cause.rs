@@ -337,10 +337,10 @@ impl Problem<'_> {
                 shortage: Shortage::NotInstalledYet | Shortage::Optional,
                 ..
             } => rules::LIBRARY_NEEDED,
-            Self::Libraries { .. } | Self::NoAlternative { .. } | Self::NoPtxas { .. } => {
-                rules::LIBRARY_MISSING
-            }
-            Self::KernelsAbsent(_) => rules::LIBRARY_MISSING,
+            Self::Libraries { .. }
+            | Self::NoAlternative { .. }
+            | Self::NoPtxas { .. }
+            | Self::KernelsAbsent(_) => rules::LIBRARY_MISSING,
             Self::Symbols { .. } => rules::SYMBOL_MISSING,
             Self::Conflict { .. } | Self::OtherToolkit { .. } => rules::REQUIREMENT_CONFLICT,
             Self::Overwritten { .. } => rules::FILES_OVERWRITTEN,

@@ -67,41 +67,18 @@ fn call<O: DeserializeOwned, R: CommandReport + Send + Sync + 'static>(
     })
 }
 
+fn watched_by<O: AsMut<Monitor>>(monitor: Monitor) -> impl FnOnce(&mut O) {
+    |options| *options.as_mut() = monitor
+}
+
 fn dispatch(command: &str, json: &str, monitor: Monitor) -> Result<Report, Error> {
-    use commands::{
-        CheckOptions, DiffOptions, FindOptions, InspectOptions, SlimOptions, SupportOptions,
-    };
     match command {
-        "check" => call(
-            json,
-            |options: &mut CheckOptions| options.reading.monitor = monitor,
-            commands::check,
-        ),
-        "find" => call(
-            json,
-            |options: &mut FindOptions| options.reading.monitor = monitor,
-            commands::find,
-        ),
-        "support" => call(
-            json,
-            |options: &mut SupportOptions| options.reading.monitor = monitor,
-            commands::support,
-        ),
-        "inspect" => call(
-            json,
-            |options: &mut InspectOptions| options.reading.monitor = monitor,
-            commands::inspect,
-        ),
-        "diff" => call(
-            json,
-            |options: &mut DiffOptions| options.reading.monitor = monitor,
-            commands::diff,
-        ),
-        "slim" => call(
-            json,
-            |options: &mut SlimOptions| options.monitor = monitor,
-            commands::slim,
-        ),
+        "check" => call(json, watched_by(monitor), commands::check),
+        "find" => call(json, watched_by(monitor), commands::find),
+        "support" => call(json, watched_by(monitor), commands::support),
+        "inspect" => call(json, watched_by(monitor), commands::inspect),
+        "diff" => call(json, watched_by(monitor), commands::diff),
+        "slim" => call(json, watched_by(monitor), commands::slim),
         "plan" => call(json, |_| (), commands::plan),
         "gpus" => call(json, |_| (), commands::gpus),
         _ => Err(Error::new(

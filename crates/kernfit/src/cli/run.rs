@@ -51,26 +51,24 @@ fn asks_for_json(arguments: &[OsString]) -> bool {
         || line.iter().any(|argument| argument == "--format=json")
 }
 
-/// Calls `command` with a progress bar, which `monitor_of` finds the place for.
-fn watched<O, R>(
+/// Calls `command` with a progress bar.
+fn watched<O: AsMut<Monitor>, R>(
     verb: &'static str,
     options: &mut O,
-    monitor_of: fn(&mut O) -> &mut Monitor,
     command: fn(&O) -> Result<R, Error>,
 ) -> Result<R, Error> {
     progress::shown(verb, |monitor| {
-        *monitor_of(options) = monitor;
+        *options.as_mut() = monitor;
         command(options)
     })
 }
 
-fn reading<O: clap::Args, R: Report>(
+fn reading<O: clap::Args + AsMut<Monitor>, R: Report>(
     mut given: Reported<O>,
-    monitor_of: fn(&mut O) -> &mut Monitor,
     command: fn(&O) -> Result<R, Error>,
 ) -> Result<u8, Error> {
     output::report(
-        &watched("reading", &mut given.options, monitor_of, command)?,
+        &watched("reading", &mut given.options, command)?,
         given.format,
     )
 }
@@ -88,39 +86,18 @@ fn report_or_emitted(
 
 fn run(command: Command) -> Result<u8, Error> {
     match command {
-        Command::Check(given) => reading(
-            given,
-            |options| &mut options.reading.monitor,
-            commands::check,
-        ),
+        Command::Check(given) => reading(given, commands::check),
         Command::Inspect(mut given) => {
             given.options.is_only_shown = given.format != Format::Json;
-            reading(
-                given,
-                |options| &mut options.reading.monitor,
-                commands::inspect,
-            )
+            reading(given, commands::inspect)
         }
-        Command::Diff(given) => reading(
-            given,
-            |options| &mut options.reading.monitor,
-            commands::diff,
-        ),
-        Command::Unused(Unused::Kernels(given)) => reading(
-            given,
-            |options| &mut options.reading.monitor,
-            commands::unused_kernels,
-        ),
+        Command::Diff(given) => reading(given, commands::diff),
+        Command::Unused(Unused::Kernels(given)) => reading(given, commands::unused_kernels),
         Command::Find(Reported {
             mut options,
             format,
         }) => {
-            let report = watched(
-                "reading",
-                &mut options,
-                |options| &mut options.reading.monitor,
-                commands::find,
-            )?;
+            let report = watched("reading", &mut options, commands::find)?;
             report_or_emitted(
                 &report,
                 options.emit.map(|_| report.emitted.as_deref()),
@@ -131,12 +108,7 @@ fn run(command: Command) -> Result<u8, Error> {
             mut options,
             format,
         }) => {
-            let report = watched(
-                "reading",
-                &mut options,
-                |options| &mut options.reading.monitor,
-                commands::support,
-            )?;
+            let report = watched("reading", &mut options, commands::support)?;
             report_or_emitted(
                 &report,
                 options.emit.map(|_| report.emitted.as_deref()),
@@ -157,12 +129,7 @@ fn run(command: Command) -> Result<u8, Error> {
         }) => {
             // Without the handler, the next run beside the output cleans up instead.
             let _ = kernfit_slim::clean_up_on_interrupt();
-            let report = watched(
-                "slimming",
-                &mut options,
-                |options| &mut options.monitor,
-                commands::slim,
-            )?;
+            let report = watched("slimming", &mut options, commands::slim)?;
             output::report(&report, format)
         }
         Command::Time(Reported { options, .. }) if options.launcher => {
@@ -185,12 +152,7 @@ fn run(command: Command) -> Result<u8, Error> {
         Command::Gpus(given) => output::report(&commands::gpus(&given.options)?, given.format),
         Command::Rules(given) => output::report(&commands::rules(&given.options)?, given.format),
         Command::Init(mut options) => {
-            let starter = watched(
-                "reading",
-                &mut options,
-                |options| &mut options.reading.monitor,
-                commands::init,
-            )?;
+            let starter = watched("reading", &mut options, commands::init)?;
             let done = |path: &std::path::PathBuf| {
                 let gpus = words::count(starter.gpus, "GPU");
                 words::printable(&format!(

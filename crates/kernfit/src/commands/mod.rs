@@ -12,6 +12,7 @@ mod find;
 mod gpus;
 mod init;
 mod inspect;
+mod monitored;
 mod plan;
 mod rules;
 mod slim;
