@@ -9,6 +9,7 @@ use super::syntax::{Assignment, Word};
 use crate::text::{Text, line};
 use crate::{arguments::Arguments, names::is_among};
 
+const DECLARING: &str = "export local declare typeset readonly";
 /// Builtins that change what later statements mean, and those of which only some forms are followed.
 const NOT_INTERPRETED: &str =
     "alias let shopt enable builtin coproc select break continue unset cd";
@@ -16,6 +17,9 @@ const NOT_INTERPRETED: &str =
 impl Shell {
     /// A command with the assignments that stand before it.
     pub fn simple(&mut self, assignments: &[Assignment], words: &[Word]) -> Flow {
+        if words.first().is_some_and(|first| first.is(DECLARING)) {
+            return self.declare(assignments, words);
+        }
         let (row, words, mut hidden) = (self.row, self.fields(words), Hidden::new());
         for assignment @ Assignment { name, .. } in assignments {
             let earlier = self.state.variables.get(&**name).cloned();
@@ -71,8 +75,7 @@ impl Shell {
         self.state.entry(name).items = items;
     }
 
-    /// `export`, `local`, `declare` and `readonly`.
-    pub fn declare(&mut self, assignments: &[Assignment], words: &[Word]) -> Flow {
+    fn declare(&mut self, assignments: &[Assignment], words: &[Word]) -> Flow {
         let words = self.fields(words);
         let (keyword, given) = (&words[0], Arguments::parse(&words[1..], ""));
         let mut settings = Vec::new();

@@ -3,7 +3,7 @@
 use wildmatch::WildMatch;
 
 use super::machine::Shell;
-use super::syntax::{Cursor, Parameter, Piece, Word};
+use super::syntax::{Parameter, Piece, Word};
 use crate::text::{Text, line};
 
 /// Patterns are tried on every part of a value, which takes quadratic time.
@@ -50,7 +50,7 @@ impl Shell {
 
     /// The words of a line that is not part of a script. As in a Dockerfile, no value is split.
     pub fn fields_of(&mut self, line: &Text) -> Vec<Text> {
-        match Cursor::new(line).words(" \t\n", "") {
+        match super::grammar::words(line) {
             Some(words) => words.iter().map(|word| self.text(word)).collect(),
             None => vec![Text::unknown(line.shown())],
         }
@@ -192,38 +192,42 @@ impl Shell {
             }
         };
         let counted = joined.known().filter(|_| parameter.prefix == Some('#'));
-        Some(vec![match (parameter.prefix, *operator, is_missing) {
-            (Some('!'), ..) if is_list => {
-                let indices = (0..items.len()).map(|index| match items[index].is_opaque() {
-                    true => unknown(),
-                    false => index.to_string().into(),
-                });
-                return Some(indices.collect());
-            }
-            (Some(_), ..) => counted.map_or_else(unknown, |text| length(text).to_string().into()),
-            (_, ":-" | "-", Some(true)) | (_, ":+" | "+", Some(false)) => return None,
-            (_, ":+" | "+", Some(true)) if is_list => return Some(Vec::new()),
-            (_, ":+" | "+", Some(true)) => Text::default(),
-            (_, ":=" | "=", Some(true)) => {
-                let value = self.text(&parameter.operand);
-                self.state.entry(name).items = vec![value.clone()];
-                value
-            }
-            (_, "" | ":?" | "?", _) | (_, ":-" | "-" | ":=" | "=", Some(false)) => {
-                let stays_apart = is_list && !(is_whole && index.shown() == "*");
-                return Some(if stays_apart { items } else { vec![joined] });
-            }
-            (_, ":", _) if name == "@" && parameter.second.is_none() => {
-                match number(self.text(&parameter.operand).shown()) {
-                    Some(first @ 1..) if !self.state.has_any_arguments() => {
-                        return Some(items.into_iter().skip(first - 1).collect());
-                    }
-                    _ => unknown(),
+        Some(vec![
+            match (parameter.prefix, operator.as_str(), is_missing) {
+                (Some('!'), ..) if is_list => {
+                    let indices = (0..items.len()).map(|index| match items[index].is_opaque() {
+                        true => unknown(),
+                        false => index.to_string().into(),
+                    });
+                    return Some(indices.collect());
                 }
-            }
-            _ if is_list => unknown(),
-            _ => self.edit(&joined, parameter).unwrap_or_else(unknown),
-        }])
+                (Some(_), ..) => {
+                    counted.map_or_else(unknown, |text| length(text).to_string().into())
+                }
+                (_, ":-" | "-", Some(true)) | (_, ":+" | "+", Some(false)) => return None,
+                (_, ":+" | "+", Some(true)) if is_list => return Some(Vec::new()),
+                (_, ":+" | "+", Some(true)) => Text::default(),
+                (_, ":=" | "=", Some(true)) => {
+                    let value = self.text(&parameter.operand);
+                    self.state.entry(name).items = vec![value.clone()];
+                    value
+                }
+                (_, "" | ":?" | "?", _) | (_, ":-" | "-" | ":=" | "=", Some(false)) => {
+                    let stays_apart = is_list && !(is_whole && index.shown() == "*");
+                    return Some(if stays_apart { items } else { vec![joined] });
+                }
+                (_, ":", _) if name == "@" && parameter.second.is_none() => {
+                    match number(self.text(&parameter.operand).shown()) {
+                        Some(first @ 1..) if !self.state.has_any_arguments() => {
+                            return Some(items.into_iter().skip(first - 1).collect());
+                        }
+                        _ => unknown(),
+                    }
+                }
+                _ if is_list => unknown(),
+                _ => self.edit(&joined, parameter).unwrap_or_else(unknown),
+            },
+        ])
     }
 
     fn edit(&mut self, value: &Text, parameter: &Parameter) -> Option<Text> {
@@ -240,7 +244,7 @@ impl Shell {
         let mut starts = (0..=value.len()).filter(|&end| pattern.matches(&value[..end]));
         let mut ends = (0..=value.len()).filter(|&start| pattern.matches(&value[start..]));
         let is_plain = !operand.is_empty() && !operand.contains(['*', '?', '#', '%']);
-        Some(match parameter.operator {
+        Some(match parameter.operator.as_str() {
             "#" => value[starts.next().unwrap_or(0)..].into(),
             "##" => value[starts.next_back().unwrap_or(0)..].into(),
             "%" => value[..ends.next_back().unwrap_or(value.len())].into(),

@@ -32,7 +32,6 @@ impl Shell {
     fn form(&mut self, form: &Form) -> Flow {
         match form {
             Form::Command(assignments, words) => self.simple(assignments, words),
-            Form::Declaration(assignments, words) => self.declare(assignments, words),
             Form::Group(statements) => statements.iter().fold(DONE, |flow, next| match flow {
                 Flow::Next(_) => self.run(next),
                 _ => flow,
@@ -255,12 +254,13 @@ impl Shell {
         })
     }
 
-    /// After the condition is first undecided, one round stands for any number.
+    /// Once it is undecided whether the loop goes on, one round stands for any number.
     fn while_loop(&mut self, [condition, body]: &[Statement; 2]) -> Flow {
-        let mut flow = DONE;
+        let (mut is_certain, doubts) = (true, self.doubts());
         self.repeat(body, |shell| {
-            flow = (flow == DONE).then(|| shell.tested(condition, false))?;
-            (flow != FAILED).then_some(flow == DONE)
+            let flow = is_certain.then(|| shell.tested(condition, false))?;
+            is_certain = flow == DONE && shell.doubts() == doubts;
+            (flow != FAILED).then_some(is_certain)
         })
     }
 
@@ -283,7 +283,8 @@ impl Shell {
             match redirect {
                 Redirect::InputText => self.input = Some(text.and("\n")),
                 Redirect::InputFile => self.input = Some(self.read_file(&text)),
-                Redirect::Output { appends } => destination = Some((text, *appends)),
+                Redirect::Output => destination = Some((text, false)),
+                Redirect::Append => destination = Some((text, true)),
             }
         }
         let (output, flow) = self.listening(|shell| shell.run(inner));

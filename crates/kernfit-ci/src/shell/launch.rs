@@ -5,7 +5,9 @@ use std::{mem::replace, sync::Arc};
 use kernfit_report::Place;
 
 use super::state::{DONE, Flow, PRESUMED, UNDECIDED};
-use super::{flow::MAX_DEPTH, machine::Shell, parser::parse, syntax::Statement, windows::as_shell};
+use super::{
+    flow::MAX_DEPTH, grammar::parse, machine::Shell, syntax::Statement, windows::as_shell,
+};
 use crate::arguments::{Arguments, is_option, program_name};
 use crate::names::{has_word, is_among};
 use crate::text::{Text, line};

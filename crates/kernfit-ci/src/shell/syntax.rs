@@ -1,10 +1,8 @@
-//! The tree of a shell script, and the cursor that reads its text.
+//! The tree of a shell script.
 
 use std::sync::Arc;
 
-use crate::{names::is_among, text::Text};
-
-const MAX_DEPTH: usize = 100;
+use crate::text::Text;
 
 /// A statement, and its row in the script from 0.
 #[derive(Debug)]
@@ -14,8 +12,6 @@ pub struct Statement(pub usize, pub Form);
 #[derive(Debug)]
 pub enum Form {
     Command(Vec<Assignment>, Vec<Word>),
-    /// `export`, `local`, `declare` or `readonly`, as the first of its words.
-    Declaration(Vec<Assignment>, Vec<Word>),
     Group(Vec<Statement>),
     /// A subshell is a pipeline of one.
     Pipeline(Vec<Statement>),
@@ -49,9 +45,17 @@ pub struct Assignment {
 /// A redirection of standard input or output.
 #[derive(Debug)]
 pub enum Redirect {
-    Output { appends: bool },
+    Output,
+    Append,
     InputFile,
     InputText,
+}
+
+/// What a command is put together from. The redirection of another stream is `None`.
+pub enum Part {
+    Assignment(Assignment),
+    Word(Word),
+    Redirect(Option<(Redirect, Word)>),
 }
 
 /// The pieces of a word, each with whether it is quoted.
@@ -73,7 +77,7 @@ pub struct Parameter {
     /// `#` for a length, `!` for an array's indices.
     pub prefix: Option<char>,
     pub index: Option<Word>,
-    pub operator: &'static str,
+    pub operator: String,
     pub operand: Word,
     /// The replacement of `${name/a/b}`, or the length of `${name:1:2}`.
     pub second: Option<Word>,
@@ -85,116 +89,59 @@ impl Word {
         Self(vec![(Piece::Text(text), true)])
     }
 
-    /// The text of a word that has no quotes or expansions.
-    pub fn bare(&self) -> Option<&str> {
-        match self.0.as_slice() {
-            [(Piece::Text(text), false)] => text.known(),
-            _ => None,
-        }
-    }
-
     /// Whether it is one of `names`, with no quotes or expansions.
     pub fn is(&self, names: &str) -> bool {
-        self.bare().is_some_and(|name| is_among(name, names))
-    }
-
-    /// Appends text.
-    pub fn push(&mut self, text: Text, is_quoted: bool) {
-        match self.0.last_mut() {
-            Some((Piece::Text(last), was_quoted)) if *was_quoted == is_quoted => last.push(&text),
-            _ => self.0.push((Piece::Text(text), is_quoted)),
-        }
+        matches!(&self.0[..], [(Piece::Text(text), false)] if text.is(names))
     }
 }
 
-/// A position in shell text. Its parsing methods return `None` for text that they do not know.
-pub struct Cursor<'a> {
-    pub text: &'a Text,
-    pub position: usize,
-    pub row: usize,
-    pub depth: usize,
-    /// Where the text goes on after this line, if here-documents follow it.
-    pub after_documents: Option<usize>,
+impl Piece {
+    /// `$name`.
+    pub fn variable(name: &str) -> Self {
+        let mut parameter = Box::<Parameter>::default();
+        parameter.name += name;
+        Self::Parameter(parameter)
+    }
 }
 
-impl<'a> Cursor<'a> {
-    /// At the start of `text`.
-    pub fn new(text: &'a Text) -> Self {
-        Self {
-            text,
-            position: 0,
-            row: 0,
-            depth: 0,
-            after_documents: None,
+impl Statement {
+    /// The pipeline of these stages, or the only one.
+    pub fn pipeline(mut stages: Vec<Self>) -> Self {
+        match stages.len() {
+            1 => stages.remove(0),
+            _ => Self(stages[0].0, Form::Pipeline(stages)),
         }
     }
 
-    /// At the start of `text`, which stands here in the script.
-    pub fn inside<'b>(&self, text: &'b Text) -> Cursor<'b> {
-        let mut inner = Cursor::new(text);
-        (inner.row, inner.depth) = (self.row, self.depth + 1);
-        inner
+    /// The same, and then `next`.
+    pub fn then(self, next: Option<Self>) -> Self {
+        let pair = |own: Self, next| Self(own.0, Form::Group(vec![own, next]));
+        next.into_iter().fold(self, pair)
     }
 
-    /// A statement at this row that is not understood.
-    pub fn other(&self, what: &str) -> Statement {
-        Statement(self.row, Form::Other(what.to_owned()))
-    }
-
-    /// What is left.
-    pub fn rest(&self) -> &'a str {
-        &self.text.shown()[self.position..]
-    }
-
-    /// Moves on by `bytes`, and returns them.
-    pub fn take(&mut self, bytes: usize) -> &'a str {
-        let taken = &self.rest()[..bytes];
-        self.row += taken.matches('\n').count();
-        self.position += bytes;
-        taken
-    }
-
-    /// Moves past one character or hole, and returns it.
-    pub fn take_one(&mut self) -> Option<Text> {
-        let start = self.position;
-        let length = self.rest().chars().next()?.len_utf8();
-        self.take(self.text.hole_at(start).map_or(length, |end| end - start));
-        Some(self.text.slice(start..self.position))
-    }
-
-    /// Moves past `prefix` if it comes next.
-    pub fn skip(&mut self, prefix: &str) -> bool {
-        self.rest().starts_with(prefix) && !self.take(prefix.len()).is_empty()
-    }
-
-    /// Moves past the first of `prefixes` that comes next, and returns it.
-    pub fn skip_any(&mut self, prefixes: &'static str) -> Option<&'static str> {
-        prefixes.split(' ').find(|prefix| self.skip(prefix))
-    }
-
-    /// Moves past spaces, continuations and a comment.
-    pub fn skip_blanks(&mut self) {
-        while self.skip(" ") || self.skip("\t") || self.skip("\\\n") {}
-        if self.rest().starts_with('#') {
-            self.take(self.rest().find('\n').unwrap_or(self.rest().len()));
+    /// The same, with what follows it after `&&` or `||`.
+    pub fn chain(self, mut links: Vec<(bool, Self)>) -> Self {
+        if links.is_empty() {
+            return self;
         }
+        links.insert(0, (true, self));
+        Self(links[0].1.0, Form::Chain(links))
     }
 
-    /// Moves past blanks, the ends of lines and their here-documents.
-    pub fn skip_lines(&mut self) {
-        self.skip_blanks();
-        while self.skip("\n") {
-            let next = self.after_documents.take().unwrap_or(0);
-            self.take(next.saturating_sub(self.position));
-            self.skip_blanks();
+    /// The same, with these parts.
+    pub fn with(mut self, parts: Vec<Part>) -> Self {
+        let mut redirects = Vec::new();
+        for part in parts {
+            match (part, &mut self.1) {
+                (Part::Redirect(redirect), _) => redirects.extend(redirect),
+                (Part::Assignment(own), Form::Command(all, _)) => all.push(own),
+                (Part::Word(own), Form::Command(_, all)) => all.push(own),
+                _ => {}
+            }
         }
-    }
-
-    /// Parses something nested, unless it is nested too deeply.
-    pub fn nested<T>(&mut self, parse: impl FnOnce(&mut Self) -> Option<T>) -> Option<T> {
-        self.depth += 1;
-        let parsed = (self.depth < MAX_DEPTH).then(|| parse(self)).flatten();
-        self.depth -= 1;
-        parsed
+        match redirects.is_empty() {
+            true => self,
+            false => Self(self.0, Form::Redirected(self.into(), redirects)),
+        }
     }
 }

@@ -1,0 +1,200 @@
+//! The part of bash's grammar that is read.
+
+use peg::ParseLiteral;
+use peg::RuleResult::{Failed, Matched};
+
+use super::source::Source;
+use super::syntax::{Assignment, Form, Parameter, Part, Piece, Redirect, Statement, Word};
+use crate::{names::mentions, text::Text};
+
+/// What ends a word of a command.
+const ENDS: &str = " \t\n;&|<>()";
+const UNREADABLE: &str = "a statement that kernfit cannot read as shell, and what follows it";
+
+/// A whole script. From the first statement that cannot be read, the rest is not understood.
+pub fn parse(text: &Text) -> Statement {
+    bash::script(text.shown(), &Source::new(text), 0).expect("the rule takes any text")
+}
+
+/// The words of a line that is not part of a script.
+pub fn words(line: &Text) -> Option<Vec<Word>> {
+    bash::plain_words(line.shown(), &Source::new(line)).ok()
+}
+
+/// Whether arithmetic changes a variable.
+fn assigns(sum: &str) -> bool {
+    let without = |rest: String, comparison| rest.replace(comparison, "");
+    let rest = "== != <= >=".split(' ').fold(sum.to_owned(), without);
+    mentions(&rest, "= ++ --")
+}
+
+peg::parser! { grammar bash(source: &Source) for str {
+    pub rule script(start: usize) -> Statement
+        = go_to(start) own:block() rest:other(<[_]+>, UNREADABLE)? { own.then(rest) }
+    pub rule document(start: usize) -> Word = go_to(start) pieces:quoted("")* { Word(pieces) }
+    pub rule plain_words() -> Vec<Word> = words(" \t\n", <![_]>)
+
+    // Statements.
+    rule block() -> Statement = at(<all:statement()* lines() { Form::Group(all) }>)
+    rule block_to(close: &str) -> Statement = nested(<own:block() literal(close) { own }>)
+    rule statement() -> Statement = lines() own:chain() _ note:terminator() { own.then(note) }
+    rule terminator() -> Option<Statement>
+        = note:other(<"&">, "a command in the background") { Some(note) }
+        / (";" !";" / &([';' | '\n' | ')'] / reserved() / ![_])) { None }
+    rule chain() -> Statement = first:pipeline() links:link()* { first.chain(links) }
+    rule link() -> (bool, Statement)
+        = _ sign:$("&&" / "||") lines() next:pipeline() { (sign == "&&", next) }
+    rule pipeline() -> Statement
+        = at(<key("!") inner:nested(<pipeline()>) { Form::Not(inner.into()) }>)
+        / key("time")? stages:command() ++ (_ "|" "&"? lines()) { Statement::pipeline(stages) }
+    rule command() -> Statement
+        = _ own:at(<compound()>) parts:redirect()* { own.with(parts) }
+        / _ !reserved() own:at(<{ Form::Command(vec![], vec![]) }>) parts:simple() { own.with(parts) }
+    rule compound() -> Form
+        = key("if") own:nested(<conditional()>) { own }
+        / key("for") _ name:$(name()?) items:items() _ ";"? lines() "do" body:block_to("done")
+          { Form::For(name.into(), items, body.into()) }
+        / test:loop_test() body:block_to("done") { Form::While([test, body].into()) }
+        / key("case") _ subject:word() lines() "in" arms:nested(<arm()*>) lines() "esac"
+          { Form::Case(subject, arms) }
+        / name:function() lines() body:nested(<command()>) { Form::Function(name, body.into()) }
+        / key("{") body:block_to("}") { body.1 }
+        / key("[[") words:words(" \t\n;", <"]]">) { Form::Test(words) }
+        / sum:arithmetic() { Form::Test(vec![Word(vec![(sum, true)])]) }
+        / "(" body:block_to(")") { Form::Pipeline(vec![body]) }
+    rule conditional() -> Form
+        = test:block() "then" then:block() rest:otherwise() { Form::If([test, then, rest].into()) }
+    rule otherwise() -> Statement
+        = key("elif") own:at(<nested(<conditional()>)>) { own }
+        / key("else")? own:block() "fi" { own }
+    rule items() -> Vec<Word>
+        = key("in") items:(_ item:word() { item })* { items }
+        / rounds:$(parentheses()) { vec![Word::literal(Text::unknown(rounds))] }
+        / { vec![Word(vec![(Piece::variable("@"), true)])] }
+    rule loop_test() -> Statement
+        = key("while") test:block_to("do") { test }
+        / at(<key("until") test:block_to("do") { Form::Not(test.into()) }>)
+    rule arm() -> (Vec<Word>, Statement)
+        = lines() !key("esac") "("? _ patterns:word() ++ (_ "|" _) _ ")" body:block() ";;"?
+          { (patterns, body) }
+    rule function() -> String
+        = key("function") _ name:$(label()) _ "()"? { name.into() }
+        / name:$(label()) _ "()" { name.into() }
+
+    // Simple commands. After `export` and its like, any operand may be an assignment.
+    rule simple() -> Vec<Part>
+        = start:(assignment() / redirect())+ rest:operands()?
+          { start.into_iter().chain(rest.unwrap_or_default()).collect() }
+        / operands()
+    rule operands() -> Vec<Part>
+        = &(key("export") / key("local") / key("declare") / key("typeset") / key("readonly"))
+          all:(assignment() / operand())+ { all }
+        / operand()+
+    rule operand() -> Part = redirect() / _ word:word() { Part::Word(word) }
+    rule assignment() -> Part
+        = _ name:name() index:index()? plus:"+"? "=" open:"("? values:values(open.is_some()) {
+            let (name, appends, is_array) = (name.into(), plus.is_some(), open.is_some());
+            Part::Assignment(Assignment { name, index, appends, is_array, values })
+        }
+    rule values(is_array: bool) -> Vec<Word>
+        = only_if(is_array) all:words(ENDS, <")">) { all }
+        / only:word_to(ENDS) { vec![only] }
+    rule redirect() -> Part = _ stream:$(['0'..='9']*) !group() own:redirection()
+        { Part::Redirect(matches!(stream, "" | "1").then_some(own)) }
+    rule redirection() -> (Redirect, Word)
+        = "<<<" _ word:word() { (Redirect::InputText, word) }
+        / "<<" "-"? _ word:here_document() { (Redirect::InputText, word) }
+        / "<" "&"? _ word:word() { (Redirect::InputFile, word) }
+        / "&"? ">>" _ word:word() { (Redirect::Append, word) }
+        / "&"? ">" "&"? _ word:word() { (Redirect::Output, word) }
+    rule here_document() -> Word = delimiter:$(word()) at:position!() {?
+        let end = delimiter.replace(['\'', '"', '\\'], "");
+        let body = source.take_document(at, &end).ok_or("its end")?;
+        match end == delimiter {
+            true => document(&source.text.shown()[..body.end], source, body.start).or(Err("its text")),
+            false => Ok(Word::literal(source.text.slice(body))),
+        }
+    }
+
+    // Words.
+    rule word() -> Word = filled(ENDS)
+    rule words(ends: &str, close: rule<()>) -> Vec<Word>
+        = all:(lines() !close() own:filled(ends) { own })* lines() close() { all }
+    rule filled(ends: &str) -> Word = own:word_to(ends) only_if(!own.0.is_empty()) { own }
+    rule word_to(ends: &str) -> Word
+        = parts:("\\\n"* own:part(ends) { own })* { Word(parts.into_iter().flatten().collect()) }
+    rule part(ends: &str) -> Vec<(Piece, bool)>
+        = "\"" pieces:quoted("\"")+ "\"" { pieces }
+        / text:fixed() { vec![(Piece::Text(text), true)] }
+        / piece:expansion() { vec![(piece, false)] }
+        / text:text(<group() / end(ends) / end("'\"")>) { vec![(Piece::Text(text), false)] }
+    rule fixed() -> Text
+        = ("''" / "\"\"") { Text::default() }
+        / "'" text:text(<"'">) "'" { text }
+        / "\\" !"\n" text:slice(<one()>) { text }
+        / own:$("$'" ("\\" [_] / [^ '\''])* "'" / &group() [_] parentheses()) { Text::unknown(own) }
+    rule quoted(close: &str) -> (Piece, bool)
+        = "\\\n" { (Piece::Text(Text::default()), true) }
+        / "\\" text:slice(<end(close)>) { (Piece::Text(text), true) }
+        / piece:expansion() { (piece, true) }
+        / text:(text(<end(close)>) / slice(<"\\">)) { (Piece::Text(text), true) }
+    rule expansion() -> Piece
+        = "$" sum:arithmetic() { sum }
+        / "$(" body:block_to(")") { Piece::Output(body) }
+        / "`" start:position!() (!"`" one())* end:position!() "`"
+          {? script(&source.text.shown()[..end], source, start).map(Piece::Output).or(Err("a script")) }
+        / "${" own:nested(<own:parameter() "}" { own }>) { own }
+        / "$" name:$(special() / ['0'..='9'] {} / name() {}) { Piece::variable(name) }
+        / "$" !['(' | '{'] { Piece::Text("$".into()) }
+    rule parameter() -> Piece
+        = prefix:(sign:['#' | '!'] !"}" { sign })? name:$(special() / name() {})? index:index()?
+          operator:$(operator() / [^ '}']*) operand:operand_of(operator)
+          second:([':' | '/'] own:word_to("}") { own })? {
+            let (name, operator) = (name.unwrap_or("").into(), operator.into());
+            Piece::Parameter(Parameter { name, prefix, index, operator, operand, second }.into())
+        }
+    rule operator()
+        = ":"? ['-' | '=' | '+' | '?'] / "##" / "%%" / "//" / ",," / "^^" / ['#' | '%' | '/' | ':']
+    rule operand_of(operator: &str) -> Word
+        = word_to(match operator { ":" => ":}", "/" | "//" => "/}", _ => "}" })
+    rule index() -> Word = "[" own:word_to("]\n") "]" { own }
+    // Arithmetic is not evaluated, so it is not understood where it changes a variable.
+    rule arithmetic() -> Piece = start:position!() sum:$("(" parentheses() ")") {
+        match assigns(sum) {
+            true => Piece::Output(Statement(source.row(start), Form::Other(format!("`{sum}`")))),
+            false => Piece::Text(Text::unknown(sum)),
+        }
+    }
+    rule parentheses() = "(" nested(<(parentheses() / !['(' | ')'] one())* ")">)
+    // A process substitution or an extended pattern.
+    rule group() -> () = ['<' | '>' | '@' | '!' | '+' | '*' | '?'] "("
+
+    // Text.
+    rule _ = ([' ' | '\t'] / "\\\n")* ("#" [^ '\n']*)?
+    rule lines() = _ ("\n" at:position!() go_to(source.after_documents(at)) _)*
+    rule key(name: &str) = _ literal(name) ![c if !ENDS.contains(c)]
+    rule reserved()
+        = key("if") / key("then") / key("elif") / key("else") / key("fi") / key("for") / key("while")
+        / key("until") / key("do") / key("done") / key("case") / key("esac") / key("function")
+        / key("{") / key("}") / key("[[")
+    rule name() -> &'input str = $([c if c.is_ascii_alphanumeric() || c == '_']+)
+    rule label() = (name() / ['-' | ':' | '.'])+
+    rule special() = ['@' | '*' | '#' | '?' | '$' | '!' | '-']
+    rule one() -> () = hole() / [_] {}
+    rule end(ends: &str) -> () = [c if ends.contains(c) || "$`\\".contains(c)] {}
+    rule text(stop: rule<()>) -> Text = slice(<(!stop() one())+>)
+    rule slice<T>(inner: rule<T>) -> Text
+        = start:position!() inner() end:position!() { source.text.slice(start..end) }
+    rule hole() -> () = #{|_, at| source.text.hole_at(at).map_or(Failed, |end| Matched(end, ()))}
+    rule literal(text: &str) = #{|input, at| input.parse_string_literal(at, text)}
+    rule go_to(position: usize) = #{|input, _| Matched(position.min(input.len()), ())}
+    rule only_if(holds: bool) = #{|_, at| if holds { Matched(at, ()) } else { Failed }}
+
+    // Places and limits.
+    rule at(form: rule<Form>) -> Statement
+        = start:position!() own:form() { Statement(source.row(start), own) }
+    rule other<T>(text: rule<T>, what: &str) -> Statement = at(<text() { Form::Other(what.into()) }>)
+    rule nested<T>(inner: rule<T>) -> T
+        = only_if(source.enter()) start:position!() own:inner()? end:position!()
+          {? source.leave(own, end - start).ok_or("less nesting") }
+} }
