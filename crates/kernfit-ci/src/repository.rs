@@ -8,6 +8,7 @@ use std::{fs, io};
 
 use crate::yaml;
 
+const FOLDER: &str = ".github/workflows";
 const MAX_FILE_BYTES: u64 = 4 << 20;
 
 /// Paths are relative to the root, with `/` between their parts. An `Err` is a cause in words.
@@ -22,13 +23,10 @@ impl Repository {
     /// The checkout at `root`, and the files in its `.github/workflows`, sorted.
     pub fn open(root: &Path) -> io::Result<(Self, Vec<String>)> {
         let (root, made) = (root.canonicalize()?, Mutex::default());
-        let (folder, mut workflows) = (root.join(".github/workflows"), Vec::new());
+        let (folder, mut workflows) = (root.join(FOLDER), Vec::new());
         if folder.is_dir() {
             for entry in fs::read_dir(folder)? {
-                workflows.push(format!(
-                    ".github/workflows/{}",
-                    entry?.file_name().display()
-                ));
+                workflows.push(format!("{FOLDER}/{}", entry?.file_name().display()));
             }
         }
         workflows.retain(|path| path.ends_with(".yml") || path.ends_with(".yaml"));
@@ -83,6 +81,6 @@ impl Repository {
 
     /// A file's first YAML document.
     pub fn yaml(&self, path: &str) -> Result<yaml::Node, String> {
-        self.cached(path, || yaml::parse(&self.text(path)?))
+        self.cached(path, || yaml::parse(&self.text(path)?, path))
     }
 }

@@ -1,8 +1,7 @@
 //! Text with holes, where a value exists only when the job runs.
 
-use std::fmt;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
-use std::ops::Range;
+use std::{borrow::Borrow, fmt, ops::Range};
 
 use crate::names::{begins, is_among};
 
@@ -30,11 +29,11 @@ impl Text {
     }
 
     /// The parts, with `separator` between them.
-    pub fn join<'a>(parts: impl IntoIterator<Item = &'a Self>, separator: &str) -> Self {
+    pub fn join(parts: impl IntoIterator<Item: Borrow<Self>>, separator: &str) -> Self {
         let mut whole = Self::default();
         for (index, part) in parts.into_iter().enumerate() {
             whole.shown += if index > 0 { separator } else { "" };
-            whole.push(part);
+            whole.push(part.borrow());
         }
         whole
     }
@@ -217,7 +216,7 @@ impl fmt::Display for Text {
 }
 
 /// Words with spaces between them.
-pub fn line<'a>(words: impl IntoIterator<Item = &'a Text>) -> Text {
+pub fn line(words: impl IntoIterator<Item: Borrow<Text>>) -> Text {
     Text::join(words, " ")
 }
 

@@ -1,4 +1,4 @@
-//! What one runner was seen to do, in order. The shell and the steps write it; `builds` reads it.
+//! What one runner is seen to do. The shell and the steps report it, and `builds` reads it.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -149,18 +149,4 @@ pub struct Gap {
     pub kind: GapKind,
     pub what: String,
     pub at: Place,
-}
-
-/// One entry of the trace.
-#[derive(Debug)]
-pub enum Event {
-    Run(Command),
-    /// A build that is known only by its name and settings: a remote workflow or action, or an image.
-    Call(Command, Variables),
-    Act(Act),
-    Gap(Gap),
-    Upload(Text),
-    Download(Text),
-    /// A variable that holds GPU targets is set.
-    List(String, Text, Place),
 }

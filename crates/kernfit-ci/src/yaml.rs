@@ -1,22 +1,21 @@
 //! YAML as a tree that remembers its lines.
 
-use std::collections::{HashMap, HashSet};
-use std::sync::Arc;
+use std::collections::HashMap;
+use std::sync::{Arc, LazyLock};
 
 use granit_parser::{Event, Parser, ScalarStyle};
+use itertools::Itertools;
+use kernfit_report::Place;
 
 const MAX_DEPTH: usize = 64;
-/// A long workflow has a few thousand.
+/// Counted with aliases expanded. A long workflow has a few thousand values.
 const MAX_SIZE: usize = 200_000;
 
 /// A value and the line on which it starts.
 #[derive(Clone, Debug, Default)]
 pub struct Node {
-    pub line: usize,
+    pub at: Place,
     pub content: Content,
-    /// How many values it amounts to with its aliases expanded, and how deeply they nest.
-    size: usize,
-    depth: usize,
 }
 
 /// What a node holds.
@@ -32,16 +31,10 @@ pub enum Content {
     Mapping(Arc<[Node]>),
 }
 
-static ABSENT: Node = Node {
-    line: 1,
-    content: Content::Absent,
-    size: 0,
-    depth: 0,
-};
-
 impl Node {
     /// The value of `key`, or a node that has no content.
     pub fn get(&self, key: &str) -> &Node {
+        static ABSENT: LazyLock<Node> = LazyLock::new(Node::default);
         let found = self.entries().find(|[name, _]| name.text() == key);
         found.map_or(&ABSENT, |[_, value]| value)
     }
@@ -57,7 +50,7 @@ impl Node {
     }
 
     /// A mapping's keys and values.
-    pub fn entries(&self) -> impl Iterator<Item = &[Node; 2]> {
+    pub fn entries(&self) -> std::slice::Iter<'_, [Node; 2]> {
         match &self.content {
             Content::Mapping(nodes) => nodes.as_chunks().0.iter(),
             _ => [].iter(),
@@ -73,6 +66,11 @@ impl Node {
         }
     }
 
+    /// The items of `key`, as they are written.
+    pub fn texts(&self, key: &str) -> impl Iterator<Item = &str> + use<'_> {
+        self.get(key).items().iter().map(Node::text)
+    }
+
     /// A scalar as it is written.
     pub fn text(&self) -> &str {
         match &self.content {
@@ -80,79 +78,51 @@ impl Node {
             _ => "",
         }
     }
-
-    fn new(line: usize, content: Content) -> Result<Self, String> {
-        let (own_size, children) = match &content {
-            Content::Sequence(nodes) | Content::Mapping(nodes) => (1, &nodes[..]),
-            Content::Plain(text) | Content::Quoted(text) => (1 + text.len() / 256, &[][..]),
-            Content::Absent => (0, &[][..]),
-        };
-        let node = Self {
-            line,
-            size: own_size + children.iter().map(|child| child.size).sum::<usize>(),
-            depth: 1 + children.iter().map(|child| child.depth).max().unwrap_or(0),
-            content,
-        };
-        let mut seen = HashSet::new();
-        let repeated = node.entries().find(|[key, _]| !seen.insert(key.text()));
-        let (line, cause) = match repeated {
-            Some([key, _]) => (
-                key.line,
-                &*format!("the key `{}` is there twice", key.text()),
-            ),
-            _ if node.depth > MAX_DEPTH => (line, "it is nested deeper than the limit of 64"),
-            _ if node.size > MAX_SIZE => (line, "it has more than the limit of 200,000 values"),
-            None => return Ok(node),
-        };
-        Err(format!("line {line}: {cause}"))
-    }
 }
 
-/// Reads the first document. An `Err` is a line's number and a cause.
-pub fn parse(text: &str) -> Result<Node, String> {
+/// Reads the first document of a file. An `Err` is a line's number and a cause.
+pub fn parse(text: &str, file: &str) -> Result<Node, String> {
+    let (file, mut size) = (Arc::<str>::from(file), 0);
     let (mut nodes, mut unfinished) = (Vec::new(), Vec::new());
-    let mut anchors: HashMap<usize, Node> = HashMap::new();
+    let mut anchors: HashMap<Option<usize>, (Content, usize)> = HashMap::new();
     for event in Parser::new_from_str(text) {
         let (event, span) =
             event.map_err(|error| format!("line {}: {}", error.marker().line(), error.info()))?;
-        let line = span.start.line();
-        let (line, content, anchor) = match event {
-            Event::Scalar {
-                value,
-                style,
-                anchor_id,
-                tag,
-                ..
-            } => match (style, tag) {
-                (ScalarStyle::Plain { .. }, None) => {
-                    (line, Content::Plain(value.into()), anchor_id)
-                }
-                _ => (line, Content::Quoted(value.into()), anchor_id),
-            },
-            Event::Alias { anchor_id, .. } => {
-                let node = anchors.get(&anchor_id).cloned();
-                nodes.push(node.ok_or(format!("line {line}: an alias contains itself"))?);
-                continue;
-            }
-            Event::SequenceStart { anchor_id, .. } | Event::MappingStart { anchor_id, .. } => {
-                unfinished.push((line, anchor_id, nodes.len()));
-                continue;
-            }
-            Event::SequenceEnd { .. } | Event::MappingEnd { .. } => {
-                let (line, anchor, first_child) = unfinished.pop().unwrap_or_default();
-                let children = nodes.split_off(first_child).into();
-                match event {
-                    Event::SequenceEnd { .. } => (line, Content::Sequence(children), anchor),
-                    _ => (line, Content::Mapping(children), anchor),
-                }
+        let fault = |cause| format!("line {}: {cause}", span.start.line());
+        if event.is_node() {
+            unfinished.push((span.start.line(), event.anchor_id(), nodes.len(), size));
+            size += 1 + event.scalar().map_or(0, |(text, _)| text.len() / 256);
+        }
+        let first_child = unfinished.last().map_or(0, |(_, _, first, _)| *first);
+        let mut children = || nodes.drain(first_child..).collect();
+        let content = match (&event, event.scalar(), event.tag()) {
+            _ if unfinished.len() > MAX_DEPTH => Err(fault("it nests past the limit of 64"))?,
+            _ if size > MAX_SIZE => Err(fault("it has more than the limit of 200,000 values"))?,
+            (_, Some((text, ScalarStyle::Plain { .. })), None) => Content::Plain(text.into()),
+            (_, Some((text, _)), _) => Content::Quoted(text.into()),
+            (Event::SequenceEnd { .. }, ..) => Content::Sequence(children()),
+            (Event::MappingEnd { .. }, ..) => Content::Mapping(children()),
+            (Event::Alias { .. }, ..) => {
+                let named = anchors.get(&event.alias_id());
+                let (content, own_size) = named.ok_or(fault("an alias contains itself"))?;
+                size += own_size;
+                content.clone()
             }
             _ => continue,
         };
-        let node = Node::new(line, content)?;
-        if unfinished.is_empty() {
+        let (line, anchor, _, size_before) = unfinished.pop().unwrap_or_default();
+        anchors.insert(anchor, (content.clone(), size - size_before));
+        let at = Place {
+            file: file.clone(),
+            line,
+        };
+        let node = Node { at, content };
+        if let Some([key, _]) = node.entries().duplicates_by(|[key, _]| key.text()).next() {
+            let (line, name) = (key.at.line, key.text());
+            return Err(format!("line {line}: the key `{name}` is there twice"));
+        } else if unfinished.is_empty() {
             return Ok(node);
         }
-        anchors.insert(anchor, node.clone());
         nodes.push(node);
     }
     Ok(Node::default())

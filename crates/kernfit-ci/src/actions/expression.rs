@@ -1,6 +1,6 @@
 //! `${{ }}` expressions, evaluated as far as the files decide them.
 
-use std::{collections::BTreeMap, rc::Rc};
+use std::{cmp::Ordering, collections::BTreeMap, rc::Rc};
 
 use github_actions_expressions::op::{BinExpr, BinOp};
 use github_actions_expressions::{Expr, SpannedExpr, call::Function, literal::Literal};
@@ -8,6 +8,7 @@ use github_actions_expressions::{Expr, SpannedExpr, call::Function, literal::Lit
 use super::job::Conditions;
 use super::value::{Members, Value};
 use crate::text::{Text, any};
+use crate::trace::Variables;
 use crate::yaml::{self, Content, Node};
 
 const LONGEST_TEXT: usize = 1 << 20;
@@ -24,7 +25,7 @@ impl Scope {
 
     /// Sets one member of a context that has unknown members too.
     pub fn set_member(&mut self, context: &'static str, name: &str, value: impl Into<Value>) {
-        let empty = || Value::Open(Members::new()).into();
+        let empty = || Value::unknown_object().into();
         if let Value::Open(members) = Rc::make_mut(self.0.entry(context).or_insert_with(empty)) {
             members.insert(name.to_owned(), value.into());
         }
@@ -34,9 +35,7 @@ impl Scope {
     pub fn value(&self, node: &Node) -> Value {
         match &node.content {
             Content::Absent => Value::Null,
-            Content::Sequence(items) => {
-                Value::List(items.iter().map(|own| self.value(own)).collect())
-            }
+            Content::Sequence(all) => Value::List(all.iter().map(|own| self.value(own)).collect()),
             Content::Mapping(_) => Value::Object(self.members(node, |own| own)),
             Content::Quoted(text) => self.template(text),
             Content::Plain(text) => match (&**text, text.parse::<f64>()) {
@@ -53,6 +52,22 @@ impl Scope {
     pub fn members(&self, mapping: &Node, part: fn(&Node) -> &Node) -> Members {
         let member = |[key, node]: &[Node; 2]| (key.text().to_owned(), self.value(part(node)));
         mapping.entries().map(member).collect()
+    }
+
+    /// The outputs that an action or a reusable workflow declares.
+    pub fn outputs(&self, declarer: &Node) -> Members {
+        self.members(declarer.get("outputs"), |output| output.get("value"))
+    }
+
+    /// The inputs that a step or a job gives to what it `uses`.
+    pub fn inputs(&self, user: &Node) -> Variables {
+        let input = |[name, value]: &[Node; 2]| (name.text().to_lowercase(), self.text(value));
+        user.get("with").entries().map(input).collect()
+    }
+
+    /// Whether a step or a job may have `continue-on-error`.
+    pub fn may_fail(&self, holder: &Node) -> bool {
+        self.value(holder.get("continue-on-error")).truth() != Some(false)
     }
 
     /// A node's value as text.
@@ -181,16 +196,15 @@ fn compare(left: &Value, operator: &BinOp, right: &Value) -> Option<bool> {
         }
         _ => return None,
     };
-    Some(
-        order.map_or(*operator == BinOp::Neq, |order| match operator {
-            BinOp::Eq => order.is_eq(),
-            BinOp::Gt => order.is_gt(),
-            BinOp::Ge => order.is_ge(),
-            BinOp::Lt => order.is_lt(),
-            BinOp::Le => order.is_le(),
-            _ => order.is_ne(),
-        }),
-    )
+    let holds = |order: Ordering| match operator {
+        BinOp::Eq => order.is_eq(),
+        BinOp::Gt => order.is_gt(),
+        BinOp::Ge => order.is_ge(),
+        BinOp::Lt => order.is_lt(),
+        BinOp::Le => order.is_le(),
+        _ => order.is_ne(),
+    };
+    Some(order.map_or(*operator == BinOp::Neq, holds))
 }
 
 fn apply(function: &Function, arguments: &[Value]) -> Option<Value> {
@@ -213,7 +227,7 @@ fn apply(function: &Function, arguments: &[Value]) -> Option<Value> {
         }
         // JSON is YAML.
         (Function::FromJSON, [json]) => {
-            return Some(Scope::default().value(&yaml::parse(json.text().known()?).ok()?));
+            return Some(Scope::default().value(&yaml::parse(json.text().known()?, "").ok()?));
         }
         _ => return None,
     }))

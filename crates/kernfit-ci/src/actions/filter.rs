@@ -21,11 +21,10 @@ impl Default for Filter {
 impl Filter {
     /// Reads `key` or `key-ignore`.
     pub fn read(settings: &Node, key: &str) -> Self {
-        let patterns = |key: &str| settings.get(key).items().iter().map(Node::text);
-        let mut rules: Vec<_> = patterns(key).map(String::from).collect();
+        let mut rules: Vec<_> = settings.texts(key).map(String::from).collect();
         rules.extend(rules.is_empty().then(|| "**".to_owned()));
         let negated = |pattern| format!("!{pattern}").replace("!!", "");
-        rules.extend(patterns(&format!("{key}-ignore")).map(negated));
+        rules.extend(settings.texts(&format!("{key}-ignore")).map(negated));
         Self(rules)
     }
 
@@ -43,7 +42,7 @@ impl Filter {
             let later = || {
                 other.0[index..]
                     .iter()
-                    .filter_map(|own| own.strip_prefix('!'))
+                    .flat_map(|own| own.strip_prefix('!'))
             };
             let is_harmless = |rejected: &str| {
                 are_disjoint(rejected, pattern) || later().any(|wide| includes(wide, rejected))

@@ -11,7 +11,7 @@ use crate::{builds::model::Work, names::mentions};
 pub type Conditions = BTreeSet<String>;
 
 /// A job of a workflow that something starts.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Job {
     /// The name of the file that the triggers stand in.
     pub workflow: String,
@@ -31,7 +31,7 @@ pub struct Job {
 }
 
 /// One runner's work on one trigger.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Cell {
     pub trigger: Trigger,
     pub conditions: Conditions,

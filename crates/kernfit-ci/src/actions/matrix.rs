@@ -39,15 +39,11 @@ pub fn cells(matrix: Value) -> Result<Vec<Value>, &'static str> {
     for inclusion in inclusions.ok_or(COMPUTED)? {
         let is_axis = |(key, _): &(String, Value)| axes.contains_key(key);
         let (wanted, added): (Members, Members) = inclusion.clone().into_iter().partition(is_axis);
-        let mut is_taken = false;
-        for cell in cells[..original]
-            .iter_mut()
-            .filter(|cell| has_all(cell, &wanted))
-        {
-            cell.extend(added.clone());
-            is_taken = true;
+        let originals = cells[..original].iter_mut();
+        let takers = originals.filter(|cell| has_all(cell, &wanted));
+        if takers.map(|cell| cell.extend(added.clone())).count() == 0 {
+            cells.push(inclusion);
         }
-        cells.extend((!is_taken).then_some(inclusion));
     }
     let cells: Vec<_> = cells.into_iter().map(Value::Object).collect();
     (cells.len() <= MAX_CELLS).then_some(cells).ok_or(TOO_LARGE)

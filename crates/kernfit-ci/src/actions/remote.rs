@@ -1,16 +1,17 @@
 //! Actions and workflows of other repositories, of which only the name and the inputs are seen.
 
-use super::runner::Runner;
+use itertools::Itertools;
+
 use crate::arguments::spelt;
 use crate::names::{has_word, is_among, mentions};
 use crate::shell::{machine::Shell, state::DONE};
 use crate::text::{Text, line};
-use crate::trace::{Event, GapKind, Kind, Variables};
+use crate::trace::{GapKind, Kind, Variables, WORKSPACE, join};
 
 /// Words in the names of actions, by what the action is then taken to do.
 const WITHOUT_BEARING: &str = "cache ccache sccache login teardown free swap tmate pull";
 const DELIVERING: &str = "upload publish release deploy pages codecov attest";
-const SETTING_UP: &str = "setup install toolkit toolchain msvc credentials miniconda";
+const SETTING_UP: &str = "setup install get toolkit toolchain msvc credentials miniconda";
 const BUILDING: &str = "build builds builder cmake compile maturin cargo bazel wheel wheels";
 /// Words in the names of inputs that hold commands, in the order in which those are likely to run.
 const STAGES: [&str; 5] = ["env", "pre before", "build", "post", "test"];
@@ -22,9 +23,7 @@ fn input(with: &Variables, name: &str) -> Text {
 /// `name` with its inputs, but for secrets and what only steers caches.
 fn described(name: &str, with: &Variables) -> Text {
     let telling = with.iter().filter(|(key, _)| !has_word(key, "token cache"));
-    line(&Vec::from_iter(
-        [name.into()].into_iter().chain(telling.map(spelt)),
-    ))
+    line([name.into()].into_iter().chain(telling.map(spelt)))
 }
 
 fn holds_commands(name: &str) -> bool {
@@ -45,45 +44,41 @@ fn command(start: &str, with: &Variables, flags: &str, folder: &str) -> Vec<Text
     words
 }
 
-impl Runner {
+impl Shell {
     /// A step that uses an action whose own steps cannot be read.
     pub fn remote_action(&mut self, uses: &str, with: Variables, variables: &Variables) {
         let name = uses.split('@').next().unwrap_or(uses).to_lowercase();
         let short = name.split_once('/').map_or(&*name, |(_, rest)| rest);
         if let Some(words) = self.as_command(short, &with) {
-            return self.process(variables, &words, |shell| shell.launch(&words));
+            return self.step_process(variables, |shell| shell.launch(&words));
         }
-        let (shell, all, artifact) = (
-            &mut self.shell,
-            described(&name, &with),
-            input(&with, "name"),
-        );
+        let (all, artifact) = (described(&name, &with), input(&with, "name"));
         match short {
             "checkout" | "checkout-action" => self.checkout(&with),
             "download-artifact" => {
-                let pattern = with.get("pattern").cloned();
-                shell.emit(Event::Download(pattern.unwrap_or(artifact)));
+                let pattern = with.get("pattern").unwrap_or(&artifact);
+                self.reader.work.downloads.push(pattern.clone());
             }
             "upload-artifact" => {
                 let is_log = has_word(artifact.shown(), "log logs report reports results");
                 let kind = if is_log { Kind::Aid } else { Kind::Delivery };
-                shell.act(kind, "uploads the artifact ", &artifact);
-                shell.emit(Event::Upload(artifact));
+                self.act(kind, "uploads the artifact ", &artifact);
+                self.reader.work.uploads.push(artifact);
             }
             _ if has_word(short, WITHOUT_BEARING) && !has_word(short, "apt pkgs request") => {}
-            _ if has_word(short, DELIVERING) => shell.act(Kind::Delivery, "uses ", &all),
+            _ if has_word(short, DELIVERING) => self.act(Kind::Delivery, "uses ", &all),
             _ if has_word(short, SETTING_UP) => {
                 let is_plain = with.is_empty() && !short.contains("msvc");
                 let kind = if is_plain { Kind::Aid } else { Kind::Package };
                 // These leave variables such as `CONDA_RUN`.
-                shell.state.has_unseen_variables |= short.contains("conda");
-                shell.act(kind.unless_toolchain(short), "uses ", &all);
+                self.state.has_unseen_variables |= short.contains("conda");
+                self.act(kind.unless_toolchain(short), "uses ", &all);
                 if !name.starts_with("actions/") {
-                    shell.gap(GapKind::SetUp, format!("the action {name}"));
+                    self.gap(GapKind::SetUp, format!("the action {name}"));
                 }
             }
-            "github-script" => shell.act(Kind::Check, "uses ", &all),
-            _ => self.call(uses, with, variables, has_word(short, BUILDING)),
+            "github-script" => self.act(Kind::Check, "uses ", &all),
+            _ => self.remote_call(uses, with, variables, has_word(short, BUILDING)),
         }
     }
 
@@ -100,34 +95,40 @@ impl Runner {
                 command("docker build", with, flags, "context")
             }
             "docker-run-action" => {
-                let options = self.shell.fields_of(with.get("options")?);
-                let inside = [
-                    input(with, "image"),
-                    "sh".into(),
-                    "-c".into(),
-                    input(with, "run"),
-                ];
-                [&["docker".into(), "run".into()], &options[..], &inside].concat()
+                let options = self.fields_of(with.get("options")?);
+                let start = ["docker", "run"].map(Text::from);
+                let [image, script] = ["image", "run"].map(|name| input(with, name));
+                [
+                    &start,
+                    &options[..],
+                    &[image, "sh".into(), "-c".into(), script],
+                ]
+                .concat()
             }
             _ => return None,
         })
     }
 
+    /// Shows the repository, or another, at a path in the workspace.
+    fn check_out(&mut self, path: &Text, is_own: bool) {
+        let mount = (join(WORKSPACE, path), is_own.then(String::new));
+        self.state.site().mounts.push(mount);
+    }
+
     fn checkout(&mut self, with: &Variables) {
         let [repository, reference] = ["repository", "ref"].map(|name| input(with, name));
         let is_or_names = |text: &Text, own| text.shown().is_empty() || mentions(text.shown(), own);
-        let is_named = self.shell.repository.is_called(repository.shown());
+        let is_named = self.repository.is_called(repository.shown());
         let is_own = is_named || is_or_names(&repository, "github.");
         // In a clone under another name, what is checked out at the root is most likely this repository.
         self.check_out(&input(with, "path"), is_own || !with.contains_key("path"));
         let this_commit = "github.sha github.ref pull_request.head head_ref";
         if !is_own || !is_or_names(&reference, this_commit) {
             let what = line([&repository, &reference]);
-            self.shell.act(Kind::Change, "checks out ", &what);
+            self.act(Kind::Change, "checks out ", &what);
         }
         if !matches!(input(with, "submodules").shown(), "" | "false") {
-            self.shell
-                .act(Kind::Aid, "checks out ", &"submodules".into());
+            self.act(Kind::Aid, "checks out ", &"submodules".into());
         }
     }
 
@@ -135,13 +136,11 @@ impl Runner {
     pub fn remote_workflow(&mut self, uses: &str, with: Variables) {
         self.depends_on(with.values(), (uses, &with));
         self.check_out(&".".into(), true);
-        self.shell.state.has_unseen_variables = true;
+        self.state.has_unseen_variables = true;
         // PyTorch's shared workflows name the toolkit in two inputs.
-        if let [Some(vendor), Some(version)] =
-            ["gpu-arch-type", "gpu-arch-version"].map(|name| with.get(name))
-        {
-            let toolkit = line([vendor, version]);
-            self.shell.act(Kind::Package, "asks for ", &toolkit);
+        let toolkit = ["gpu-arch-type", "gpu-arch-version"].map(|name| with.get(name));
+        if let [Some(vendor), Some(version)] = toolkit {
+            self.act(Kind::Package, "asks for ", &line([vendor, version]));
         }
         let (_, file) = kernfit_archive::split(uses.split('@').next().unwrap_or(uses));
         let builds = match with.keys().any(|name| holds_commands(name)) {
@@ -149,41 +148,49 @@ impl Runner {
             false if has_word(file, "matrix doc docs documentation") => false,
             false => has_word(file, BUILDING) || has_word(file, "test tests"),
         };
-        self.call(uses, with, &Variables::new(), builds);
+        self.remote_call(uses, with, &Variables::new(), builds);
     }
 
-    fn call(&mut self, uses: &str, mut with: Variables, variables: &Variables, builds: bool) {
+    fn remote_call(
+        &mut self,
+        uses: &str,
+        mut with: Variables,
+        variables: &Variables,
+        builds: bool,
+    ) {
         let (name, version) = uses.split_once('@').unwrap_or((uses, ""));
         let what = format!("{name}, whose steps are not in this repository's YAML");
-        self.shell.gap(GapKind::MayBuild, what);
-        with.retain(|name, _| !has_word(name, "timeout"));
-        self.process(variables, (uses, with.clone()), |shell| {
-            let mut commands = Vec::from_iter(with.extract_if(.., |name, _| holds_commands(name)));
-            let stage = |name: &str| STAGES.iter().position(|words| has_word(name, words));
-            commands.sort_by_key(|(name, _)| stage(name).unwrap_or(2));
-            let preparing = commands.partition_point(|(name, _)| stage(name) == Some(0));
-            follow(shell, &commands[..preparing]);
+        self.gap(GapKind::MayBuild, what);
+        let stage = |name: &str| STAGES.iter().position(|words| has_word(name, words));
+        let mut commands = with.clone().into_iter().collect_vec();
+        commands.retain(|(name, _)| holds_commands(name));
+        commands.sort_by_key(|(name, _)| stage(name).unwrap_or(2));
+        let preparing = commands.partition_point(|(name, _)| stage(name) == Some(0));
+        let is_script = |name: &str| holds_commands(name) && name.ends_with("script");
+        // A command need not be shell: `test` may be meant for cargo. So it is compared as text too.
+        with.retain(|name, _| !has_word(name, "timeout") && !is_script(name));
+        self.step_process(variables, |shell| {
+            shell.follow_inputs(&commands[..preparing]);
             if builds {
                 with.insert("version".to_owned(), version.into());
-                let command = shell.command(&[name.into(), ".".into()]);
-                shell.emit(Event::Call(command, with));
+                let command = shell.command(&[name.into()]);
+                shell.reader.opaque(&command, name, &".".into(), with);
             } else {
                 shell.act(Kind::Check, "uses ", &described(uses, &with));
             }
-            follow(shell, &commands[preparing..]);
+            shell.follow_inputs(&commands[preparing..]);
             DONE
         });
     }
-}
 
-/// Follows inputs that are a script's path or shell text.
-fn follow(shell: &mut Shell, inputs: &[(String, Text)]) {
-    for (_, commands) in inputs {
-        match commands.known().unwrap_or("") {
-            path if path.ends_with("sh") && !path.contains([' ', '\n']) => {
-                shell.source(&[path.into()])
-            }
-            _ => shell.evaluate(commands),
-        };
+    /// Follows inputs that are a script's path or shell text.
+    fn follow_inputs(&mut self, inputs: &[(String, Text)]) {
+        for (_, commands) in inputs {
+            let path = commands.known().unwrap_or("");
+            match path.ends_with("sh") && !path.contains([' ', '\n']) {
+                true => self.source(&[path.into()]),
+                false => self.evaluate(commands),
+            };
+        }
     }
 }

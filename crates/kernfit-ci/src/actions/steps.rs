@@ -1,21 +1,23 @@
 //! The steps of one matrix cell, through composite actions, with what each leaves for the next.
 
-use std::mem::replace;
-
 use super::expression::Scope;
-use super::runner::{ENVIRONMENT_FILE, OUTPUT_FILE, Runner};
 use super::value::{Members, Value, members};
-use crate::trace::{GapKind, Kind, Variables, WORKSPACE, join, place};
-use crate::{arguments::program_name, names::is_among, shell::windows::as_shell};
-use crate::{text::Text, yaml::Node};
+use crate::shell::state::{DONE, Flow, Status};
+use crate::shell::{machine::Shell, windows::as_shell};
+use crate::trace::{GapKind, Kind, Variables, WORKSPACE, join};
+use crate::{arguments::program_name, names::is_among, text::Text, yaml::Node};
 
+/// The file through which a step sets variables for later steps.
+pub const ENVIRONMENT_FILE: &str = "/github/file_commands/env";
+/// The file through which a step sets its outputs.
+pub const OUTPUT_FILE: &str = "/github/file_commands/output";
 /// GitHub's own limit.
 const MAX_ACTION_DEPTH: usize = 10;
 
 /// What a list of steps stands in: the job, or a composite action.
 #[derive(Clone, Default)]
-struct Frame {
-    scope: Scope,
+pub struct Frame {
+    pub scope: Scope,
     /// The variables of the step, and of the steps that use the action.
     variables: Variables,
     /// `defaults.run` of the job and the workflow.
@@ -23,47 +25,21 @@ struct Frame {
     depth: usize,
 }
 
-/// The inputs that a step or a job gives to what it `uses`.
-pub fn given_inputs(user: &Node, scope: &Scope) -> Variables {
-    let input = |[name, value]: &[Node; 2]| (name.text().to_lowercase(), scope.text(value));
-    user.get("with").entries().map(input).collect()
+impl Frame {
+    /// For the steps of a job.
+    pub fn new(scope: Scope, job_and_workflow: [&Node; 2]) -> Self {
+        Self {
+            scope,
+            defaults: job_and_workflow.map(|holder| holder.get("defaults").get("run").clone()),
+            ..Self::default()
+        }
+    }
 }
 
-impl Runner {
-    /// Follows a job's steps, and returns its outputs.
-    pub fn job(&mut self, document: &Node, job: &Node, scope: Scope) -> Value {
-        for key in ["container", "services", "environment"] {
-            let value = scope.text(job.get(key));
-            self.depends_on([&value], ());
-            if key != "container" && job.get(key).exists() {
-                self.shell
-                    .act(Kind::Change, &format!("has the {key} "), &value);
-            }
-        }
-        for holder in [document, job.get("container"), job] {
-            for (name, value) in self.variables(holder.get("env"), &scope) {
-                self.shell.state.export(&name, value);
-            }
-        }
-        self.shell.may_fail = scope.value(job.get("continue-on-error")).truth() != Some(false);
-        let defaults = [job, document].map(|holder| holder.get("defaults").get("run").clone());
-        let mut frame = Frame {
-            scope,
-            defaults,
-            ..Frame::default()
-        };
-        self.steps(job.get("steps"), &mut frame);
-        if job.get("outputs").exists() {
-            self.shell.act(Kind::Delivery, "sets outputs", &"".into());
-        }
-        frame.scope.value(job.get("outputs"))
-    }
-
-    fn go_to(&mut self, node: &Node) {
-        (self.shell.origin.line, self.shell.row) = (node.line, 0);
-    }
-
-    fn variables(&mut self, block: &Node, scope: &Scope) -> Variables {
+/// Between steps, the shell's state is that with which the next one starts.
+impl Shell {
+    /// The variables of an `env` block.
+    pub fn variables(&mut self, block: &Node, scope: &Scope) -> Variables {
         let values = match scope.value(block) {
             Value::Object(values) => values,
             Value::Null => Members::new(),
@@ -71,8 +47,8 @@ impl Runner {
         };
         let mut variables = Variables::new();
         for (name, value) in values {
-            self.go_to(block.get(&name).or(block));
-            self.shell.see_variable(&name, &value.text());
+            self.at = block.get(&name).or(block).at.clone();
+            self.see_variable(&name, &value.text());
             self.depends_on([&value.text()], &name);
             variables.insert(name, value.text());
         }
@@ -80,26 +56,26 @@ impl Runner {
     }
 
     fn set_environment(&self, frame: &mut Frame) {
-        let mut all = members(self.shell.state.environment());
+        let mut all = members(self.state.environment());
         all.extend(members(frame.variables.clone()));
-        match self.shell.state.has_unseen_variables {
+        match self.state.has_unseen_variables {
             true => frame.scope.set("env", Value::Open(all)),
             false => frame.scope.set("env", Value::Object(all)),
         }
     }
 
-    fn steps(&mut self, steps: &Node, frame: &mut Frame) {
-        frame.scope.set("steps", Value::Open(Members::new()));
+    /// Follows a list of steps.
+    pub fn steps(&mut self, steps: &Node, frame: &mut Frame) {
+        frame.scope.set("steps", Value::unknown_object());
         for step in steps.items() {
-            self.shell.fuel_spent += 20 + self.shell.state.variables.len() as u64;
-            if self.shell.is_out_of_fuel() {
+            self.fuel_spent += 20 + self.state.variables.len() as u64;
+            if self.is_out_of_fuel() {
                 return;
             }
             self.set_environment(frame);
             let result = Value::Open(self.step(step, frame.clone()));
-            frame
-                .scope
-                .set_member("steps", step.get("id").text(), result);
+            let id = step.get("id").text();
+            frame.scope.set_member("steps", id, result);
         }
     }
 
@@ -112,59 +88,74 @@ impl Runner {
             frame.variables.extend(own);
             self.set_environment(&mut frame);
         }
-        self.go_to(step);
-        let shell = &mut self.shell;
         if frame.depth == 0 {
-            shell.step = shell.place();
+            self.step = step.at.clone();
         }
-        let outer = (shell.branches, shell.may_fail);
-        shell.branches += usize::from(!conditions.is_empty());
-        shell.may_fail |= frame.scope.value(step.get("continue-on-error")).truth() != Some(false);
+        self.at = step.get("run").or(step.get("uses")).or(step).at.clone();
+        let outer = (self.branches, self.may_fail);
+        self.branches += usize::from(!conditions.is_empty());
+        self.may_fail |= frame.scope.may_fail(step);
         let doubts: Vec<_> = conditions.iter().map(Text::unknown).collect();
-        self.depends_on(&doubts, (&conditions, self.shell.may_fail));
+        self.depends_on(&doubts, (&conditions, self.may_fail));
         let mut outputs = match step.get("uses").exists() {
             true => self.action(step, frame),
-            false => self.run(step, &frame),
+            false => self.run_step(step, &frame),
         };
-        (self.shell.branches, self.shell.may_fail) = outer;
+        (self.branches, self.may_fail) = outer;
         outputs.retain(|_, _| conditions.is_empty());
         members([("outputs", Value::Open(outputs))])
     }
 
-    fn run(&mut self, step: &Node, frame: &Frame) -> Members {
+    fn run_step(&mut self, step: &Node, frame: &Frame) -> Members {
         let [of_job, of_all] = &frame.defaults;
         let setting = |key| step.get(key).or(of_job.get(key)).or(of_all.get(key));
         let settings = ["shell", "working-directory", "run"].map(setting);
         let settings @ [program, folder, text] = &settings.map(|node| frame.scope.text(node));
         self.depends_on(settings, ());
-        self.go_to(step.get("run"));
         let language = match program.words(" ").first() {
             Some(path) => program_name(path),
-            None if self.shell.platform.system == "Windows" => "pwsh".to_owned(),
+            None if self.platform.system == "Windows" => "pwsh".to_owned(),
             None => "bash".to_owned(),
         };
         if !is_among(&language, "bash sh zsh msys2 pwsh powershell cmd") {
-            let shell = &mut self.shell;
-            shell.state.has_unseen_variables |= text.shown().contains("GITHUB_ENV");
-            shell.gap(GapKind::MayBuild, format!("a step that {language} runs"));
-            shell.act(Kind::Check, &format!("has {language} run "), text);
+            self.state.has_unseen_variables |= text.shown().contains("GITHUB_ENV");
+            self.gap(GapKind::MayBuild, format!("a step that {language} runs"));
+            self.act(Kind::Check, &format!("has {language} run "), text);
             return Members::new();
         }
-        self.process(&frame.variables, settings, |shell| {
+        // A login shell, MSYS2's and the old Windows PowerShell each bring programs of their own.
+        if !program.shown().is_empty() && !program.is("bash sh pwsh cmd") {
+            self.act(Kind::Change, "uses the shell ", program);
+        }
+        self.step_process(&frame.variables, |shell| {
             shell.state.folder = join(WORKSPACE, folder);
             shell.state.has_pipefail = program.is("bash") || program.shown().contains("pipefail");
             shell.evaluate(&as_shell(text.clone(), &language))
         });
         for (name, value) in self.settings(ENVIRONMENT_FILE) {
-            self.shell.export(&name, value);
+            self.export(&name, value);
         }
         members(self.settings(OUTPUT_FILE))
     }
 
+    /// Follows `body` as the process of a step, with `variables` added.
+    pub fn step_process(&mut self, variables: &Variables, body: impl FnOnce(&mut Self) -> Flow) {
+        self.subshell(|shell| {
+            for (name, value) in variables {
+                shell.state.export(name, value.clone());
+            }
+            if body(shell) == Flow::Exit(Status::Decided(false)) {
+                let what = "an `exit` that seems to fail the job on every run";
+                shell.gap(GapKind::NotUnderstood, what);
+            }
+            DONE
+        });
+    }
+
     /// Takes what a step wrote to `GITHUB_ENV` or `GITHUB_OUTPUT`.
     fn settings(&mut self, file: &str) -> Variables {
-        let (shell, mut variables) = (&mut self.shell, Variables::new());
-        let written = shell.files.remove(file).unwrap_or_default();
+        let mut variables = Variables::new();
+        let written = self.files.remove(file).unwrap_or_default();
         let mut lines = written.split("\n").into_iter();
         while let Some(line) = lines.next() {
             let block = line.shown().split_once("<<");
@@ -174,49 +165,46 @@ impl Runner {
             } else if let Some((name, value)) = line.setting() {
                 variables.insert(name.to_owned(), value);
             } else if file == ENVIRONMENT_FILE && !line.shown().is_empty() {
-                shell.state.has_unseen_variables = true;
-                shell.gap(GapKind::SetUp, "what a program writes to GITHUB_ENV");
-                shell.act(Kind::Change, "sets the variables ", &line);
+                self.state.has_unseen_variables = true;
+                self.gap(GapKind::SetUp, "what a program writes to GITHUB_ENV");
+                self.act(Kind::Change, "sets the variables ", &line);
             }
         }
         variables
     }
 
     fn action(&mut self, step: &Node, mut frame: Frame) -> Members {
-        let (uses, with) = (step.get("uses").text(), given_inputs(step, &frame.scope));
-        self.go_to(step.get("uses"));
+        let (uses, with) = (step.get("uses").text(), frame.scope.inputs(step));
         self.depends_on(with.values(), (uses, &with));
         let is_shallow = frame.depth < MAX_ACTION_DEPTH;
-        let Some((path, action)) = self.composite(uses).filter(|_| is_shallow) else {
+        let Some(action) = self.composite(uses).filter(|_| is_shallow) else {
             self.remote_action(uses, with, &frame.variables);
             return Members::new();
         };
         let (scope, folder) = (&mut frame.scope, join(WORKSPACE, &uses.into()));
-        let defaults = scope.members(action.get("inputs"), |input| input.get("default"));
-        let defaults = defaults
-            .iter()
-            .map(|(name, value)| (name.to_lowercase(), value.text()));
-        scope.set("inputs", Value::Object(members(defaults.chain(with))));
+        let mut inputs = Members::new();
+        for [name, input] in action.get("inputs").entries() {
+            let default = scope.text(input.get("default"));
+            inputs.insert(name.text().to_lowercase(), default.into());
+        }
+        inputs.extend(members(with));
+        scope.set("inputs", Value::Object(inputs));
         scope.set_member("github", "action_path", &folder);
-        frame
-            .variables
-            .insert("GITHUB_ACTION_PATH".into(), folder.into());
+        let variable = "GITHUB_ACTION_PATH".to_owned();
+        frame.variables.insert(variable, folder.into());
         (frame.defaults, frame.depth) = (Default::default(), frame.depth + 1);
-        let outer = replace(&mut self.shell.origin, place(&path, 1));
         self.steps(action.get("runs").get("steps"), &mut frame);
-        self.shell.origin = outer;
-        let outputs = action.get("outputs");
-        frame.scope.members(outputs, |output| output.get("value"))
+        frame.scope.outputs(&action)
     }
 
     /// The file of a composite action of this repository.
-    fn composite(&self, uses: &str) -> Option<(String, Node)> {
+    fn composite(&self, uses: &str) -> Option<Node> {
         let local = uses.strip_prefix("./")?;
-        let folder = self.shell.locate(&local.into()).unwrap_or(local.into());
+        let folder = self.locate(&local.into()).unwrap_or(local.into());
         ["yml", "yaml"].into_iter().find_map(|ending| {
             let path = kernfit_archive::normalise(&format!("{folder}/action.{ending}"));
-            let action = self.shell.repository.yaml(&path).ok()?;
-            (action.get("runs").get("using").text() == "composite").then_some((path, action))
+            let action = self.repository.yaml(&path).ok()?;
+            (action.get("runs").get("using").text() == "composite").then_some(action)
         })
     }
 }

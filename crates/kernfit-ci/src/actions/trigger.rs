@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, fmt};
 
 use super::filter::Filter;
-use super::value::{Value, members};
+use super::value::{Members, Value, members};
 use crate::{text::Text, trace::WORKSPACE, yaml::Node};
 
 const DEFAULT_PULL_REQUEST_TYPES: [&str; 3] = ["opened", "reopened", "synchronize"];
@@ -30,16 +30,7 @@ pub fn triggers(on: &Node) -> Vec<Trigger> {
 }
 
 fn of_event(event: &str, settings: &Node) -> Vec<Trigger> {
-    let set = |key| {
-        BTreeSet::from_iter(
-            settings
-                .get(key)
-                .items()
-                .iter()
-                .map(Node::text)
-                .map(String::from),
-        )
-    };
+    let set = |key| settings.texts(key).map(String::from).collect();
     let mut trigger = Trigger {
         event: event.to_owned(),
         refs: Filter::read(settings, "branches"),
@@ -55,11 +46,8 @@ fn of_event(event: &str, settings: &Node) -> Vec<Trigger> {
     let mut tags = trigger.clone();
     (tags.of_tags, tags.paths) = (true, Filter::default());
     tags.refs = Filter::read(settings, "tags");
-    let names = |kind| {
-        settings
-            .entries()
-            .any(|[key, _]| key.text().starts_with(kind))
-    };
+    let keys = || settings.entries().map(|[key, _]| key.text());
+    let names = |kind| keys().any(|key| key.starts_with(kind));
     let at = |entry: &Node| Trigger {
         cron: entry.get("cron").text().to_owned(),
         ..trigger.clone()
@@ -91,7 +79,7 @@ impl Trigger {
     }
 
     /// The `github` context, as far as the trigger decides it.
-    pub fn context(&self, inputs: Value) -> Value {
+    pub fn context(&self, inputs: Members) -> Value {
         let name = self.refs.only_name().filter(|_| self.event == "push");
         let name = name.map_or_else(|| Text::unknown("github.ref_name"), Text::from);
         let unknown = |name| Text::unknown(format!("github.{name}"));
@@ -102,11 +90,10 @@ impl Trigger {
             _ => (unknown("ref").after("refs/"), unknown("ref_type")),
         };
         let mut github = members([("ref", reference), ("ref_type", kind), ("ref_name", name)]);
-        github.extend(members([
-            ("event_name", &*self.event),
-            ("workspace", WORKSPACE),
-        ]));
-        let mut event = members([("inputs", inputs), ("schedule", self.cron.as_str().into())]);
+        github.insert("event_name".to_owned(), self.event.as_str().into());
+        github.insert("workspace".to_owned(), WORKSPACE.into());
+        let mut event = members([("schedule", &self.cron)]);
+        event.insert("inputs".to_owned(), Value::Object(inputs));
         if !self.event.starts_with("pull_request") {
             event.insert("pull_request".to_owned(), Value::Null);
             github.extend(members([("head_ref", ""), ("base_ref", "")]));

@@ -24,11 +24,9 @@ pub enum Value {
 }
 
 /// Members from pairs of names and values.
-pub fn members<K: Into<String>, V: Into<Value>>(
-    pairs: impl IntoIterator<Item = (K, V)>,
-) -> Members {
-    let member = |(name, value): (K, V)| (name.into(), value.into());
-    pairs.into_iter().map(member).collect()
+pub fn members(all: impl IntoIterator<Item = (impl Into<String>, impl Into<Value>)>) -> Members {
+    let all = all.into_iter();
+    Members::from_iter(all.map(|(name, value)| (name.into(), value.into())))
 }
 
 impl<T: Into<Text>> From<T> for Value {
@@ -38,14 +36,17 @@ impl<T: Into<Text>> From<T> for Value {
 }
 
 impl Value {
+    /// An object of which no member is known.
+    pub fn unknown_object() -> Self {
+        Self::Open(Members::new())
+    }
+
     /// A member or item, which is null if there is none. `None` if that is not known.
     pub fn get(&self, key: &str) -> Option<&Self> {
         let found = match self {
             Self::Open(members) | Self::Object(members) => {
-                let named = members
-                    .iter()
-                    .find(|(own, _)| own.eq_ignore_ascii_case(key));
-                named.map(|(_, value)| value)
+                let mut members = members.iter();
+                members.find_map(|(own, value)| own.eq_ignore_ascii_case(key).then_some(value))
             }
             Self::List(items) => key.parse().ok().and_then(|index: usize| items.get(index)),
             Self::Text(text) => text.known().map(|_| None)?,

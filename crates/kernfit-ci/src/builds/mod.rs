@@ -1,4 +1,4 @@
-//! Reads a runner's trace: which commands are builds and tests, and what the others amount to.
+//! Reads a runner's commands: which are builds and tests, and what the others amount to.
 
 mod cmake;
 pub mod model;

@@ -1,7 +1,7 @@
-//! The state of reading one trace, and what every build tool shares.
+//! The state of reading one runner's commands, and what every build tool shares.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::{rc::Rc, sync::Arc};
+use std::sync::Arc;
 
 use kernfit_report::words::shorten;
 use kernfit_target::Target;
@@ -11,7 +11,7 @@ use super::options::{self, has_bearing, option, switch};
 use super::project::Project;
 use crate::target_lists::{Sighting, Targets, holds_a_list, target_of_switch};
 use crate::text::{Text, line};
-use crate::trace::{Act, Command, Event, Gap, GapKind, Kind, Variables};
+use crate::trace::{Act, Command, Gap, GapKind, Kind, Variables};
 use crate::{arguments::spelt, repository::Repository, toolkit::Toolkit};
 
 /// A folder that CMake has configured.
@@ -23,7 +23,7 @@ pub struct BuildTree {
     pub build: Option<usize>,
 }
 
-/// Turns events into a `Work`.
+/// Turns commands into a `Work`.
 #[derive(Default)]
 pub struct Reader {
     pub repository: Arc<Repository>,
@@ -31,6 +31,8 @@ pub struct Reader {
     pub build_trees: BTreeMap<String, BuildTree>,
     /// By container image. The runner's own is under `None`.
     toolkits: BTreeMap<Option<Text>, Toolkit>,
+    /// The lists that were set anywhere, in order.
+    pub lists: Vec<Sighting>,
     acts: Vec<Act>,
     /// The variables of the last build.
     built_with: Variables,
@@ -40,34 +42,16 @@ pub struct Reader {
 }
 
 impl Reader {
-    /// Adds a whole trace to `work`.
-    pub fn read(repository: &Arc<Repository>, work: Work, events: &[Rc<Event>]) -> Work {
-        let (mut reader, mut lists) = (Self::default(), Vec::new());
-        (reader.repository, reader.work) = (repository.clone(), work);
-        for event in events {
-            match &**event {
-                Event::Run(command) => reader.program(command),
-                Event::Call(command, settings) => {
-                    let (tool, source) = (command.words[0].shown(), &command.words[1]);
-                    reader.opaque(command, tool, source, settings.clone());
-                }
-                Event::Act(Act { kind, what }) => {
-                    if matches!(kind, Kind::Package | Kind::Toolchain) {
-                        reader.toolkit(&None).see(what.shown());
-                    }
-                    reader.act(*kind, what.clone());
-                }
-                Event::Gap(gap) => _ = reader.work.gaps.insert(gap.clone()),
-                Event::Upload(name) => reader.work.uploads.push(name.clone()),
-                Event::Download(name) => reader.work.downloads.push(name.clone()),
-                Event::List(name, value, at) => lists.push(Sighting::new(name, value, at)),
-            }
-        }
-        reader.finish(lists)
+    /// For a runner that has done nothing yet.
+    pub fn new(repository: &Arc<Repository>) -> Self {
+        let mut reader = Self::default();
+        reader.repository.clone_from(repository);
+        reader
     }
 
-    /// `lists` are those that were set anywhere, in order.
-    fn finish(mut self, mut lists: Vec<Sighting>) -> Work {
+    /// Weighs each act by when it was done.
+    pub fn finish(mut self) -> Work {
+        let mut lists = std::mem::take(&mut self.lists);
         lists.reverse();
         // A list is mended where it is set, and not where it is used.
         for used in &mut self.work.lists {

@@ -20,7 +20,7 @@ impl Shell {
         if words.first().is_some_and(|first| first.is(DECLARING)) {
             return self.declare(assignments, words);
         }
-        let (row, words, mut hidden) = (self.row, self.fields(words), Hidden::new());
+        let (words, mut hidden) = (self.fields(words), Hidden::new());
         for assignment @ Assignment { name, .. } in assignments {
             let earlier = self.state.variables.get(&**name).cloned();
             hidden.entry(name.clone()).or_insert(earlier);
@@ -28,7 +28,6 @@ impl Shell {
             self.assign(name, items);
             self.state.entry(name).is_exported |= !words.is_empty();
         }
-        self.row = row;
         match &words[..] {
             [] if hidden.contains_key("IFS") => self.not_understood(&["IFS=".into()]),
             [] => PRESUMED,
@@ -111,12 +110,12 @@ impl Shell {
 
     /// Runs a function, a builtin or a program.
     fn call(&mut self, words: &[Text]) -> Flow {
-        let Some((body, origin)) = self.state.functions.get(words[0].shown()).cloned() else {
+        let Some(body) = self.state.functions.get(words[0].shown()).cloned() else {
             return self.builtin(words).unwrap_or_else(|| self.launch(words));
         };
         let arguments = replace(&mut self.state.arguments, words[1..].to_vec());
         let outer = self.hidden.replace(Hidden::new());
-        let flow = self.run_at(&body, origin);
+        let flow = self.run_to_return(&body);
         let hidden = replace(&mut self.hidden, outer);
         self.restore(hidden.unwrap_or_default());
         self.state.arguments = arguments;
@@ -164,9 +163,9 @@ impl Shell {
                 let folder = crate::trace::join(&state.folder, words.last()?);
                 let left = replace(&mut state.folder, folder);
                 state.entry("OLDPWD").items = vec![left.as_str().into()];
-                state
-                    .pushed_folders
-                    .extend((verb == "pushd").then_some(left));
+                if verb == "pushd" {
+                    state.pushed_folders.push(left);
+                }
             }
             ["popd"] => state.folder = state.pushed_folders.pop()?,
             ["shift"] => drop(state.arguments.remove(0)),

@@ -4,7 +4,7 @@ use toml::{Table, Value};
 
 use super::machine::Shell;
 use super::state::{DONE, Flow, State};
-use crate::trace::{Event, GapKind, Variables};
+use crate::trace::{GapKind, Variables};
 use crate::{arguments::Arguments, text::Text};
 
 /// The settings in force: a `CIBW_` variable beats the file, and a platform's own beats the general.
@@ -57,7 +57,7 @@ impl Shell {
         if parsed.is_err() {
             self.gap(GapKind::NotUnderstood, format!("{file}, which is not TOML"));
         }
-        let command = self.command(&["cibuildwheel".into(), package.clone()]);
+        let command = self.command(words);
         let system = Some(self.platform.system).filter(|system| !system.is_empty());
         let settings = Settings {
             file: parsed.unwrap_or_default(),
@@ -65,7 +65,9 @@ impl Shell {
             platform: system.unwrap_or("linux").to_lowercase(),
         };
         // Its selection of Pythons and its overrides are compared as they are written.
-        self.emit(Event::Call(command, given.others("--output-dir")));
+        let options = given.others("--output-dir");
+        self.reader
+            .opaque(&command, "cibuildwheel", &package, options);
         self.subshell(|shell| {
             shell.state.become_child();
             if settings.platform == "linux" {

@@ -6,7 +6,7 @@ use super::machine::Shell;
 use super::state::{DONE, Flow, State};
 use crate::arguments::Arguments;
 use crate::text::{Text, line};
-use crate::trace::{Event, GapKind, Kind, Variables, join, place};
+use crate::trace::{GapKind, Kind, Variables, join, place};
 
 const WITHOUT_BEARING: &str =
     "-t --tag --cache-from --cache-to --progress --label --network --builder --secret";
@@ -71,12 +71,13 @@ impl Shell {
         );
         let (context, file) = (given.operands.last()?, given.value("-f --file"));
         let file = file.cloned().unwrap_or(context.and("/Dockerfile"));
-        let mut command = self.command(&["docker build".into(), context.clone()]);
+        let mut command = self.command(words);
         let mut settings = given.others(&format!("{followed} --push --load --pull"));
         settings.extend(self.passed(&given, "--build-arg"));
         settings.insert("Dockerfile".to_owned(), command.name_of(&file).into());
         command.variables.clear();
-        self.emit(Event::Call(command, settings));
+        self.reader
+            .opaque(&command, "docker build", context, settings);
         let tags = || given.values("-t --tag");
         if given.has("--push") {
             self.act(Kind::Delivery, "pushes the container image ", &line(tags()));
@@ -92,8 +93,10 @@ impl Shell {
         let (mut whole, all) = (Dockerfile::default(), instructions(&text));
         (whole.arguments, whole.host) = (self.passed(&given, "--build-arg"), self.state.clone());
         whole.host.folder = self.absolute(context);
-        let origin = replace(&mut self.origin, place(&path, 1));
-        let outer = (origin, self.row, std::mem::take(&mut self.state));
+        let outer = (
+            replace(&mut self.at, place(&path, 1)),
+            std::mem::take(&mut self.state),
+        );
         self.read_stages(&mut whole, &all);
         let target = whole.stage_named(&given.folder("--target"), MOST_STAGES);
         if let Some(target) = target.or(whole.stages.len().checked_sub(1)) {
@@ -101,7 +104,7 @@ impl Shell {
             let images = tags().map(|tag| (tag.to_string(), built.clone()));
             self.containers.extend(images);
         }
-        (self.origin, self.row, self.state) = outer;
+        (self.at, self.state) = outer;
         Some(DONE)
     }
 
@@ -140,7 +143,7 @@ impl Shell {
 
     fn instruction(&mut self, whole: &mut Dockerfile, stage: usize, instruction: &Instruction) {
         let Instruction { keyword, rest, row } = instruction;
-        self.row = *row;
+        self.at.line = row + 1;
         if keyword == "RUN" {
             let mut script = rest.shown();
             while script.starts_with("--") {

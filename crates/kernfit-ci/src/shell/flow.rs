@@ -2,8 +2,6 @@
 
 use std::{mem::replace, rc::Rc};
 
-use kernfit_report::Place;
-
 use super::machine::{FUEL_OF_A_CELL, Shell};
 use super::state::{DONE, FAILED, Flow, PRESUMED, Status, UNDECIDED};
 use super::syntax::{Form, Redirect, Statement, Word};
@@ -16,15 +14,16 @@ const MAX_ROUNDS: usize = 1000;
 
 impl Shell {
     /// Follows one statement.
-    pub fn run(&mut self, Statement(row, form): &Statement) -> Flow {
-        self.row = *row;
+    pub fn run(&mut self, Statement(at, form): &Statement) -> Flow {
         if self.is_out_of_fuel() || self.depth > MAX_DEPTH {
             self.fuel_spent = self.fuel_spent.max(FUEL_OF_A_CELL);
             return Flow::Exit(Status::Undecided);
         }
         self.fuel_spent += 1;
         self.depth += 1;
+        let outer = replace(&mut self.at, at.clone());
         let flow = self.form(form);
+        self.at = outer;
         self.depth -= 1;
         flow
     }
@@ -52,8 +51,7 @@ impl Shell {
             Form::For(name, items, body) => self.for_loop(name, items, body),
             Form::While(parts) => self.while_loop(parts),
             Form::Function(name, body) => {
-                let function = (body.clone(), self.origin.clone());
-                Rc::make_mut(&mut self.state.functions).insert(name.clone(), function);
+                Rc::make_mut(&mut self.state.functions).insert(name.clone(), body.clone());
                 DONE
             }
             Form::Test(words) => self.extended_test(words).into(),
@@ -65,15 +63,12 @@ impl Shell {
         }
     }
 
-    /// Follows a script or a function's body that starts at `origin`, up to its `return`.
-    pub fn run_at(&mut self, body: &Statement, origin: Place) -> Flow {
-        let outer = (replace(&mut self.origin, origin), self.row);
+    /// Follows a script or a function's body, up to its `return`.
+    pub fn run_to_return(&mut self, body: &Statement) -> Flow {
         let is_return = |flow| matches!(flow, Flow::Return(_));
-        let flow = self.rejoining(is_return, |shell| shell.run(body));
-        (self.origin, self.row) = outer;
-        match flow {
+        match self.rejoining(is_return, |shell| shell.run(body)) {
             Flow::Return(status) => Flow::Next(status),
-            _ => flow,
+            flow => flow,
         }
     }
 
@@ -187,9 +182,8 @@ impl Shell {
         let mut flow = DONE;
         for (index, (is_and, link)) in links.iter().enumerate() {
             let may_fail = Some(index) < forgiving;
-            let run = |shell: &mut Self| match may_fail
-                || matches!(links.get(index + 1), Some((true, _)))
-            {
+            let is_tested = may_fail || matches!(links.get(index + 1), Some((true, _)));
+            let run = |shell: &mut Self| match is_tested {
                 true => shell.tested(link, may_fail),
                 false => shell.run(link),
             };
@@ -303,9 +297,7 @@ fn last_command(Statement(_, form): &Statement) -> &[Word] {
         Form::Command(_, words) => return words,
         Form::Group(statements) | Form::Pipeline(statements) => statements.last(),
         Form::Redirected(inner, _) => Some(&**inner),
-        Form::Chain(links) => links
-            .last()
-            .and_then(|(is_and, last)| is_and.then_some(last)),
+        Form::Chain(links) if links[links.len() - 1].0 => links.last().map(|(_, last)| last),
         _ => None,
     };
     last.map_or(&[], last_command)

@@ -1,5 +1,6 @@
 //! The part of bash's grammar that is read.
 
+use kernfit_report::Place;
 use peg::ParseLiteral;
 use peg::RuleResult::{Failed, Matched};
 
@@ -12,13 +13,13 @@ const ENDS: &str = " \t\n;&|<>()";
 const UNREADABLE: &str = "a statement that kernfit cannot read as shell, and what follows it";
 
 /// A whole script. From the first statement that cannot be read, the rest is not understood.
-pub fn parse(text: &Text) -> Statement {
-    bash::script(text.shown(), &Source::new(text), 0).expect("the rule takes any text")
+pub fn parse(text: &Text, start: Place) -> Statement {
+    bash::script(text.shown(), &Source::new(text, start), 0).expect("the rule takes any text")
 }
 
 /// The words of a line that is not part of a script.
 pub fn words(line: &Text) -> Option<Vec<Word>> {
-    bash::plain_words(line.shown(), &Source::new(line)).ok()
+    bash::plain_words(line.shown(), &Source::new(line, Place::default())).ok()
 }
 
 /// Whether arithmetic changes a variable.
@@ -161,7 +162,7 @@ peg::parser! { grammar bash(source: &Source) for str {
     // Arithmetic is not evaluated, so it is not understood where it changes a variable.
     rule arithmetic() -> Piece = start:position!() sum:$("(" parentheses() ")") {
         match assigns(sum) {
-            true => Piece::Output(Statement(source.row(start), Form::Other(format!("`{sum}`")))),
+            true => Piece::Output(Statement(source.place(start), Form::Other(format!("`{sum}`")))),
             false => Piece::Text(Text::unknown(sum)),
         }
     }
@@ -192,7 +193,7 @@ peg::parser! { grammar bash(source: &Source) for str {
 
     // Places and limits.
     rule at(form: rule<Form>) -> Statement
-        = start:position!() own:form() { Statement(source.row(start), own) }
+        = start:position!() own:form() { Statement(source.place(start), own) }
     rule other<T>(text: rule<T>, what: &str) -> Statement = at(<text() { Form::Other(what.into()) }>)
     rule nested<T>(inner: rule<T>) -> T
         = only_if(source.enter()) start:position!() own:inner()? end:position!()

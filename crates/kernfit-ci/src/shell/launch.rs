@@ -2,8 +2,6 @@
 
 use std::{mem::replace, sync::Arc};
 
-use kernfit_report::Place;
-
 use super::state::{DONE, Flow, PRESUMED, UNDECIDED};
 use super::{
     flow::MAX_DEPTH, grammar::parse, machine::Shell, syntax::Statement, windows::as_shell,
@@ -11,7 +9,7 @@ use super::{
 use crate::arguments::{Arguments, is_option, program_name};
 use crate::names::{has_word, is_among};
 use crate::text::{Text, line};
-use crate::trace::{Event, GapKind, Kind, place};
+use crate::trace::{GapKind, Kind, place};
 
 /// They are asked for their answer, which depends on the machine.
 const PROBES: &str = "grep egrep diff cmp type hash which where command nvidia-smi rocminfo rocm-smi sycl-ls lspci pgrep id jq dpkg-query getent";
@@ -20,7 +18,7 @@ impl Shell {
     /// Follows shell text in this process.
     pub fn evaluate(&mut self, text: &Text) -> Flow {
         self.fuel_spent += text.shown().len() as u64 / 16;
-        self.run_at(&parse(text), self.place())
+        self.run_to_return(&parse(text, self.at.clone()))
     }
 
     /// Starts a program.
@@ -57,7 +55,7 @@ impl Shell {
             command.words.extend(self.input.clone());
         }
         self.write(&Text::unknown(format!("$({})", line(words))).and("\n"));
-        self.emit(Event::Run(command));
+        self.reader.program(&command);
         let tries_code = self.may_fail && words.get(1).is_some_and(|flag| flag.is("-c"));
         let is_question = tries_code || is_among(name, PROBES);
         if is_question { UNDECIDED } else { PRESUMED }
@@ -124,50 +122,45 @@ impl Shell {
     }
 
     /// A script that the job wrote or the repository has. `is_shell` says that a shell is to read it.
-    fn script(&mut self, path: &Text, is_shell: bool) -> Option<(Arc<Statement>, Place)> {
+    fn script(&mut self, path: &Text, is_shell: bool) -> Option<Arc<Statement>> {
         if let Some(text) = self.files.get(&self.absolute(path)) {
             self.fuel_spent += text.shown().len() as u64 / 16;
-            return (!text.is_opaque()).then(|| (parse(text).into(), self.place()));
+            return (!text.is_opaque()).then(|| parse(text, self.at.clone()).into());
         }
         let (file, text) = self.program_text(path)?;
         let interpreter = text.strip_prefix("#!").and_then(|rest| rest.lines().next());
         let is_shell = is_shell || has_word(interpreter.unwrap_or(""), "sh bash");
         let ending = file.rsplit('.').next()?;
         (is_shell || is_among(ending, "sh bash ps1 bat cmd")).then_some(())?;
-        let read = || Arc::new(parse(&as_shell((*text).into(), ending)));
-        Some((self.repository.cached(&file, read), place(&file, 1)))
+        let read = || Arc::new(parse(&as_shell((*text).into(), ending), place(&file, 1)));
+        Some(self.repository.cached(&file, read))
     }
 
     fn script_process(&mut self, words: &[Text], flags: Option<&[&str]>) -> Option<Flow> {
-        let (script, origin) = self.script(&words[0], flags.is_some())?;
+        let script = self.script(&words[0], flags.is_some())?;
         Some(self.process(flags.unwrap_or(&[]), &words[1..], |shell| {
             shell.state.script = words[0].clone();
-            shell.run_at(&script, origin)
+            shell.run_to_return(&script)
         }))
     }
 
     /// `source FILE ARGUMENTS`.
     pub fn source(&mut self, words: &[Text]) -> Flow {
-        let Some((script, origin)) = self.script(&words[0], true) else {
-            let what = format!(
-                "the sourced script {}, which is not in the repository",
-                words[0]
-            );
+        let (path, given) = (&words[0], &words[1..]);
+        let Some(script) = self.script(path, true) else {
+            let what = format!("the sourced script {path}, which is not in the repository");
             self.gap(GapKind::SetUp, what);
             let kind = Kind::Aid.unless_toolchain(line(words).shown());
             self.act(kind, "sources ", &line(words));
             return PRESUMED;
         };
-        self.once(words, |shell| {
-            let outer = replace(&mut shell.state.script, words[0].clone());
-            let own = Some(words[1..].to_vec()).filter(|own| !own.is_empty());
-            let arguments = own.map(|own| replace(&mut shell.state.arguments, own));
-            let flow = shell.run_at(&script, origin);
-            shell.state.script = outer;
-            if let Some(arguments) = arguments {
-                shell.state.arguments = arguments;
-            }
-            flow
-        })
+        let outer = replace(&mut self.state.script, path.clone());
+        let hidden = (!given.is_empty()).then(|| replace(&mut self.state.arguments, given.into()));
+        let flow = self.run_to_return(&script);
+        self.state.script = outer;
+        if let Some(arguments) = hidden {
+            self.state.arguments = arguments;
+        }
+        flow
     }
 }

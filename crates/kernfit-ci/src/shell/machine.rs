@@ -1,27 +1,19 @@
-//! What the processes of one runner share: the trace, the files, and where the interpreter stands.
+//! What the processes of one runner share: what they did, their files, and where the interpreter stands.
 
-use std::collections::{BTreeMap, HashMap};
-use std::{rc::Rc, sync::Arc};
+use std::{collections::BTreeMap, rc::Rc, sync::Arc};
 
 use kernfit_report::{Place, words::shorten};
 
 use super::state::{Flow, State, UNDECIDED, Variable};
+use crate::builds::{model::Work, reader::Reader};
+use crate::target_lists::{Sighting, names_a_list};
 use crate::text::{Text, line};
-use crate::trace::{Act, Command, Event, Gap, GapKind, Kind, Variables, join, place};
-use crate::{platform::Platform, repository::Repository, target_lists::names_a_list};
+use crate::trace::{Command, Gap, GapKind, Kind, join};
+use crate::{platform::Platform, repository::Repository};
 
 /// About one for each statement. A long real job takes 50,000.
 pub const FUEL_OF_A_CELL: u64 = 1_000_000;
 const LONGEST_VALUE: usize = 1 << 16;
-
-/// What a step or a sourced script did.
-pub struct Outcome {
-    pub step: Place,
-    pub events: Vec<Rc<Event>>,
-    pub files: BTreeMap<String, Text>,
-    pub state: State,
-    pub flow: Flow,
-}
 
 /// The interpreter of one runner.
 #[derive(Default)]
@@ -29,21 +21,15 @@ pub struct Shell {
     pub repository: Arc<Repository>,
     pub platform: Platform,
     pub state: State,
-    pub events: Vec<Rc<Event>>,
+    pub reader: Reader,
     /// What the job has written, by path.
     pub files: BTreeMap<String, Text>,
     /// Containers by their names, and images that the job built by their tags.
     pub containers: BTreeMap<String, State>,
     pub fuel_spent: u64,
-    /// By a hash of all that they depend on. It is handed on from runner to runner.
-    pub outcomes: HashMap<u64, Outcome>,
-    /// `GITHUB_REF` and its like. Few scripts read them, and the others do the same on any trigger.
-    pub trigger_variables: Variables,
-    pub trigger_reads: usize,
+    /// The workflow's step, and the running statement.
     pub step: Place,
-    /// The start of the script, and the statement's row in it.
-    pub origin: Place,
-    pub row: usize,
+    pub at: Place,
     pub depth: usize,
     /// How many undecided conditions stand around the statement.
     pub branches: usize,
@@ -63,19 +49,29 @@ pub struct Shell {
 pub type Hidden = BTreeMap<String, Option<Rc<Variable>>>;
 
 impl Shell {
-    /// Adds to the trace.
-    pub fn emit(&mut self, event: Event) {
-        self.events.push(event.into());
+    /// For the job that stands `at` this place.
+    pub fn new(repository: &Arc<Repository>, at: &Place) -> Self {
+        Self {
+            repository: repository.clone(),
+            reader: Reader::new(repository),
+            step: at.clone(),
+            at: at.clone(),
+            ..Self::default()
+        }
+    }
+
+    /// All that the runner has done.
+    pub fn finish(mut self) -> Work {
+        if self.is_out_of_fuel() {
+            let what = "the rest of the job, which is past the limit on loops, depth and length";
+            self.gap(GapKind::NotUnderstood, what);
+        }
+        self.reader.finish()
     }
 
     /// Whether the cell has passed its limit.
     pub fn is_out_of_fuel(&self) -> bool {
         self.fuel_spent >= FUEL_OF_A_CELL
-    }
-
-    /// The line of the running statement.
-    pub fn place(&self) -> Place {
-        place(&self.origin.file, self.origin.line + self.row)
     }
 
     /// How many undecided conditions the running statement depends on.
@@ -97,13 +93,16 @@ impl Shell {
     pub fn act(&mut self, kind: Kind, verb: &str, object: &Text) {
         let doubt = (self.doubts() > 0).then_some(" (under a condition)");
         let what = object.after(verb).and(doubt.unwrap_or(""));
-        self.emit(Event::Act(Act { kind, what }));
+        if matches!(kind, Kind::Package | Kind::Toolchain) {
+            self.reader.toolkit(&None).see(what.shown());
+        }
+        self.reader.act(kind, what);
     }
 
     /// Records what is not followed.
     pub fn gap(&mut self, kind: GapKind, what: impl AsRef<str>) {
-        let (what, at) = (shorten(what.as_ref(), 200), self.place());
-        self.emit(Event::Gap(Gap { kind, what, at }));
+        let (what, at) = (shorten(what.as_ref(), 200), self.at.clone());
+        self.reader.work.gaps.insert(Gap { kind, what, at });
     }
 
     /// Records a command whose effect on the shell is not known.
@@ -125,7 +124,7 @@ impl Shell {
             platform,
             is_conditional: self.doubts() > 0,
             may_fail: self.may_fail || self.state.ignores_errors,
-            at: self.place(),
+            at: self.at.clone(),
             step: self.step.clone(),
         }
     }
@@ -133,7 +132,7 @@ impl Shell {
     /// Notes where a list of targets is set.
     pub fn see_variable(&mut self, name: &str, value: &Text) {
         if name.len() > 6 && names_a_list(name) && !value.shown().is_empty() {
-            self.emit(Event::List(name.to_owned(), value.clone(), self.place()));
+            self.reader.lists.push(Sighting::new(name, value, &self.at));
         }
     }
 

@@ -1,4 +1,4 @@
-//! Follows shell text without running it, and writes the commands that it would start to the trace.
+//! Follows shell text without running it, and hands the commands that it would start to `builds`.
 //!
 //! It interprets a small part of bash. Any other value is a hole, any other condition is undecided,
 //! and any other statement is recorded as not understood.
@@ -14,7 +14,6 @@ mod flow;
 mod grammar;
 mod launch;
 pub mod machine;
-mod replay;
 mod source;
 pub mod state;
 mod syntax;

@@ -1,7 +1,9 @@
-//! What the grammar needs beside its position: rows, here-documents and limits.
+//! What the grammar needs beside its position: places, here-documents and limits.
 
 use std::cell::{Cell, RefCell};
 use std::{collections::HashMap, ops::Range};
+
+use kernfit_report::Place;
 
 use crate::text::Text;
 
@@ -10,6 +12,7 @@ const MAX_DEPTH: usize = 100;
 /// Shell text while it is parsed.
 pub struct Source<'a> {
     pub text: &'a Text,
+    start: Place,
     line_ends: Vec<usize>,
     /// By the start of a line's first here-document, where the text goes on after its last.
     documents: RefCell<HashMap<usize, usize>>,
@@ -20,10 +23,11 @@ pub struct Source<'a> {
 
 impl<'a> Source<'a> {
     /// Before anything is parsed.
-    pub fn new(text: &'a Text) -> Self {
+    pub fn new(text: &'a Text, start: Place) -> Self {
         let line_ends = text.shown().match_indices('\n');
         Self {
             text,
+            start,
             line_ends: line_ends.map(|(offset, _)| offset).collect(),
             documents: RefCell::default(),
             depth: Cell::new(0),
@@ -31,9 +35,11 @@ impl<'a> Source<'a> {
         }
     }
 
-    /// The row of an offset, from 0.
-    pub fn row(&self, offset: usize) -> usize {
-        self.line_ends.partition_point(|end| *end < offset)
+    /// The line of an offset.
+    pub fn place(&self, offset: usize) -> Place {
+        let mut place = self.start.clone();
+        place.line += self.line_ends.partition_point(|end| *end < offset);
+        place
     }
 
     /// The start of the next line that is no part of a here-document.
@@ -43,8 +49,11 @@ impl<'a> Source<'a> {
 
     /// The here-document that is opened at `offset`, without the end of its last line.
     pub fn take_document(&self, offset: usize, delimiter: &str) -> Option<Range<usize>> {
-        let (text, mut ends) = (self.text.shown(), self.line_ends[self.row(offset)..].iter());
-        let first = ends.find(|end| !text[..**end].ends_with('\\'))? + 1;
+        let text = self.text.shown();
+        let mut ends = text[offset..]
+            .match_indices('\n')
+            .map(|(end, _)| offset + end);
+        let first = ends.find(|end| !text[..*end].ends_with('\\'))? + 1;
         let (start, mut length) = (self.after_documents(first), 0);
         let last = text[start..].split_inclusive('\n').find(|line| {
             length += line.len();

@@ -2,8 +2,6 @@
 
 use std::{collections::BTreeMap, rc::Rc, sync::Arc};
 
-use kernfit_report::Place;
-
 use super::syntax::Statement;
 use crate::names::{has_word, is_among};
 use crate::text::Text;
@@ -53,8 +51,7 @@ pub struct Variable {
 #[derive(Clone, Debug, Default)]
 pub struct State {
     pub variables: Rc<BTreeMap<Rc<str>, Rc<Variable>>>,
-    /// Each with the place at which its script starts.
-    pub functions: Rc<BTreeMap<String, (Arc<Statement>, Place)>>,
+    pub functions: Rc<BTreeMap<String, Arc<Statement>>>,
     pub script: Text,
     pub arguments: Vec<Text>,
     pub folder: String,

@@ -2,11 +2,13 @@
 
 use std::sync::Arc;
 
+use kernfit_report::Place;
+
 use crate::text::Text;
 
-/// A statement, and its row in the script from 0.
+/// A statement, and its line.
 #[derive(Debug)]
-pub struct Statement(pub usize, pub Form);
+pub struct Statement(pub Place, pub Form);
 
 /// The kinds of statement.
 #[derive(Debug)]
@@ -109,13 +111,13 @@ impl Statement {
     pub fn pipeline(mut stages: Vec<Self>) -> Self {
         match stages.len() {
             1 => stages.remove(0),
-            _ => Self(stages[0].0, Form::Pipeline(stages)),
+            _ => Self(stages[0].0.clone(), Form::Pipeline(stages)),
         }
     }
 
     /// The same, and then `next`.
     pub fn then(self, next: Option<Self>) -> Self {
-        let pair = |own: Self, next| Self(own.0, Form::Group(vec![own, next]));
+        let pair = |own: Self, next| Self(own.0.clone(), Form::Group(vec![own, next]));
         next.into_iter().fold(self, pair)
     }
 
@@ -125,7 +127,7 @@ impl Statement {
             return self;
         }
         links.insert(0, (true, self));
-        Self(links[0].1.0, Form::Chain(links))
+        Self(links[0].1.0.clone(), Form::Chain(links))
     }
 
     /// The same, with these parts.
@@ -141,7 +143,7 @@ impl Statement {
         }
         match redirects.is_empty() {
             true => self,
-            false => Self(self.0, Form::Redirected(self.into(), redirects)),
+            false => Self(self.0.clone(), Form::Redirected(self.into(), redirects)),
         }
     }
 }
