@@ -1,10 +1,11 @@
 //! From a repository to the command's result.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::{io, sync::Arc};
 
+use itertools::Itertools;
 use kernfit_report::{Finding, Place, SCHEMA, rules};
 use kernfit_target::Gpu;
 use rayon::{ThreadPoolBuilder, prelude::*};
@@ -12,10 +13,11 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::actions::{job::Job, workflow};
+use crate::builds::model::{Build, Work};
 use crate::relation::{coverage::Coverage, selection};
 use crate::targets::{self, GpuRow, TargetRow};
-use crate::trace::{Gap, place};
-use crate::{builds::model::Build, minutes::Minutes, repository::Repository, text::Text, waste};
+use crate::trace::{Gap, start_of};
+use crate::{minutes::Minutes, repository::Repository, waste};
 
 /// Room for the shell's limit on depth, in a debug build too.
 const STACK_BYTES: usize = 64 << 20;
@@ -115,7 +117,7 @@ fn report(repository: &Arc<Repository>, paths: &[String], settings: &Settings) -
         jobs.extend(result.unwrap_or_else(|cause| {
             let fix = "Correct the file. Until then its jobs are left out.";
             let finding = Finding::new(rules::UNREADABLE_INPUT, format!("{path}: {cause}."), fix);
-            findings.push(finding.at([place(path, 1)]));
+            findings.push(finding.at([start_of(path)]));
             Vec::new()
         }));
     }
@@ -151,27 +153,21 @@ fn report(repository: &Arc<Repository>, paths: &[String], settings: &Settings) -
 }
 
 fn summary(job: &Job) -> JobSummary {
-    let (mut builds, mut seen, mut gaps) = (Vec::new(), HashSet::new(), BTreeSet::new());
-    for work in job.cells.iter().map(|cell| &cell.work) {
-        let own = work
-            .builds
-            .iter()
-            .map(|build| build_summary(build, &work.runner));
-        builds.extend(own.filter(|build| seen.insert(build.clone())));
-        gaps.extend(&work.gaps);
-    }
+    let works = || job.cells.iter().map(|cell| &cell.work);
+    let builds = works().flat_map(|work| work.builds.iter().map(|own| build_summary(own, work)));
+    let gaps = works().flat_map(|work| work.gaps.iter().cloned());
     JobSummary {
         workflow: job.workflow.clone(),
         job: job.id.clone(),
         at: job.at.clone(),
         triggers: BTreeSet::from_iter(job.cells.iter().map(|cell| cell.trigger.to_string())),
-        builds,
-        not_followed: gaps.into_iter().cloned().collect(),
+        builds: builds.unique().collect(),
+        not_followed: gaps.sorted().dedup().collect(),
         minutes: job.minutes,
     }
 }
 
-fn build_summary(build: &Build, runner: &Text) -> BuildSummary {
+fn build_summary(build: &Build, work: &Work) -> BuildSummary {
     let (options, tests) = (build.options.iter(), build.tests.iter());
     let options = options.map(|(name, value)| (name.clone(), value.to_string()));
     let targets = build.targets.sure.iter().map(ToString::to_string);
@@ -184,7 +180,7 @@ fn build_summary(build: &Build, runner: &Text) -> BuildSummary {
         toolkit: build.toolkit.vendor.map(|_| build.toolkit.to_string()),
         targets: (!build.targets.may_have_more).then(|| targets.collect()),
         platform: build.command.platform.to_string(),
-        runner: runner.to_string(),
+        runner: work.runner.to_string(),
         image: build.image().map(ToString::to_string),
         tests: tests.map(|test| test.shown().replace('`', "")).collect(),
         is_conditional: build.command.is_conditional,

@@ -6,7 +6,7 @@ use kernfit_report::Place;
 use kernfit_target::list::{self, Dialect, ListError, TargetList, VARIABLES};
 use kernfit_target::{Target, nvidia::Capability};
 
-use crate::names::{has_word, mentions};
+use crate::names::{has_word, is_among, mentions};
 use crate::text::Text;
 use crate::toolkit::{Toolkit, vendor_named};
 
@@ -41,7 +41,7 @@ pub fn names_a_list(name: &str) -> bool {
         || has_word(name, words) && is_for_gpus() && !has_word(name, "type version")
 }
 
-/// The target of a switch such as `Kokkos_ARCH_AMPERE80` or `ARCH_AMD_GFX90A`.
+/// The target of a switch such as `Kokkos_ARCH_AMPERE80`, `_AMD_GFX90A` or `_VEGA908`.
 pub fn target_of_switch(name: &str) -> Option<Text> {
     let last = name.rsplit('_').next()?.to_lowercase();
     let (generation, number) = last.split_at(last.find(char::is_numeric)?);
@@ -49,7 +49,7 @@ pub fn target_of_switch(name: &str) -> Option<Text> {
     match known.filter(|row| row.name.eq_ignore_ascii_case(generation)) {
         _ if !has_word(name, "arch") => None,
         Some(_) => Some(format!("sm_{number}").into()),
-        None => (generation == "gfx").then(|| last.as_str().into()),
+        None => is_among(generation, "gfx vega navi").then(|| format!("gfx{number}").into()),
     }
 }
 

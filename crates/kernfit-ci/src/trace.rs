@@ -26,10 +26,10 @@ pub fn join(folder: &str, path: &Text) -> String {
     format!("/{}", normalise(&format!("{folder}/{path}")))
 }
 
-/// A line of one of the repository's files.
-pub fn place(file: &str, line: usize) -> Place {
+/// The first line of one of the repository's files.
+pub fn start_of(file: &str) -> Place {
     let file = file.into();
-    Place { file, line }
+    Place { file, line: 1 }
 }
 
 /// What follows `folder` in `path`, if `path` is that folder or lies in it.

@@ -57,12 +57,9 @@ pub fn mergeable_builds(jobs: &[Job]) -> Vec<Finding> {
         };
         let (mut details, mut places) = (Vec::new(), vec![first_job.at.clone()]);
         for (targets, (job, build)) in group {
-            details.push(format!(
-                "{} in {job} at {}",
-                list(*targets),
-                build.command.at
-            ));
-            places.push(build.command.at.clone());
+            let at = &build.command.at;
+            details.push(format!("{} in {job} at {at}", list(*targets)));
+            places.push(at.clone());
         }
         let (builds, all) = (format!("{} builds of {first}", group.len()), list(all));
         let message = format!(

@@ -112,10 +112,8 @@ pub fn parse(text: &str, file: &str) -> Result<Node, String> {
         };
         let (line, anchor, _, size_before) = unfinished.pop().unwrap_or_default();
         anchors.insert(anchor, (content.clone(), size - size_before));
-        let at = Place {
-            file: file.clone(),
-            line,
-        };
+        let file = file.clone();
+        let at = Place { file, line };
         let node = Node { at, content };
         if let Some([key, _]) = node.entries().duplicates_by(|[key, _]| key.text()).next() {
             let (line, name) = (key.at.line, key.text());

@@ -94,14 +94,12 @@ impl Reader {
 
     /// The words after `make` or `ninja`, in a folder that CMake configured or on their own.
     pub fn make(&mut self, command: &Command, tool: &str, words: &[Text]) {
-        let mut line = serial(words, "-C --directory -f --file");
+        let line = serial(words, "-C --directory -f --file");
         let folder = command.name_of(&line.folder("-C --directory"));
         let mut options = line.others("-C --directory -s --silent -v");
-        let settings = line
-            .operands
-            .extract_if(.., |word| word.setting().is_some());
+        let mut targets = line.operands;
+        let settings = targets.extract_if(.., |word| word.setting().is_some());
         options.extend(settings.map(|word| option(&word)));
-        let targets = line.operands;
         if targets == ["clean".into()] {
             self.runs(Kind::Change, command);
         } else if let None = self.build_in(command, &folder, targets.clone(), options.clone())

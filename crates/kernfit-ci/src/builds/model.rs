@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, fmt, sync::Arc};
 
 use kernfit_report::words::{shorten, some_of};
 
-use super::options::{Role, role, switch};
+use super::options::{Role, has_bearing, role, selects, switch};
 use super::project::Project;
 use crate::target_lists::{Sighting, Targets};
 use crate::text::{Text, hash};
@@ -125,7 +125,7 @@ impl Build {
         self.options.iter().filter(|(name, value)| {
             let (value, truth) = (value.shown(), switch(value.shown()));
             let is_it = |default| default == value || truth.is_some() && switch(default) == truth;
-            super::options::has_bearing(name) && !self.default_of(name).is_some_and(is_it)
+            has_bearing(name) && !self.default_of(name).is_some_and(is_it)
         })
     }
 
@@ -142,10 +142,7 @@ impl Build {
 impl fmt::Display for Build {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut options = Vec::from_iter(&self.options);
-        options.retain(|(name, value)| {
-            matches!(role(name, value.shown()), Role::Purpose | Role::Other)
-                && switch(value.shown()) != Some(false)
-        });
+        options.retain(|own| selects(*own) && switch(own.1.shown()) != Some(false));
         options.sort_by_key(|(name, _)| name.starts_with('$'));
         let mut parts = Vec::from_iter(self.products.iter().filter(|name| *name != ALL).cloned());
         parts.extend(options.iter().map(|own| shorten(spelt(*own).shown(), 50)));

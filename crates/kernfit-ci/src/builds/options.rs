@@ -1,7 +1,5 @@
 //! What an option means for coverage. One that is not recognised selects what is built.
 
-use std::sync::LazyLock;
-
 use kernfit_target::Vendor;
 
 use crate::names::has_word;
@@ -48,14 +46,14 @@ pub fn switch(value: &str) -> Option<bool> {
 
 /// Whether an option or a variable can change what is built.
 pub fn has_bearing(name: &str) -> bool {
-    static ENDS: LazyLock<Vec<&str>> = LazyLock::new(|| WITHOUT_BEARING.split(' ').collect());
     let is_cache = name.trim_start_matches(['$', 'S']).starts_with("CCACHE_");
-    !is_cache && !ENDS.iter().any(|end| name.ends_with(end))
+    !is_cache && !WITHOUT_BEARING.split(' ').any(|end| name.ends_with(end))
 }
 
 /// `value` is any value that the option was given.
 pub fn role(name: &str, value: &str) -> Role {
     let is_variable = name.starts_with('$');
+    let adds_tests = has_word(name, "tests testing") && !is_negative(name);
     match switch(value) {
         _ if !has_bearing(name) => Role::None,
         None if names_a_list(name) => Role::Targets,
@@ -63,12 +61,15 @@ pub fn role(name: &str, value: &str) -> Role {
         None if value.contains("-fsanitize") => Role::Purpose,
         None if is_variable && has_word(name, "setup conda image") => Role::SetUp,
         None if name == "CMAKE_INSTALL_PREFIX" => Role::SetUp,
-        Some(_) if has_word(name, "tests testing") && !is_negative(name) && !is_variable => {
-            Role::Tests
-        }
+        Some(_) if adds_tests && !is_variable => Role::Tests,
         Some(_) if vendor_named(name).is_some() => Role::Purpose,
         _ => Role::Other,
     }
+}
+
+/// Whether the option decides what is built, or with which compiler.
+pub fn selects((name, value): (&String, &Text)) -> bool {
+    matches!(role(name, value.shown()), Role::Purpose | Role::Other)
 }
 
 fn is_negative(name: &str) -> bool {

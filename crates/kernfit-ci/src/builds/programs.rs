@@ -18,6 +18,7 @@ const INSTALLERS: &str =
 const UTILITIES: &str = "cmake ninja ninja-build ccache sccache pip wheel setuptools build git wget curl make pytest pytest-cov";
 const OTHER_BUILDERS: &str = "cargo bazel bazelisk buck2 meson scons xmake msbuild xcodebuild swift gradle gradlew mvn go tox nox maturin \
     hatch poetry pdm conan spack colcon conda-build rattler-build pixi nix dotnet nvcc hipcc icpx gcc g++ cc c++ clang clang++ cl";
+const DOCKER_CHORES: &str = "pull ps images stop rm kill login info system";
 const PUBLISHERS: &str = "twine anaconda aws gh gsutil scp";
 
 impl Reader {
@@ -41,19 +42,14 @@ impl Reader {
             ("python" | "py", _) => self.python(command, words),
             ("pip", _) => self.pip(command, words),
             ("pytest" | "unittest" | "lit", _) => {
-                let mut words = words.to_vec();
+                let mut words = [&[stem.into()], words].concat();
                 words.retain(|word| !word.is("-v -vv -vvv -s -q"));
                 words.retain(|word| !begins(word.start(), "--durations --junit --color"));
-                self.test(
-                    command,
-                    None,
-                    &line([&stem.into()].into_iter().chain(&words)),
-                );
+                self.test(command, None, &line(words));
             }
             ("git", _) => self.git(command, words),
             ("docker", "push") => self.runs(Kind::Delivery, command),
-            ("docker", verb) if is_among(verb, "pull ps images stop rm kill login info system") => {
-            }
+            ("docker", verb) if is_among(verb, DOCKER_CHORES) => {}
             _ if is(WITHOUT_BEARING) => {}
             _ if is(PUBLISHERS) => self.runs(Kind::Delivery, command),
             _ if is(FILE_TOOLS) => {
@@ -94,9 +90,7 @@ impl Reader {
     fn installer(&mut self, command: &Command, words: &[Text]) {
         match &Arguments::parse(words, "-n --name -p --prefix -o").operands[..] {
             [verb, packages @ ..] if verb.is("install create add") => {
-                packages
-                    .iter()
-                    .for_each(|name| self.installs(command, name));
+                packages.iter().for_each(|own| self.installs(command, own));
             }
             [verb, ..] if verb.is("update clean list info activate deactivate init") => {}
             _ => self.runs(Kind::Change, command),

@@ -66,7 +66,7 @@ impl Project {
     fn declare(&mut self, name: &str, value: &str) {
         let value = (!value.contains("${")).then(|| value.to_owned());
         let slot = self.defaults.entry(name.to_owned());
-        slot.or_insert(value.clone())
-            .take_if(|known| Some(&*known) != value.as_ref());
+        let default = slot.or_insert(value.clone());
+        default.take_if(|known| Some(&*known) != value.as_ref());
     }
 }

@@ -1,7 +1,7 @@
 //! `pip`, `python -m build`, `setup.py` and `uv`.
 
 use super::{options::option, reader::Reader};
-use crate::arguments::{Arguments, is_option, program_name, spelt};
+use crate::arguments::{Arguments, program_name, spelt};
 use crate::names::{is_among, mentions};
 use crate::text::{Text, line};
 use crate::trace::{Command, Kind, Variables};
@@ -35,9 +35,7 @@ impl Reader {
             [script, rest @ ..] if program_name(script) == "setup.py" => {
                 self.setup_py(command, &script.and("/.."), rest);
             }
-            [script, ..] if !is_option(script) && !script.is("-") => {
-                self.foreign_script(command, script)
-            }
+            [file, ..] if !file.start().starts_with('-') => self.foreign_script(command, file),
             _ => self.runs(Kind::Check, command),
         }
     }
@@ -73,11 +71,8 @@ impl Reader {
                 self.act(Kind::Aid, request.after("asks pip for "));
             }
         }
-        for (name, value) in given
-            .options
-            .iter()
-            .filter(|(name, _)| is_among(name, SOURCES))
-        {
+        let given = given.options.iter();
+        for (name, value) in given.filter(|(name, _)| is_among(name, SOURCES)) {
             self.act(Kind::Package, spelt((name, value)).after("installs from "));
         }
     }
@@ -117,11 +112,8 @@ fn settings(given: &Arguments, understood: &str) -> Variables {
     if let Some(switch) = options.remove("--no-isolation") {
         options.insert("--no-build-isolation".to_owned(), switch);
     }
-    for setting in given.values(SETTINGS).cloned() {
-        let bare = WRAPPERS
-            .split(' ')
-            .fold(setting, |rest, start| rest.without(start));
-        options.extend([option(&bare)]);
-    }
+    let unwrapped = |setting: Text, start| setting.without(start);
+    let bare = |setting: &Text| WRAPPERS.split(' ').fold(setting.clone(), unwrapped);
+    options.extend(given.values(SETTINGS).map(|own| option(&bare(own))));
     options
 }

@@ -7,6 +7,10 @@ use kernfit_report::{Finding, Place, rules};
 use schemars::JsonSchema;
 use serde::Serialize;
 
+const REMOVE: &str = "Remove the first job, unless a difference listed here is its purpose. kernfit did not \
+    read which checks your branches require, or whether the second job passes.";
+const DECIDE: &str = "Keep both if these differences matter, and else merge them.";
+
 /// From the strongest to the weakest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
@@ -76,10 +80,8 @@ impl Coverage {
 
     /// Smaller for a nearer cover.
     pub fn distance(&self) -> impl Ord + use<> {
-        let (grave, all) = (
-            self.obstacles + self.unmatched.len(),
-            self.differences.len(),
-        );
+        let grave = self.obstacles + self.unmatched.len();
+        let all = self.differences.len();
         (self.relation, self.has_other_purpose, grave, all)
     }
 
@@ -96,19 +98,12 @@ impl Coverage {
                 "{own} may be redundant, because {by} runs whenever it does and makes the same builds: {matched}."
             ),
         };
-        message.extend(
-            self.minutes
-                .map(|sum| format!(" It took {sum:.0} runner minutes.")),
-        );
+        if let Some(minutes) = self.minutes {
+            message += &format!(" It took {minutes:.0} runner minutes.");
+        }
         if !self.differences.is_empty() {
             message += " Below, \"here\" is the first job and \"there\" the second.";
         }
-        let fix = match self.relation {
-            Relation::Overlap => "Keep both if these differences matter, and else merge them.",
-            _ => {
-                "Remove the first job, unless a difference listed here is its purpose. kernfit did not read which checks your branches require, or whether the second job passes."
-            }
-        };
         let mut details = Vec::new();
         let mut add = |name: &str, lines: &[String], most| {
             let lines = first_lines(lines.to_vec(), most, "line");
@@ -120,11 +115,11 @@ impl Coverage {
             add("differs", &self.differences, 12);
             add("you would lose", &self.only_here, 8);
             add("the second job also", &self.extras, 4);
-            Finding::new(rules::COVERED_JOB, message, fix)
+            Finding::new(rules::COVERED_JOB, message, REMOVE)
         } else {
             add("built only by the first job", &self.unmatched, 4);
             add("differs", &self.differences, 6);
-            Finding::new(rules::OVERLAPPING_JOB, message, fix)
+            Finding::new(rules::OVERLAPPING_JOB, message, DECIDE)
         };
         let lines = self.matches.iter().flat_map(|pair| [&pair.at, &pair.by_at]);
         let jobs = [&self.at, &self.by_at].into_iter();

@@ -9,7 +9,7 @@ use super::nearest::Placed;
 use crate::actions::job::{Conditions, is_about_the_repository};
 use crate::builds::model::{ALL, Build, Work};
 use crate::builds::options::{Role, role, switch};
-use crate::trace::{GapKind, Kind};
+use crate::trace::{Gap, GapKind, Kind};
 use crate::{platform::is_hosted, text::Text};
 
 /// Builds that differ in more options than this are other builds.
@@ -68,11 +68,7 @@ impl Differences {
 
     /// Adds a sentence, without its middle if it is long.
     pub fn add(&mut self, weight: Weight, sentence: impl AsRef<str>) {
-        let sentence = match sentence.as_ref() {
-            long if long.len() > 240 => shorten(long, 240),
-            short => short.to_owned(),
-        };
-        self.found.insert((weight, sentence));
+        self.found.insert((weight, shorten(sentence.as_ref(), 240)));
     }
 
     /// How many rule a cover out.
@@ -179,10 +175,8 @@ impl Differences {
             self.same_text("the container image ", image);
         }
         if own.toolkit != other.toolkit {
-            let weight = own
-                .toolkit
-                .vendor
-                .map_or(obstacle_if(has_checks), |_| Purpose);
+            let vendor = own.toolkit.vendor;
+            let weight = vendor.map_or(obstacle_if(has_checks), |_| Purpose);
             self.differ(weight, "GPU toolkit", [own.toolkit, other.toolkit]);
         }
     }
@@ -205,12 +199,9 @@ impl Differences {
                 kind => self.add(obstacle_if(kind == Kind::Change), sentence),
             }
         }
-        for gap in own.gaps.union(&other.gaps) {
-            if gap.kind == GapKind::NotUnderstood && !self.are_copies {
-                self.add(
-                    Obstacle,
-                    format!("not understood: {}, at {}", gap.what, gap.at),
-                );
+        for Gap { kind, what, at } in own.gaps.union(&other.gaps) {
+            if *kind == GapKind::NotUnderstood && !self.are_copies {
+                self.add(Obstacle, format!("not understood: {what}, at {at}"));
             }
         }
     }

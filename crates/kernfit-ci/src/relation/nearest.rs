@@ -1,15 +1,17 @@
 //! Finds the jobs and builds that are worth comparing, so that the work grows with the number of jobs.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::BTreeSet;
 
+use itertools::Itertools;
 use kernfit_report::words::shorten;
 
 use crate::actions::job::{Cell, Job};
-use crate::{builds::model::Build, text::hash, trace::Kind};
+use crate::builds::model::{Build, Work};
+use crate::{builds::options::selects, text::hash, trace::Kind};
 
 /// How many others are looked at for each job.
 const MOST_CANDIDATES: usize = 64;
-/// How many of those are compared in full, if the jobs are too many to compare every possible cover.
+/// How many of those are compared in full, beside all that could be a cover.
 const MOST_COMPARED: usize = 8;
 
 /// Hashes of a build's settings and surroundings.
@@ -32,16 +34,27 @@ pub struct Builder<'a> {
     pub builds: Vec<Placed<'a>>,
 }
 
+/// What a cover is sure to have too: the acts and the options that cannot differ harmlessly.
+fn duties<'a>(build: &'a Build, work: &'a Work) -> impl Iterator<Item = u64> {
+    let acts = work.acts.iter().filter(|act| act.kind != Kind::Aid);
+    let options = build.choices().filter(|own| selects(*own));
+    let options = options.map(|(name, _)| hash((name, build.value_of(name))));
+    options.chain(acts.map(hash))
+}
+
 impl<'a> Placed<'a> {
     fn new(build: &'a Build, cell: &'a Cell) -> Self {
         let (work, command) = (&cell.work, &build.command);
-        let mut own = vec![0, hash(&work.runner), hash(build.image())];
-        own.push(hash(build.toolkit));
+        let mut own = vec![
+            0,
+            hash(&work.runner),
+            hash(build.image()),
+            hash(build.toolkit),
+        ];
         own.extend(build.choices().map(hash));
         own.extend(build.products.iter().map(hash));
         own.extend(build.tests.iter().map(hash));
-        let acts = work.acts.iter().filter(|act| act.kind != Kind::Aid);
-        own.extend(acts.map(hash));
+        own.extend(duties(build, work));
         let kind = hash((&build.tool, &build.source, command.platform));
         let features: Features = own.iter().map(|feature| feature ^ kind).collect();
         let steps = (&work.acts, &work.gaps, work.fingerprint);
@@ -63,23 +76,11 @@ impl<'a> Placed<'a> {
 impl<'a> Builder<'a> {
     /// `None` for a job that builds nothing unless a person starts it.
     pub fn of(job: &'a Job) -> Option<Self> {
-        let (mut builds, mut seen) = (Vec::new(), HashSet::new());
-        for cell in job.cells.iter().filter(|cell| !cell.trigger.is_manual()) {
-            let placed = cell.work.builds.iter().map(|own| Placed::new(own, cell));
-            builds.extend(placed.filter(|placed| seen.insert((&cell.trigger, placed.key))));
-        }
+        let cells = job.cells.iter().filter(|cell| !cell.trigger.is_manual());
+        let placed = |cell: &'a Cell| cell.work.builds.iter().map(|own| Placed::new(own, cell));
+        let builds = cells.flat_map(placed);
+        let builds = Vec::from_iter(builds.unique_by(|own| (&own.cell.trigger, own.key)));
         (!builds.is_empty()).then_some(Self { job, builds })
-    }
-
-    /// What it does beside building, which a cover has to do too.
-    fn duties(&self) -> Features {
-        let acts = self.builds.iter().flat_map(|placed| &placed.cell.work.acts);
-        acts.filter(|act| act.kind != Kind::Aid).map(hash).collect()
-    }
-
-    fn features(&self) -> Features {
-        let features = self.builds.iter().flat_map(|placed| &placed.features);
-        features.copied().collect()
     }
 }
 
@@ -90,29 +91,26 @@ pub fn distance(own: &Features, other: &Features) -> impl Ord + use<> {
 
 /// For each job, the others that share the most with it. A cover has its rarest features too.
 pub fn neighbours(builders: &[Builder]) -> Vec<Vec<usize>> {
-    let all: Vec<_> = builders.iter().map(Builder::features).collect();
-    let duties: Vec<_> = builders.iter().map(Builder::duties).collect();
-    // The whole set counts as one more feature, by which equal jobs find each other.
-    let keys = |own: &Features| Vec::from_iter(own.iter().copied().chain([hash(own)]));
-    let mut holders: HashMap<u64, Vec<usize>> = HashMap::new();
-    for (index, own) in all.iter().enumerate() {
-        for key in keys(own) {
-            holders.entry(key).or_default().push(index);
-        }
-    }
-    let near = |(index, own): (usize, &Features)| {
-        let mut lists: Vec<_> = keys(own).iter().map(|key| &holders[key]).collect();
-        lists.sort_by_key(|list| list.len());
-        let (mut seen, others) = (HashSet::from([index]), lists.into_iter().flatten().copied());
-        let others = others.filter(|other| seen.insert(*other));
-        let mut others: Vec<_> = others.take(MOST_CANDIDATES).collect();
-        others.sort_by_cached_key(|other| (distance(own, &all[*other]), *other));
-        let far = others
-            .split_off(others.len().min(MOST_COMPARED))
-            .into_iter();
-        let may_cover = |other: &usize| duties[index].is_subset(&duties[*other]);
-        others.extend(far.filter(|other| all.len() <= MOST_CANDIDATES && may_cover(other)));
-        others
+    let sets = |builder: &Builder| {
+        let each = || builder.builds.iter();
+        let features = Features::from_iter(each().flat_map(|own| own.features.clone()));
+        let duties = each().flat_map(|own| duties(own.build, &own.cell.work));
+        (features, Features::from_iter(duties))
     };
-    all.iter().enumerate().map(near).collect()
+    let (all, duties): (Vec<_>, Vec<_>) = builders.iter().map(sets).unzip();
+    // The whole set counts as one more feature, by which equal jobs find each other.
+    let keys = |job: usize| all[job].iter().copied().chain([hash(&all[job])]);
+    let held = (0..all.len()).flat_map(|job| keys(job).map(move |key| (key, job)));
+    let holders = held.into_group_map();
+    let near = |own: usize| {
+        let lists = keys(own).map(|key| &holders[&key]);
+        let others = lists.sorted_by_key(|list| list.len()).flatten().copied();
+        let others = others.filter(|by| *by != own).unique();
+        let nearness = |by: &usize| (distance(&all[own], &all[*by]), *by);
+        let mut others = others.take(MOST_CANDIDATES).sorted_by_cached_key(nearness);
+        let mut chosen = others.by_ref().take(MOST_COMPARED).collect_vec();
+        chosen.extend(others.filter(|by| duties[own].is_subset(&duties[*by])));
+        chosen
+    };
+    (0..all.len()).map(near).collect()
 }

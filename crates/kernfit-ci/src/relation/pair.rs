@@ -1,7 +1,8 @@
 //! Compares two jobs: on each trigger, each build of one with the nearest build of the other.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap};
 
+use itertools::Itertools;
 use kernfit_report::words::list;
 
 use super::coverage::{Coverage, Match, Relation};
@@ -9,7 +10,7 @@ use super::differences::Differences;
 use super::differences::Weight::{Extra, Obstacle, Purpose, Remark};
 use super::nearest::{Builder, Placed, distance};
 use crate::actions::{job::Job, trigger::Trigger};
-use crate::{platform::is_hosted, trace::Kind};
+use crate::{platform::is_hosted, trace::Act, trace::Kind};
 
 /// How many of the nearest builds are compared in full.
 const MOST_COMPARED: usize = 3;
@@ -125,59 +126,42 @@ impl Comparison {
         for work in job.cells.iter().map(|cell| &cell.work) {
             // Artifacts, outputs and a machine of its own belong to one run, so no other job can stand in.
             hands_over |= !is_hosted(&work.runner) || work.does(Kind::Delivery);
-            for act in work.acts.iter().filter(|act| act.kind >= Kind::Check) {
-                if !is_compared(act) {
-                    all.add(
-                        Obstacle,
-                        format!("only here, in some runs: it {}", act.what),
-                    );
-                }
+            let weighty = work.acts.iter().filter(|act| act.kind >= Kind::Check);
+            for Act { what, .. } in weighty.filter(|act| !is_compared(*act)) {
+                all.add(Obstacle, format!("only here, in some runs: it {what}"));
             }
         }
         if hands_over && !job.needed_by.is_empty() {
-            let jobs = list(&job.needed_by);
-            all.add(
-                Obstacle,
-                format!("only here: it may hand results to {jobs}"),
-            );
+            let sentence = format!("only here: it may hand results to {}", list(&job.needed_by));
+            all.add(Obstacle, sentence);
         }
     }
 
     fn coverage(self, job: &Job, by: &Job) -> Coverage {
-        let (obstacles, mut has_other_purpose) = (self.all.obstacles(), false);
-        let (mut differences, mut extras, mut matches) = (Vec::new(), Vec::new(), BTreeMap::new());
-        for (weight, sentence) in self.all.found {
-            has_other_purpose |= weight == Purpose;
-            match weight {
-                Extra => extras.push(sentence),
-                _ => differences.push(sentence),
-            }
-        }
-        for pair in self.matches {
-            let key = (pair.at.clone(), pair.build.clone());
-            matches.entry(key).or_insert(pair);
-        }
-        let needs = job
-            .needed_by
-            .iter()
-            .map(|id| format!("a job that {id} needs"));
+        let (obstacles, mut found) = (self.all.obstacles(), self.all.found);
+        let has_other_purpose = matches!(found.first(), Some((Purpose, _)));
+        let extras = found.split_off(&(Extra, String::new()));
+        let sentences = |all: BTreeSet<_>| all.into_iter().map(|(_, own)| own).collect_vec();
+        let key = |pair: &Match| (pair.at.clone(), pair.build.clone());
+        let matches = self.matches.into_iter().unique_by(key).sorted_by_key(key);
+        let needs = job.needed_by.iter();
         Coverage {
             workflow: job.workflow.clone(),
             job: job.id.clone(),
             by_workflow: by.workflow.clone(),
             by_job: by.id.clone(),
             relation: match obstacles + self.unmatched.len() {
-                0 if differences.is_empty() => Relation::Covered,
+                0 if found.is_empty() => Relation::Covered,
                 0 => Relation::CoveredWithDifferences,
                 _ => Relation::Overlap,
             },
-            differences,
+            differences: sentences(found),
             at: job.at.clone(),
             by_at: by.at.clone(),
-            matches: matches.into_values().collect(),
+            matches: matches.collect(),
             unmatched: Vec::from_iter(self.unmatched),
-            extras,
-            only_here: needs.collect(),
+            extras: sentences(extras),
+            only_here: needs.map(|id| format!("a job that {id} needs")).collect(),
             minutes: job.minutes,
             obstacles,
             has_other_purpose,

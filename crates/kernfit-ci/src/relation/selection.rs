@@ -82,11 +82,10 @@ fn traits(Placed { build, cell, .. }: &Placed) -> Vec<String> {
     }];
     if is_hosted(&cell.work.runner) {
         traits.push("on a GitHub-hosted runner".to_owned());
-        let stays_home = cell
-            .conditions
-            .iter()
-            .any(|own| is_about_the_repository(own));
-        traits.extend((!stays_home).then(|| "that runs on forks".to_owned()));
+        let mut conditions = cell.conditions.iter();
+        if !conditions.any(|own| is_about_the_repository(own)) {
+            traits.push("that runs on forks".to_owned());
+        }
     }
     traits.extend(build.choices().map(|own| format!("with {}", spelt(own))));
     let only = |what| format!("the only build of `{}` {what}", build.folder());

@@ -7,6 +7,8 @@ use super::state::{DONE, Flow, State};
 use crate::trace::{GapKind, Variables};
 use crate::{arguments::Arguments, text::Text};
 
+const TOOL: &str = "cibuildwheel";
+
 /// The settings in force: a `CIBW_` variable beats the file, and a platform's own beats the general.
 struct Settings {
     file: Table,
@@ -17,11 +19,8 @@ struct Settings {
 impl Settings {
     /// In the form that the variable has. An array's items are joined by `separator`.
     fn get(&self, key: &str, separator: &str) -> Text {
-        let names = [
-            format!("CIBW_{key}_{}", self.platform),
-            format!("CIBW_{key}"),
-        ];
-        let names = names.map(|name| name.to_uppercase().replace('-', "_"));
+        let variable = |name| format!("CIBW_{name}").to_uppercase().replace('-', "_");
+        let names = [format!("{key}_{}", self.platform), key.to_owned()].map(variable);
         let in_file = || {
             let general = self.file.get("tool")?.get("cibuildwheel")?;
             let own = general.get(&self.platform).and_then(|own| own.get(key));
@@ -66,8 +65,7 @@ impl Shell {
         };
         // Its selection of Pythons and its overrides are compared as they are written.
         let options = given.others("--output-dir");
-        self.reader
-            .opaque(&command, "cibuildwheel", &package, options);
+        self.reader.opaque(&command, TOOL, &package, options);
         self.subshell(|shell| {
             shell.state.become_child();
             if settings.platform == "linux" {

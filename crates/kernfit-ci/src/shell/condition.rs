@@ -31,8 +31,7 @@ impl Shell {
             [_, sign, pattern] if sign.is("=~") => {
                 self.fuel_spent += 100;
                 self.state.entry("BASH_REMATCH").items = vec![Text::unknown("a match")];
-                let quoted = |text: &str| Some(regex_lite::escape(text));
-                let regex = Regex::new(&self.pattern_with(pattern, quoted)?).ok()?;
+                let regex = Regex::new(&self.pattern(pattern, r".*+?|^$\()[]{}")?).ok()?;
                 Some(regex.is_match(texts[0].known()?))
             }
             _ => self.test(&texts),
@@ -49,17 +48,10 @@ impl Shell {
             [_, "=" | "==", _] => words[0].equals(&words[2]),
             [_, "!=", _] => not(words[0].equals(&words[2])),
             ["!", ..] if words.len() <= 4 => not(self.test(&words[1..])),
-            ["-v", name] => any(self
-                .state
-                .get(name)
-                .iter()
-                .map(|own| own.known().map(|_| true))),
-            // What the repository has is there. What it lacks may have been made.
-            [test @ ("-f" | "-d" | "-e"), _] => {
-                let path = self.locate(&words[1])?;
-                let is_file = test != "-d" && self.repository.text(&path).is_ok();
-                (is_file || test != "-f" && self.repository.has_folder(&path)).then_some(true)
-            }
+            ["-v", name] => match &self.state.get(name)[..] {
+                [] => Some(false),
+                [first, ..] => first.known().map(|_| true),
+            },
             [left, "-eq", right] => Some(number(left)? == number(right)?),
             [left, "-ne", right] => Some(number(left)? != number(right)?),
             [less, "-lt", more] | [more, "-gt", less] => Some(number(less)? < number(more)?),

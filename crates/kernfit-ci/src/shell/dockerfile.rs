@@ -1,23 +1,24 @@
 //! `docker build`: the stages of a Dockerfile that its target needs, with the build's arguments.
 
-use std::{collections::BTreeMap, mem::replace};
+use std::{collections::BTreeMap, mem::replace, sync::LazyLock};
+
+use itertools::Itertools;
+use regex_lite::{Captures, Regex};
 
 use super::machine::Shell;
 use super::state::{DONE, Flow, State};
 use crate::arguments::Arguments;
+use crate::names::regex;
 use crate::text::{Text, line};
-use crate::trace::{GapKind, Kind, Variables, join, place};
+use crate::trace::{GapKind, Kind, Variables, join};
 
 const WITHOUT_BEARING: &str =
     "-t --tag --cache-from --cache-to --progress --label --network --builder --secret";
+const FOLLOWED: &str = "-f --file --build-arg";
 const MOST_STAGES: usize = 100;
 
-struct Instruction {
-    /// In upper case.
-    keyword: String,
-    rest: Text,
-    row: usize,
-}
+/// A keyword in upper case, what follows it, and its line.
+struct Instruction(String, String, usize);
 
 struct Stage<'a> {
     name: String,
@@ -44,19 +45,28 @@ impl Dockerfile<'_> {
 }
 
 fn instructions(text: &str) -> Vec<Instruction> {
-    let (mut found, mut joined, mut row) = (Vec::new(), String::new(), 0);
-    let is_blank = |line: &str| line.trim().is_empty() || line.trim().starts_with('#');
-    for (number, line) in text.lines().enumerate().filter(|(_, line)| !is_blank(line)) {
-        row = if joined.is_empty() { number } else { row };
-        joined += line.trim_end();
-        if joined.ends_with('\\') {
-            joined.pop();
-        } else if let Some((keyword, rest)) =
-            std::mem::take(&mut joined).trim().split_once([' ', '\t'])
-        {
-            let (keyword, rest) = (keyword.to_uppercase(), rest.trim().into());
-            found.push(Instruction { keyword, rest, row });
+    static DOCUMENT: LazyLock<Regex> = LazyLock::new(|| regex(r#"(?:^|\s)<<-?["']?(\w+)"#));
+    let (mut found, mut joined, mut first) = (Vec::new(), String::new(), 0);
+    let mut lines = text.lines().zip(1..);
+    while let Some((line, number)) = lines.find(|(line, _)| !line.trim().starts_with('#')) {
+        first = if joined.is_empty() { number } else { first };
+        joined += line.trim_end().trim_end_matches('\\');
+        if line.trim().is_empty() || line.trim_end().ends_with('\\') {
+            continue;
         }
+        if let Some(end) = DOCUMENT.captures(&joined).map(|own| own[1].to_owned()) {
+            let body = lines
+                .by_ref()
+                .take_while_inclusive(|(line, _)| line.trim() != end);
+            joined = format!("{joined}\n{}", body.map(|(line, _)| line).join("\n"));
+        }
+        let (keyword, rest) = joined.trim().split_once([' ', '\t']).unwrap_or_default();
+        found.push(Instruction(
+            keyword.to_uppercase(),
+            rest.trim().into(),
+            first,
+        ));
+        joined.clear();
     }
     found
 }
@@ -64,39 +74,33 @@ fn instructions(text: &str) -> Vec<Instruction> {
 impl Shell {
     /// The words after `docker build`.
     pub fn docker_build(&mut self, words: &[Text]) -> Option<Flow> {
-        let followed = format!("{WITHOUT_BEARING} -f --file --build-arg");
-        let given = Arguments::parse(
-            words,
-            &format!("{followed} --target --platform -o --output"),
-        );
+        let valued = format!("{WITHOUT_BEARING} {FOLLOWED} --target --platform -o --output");
+        let given = Arguments::parse(words, &valued);
         let (context, file) = (given.operands.last()?, given.value("-f --file"));
         let file = file.cloned().unwrap_or(context.and("/Dockerfile"));
         let mut command = self.command(words);
-        let mut settings = given.others(&format!("{followed} --push --load --pull"));
-        settings.extend(self.passed(&given, "--build-arg"));
-        settings.insert("Dockerfile".to_owned(), command.name_of(&file).into());
+        let mut all = given.others(&format!(
+            "{WITHOUT_BEARING} {FOLLOWED} --push --load --pull"
+        ));
+        all.extend(self.passed(&given, "--build-arg"));
+        all.insert("Dockerfile".to_owned(), command.name_of(&file).into());
         command.variables.clear();
-        self.reader
-            .opaque(&command, "docker build", context, settings);
+        self.reader.opaque(&command, "docker build", context, all);
         let tags = || given.values("-t --tag");
         if given.has("--push") {
             self.act(Kind::Delivery, "pushes the container image ", &line(tags()));
         }
         let Some((path, text)) = self.program_text(&file) else {
-            self.gap(
-                GapKind::MayBuild,
-                format!("{file}, which is not in the repository"),
-            );
+            let what = format!("{file}, which is not in the repository");
+            self.gap(GapKind::MayBuild, what);
             return Some(DONE);
         };
         self.fuel_spent += text.len() as u64 / 16;
         let (mut whole, all) = (Dockerfile::default(), instructions(&text));
         (whole.arguments, whole.host) = (self.passed(&given, "--build-arg"), self.state.clone());
         whole.host.folder = self.absolute(context);
-        let outer = (
-            replace(&mut self.at, place(&path, 1)),
-            std::mem::take(&mut self.state),
-        );
+        let outer = (std::mem::take(&mut self.state), self.at.clone());
+        self.at.file = path.into();
         self.read_stages(&mut whole, &all);
         let target = whole.stage_named(&given.folder("--target"), MOST_STAGES);
         if let Some(target) = target.or(whole.stages.len().checked_sub(1)) {
@@ -104,19 +108,20 @@ impl Shell {
             let images = tags().map(|tag| (tag.to_string(), built.clone()));
             self.containers.extend(images);
         }
-        (self.at, self.state) = outer;
+        (self.state, self.at) = outer;
         Some(DONE)
     }
 
     fn read_stages<'a>(&mut self, whole: &mut Dockerfile<'a>, all: &'a [Instruction]) {
-        let parts = all.chunk_by(|_, next| next.keyword != "FROM");
+        let parts = all.chunk_by(|_, Instruction(keyword, ..)| keyword != "FROM");
         for part in parts.take(MOST_STAGES) {
-            if part[0].keyword != "FROM" {
+            let Instruction(keyword, header, _) = &part[0];
+            if keyword != "FROM" {
                 part.iter().for_each(|own| self.instruction(whole, 0, own));
                 whole.arguments.extend(self.state.environment());
                 continue;
             }
-            let header = Arguments::parse(&self.fields_of(&part[0].rest), "").operands;
+            let header = Arguments::parse(&self.fields_of(&header.into()), "").operands;
             whole.stages.push(Stage {
                 name: header.get(2).map(Text::to_string).unwrap_or_default(),
                 base: header.first().cloned().unwrap_or_default(),
@@ -142,17 +147,17 @@ impl Shell {
     }
 
     fn instruction(&mut self, whole: &mut Dockerfile, stage: usize, instruction: &Instruction) {
-        let Instruction { keyword, rest, row } = instruction;
-        self.at.line = row + 1;
+        let Instruction(keyword, rest, number) = instruction;
+        self.at.line = *number;
         if keyword == "RUN" {
-            let mut script = rest.shown();
-            while script.starts_with("--") {
-                script = script.split_once(' ').unwrap_or_default().1.trim_start();
-            }
-            self.subshell(|shell| shell.evaluate(&script.into()));
+            // Its options go, and a here-document that is given to no program is given to the shell.
+            static START: LazyLock<Regex> = LazyLock::new(|| regex(r"^(?:--\S+\s+)*(<<\S+\n)?"));
+            let start =
+                |own: &Captures| own.get(1).map_or("".into(), |_| format!("sh {}", &own[1]));
+            self.subshell(|shell| shell.evaluate(&START.replace(rest, start).into()));
             return;
         }
-        match (keyword.as_str(), &self.fields_of(rest)[..]) {
+        match (keyword.as_str(), &self.fields_of(&rest.into())[..]) {
             ("WORKDIR", [folder]) => self.state.folder = self.absolute(folder),
             ("ENV", [name, value @ ..]) if name.setting().is_none() => {
                 self.export(name.shown(), line(value));
@@ -180,14 +185,11 @@ impl Shell {
             None => (whole.host.site.clone(), whole.host.folder.as_str()),
         };
         for source in sources {
-            let (outside, mut inside) = (
-                join(folder, &source.after("./")),
-                self.absolute(destination),
-            );
+            let outside = join(folder, &source.after("./"));
+            let mut inside = self.absolute(destination);
             let is_file = |path: String| !self.repository.has_folder(&path);
-            if destination.shown().ends_with(['/', '.'])
-                && host.locate(&outside).is_some_and(is_file)
-            {
+            let is_a_folder = destination.shown().ends_with(['/', '.']);
+            if is_a_folder && host.locate(&outside).is_some_and(is_file) {
                 inside = join(&inside, &kernfit_archive::split(&outside).1.into());
             }
             self.state.site().mount(&host, &outside, &inside);

@@ -67,34 +67,25 @@ impl Shell {
         self.bounded(line(fields.done.iter().chain(&fields.open)))
     }
 
-    /// A pattern, where `quoted` says how to spell text that stands for itself.
-    pub fn pattern_with(
-        &mut self,
-        word: &Word,
-        quoted: fn(&str) -> Option<String>,
-    ) -> Option<String> {
+    /// A pattern, unless it has a hole or quotes around one of the `special` characters.
+    pub fn pattern(&mut self, word: &Word, special: &str) -> Option<String> {
         let part = |piece @ (_, is_quoted): &(Piece, bool)| {
             let text = self.joined(std::slice::from_ref(piece));
-            let known = text.known()?;
-            if *is_quoted {
-                quoted(known)
-            } else {
-                Some(known.to_owned())
-            }
+            let is_plain = !is_quoted || !text.shown().contains(|c| special.contains(c));
+            text.known().filter(|_| is_plain).map(str::to_owned)
         };
         word.0.iter().map(part).collect()
     }
 
     /// A pattern of plain text, `*` and `?`. `None` for any other.
-    fn pattern(&mut self, word: &Word) -> Option<String> {
-        let quoted = |text: &str| (!text.contains(['*', '?'])).then(|| text.to_owned());
-        let pattern = self.pattern_with(word, quoted)?;
-        (!pattern.contains(['[', '(', '\\'])).then_some(pattern)
+    fn wildcards(&mut self, word: &Word) -> Option<String> {
+        let pattern = self.pattern(word, "*?");
+        pattern.filter(|pattern| !pattern.contains(['[', '(', '\\']))
     }
 
     /// Whether `subject` matches the pattern, unless that depends on a hole.
     pub fn matches(&mut self, subject: &Text, pattern: &Word) -> Option<bool> {
-        match self.pattern(pattern)? {
+        match self.wildcards(pattern)? {
             pattern if pattern == "*" => Some(true),
             pattern if !pattern.contains(['*', '?']) => subject.equals(&pattern.into()),
             pattern => Some(WildMatch::new(&pattern).matches(subject.known()?)),
@@ -179,58 +170,39 @@ impl Shell {
             true => joined.is_empty(),
             false => Some(items.is_empty()),
         };
-        let length = |text: &str| {
-            if is_list {
-                items.len()
-            } else {
-                text.chars().count()
+        let is_countable = is_list && joined.known().is_some();
+        let value = match (parameter.prefix, operator.as_str(), is_missing) {
+            (Some('!'), ..) if is_list => {
+                let indices = (0..items.len()).map(|index| match items[index].is_opaque() {
+                    true => unknown(),
+                    false => index.to_string().into(),
+                });
+                return Some(indices.collect());
             }
+            (Some('#'), ..) if is_countable => items.len().to_string().into(),
+            (Some(_), ..) => unknown(),
+            (_, ":-" | "-", Some(true)) | (_, ":+" | "+", Some(false)) => return None,
+            (_, ":+" | "+", Some(true)) if is_list => return Some(Vec::new()),
+            (_, ":+" | "+", Some(true)) => Text::default(),
+            (_, ":=" | "=", Some(true)) => {
+                let value = self.text(&parameter.operand);
+                self.state.entry(name).items = vec![value.clone()];
+                value
+            }
+            (_, "" | ":?" | "?", _) | (_, ":-" | "-" | ":=" | "=", Some(false)) => {
+                let stays_apart = is_list && !(is_whole && index.shown() == "*");
+                return Some(if stays_apart { items } else { vec![joined] });
+            }
+            _ if is_list => unknown(),
+            _ => self.edit(&joined, parameter).unwrap_or_else(unknown),
         };
-        let counted = joined.known().filter(|_| parameter.prefix == Some('#'));
-        Some(vec![
-            match (parameter.prefix, operator.as_str(), is_missing) {
-                (Some('!'), ..) if is_list => {
-                    let indices = (0..items.len()).map(|index| match items[index].is_opaque() {
-                        true => unknown(),
-                        false => index.to_string().into(),
-                    });
-                    return Some(indices.collect());
-                }
-                (Some(_), ..) => {
-                    counted.map_or_else(unknown, |text| length(text).to_string().into())
-                }
-                (_, ":-" | "-", Some(true)) | (_, ":+" | "+", Some(false)) => return None,
-                (_, ":+" | "+", Some(true)) if is_list => return Some(Vec::new()),
-                (_, ":+" | "+", Some(true)) => Text::default(),
-                (_, ":=" | "=", Some(true)) => {
-                    let value = self.text(&parameter.operand);
-                    self.state.entry(name).items = vec![value.clone()];
-                    value
-                }
-                (_, "" | ":?" | "?", _) | (_, ":-" | "-" | ":=" | "=", Some(false)) => {
-                    let stays_apart = is_list && !(is_whole && index.shown() == "*");
-                    return Some(if stays_apart { items } else { vec![joined] });
-                }
-                (_, ":", _) if name == "@" && parameter.second.is_none() => {
-                    match number(self.text(&parameter.operand).shown()) {
-                        Some(first @ 1..) if !self.state.has_any_arguments() => {
-                            return Some(items.into_iter().skip(first - 1).collect());
-                        }
-                        _ => unknown(),
-                    }
-                }
-                _ if is_list => unknown(),
-                _ => self.edit(&joined, parameter).unwrap_or_else(unknown),
-            },
-        ])
+        Some(vec![value])
     }
 
     fn edit(&mut self, value: &Text, parameter: &Parameter) -> Option<Text> {
         let is_small = |value: &&str| value.is_ascii() && value.len() <= LONGEST_EDITED;
-        let (value, operand) = (
-            value.known().filter(is_small)?,
-            self.pattern(&parameter.operand)?,
-        );
+        let value = value.known().filter(is_small)?;
+        let operand = self.wildcards(&parameter.operand)?;
         self.fuel_spent += value.len() as u64;
         let second = parameter.second.as_ref().map(|word| self.text(word));
         let second = second.unwrap_or_default();

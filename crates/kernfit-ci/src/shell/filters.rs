@@ -14,8 +14,7 @@ impl Shell {
         let path = self.locate(path)?;
         let mut text = self.repository.text(&path).ok()?;
         if text.contains('\r') {
-            let what =
-                "whose lines end in CR alone, so that bash and Docker take them for one line";
+            let what = "whose lines end in CR alone, so that bash and Docker read one long line";
             self.gap(GapKind::NotUnderstood, format!("{path}, {what}"));
             text = text.replace('\r', "\n").into();
         }
@@ -25,11 +24,8 @@ impl Shell {
     /// What the job wrote there, or else the repository's file, or else a hole.
     pub fn read_file(&mut self, path: &Text) -> Text {
         let stored = || Some((*self.repository.text(&self.locate(path)?).ok()?).into());
-        let text = self
-            .files
-            .get(&self.absolute(path))
-            .cloned()
-            .or_else(stored);
+        let written = self.files.get(&self.absolute(path)).cloned();
+        let text = written.or_else(stored);
         self.bounded(text.unwrap_or_else(|| Text::unknown(format!("the text of {path}"))))
     }
 
@@ -64,10 +60,6 @@ impl Shell {
                 let input = self.input.clone()?;
                 self.write_file(last, &input, shown[1] == "-a");
                 return Some(input);
-            }
-            ["seq", first, last] if last.len() <= 2 => {
-                let numbers = (number(first)?..=number(last)?).map(|each| each.to_string());
-                Vec::from_iter(numbers).join("\n").into()
             }
             ["pwd", ..] => self.state.folder.as_str().into(),
             ["realpath", _] | ["readlink", "-f" | "-e", _] => self.absolute(last).into(),

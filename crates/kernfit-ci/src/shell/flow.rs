@@ -161,15 +161,13 @@ impl Shell {
     }
 
     fn conditional(&mut self, [condition, then, otherwise]: &[Statement; 3]) -> Flow {
-        // A branch that leaves a loop on success is how scripts retry.
-        let is_retry = matches!(last_command(then), [name] if name.is("break"));
         let is_checked = self.fails(then) || self.fails(otherwise);
         let has_else = !matches!(&otherwise.1, Form::Group(statements) if statements.is_empty());
-        match self.tested(condition, !is_checked && !is_retry) {
+        match self.tested(condition, !is_checked) {
             Flow::Next(Status::Decided(holds)) => self.run(if holds { then } else { otherwise }),
             Flow::Next(_) if self.fails(then) => self.run(otherwise),
             Flow::Next(_) if is_checked => self.run(then),
-            PRESUMED if is_retry || !has_else => self.run(then),
+            PRESUMED if !has_else => self.run(then),
             Flow::Next(_) => self.either(|shell| shell.run(then), |shell| shell.run(otherwise)),
             flow => flow,
         }

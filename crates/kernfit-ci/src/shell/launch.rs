@@ -9,7 +9,7 @@ use super::{
 use crate::arguments::{Arguments, is_option, program_name};
 use crate::names::{has_word, is_among};
 use crate::text::{Text, line};
-use crate::trace::{GapKind, Kind, place};
+use crate::trace::{GapKind, Kind, start_of};
 
 /// They are asked for their answer, which depends on the machine.
 const PROBES: &str = "grep egrep diff cmp type hash which where command nvidia-smi rocminfo rocm-smi sycl-ls lspci pgrep id jq dpkg-query getent";
@@ -132,7 +132,7 @@ impl Shell {
         let is_shell = is_shell || has_word(interpreter.unwrap_or(""), "sh bash");
         let ending = file.rsplit('.').next()?;
         (is_shell || is_among(ending, "sh bash ps1 bat cmd")).then_some(())?;
-        let read = || Arc::new(parse(&as_shell((*text).into(), ending), place(&file, 1)));
+        let read = || Arc::new(parse(&as_shell((*text).into(), ending), start_of(&file)));
         Some(self.repository.cached(&file, read))
     }
 
