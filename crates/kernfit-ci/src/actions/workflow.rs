@@ -55,8 +55,8 @@ type Finished<'a> = BTreeMap<&'a str, Option<(Conditions, Value)>>;
 pub fn jobs(repository: &Arc<Repository>, path: &str) -> Result<Vec<Job>> {
     let document = repository.yaml(path)?;
     let (on, name) = (document.get("on"), document.get("name").text());
-    if document.exists() && (!on.exists() || document.get("jobs").entries().len() == 0) {
-        return Err("it is no workflow: it needs `on` and `jobs`".to_owned());
+    if document.exists() && document.get("jobs").entries().len() == 0 {
+        return Err("it is no workflow: it has no `jobs`".to_owned());
     }
     let (mut walk, mut call) = (Walk::default(), Call::default());
     walk.repository.clone_from(repository);

@@ -5,7 +5,7 @@ use std::{mem::replace, rc::Rc};
 use super::expand::number;
 use super::machine::{Hidden, Shell};
 use super::state::{DONE, FAILED, Flow, PRESUMED, Status, UNDECIDED};
-use super::syntax::{Assignment, Word};
+use super::syntax::{Piece, Word};
 use crate::text::{Text, line};
 use crate::{arguments::Arguments, names::is_among};
 
@@ -16,15 +16,21 @@ const NOT_INTERPRETED: &str =
 
 impl Shell {
     /// A command with the assignments that stand before it.
-    pub fn simple(&mut self, assignments: &[Assignment], words: &[Word]) -> Flow {
+    pub fn simple(&mut self, words: &[Word]) -> Flow {
+        let count = words.iter().map_while(Word::assigned).count();
+        let (assignments, words) = words.split_at(count);
         if words.first().is_some_and(|first| first.is(DECLARING)) {
-            return self.declare(assignments, words);
+            return self.declare(words);
         }
         let (words, mut hidden) = (self.fields(words), Hidden::new());
-        for assignment @ Assignment { name, .. } in assignments {
-            let earlier = self.state.variables.get(&**name).cloned();
-            hidden.entry(name.clone()).or_insert(earlier);
-            let items = self.values(assignment);
+        for (name, word) in assignments
+            .iter()
+            .map_while(Word::assigned)
+            .zip(assignments)
+        {
+            let earlier = self.state.variables.get(name).cloned();
+            hidden.entry(name.to_owned()).or_insert(earlier);
+            let items = self.values(name, word);
             self.assign(name, items);
             self.state.entry(name).is_exported |= !words.is_empty();
         }
@@ -47,23 +53,19 @@ impl Shell {
         }
     }
 
-    fn values(&mut self, assignment: &Assignment) -> Vec<Text> {
-        let (name, appends) = (&assignment.name, assignment.appends);
-        let mut items = self.state.get(name);
+    /// What the variable holds after an assignment.
+    fn values(&mut self, name: &str, assignment: &Word) -> Vec<Text> {
+        let (mut items, text) = (self.state.get(name), self.text(assignment).without(name));
         self.fuel_spent += items.len() as u64;
-        if assignment.is_array {
-            items.retain(|_| appends);
-            return [items, self.fields(&assignment.values)].concat();
-        }
-        let value = self.text(&assignment.values[0]);
-        let index = assignment.index.as_ref().map(|index| self.text(index));
-        match index.map_or(Some(0), |index| self.position(index.shown(), &items)) {
-            Some(index) if index == items.len() => items.push(value),
-            Some(index) if index < items.len() && appends => items[index].push(&value),
-            Some(index) if index < items.len() => items[index] = value,
-            _ => {
+        match (text.setting(), assignment.0.last(), items.first_mut()) {
+            (Some(("", _)), Some((Piece::Array(all), _)), _) => items = self.fields(all),
+            (Some(("+", _)), Some((Piece::Array(all), _)), _) => items.extend(self.fields(all)),
+            (Some(("", value)), _, Some(first)) => *first = value,
+            (Some(("+", value)), _, Some(first)) => first.push(&value),
+            (Some(("" | "+", value)), _, None) => items.push(value),
+            (setting, ..) => {
                 self.not_understood(&[format!("{name}[…]=").into()]);
-                items.push(value);
+                items.extend(setting.map(|(_, value)| value));
             }
         }
         items
@@ -74,8 +76,8 @@ impl Shell {
         self.state.entry(name).items = items;
     }
 
-    fn declare(&mut self, assignments: &[Assignment], words: &[Word]) -> Flow {
-        let words = self.fields(words);
+    fn declare(&mut self, all: &[Word]) -> Flow {
+        let words = self.fields(all.iter().filter(|word| word.assigned().is_none()));
         let (keyword, given) = (&words[0], Arguments::parse(&words[1..], ""));
         let mut settings = Vec::new();
         for operand in &given.operands {
@@ -85,8 +87,8 @@ impl Shell {
                 _ => return self.not_understood(&words),
             });
         }
-        for assignment in assignments {
-            settings.push((&assignment.name, Some(self.values(assignment))));
+        for (name, word) in all.iter().filter_map(|word| Some((word.assigned()?, word))) {
+            settings.push((name, Some(self.values(name, word))));
         }
         let is_local = !keyword.is("export readonly") && !given.has("-g");
         for (name, items) in settings {

@@ -4,6 +4,7 @@ use wildmatch::WildMatch;
 
 use super::machine::Shell;
 use super::syntax::{Parameter, Piece, Word};
+use crate::names::mentions;
 use crate::text::{Text, line};
 
 /// Patterns are tried on every part of a value, which takes quadratic time.
@@ -39,7 +40,7 @@ pub fn number(text: &str) -> Option<usize> {
 
 impl Shell {
     /// Words as a command receives them. File name patterns stay as they are.
-    pub fn fields(&mut self, words: &[Word]) -> Vec<Text> {
+    pub fn fields<'w>(&mut self, words: impl IntoIterator<Item = &'w Word>) -> Vec<Text> {
         let mut fields = Fields::default();
         for word in words {
             self.expand(&word.0, false, &mut fields);
@@ -93,9 +94,7 @@ impl Shell {
     }
 
     fn expand(&mut self, pieces: &[(Piece, bool)], is_whole: bool, fields: &mut Fields) {
-        // Bash makes several words of `{a,b}` and `{1..3}`.
-        let has_braces =
-            |text: &str| text.contains(['{', '}']) && (text.contains(',') || text.contains(".."));
+        let has_braces = |text: &str| !is_whole && mentions(text, "{ }") && mentions(text, ", ..");
         for (piece, is_quoted) in pieces {
             let is_whole = is_whole || *is_quoted;
             let items = match piece {
@@ -104,8 +103,10 @@ impl Shell {
                     self.fuel_spent += text.shown().len() as u64 / 64;
                     continue;
                 }
-                Piece::Text(text) if !has_braces(text.shown()) => vec![text.clone()],
-                Piece::Text(text) => vec![Text::unknown(text.shown())],
+                // Bash makes several words of `{a,b}` and `{1..3}`.
+                Piece::Text(text) if has_braces(text.shown()) => vec![Text::unknown(text.shown())],
+                Piece::Text(text) => vec![text.clone()],
+                Piece::Array(_) => vec![Text::unknown("an array")],
                 Piece::Output(statement) => {
                     let (output, _) = self.capture(|shell| shell.run(statement));
                     vec![output.slice(0..output.shown().trim_end_matches('\n').len())]
@@ -146,7 +147,7 @@ impl Shell {
     }
 
     /// An index, which is a number or a variable that holds one. A hole before it may be several items.
-    pub fn position(&self, index: &str, items: &[Text]) -> Option<usize> {
+    fn position(&self, index: &str, items: &[Text]) -> Option<usize> {
         let index = number(index).or_else(|| number(self.state.get(index).first()?.shown()))?;
         (!items.iter().take(index).any(Text::is_opaque)).then_some(index)
     }

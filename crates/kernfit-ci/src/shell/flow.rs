@@ -12,6 +12,13 @@ use crate::trace::GapKind;
 pub const MAX_DEPTH: usize = 400;
 const MAX_ROUNDS: usize = 1000;
 
+/// Whether a loop's next round is certain. `None` if there is none.
+type Round = Option<bool>;
+
+/// Something to follow.
+pub trait Body: FnOnce(&mut Shell) -> Flow {}
+impl<F: FnOnce(&mut Shell) -> Flow> Body for F {}
+
 impl Shell {
     /// Follows one statement.
     pub fn run(&mut self, Statement(at, form): &Statement) -> Flow {
@@ -30,7 +37,7 @@ impl Shell {
 
     fn form(&mut self, form: &Form) -> Flow {
         match form {
-            Form::Command(assignments, words) => self.simple(assignments, words),
+            Form::Command(words) => self.simple(words),
             Form::Group(statements) => statements.iter().fold(DONE, |flow, next| match flow {
                 Flow::Next(_) => self.run(next),
                 _ => flow,
@@ -73,11 +80,7 @@ impl Shell {
     }
 
     /// Follows `body`, and merges the undecided branches that left it in a way that `ends_here`.
-    fn rejoining(
-        &mut self,
-        ends_here: fn(Flow) -> bool,
-        body: impl FnOnce(&mut Self) -> Flow,
-    ) -> Flow {
+    fn rejoining(&mut self, ends_here: fn(Flow) -> bool, body: impl Body) -> Flow {
         let (earlier, mut flow) = (self.departures.len(), body(self));
         for (departure, state) in self.departures.split_off(earlier) {
             if !ends_here(departure) {
@@ -94,7 +97,7 @@ impl Shell {
     }
 
     /// Follows `body` in a process of its own.
-    pub fn subshell(&mut self, body: impl FnOnce(&mut Self) -> Flow) -> Flow {
+    pub fn subshell(&mut self, body: impl Body) -> Flow {
         let outer = (self.state.clone(), self.hidden.clone());
         let flow = self.rejoining(|_| true, body);
         (self.state, self.hidden) = outer;
@@ -105,11 +108,11 @@ impl Shell {
     }
 
     /// The same, and returns what it writes.
-    pub fn capture(&mut self, body: impl FnOnce(&mut Self) -> Flow) -> (Text, Flow) {
+    pub fn capture(&mut self, body: impl Body) -> (Text, Flow) {
         self.listening(|shell| shell.subshell(body))
     }
 
-    fn listening(&mut self, body: impl FnOnce(&mut Self) -> Flow) -> (Text, Flow) {
+    fn listening(&mut self, body: impl Body) -> (Text, Flow) {
         let outer = self.output.replace((Text::default(), self.doubts()));
         let flow = body(self);
         let (output, _) = replace(&mut self.output, outer).unwrap_or_default();
@@ -132,11 +135,7 @@ impl Shell {
         !status.is("0") && (name.is("exit") || name.is("return") && !self.is_tested)
     }
 
-    fn either(
-        &mut self,
-        first: impl FnOnce(&mut Self) -> Flow,
-        second: impl FnOnce(&mut Self) -> Flow,
-    ) -> Flow {
+    fn either(&mut self, first: impl Body, second: impl Body) -> Flow {
         self.fuel_spent += self.state.variables.len() as u64 / 8;
         self.branches += 1;
         let before = self.state.clone();
@@ -208,12 +207,8 @@ impl Shell {
         DONE
     }
 
-    /// Follows `body` for as long as `next` has a round to come, of which it says whether it is certain.
-    fn repeat(
-        &mut self,
-        body: &Statement,
-        mut next: impl FnMut(&mut Self) -> Option<bool>,
-    ) -> Flow {
+    /// Follows `body` for as long as `next` has a round to come.
+    fn repeat(&mut self, body: &Statement, next: &mut dyn FnMut(&mut Self) -> Round) -> Flow {
         let is_continue = |flow| flow == Flow::Continue;
         let round = |shell: &mut Self| match shell.rejoining(is_continue, |own| own.run(body)) {
             Flow::Continue => DONE,
@@ -237,7 +232,7 @@ impl Shell {
 
     fn for_loop(&mut self, name: &str, items: &[Word], body: &Statement) -> Flow {
         let mut items = self.fields(items).into_iter();
-        self.repeat(body, |shell| {
+        self.repeat(body, &mut |shell| {
             let item = items.next()?;
             let is_certain = item.known().is_some_and(|item| !item.contains(['*', '?']));
             let any_of = Text::unknown(format!("each of {item}"));
@@ -249,7 +244,7 @@ impl Shell {
     /// Once it is undecided whether the loop goes on, one round stands for any number.
     fn while_loop(&mut self, [condition, body]: &[Statement; 2]) -> Flow {
         let (mut is_certain, doubts) = (true, self.doubts());
-        self.repeat(body, |shell| {
+        self.repeat(body, &mut |shell| {
             let flow = is_certain.then(|| shell.tested(condition, false))?;
             is_certain = flow == DONE && shell.doubts() == doubts;
             (flow != FAILED).then_some(is_certain)
@@ -268,15 +263,15 @@ impl Shell {
         flow
     }
 
-    fn redirected(&mut self, inner: &Statement, redirects: &[(Redirect, Word)]) -> Flow {
+    fn redirected(&mut self, inner: &Statement, redirects: &[Redirect]) -> Flow {
         let (input, mut destination) = (self.input.clone(), None);
-        for (redirect, word) in redirects {
+        for (sign, word) in redirects {
             let text = self.text(word);
-            match redirect {
-                Redirect::InputText => self.input = Some(text.and("\n")),
-                Redirect::InputFile => self.input = Some(self.read_file(&text)),
-                Redirect::Output => destination = Some((text, false)),
-                Redirect::Append => destination = Some((text, true)),
+            match sign.trim_start_matches(['1', '&']) {
+                "<<<" => self.input = Some(text.and("\n")),
+                "<" => self.input = Some(self.read_file(&text)),
+                ">" | ">&" | ">>" => destination = Some((text, sign.ends_with(">>"))),
+                _ => {}
             }
         }
         let (output, flow) = self.listening(|shell| shell.run(inner));
@@ -292,7 +287,7 @@ impl Shell {
 /// The words of the command with which a statement is sure to end. Empty if there is no such command.
 fn last_command(Statement(_, form): &Statement) -> &[Word] {
     let last = match form {
-        Form::Command(_, words) => return words,
+        Form::Command(words) => return words,
         Form::Group(statements) | Form::Pipeline(statements) => statements.last(),
         Form::Redirected(inner, _) => Some(&**inner),
         Form::Chain(links) if links[links.len() - 1].0 => links.last().map(|(_, last)| last),

@@ -1,15 +1,17 @@
 //! The part of bash's grammar that is read.
 
+use itertools::{Either, Itertools};
 use kernfit_report::Place;
 use peg::ParseLiteral;
 use peg::RuleResult::{Failed, Matched};
 
 use super::source::Source;
-use super::syntax::{Assignment, Form, Parameter, Part, Piece, Redirect, Statement, Word};
-use crate::{names::mentions, text::Text};
+use super::syntax::{Form, Parameter, Piece, Redirect, Statement, Word};
+use crate::{names::is_among, names::mentions, text::Text};
 
 /// What ends a word of a command.
 const ENDS: &str = " \t\n;&|<>()";
+const RESERVED: &str = "if then elif else fi for while until do done case esac function { } [[";
 const UNREADABLE: &str = "a statement that kernfit cannot read as shell, and what follows it";
 
 /// A whole script. From the first statement that cannot be read, the rest is not understood.
@@ -22,6 +24,19 @@ pub fn words(line: &Text) -> Option<Vec<Word>> {
     bash::plain_words(line.shown(), &Source::new(line, Place::default())).ok()
 }
 
+fn redirected(inner: Statement, redirects: Vec<Redirect>) -> Statement {
+    match redirects.is_empty() {
+        true => inner,
+        false => Statement(inner.0.clone(), Form::Redirected(inner.into(), redirects)),
+    }
+}
+
+fn variable(name: &str) -> Piece {
+    let mut parameter = Box::<Parameter>::default();
+    parameter.name += name;
+    Piece::Parameter(parameter)
+}
+
 /// Whether arithmetic changes a variable.
 fn assigns(sum: &str) -> bool {
     let without = |rest: String, comparison| rest.replace(comparison, "");
@@ -31,26 +46,37 @@ fn assigns(sum: &str) -> bool {
 
 peg::parser! { grammar bash(source: &Source) for str {
     pub rule script(start: usize) -> Statement
-        = go_to(start) own:block() rest:other(<[_]+>, UNREADABLE)? { own.then(rest) }
+        = go_to(start) own:group_of(<statement() / other(<[_]+>, UNREADABLE)>) { own }
     pub rule document(start: usize) -> Word = go_to(start) pieces:quoted("")* { Word(pieces) }
     pub rule plain_words() -> Vec<Word> = words(" \t\n", <![_]>)
 
     // Statements.
-    rule block() -> Statement = at(<all:statement()* lines() { Form::Group(all) }>)
+    rule group_of(item: rule<Statement>) -> Statement
+        = at(<all:(lines() own:item() { own })* lines() { Form::Group(all) }>)
+    rule block() -> Statement = group_of(<statement()>)
     rule block_to(close: &str) -> Statement = nested(<own:block() literal(close) { own }>)
-    rule statement() -> Statement = lines() own:chain() _ note:terminator() { own.then(note) }
-    rule terminator() -> Option<Statement>
-        = note:other(<"&">, "a command in the background") { Some(note) }
-        / (";" !";" / &([';' | '\n' | ')'] / reserved() / ![_])) { None }
-    rule chain() -> Statement = first:pipeline() links:link()* { first.chain(links) }
+    rule statement() -> Statement
+        = own:at(<chain()>) _ (";" !";" / &([';' | '\n' | ')' | '&'] / reserved() / ![_])) { own }
+        / other(<"&">, "a command in the background")
+    rule chain() -> Form = first:pipeline() links:link()* {
+        match links.is_empty() {
+            true => first.1,
+            false => Form::Chain([(true, first)].into_iter().chain(links).collect()),
+        }
+    }
     rule link() -> (bool, Statement)
         = _ sign:$("&&" / "||") lines() next:pipeline() { (sign == "&&", next) }
     rule pipeline() -> Statement
         = at(<key("!") inner:nested(<pipeline()>) { Form::Not(inner.into()) }>)
-        / key("time")? stages:command() ++ (_ "|" "&"? lines()) { Statement::pipeline(stages) }
+        / key("time")? own:at(<stages()>) { own }
+    rule stages() -> Form = all:command() ++ (_ "|" "&"? lines())
+        { <[_; 1]>::try_from(all).map_or_else(Form::Pipeline, |[only]| only.1) }
     rule command() -> Statement
-        = _ own:at(<compound()>) parts:redirect()* { own.with(parts) }
-        / _ !reserved() own:at(<{ Form::Command(vec![], vec![]) }>) parts:simple() { own.with(parts) }
+        = _ own:at(<compound()>) redirects:redirect()* { redirected(own, redirects) }
+        / _ !reserved() start:position!() parts:operand()+ {
+            let (redirects, words) = parts.into_iter().partition_map(|part| part);
+            redirected(Statement(source.place(start), Form::Command(words)), redirects)
+        }
     rule compound() -> Form
         = key("if") own:nested(<conditional()>) { own }
         / key("for") _ name:$(name()?) items:items() _ ";"? lines() "do" body:block_to("done")
@@ -71,7 +97,7 @@ peg::parser! { grammar bash(source: &Source) for str {
     rule items() -> Vec<Word>
         = key("in") items:(_ item:word() { item })* { items }
         / rounds:$(parentheses()) { vec![Word::literal(Text::unknown(rounds))] }
-        / { vec![Word(vec![(Piece::variable("@"), true)])] }
+        / { vec![Word(vec![(variable("@"), true)])] }
     rule loop_test() -> Statement
         = key("while") test:block_to("do") { test }
         / at(<key("until") test:block_to("do") { Form::Not(test.into()) }>)
@@ -81,38 +107,18 @@ peg::parser! { grammar bash(source: &Source) for str {
     rule function() -> String
         = key("function") _ name:$(label()) _ "()"? { name.into() }
         / name:$(label()) _ "()" { name.into() }
-
-    // Simple commands. After `export` and its like, any operand may be an assignment.
-    rule simple() -> Vec<Part>
-        = start:(assignment() / redirect())+ rest:operands()?
-          { start.into_iter().chain(rest.unwrap_or_default()).collect() }
-        / operands()
-    rule operands() -> Vec<Part>
-        = &(key("export") / key("local") / key("declare") / key("typeset") / key("readonly"))
-          all:(assignment() / operand())+ { all }
-        / operand()+
-    rule operand() -> Part = redirect() / _ word:word() { Part::Word(word) }
-    rule assignment() -> Part
-        = _ name:name() index:index()? plus:"+"? "=" open:"("? values:values(open.is_some()) {
-            let (name, appends, is_array) = (name.into(), plus.is_some(), open.is_some());
-            Part::Assignment(Assignment { name, index, appends, is_array, values })
-        }
-    rule values(is_array: bool) -> Vec<Word>
-        = only_if(is_array) all:words(ENDS, <")">) { all }
-        / only:word_to(ENDS) { vec![only] }
-    rule redirect() -> Part = _ stream:$(['0'..='9']*) !group() own:redirection()
-        { Part::Redirect(matches!(stream, "" | "1").then_some(own)) }
-    rule redirection() -> (Redirect, Word)
-        = "<<<" _ word:word() { (Redirect::InputText, word) }
-        / "<<" "-"? _ word:here_document() { (Redirect::InputText, word) }
-        / "<" "&"? _ word:word() { (Redirect::InputFile, word) }
-        / "&"? ">>" _ word:word() { (Redirect::Append, word) }
-        / "&"? ">" "&"? _ word:word() { (Redirect::Output, word) }
+    rule operand() -> Either<Redirect, Word>
+        = own:redirect() { Either::Left(own) }
+        / _ own:word() { Either::Right(own) }
+    rule redirect() -> Redirect
+        = _ "<<" !"<" "-"? _ text:here_document() { ("<<<".into(), text) }
+        / _ sign:$(['0'..='9']* !group() ("<<<" / "&"? (">>" / "<" / ">") "&"?)) _ word:word()
+          { (sign.into(), word) }
     rule here_document() -> Word = delimiter:$(word()) at:position!() {?
         let end = delimiter.replace(['\'', '"', '\\'], "");
         let body = source.take_document(at, &end).ok_or("its end")?;
         match end == delimiter {
-            true => document(&source.text.shown()[..body.end], source, body.start).or(Err("its text")),
+            true => document(source.up_to(body.end), source, body.start).or(Err("its text")),
             false => Ok(Word::literal(source.text.slice(body))),
         }
     }
@@ -126,6 +132,8 @@ peg::parser! { grammar bash(source: &Source) for str {
         = parts:("\\\n"* own:part(ends) { own })* { Word(parts.into_iter().flatten().collect()) }
     rule part(ends: &str) -> Vec<(Piece, bool)>
         = "\"" pieces:quoted("\"")+ "\"" { pieces }
+        / only_if(ends == ENDS) after_equals() "(" items:nested(<words(ENDS, <")">)>)
+          { vec![(Piece::Array(items), true)] }
         / text:fixed() { vec![(Piece::Text(text), true)] }
         / piece:expansion() { vec![(piece, false)] }
         / text:text(<group() / end(ends) / end("'\"")>) { vec![(Piece::Text(text), false)] }
@@ -143,9 +151,9 @@ peg::parser! { grammar bash(source: &Source) for str {
         = "$" sum:arithmetic() { sum }
         / "$(" body:block_to(")") { Piece::Output(body) }
         / "`" start:position!() (!"`" one())* end:position!() "`"
-          {? script(&source.text.shown()[..end], source, start).map(Piece::Output).or(Err("a script")) }
+          {? script(source.up_to(end), source, start).map(Piece::Output).or(Err("a script")) }
         / "${" own:nested(<own:parameter() "}" { own }>) { own }
-        / "$" name:$(special() / ['0'..='9'] {} / name() {}) { Piece::variable(name) }
+        / "$" name:$(special() / ['0'..='9'] {} / name() {}) { variable(name) }
         / "$" !['(' | '{'] { Piece::Text("$".into()) }
     rule parameter() -> Piece
         = prefix:(sign:['#' | '!'] !"}" { sign })? name:$(special() / name() {})? index:index()?
@@ -174,10 +182,7 @@ peg::parser! { grammar bash(source: &Source) for str {
     rule _ = ([' ' | '\t'] / "\\\n")* ("#" [^ '\n']*)?
     rule lines() = _ ("\n" at:position!() go_to(source.after_documents(at)) _)*
     rule key(name: &str) = _ literal(name) ![c if !ENDS.contains(c)]
-    rule reserved()
-        = key("if") / key("then") / key("elif") / key("else") / key("fi") / key("for") / key("while")
-        / key("until") / key("do") / key("done") / key("case") / key("esac") / key("function")
-        / key("{") / key("}") / key("[[")
+    rule reserved() = _ word:$([c if !ENDS.contains(c)]+) only_if(is_among(word, RESERVED))
     rule name() -> &'input str = $([c if c.is_ascii_alphanumeric() || c == '_']+)
     rule label() = (name() / ['-' | ':' | '.'])+
     rule special() = ['@' | '*' | '#' | '?' | '$' | '!' | '-']
@@ -187,6 +192,7 @@ peg::parser! { grammar bash(source: &Source) for str {
     rule slice<T>(inner: rule<T>) -> Text
         = start:position!() inner() end:position!() { source.text.slice(start..end) }
     rule hole() -> () = #{|_, at| source.text.hole_at(at).map_or(Failed, |end| Matched(end, ()))}
+    rule after_equals() = at:position!() only_if(source.up_to(at).ends_with('='))
     rule literal(text: &str) = #{|input, at| input.parse_string_literal(at, text)}
     rule go_to(position: usize) = #{|input, _| Matched(position.min(input.len()), ())}
     rule only_if(holds: bool) = #{|_, at| if holds { Matched(at, ()) } else { Failed }}
@@ -194,7 +200,8 @@ peg::parser! { grammar bash(source: &Source) for str {
     // Places and limits.
     rule at(form: rule<Form>) -> Statement
         = start:position!() own:form() { Statement(source.place(start), own) }
-    rule other<T>(text: rule<T>, what: &str) -> Statement = at(<text() { Form::Other(what.into()) }>)
+    rule other<T>(text: rule<T>, what: &str) -> Statement
+        = at(<text() { Form::Other(what.into()) }>)
     rule nested<T>(inner: rule<T>) -> T
         = only_if(source.enter()) start:position!() own:inner()? end:position!()
           {? source.leave(own, end - start).ok_or("less nesting") }

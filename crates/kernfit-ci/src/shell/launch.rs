@@ -2,10 +2,9 @@
 
 use std::{mem::replace, sync::Arc};
 
+use super::flow::{Body, MAX_DEPTH};
 use super::state::{DONE, Flow, PRESUMED, UNDECIDED};
-use super::{
-    flow::MAX_DEPTH, grammar::parse, machine::Shell, syntax::Statement, windows::as_shell,
-};
+use super::{grammar::parse, machine::Shell, syntax::Statement, windows::as_shell};
 use crate::arguments::{Arguments, is_option, program_name};
 use crate::names::{has_word, is_among};
 use crate::text::{Text, line};
@@ -41,9 +40,9 @@ impl Shell {
             (_, [flag, module, ..]) if flag.is("-m") && module.is("cibuildwheel") => {
                 Some(self.cibuildwheel(&rest[2..]))
             }
-            _ => (self.wrapped(&name, words))
-                .or_else(|| is_path.then(|| self.script_process(words, None))?),
+            _ => self.wrapped(&name, words),
         };
+        let followed = followed.or_else(|| is_path.then(|| self.script_process(words, None))?);
         self.depth -= 1;
         followed.unwrap_or_else(|| self.record(&name, words))
     }
@@ -105,12 +104,7 @@ impl Shell {
         (!text.is_opaque()).then(|| self.process(&flags, arguments, |shell| shell.evaluate(&text)))
     }
 
-    fn process(
-        &mut self,
-        flags: &[&str],
-        arguments: &[Text],
-        body: impl FnOnce(&mut Self) -> Flow,
-    ) -> Flow {
+    fn process(&mut self, flags: &[&str], arguments: &[Text], body: impl Body) -> Flow {
         self.subshell(|shell| {
             shell.state.become_child();
             (shell.state.arguments, shell.hidden) = (arguments.to_vec(), None);

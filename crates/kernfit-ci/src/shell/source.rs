@@ -42,6 +42,11 @@ impl<'a> Source<'a> {
         place
     }
 
+    /// The text before an offset.
+    pub fn up_to(&self, offset: usize) -> &'a str {
+        &self.text.shown()[..offset]
+    }
+
     /// The start of the next line that is no part of a here-document.
     pub fn after_documents(&self, start: usize) -> usize {
         *self.documents.borrow().get(&start).unwrap_or(&start)
@@ -50,10 +55,8 @@ impl<'a> Source<'a> {
     /// The here-document that is opened at `offset`, without the end of its last line.
     pub fn take_document(&self, offset: usize, delimiter: &str) -> Option<Range<usize>> {
         let text = self.text.shown();
-        let mut ends = text[offset..]
-            .match_indices('\n')
-            .map(|(end, _)| offset + end);
-        let first = ends.find(|end| !text[..*end].ends_with('\\'))? + 1;
+        let mut ends = text[offset..].match_indices('\n').map(|(end, _)| end);
+        let first = offset + ends.find(|end| !text[..offset + end].ends_with('\\'))? + 1;
         let (start, mut length) = (self.after_documents(first), 0);
         let last = text[start..].split_inclusive('\n').find(|line| {
             length += line.len();

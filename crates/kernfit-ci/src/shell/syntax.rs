@@ -4,23 +4,24 @@ use std::sync::Arc;
 
 use kernfit_report::Place;
 
-use crate::text::Text;
+use crate::{names::begins, text::Text};
 
 /// A statement, and its line.
-#[derive(Debug)]
+#[derive(Debug, Hash)]
 pub struct Statement(pub Place, pub Form);
 
 /// The kinds of statement.
-#[derive(Debug)]
+#[derive(Debug, Hash)]
 pub enum Form {
-    Command(Vec<Assignment>, Vec<Word>),
+    /// Its words, of which the first may be assignments.
+    Command(Vec<Word>),
     Group(Vec<Statement>),
     /// A subshell is a pipeline of one.
     Pipeline(Vec<Statement>),
     /// Each statement says whether `&&` stands before it, and not `||`.
     Chain(Vec<(bool, Statement)>),
     Not(Box<Statement>),
-    Redirected(Box<Statement>, Vec<(Redirect, Word)>),
+    Redirected(Box<Statement>, Vec<Redirect>),
     /// The condition, `then` and `else`.
     If(Box<[Statement; 3]>),
     Case(Word, Vec<(Vec<Word>, Statement)>),
@@ -34,46 +35,25 @@ pub enum Form {
     Other(String),
 }
 
-/// `name=value`, `name[index]=value`, `name+=value` or `name=(values)`.
-#[derive(Debug, Default)]
-pub struct Assignment {
-    pub name: String,
-    pub index: Option<Word>,
-    pub appends: bool,
-    pub is_array: bool,
-    pub values: Vec<Word>,
-}
-
-/// A redirection of standard input or output.
-#[derive(Debug)]
-pub enum Redirect {
-    Output,
-    Append,
-    InputFile,
-    InputText,
-}
-
-/// What a command is put together from. The redirection of another stream is `None`.
-pub enum Part {
-    Assignment(Assignment),
-    Word(Word),
-    Redirect(Option<(Redirect, Word)>),
-}
+/// An operator such as `2>>`, and its word. A here-document is given as for `<<<`.
+pub type Redirect = (String, Word);
 
 /// The pieces of a word, each with whether it is quoted.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Hash)]
 pub struct Word(pub Vec<(Piece, bool)>);
 
 /// A piece of a word.
-#[derive(Debug)]
+#[derive(Debug, Hash)]
 pub enum Piece {
     Text(Text),
     Parameter(Box<Parameter>),
     Output(Statement),
+    /// What follows `name=` in `name=(words)`.
+    Array(Vec<Word>),
 }
 
 /// `$name` or `${name[index] operator operand second}`.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Hash)]
 pub struct Parameter {
     pub name: String,
     /// `#` for a length, `!` for an array's indices.
@@ -95,55 +75,16 @@ impl Word {
     pub fn is(&self, names: &str) -> bool {
         matches!(&self.0[..], [(Piece::Text(text), false)] if text.is(names))
     }
-}
 
-impl Piece {
-    /// `$name`.
-    pub fn variable(name: &str) -> Self {
-        let mut parameter = Box::<Parameter>::default();
-        parameter.name += name;
-        Self::Parameter(parameter)
-    }
-}
-
-impl Statement {
-    /// The pipeline of these stages, or the only one.
-    pub fn pipeline(mut stages: Vec<Self>) -> Self {
-        match stages.len() {
-            1 => stages.remove(0),
-            _ => Self(stages[0].0.clone(), Form::Pipeline(stages)),
-        }
-    }
-
-    /// The same, and then `next`.
-    pub fn then(self, next: Option<Self>) -> Self {
-        let pair = |own: Self, next| Self(own.0.clone(), Form::Group(vec![own, next]));
-        next.into_iter().fold(self, pair)
-    }
-
-    /// The same, with what follows it after `&&` or `||`.
-    pub fn chain(self, mut links: Vec<(bool, Self)>) -> Self {
-        if links.is_empty() {
-            return self;
-        }
-        links.insert(0, (true, self));
-        Self(links[0].1.0.clone(), Form::Chain(links))
-    }
-
-    /// The same, with these parts.
-    pub fn with(mut self, parts: Vec<Part>) -> Self {
-        let mut redirects = Vec::new();
-        for part in parts {
-            match (part, &mut self.1) {
-                (Part::Redirect(redirect), _) => redirects.extend(redirect),
-                (Part::Assignment(own), Form::Command(all, _)) => all.push(own),
-                (Part::Word(own), Form::Command(_, all)) => all.push(own),
-                _ => {}
-            }
-        }
-        match redirects.is_empty() {
-            true => self,
-            false => Self(self.0.clone(), Form::Redirected(self.into(), redirects)),
-        }
+    /// The variable that it sets, if it is an assignment.
+    pub fn assigned(&self) -> Option<&str> {
+        let (Piece::Text(text), false) = self.0.first()? else {
+            return None;
+        };
+        let end = text
+            .start()
+            .find(|c: char| !c.is_ascii_alphanumeric() && c != '_')?;
+        let (name, rest) = text.start().split_at(end);
+        (end > 0 && begins(rest, "= += [")).then_some(name)
     }
 }
