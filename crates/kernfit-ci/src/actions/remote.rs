@@ -50,20 +50,20 @@ impl Shell {
         let name = uses.split('@').next().unwrap_or(uses).to_lowercase();
         let short = name.split_once('/').map_or(&*name, |(_, rest)| rest);
         if let Some(words) = self.as_command(short, &with) {
-            return self.step_process(variables, |shell| shell.launch(&words));
+            return self.step_process(variables, &words, |shell| shell.launch(&words));
         }
         let (all, artifact) = (described(&name, &with), input(&with, "name"));
         match short {
             "checkout" | "checkout-action" => self.checkout(&with),
             "download-artifact" => {
                 let pattern = with.get("pattern").unwrap_or(&artifact);
-                self.reader.work.downloads.push(pattern.clone());
+                self.work.downloads.push(pattern.clone());
             }
             "upload-artifact" => {
                 let is_log = has_word(artifact.shown(), "log logs report reports results");
                 let kind = if is_log { Kind::Aid } else { Kind::Delivery };
                 self.act(kind, "uploads the artifact ", &artifact);
-                self.reader.work.uploads.push(artifact);
+                self.work.uploads.push(artifact);
             }
             _ if has_word(short, WITHOUT_BEARING) && !has_word(short, "apt pkgs request") => {}
             _ if has_word(short, DELIVERING) => self.act(Kind::Delivery, "uses ", &all),
@@ -169,12 +169,11 @@ impl Shell {
         let is_script = |name: &str| holds_commands(name) && name.ends_with("script");
         // A command need not be shell: `test` may be meant for cargo. So it is compared as text too.
         with.retain(|name, _| !has_word(name, "timeout") && !is_script(name));
-        self.step_process(variables, |shell| {
+        self.step_process(variables, (uses, commands.clone(), with.clone()), |shell| {
             shell.follow_inputs(&commands[..preparing]);
             if builds {
                 with.insert("version".to_owned(), version.into());
-                let command = shell.command(&[name.into()]);
-                shell.reader.opaque(&command, name, &".".into(), with);
+                shell.opaque(name, &".".into(), with);
             } else {
                 shell.act(Kind::Check, "uses ", &described(uses, &with));
             }

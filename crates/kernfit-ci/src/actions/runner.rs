@@ -9,16 +9,13 @@ use crate::text::{Text, hash};
 use crate::trace::{Kind, WORKSPACE};
 use crate::{names::mentions, platform::Platform, yaml::Node};
 
-const VARIABLES: [(&str, &str); 12] = [
+const VARIABLES: [(&str, &str); 9] = [
     ("CI", "true"),
     ("GITHUB_ACTIONS", "true"),
     ("HOME", "/github/home"),
     ("GITHUB_WORKSPACE", WORKSPACE),
     ("GITHUB_ENV", ENVIRONMENT_FILE),
     ("GITHUB_OUTPUT", OUTPUT_FILE),
-    ("GITHUB_EVENT_NAME", "${{ github.event_name }}"),
-    ("GITHUB_REF", "${{ github.ref }}"),
-    ("GITHUB_REF_NAME", "${{ github.ref_name }}"),
     ("RUNNER_TEMP", "${{ runner.temp }}"),
     ("RUNNER_OS", "${{ runner.os }}"),
     ("RUNNER_ARCH", "${{ runner.arch }}"),
@@ -71,7 +68,7 @@ impl Shell {
     /// Becomes the machine that has these labels, and sets the `runner` context of `scope`.
     fn boot(&mut self, labels: Text, image: &Text, scope: &mut Scope) {
         self.platform = Platform::of_runner(&labels);
-        self.reader.work.runner = labels;
+        self.work.runner = labels;
         if !image.shown().is_empty() {
             self.state = State::of_image(image);
             self.platform.system = "Linux";
@@ -89,11 +86,16 @@ impl Shell {
         for (name, value) in VARIABLES {
             self.state.export(name, scope.template(value).text());
         }
+        for name in ["event_name", "ref", "ref_name"] {
+            let value = scope.template(&format!("${{{{ github.{name} }}}}")).text();
+            let name = format!("GITHUB_{name}").to_uppercase();
+            self.trigger_variables.insert(name, value);
+        }
     }
 
     /// Adds to the fingerprint.
     pub fn depends_on<'t>(&mut self, texts: impl IntoIterator<Item = &'t Text>, more: impl Hash) {
-        let (work, texts) = (&mut self.reader.work, Vec::from_iter(texts));
+        let (work, texts) = (&mut self.work, Vec::from_iter(texts));
         let mut holes = texts.iter().flat_map(|text| text.unknowns());
         work.uses_other_jobs |= holes.any(|hole| mentions(hole, "needs. matrix inputs. env."));
         work.fingerprint = hash((work.fingerprint, &texts, more));

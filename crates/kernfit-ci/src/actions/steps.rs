@@ -1,9 +1,11 @@
 //! The steps of one matrix cell, through composite actions, with what each leaves for the next.
 
+use std::hash::Hash;
+
 use super::expression::Scope;
 use super::value::{Members, Value, members};
 use crate::shell::state::{DONE, Flow, Status};
-use crate::shell::{machine::Shell, windows::as_shell};
+use crate::shell::{flow::Body, machine::Shell, windows::as_shell};
 use crate::trace::{GapKind, Kind, Variables, WORKSPACE, join};
 use crate::{arguments::program_name, names::is_among, text::Text, yaml::Node};
 
@@ -127,7 +129,7 @@ impl Shell {
         if !program.shown().is_empty() && !program.is("bash sh pwsh cmd") {
             self.act(Kind::Change, "uses the shell ", program);
         }
-        self.step_process(&frame.variables, |shell| {
+        self.step_process(&frame.variables, settings, |shell| {
             shell.state.folder = join(WORKSPACE, folder);
             shell.state.has_pipefail = program.is("bash") || program.shown().contains("pipefail");
             shell.evaluate(&as_shell(text.clone(), &language))
@@ -138,9 +140,9 @@ impl Shell {
         members(self.settings(OUTPUT_FILE))
     }
 
-    /// Follows `body` as the process of a step, with `variables` added.
-    pub fn step_process(&mut self, variables: &Variables, body: impl FnOnce(&mut Self) -> Flow) {
-        self.subshell(|shell| {
+    /// Follows `body` as the process of a step, with `variables` added. It depends on them and on `inputs` alone.
+    pub fn step_process(&mut self, variables: &Variables, inputs: impl Hash, body: impl Body) {
+        let process = |shell: &mut Self| {
             for (name, value) in variables {
                 shell.state.export(name, value.clone());
             }
@@ -149,7 +151,9 @@ impl Shell {
                 shell.gap(GapKind::NotUnderstood, what);
             }
             DONE
-        });
+        };
+        let key = (variables, inputs, self.at.clone());
+        self.once(key, |shell| shell.subshell(process));
     }
 
     /// Takes what a step wrote to `GITHUB_ENV` or `GITHUB_OUTPUT`.

@@ -10,6 +10,7 @@ use super::trigger::{Trigger, triggers};
 use super::value::{Members, Value, members};
 use super::{expression::Scope, matrix};
 use crate::shell::machine::{FUEL_OF_A_CELL, Shell};
+use crate::shell::replay::Outcomes;
 use crate::text::{Text, hash};
 use crate::trace::{Act, GapKind, Kind};
 use crate::{builds::model::Work, names::mentions, repository::Repository, yaml::Node};
@@ -30,6 +31,7 @@ struct Walk {
     jobs: BTreeMap<String, Job>,
     /// What built each artifact of this run, in words.
     artifacts: HashMap<Text, Text>,
+    outcomes: Outcomes,
     fuel_spent: u64,
 }
 
@@ -194,7 +196,13 @@ impl Walk {
     }
 
     fn cell(&mut self, file: &Node, job: &Node, call: Call) -> Value {
-        let mut shell = Shell::new(&self.repository, &call.job.definition);
+        let mut shell = Shell {
+            repository: self.repository.clone(),
+            outcomes: self.outcomes.clone(),
+            step: call.job.definition.clone(),
+            at: call.job.definition.clone(),
+            ..Shell::default()
+        };
         if let Some(cause) = call.unknown_matrix {
             shell.gap(GapKind::MayBuild, format!("the matrix, {cause}"));
         }

@@ -42,13 +42,6 @@ pub struct Reader {
 }
 
 impl Reader {
-    /// For a runner that has done nothing yet.
-    pub fn new(repository: &Arc<Repository>) -> Self {
-        let mut reader = Self::default();
-        reader.repository.clone_from(repository);
-        reader
-    }
-
     /// Weighs each act by when it was done.
     pub fn finish(mut self) -> Work {
         let mut lists = std::mem::take(&mut self.lists);
@@ -90,6 +83,14 @@ impl Reader {
         if kind >= Kind::Check {
             self.before_checking = self.acts.len();
         }
+    }
+
+    /// The same for the runner itself, whose set-up may name a toolkit.
+    pub fn step(&mut self, kind: Kind, what: &Text) {
+        if matches!(kind, Kind::Package | Kind::Toolchain) {
+            self.toolkit(&None).see(what.shown());
+        }
+        self.act(kind, what.clone());
     }
 
     /// Records a command as it stands.

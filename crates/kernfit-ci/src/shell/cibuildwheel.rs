@@ -7,8 +7,6 @@ use super::state::{DONE, Flow, State};
 use crate::trace::{GapKind, Variables};
 use crate::{arguments::Arguments, text::Text};
 
-const TOOL: &str = "cibuildwheel";
-
 /// The settings in force: a `CIBW_` variable beats the file, and a platform's own beats the general.
 struct Settings {
     file: Table,
@@ -56,16 +54,14 @@ impl Shell {
         if parsed.is_err() {
             self.gap(GapKind::NotUnderstood, format!("{file}, which is not TOML"));
         }
-        let command = self.command(words);
         let system = Some(self.platform.system).filter(|system| !system.is_empty());
         let settings = Settings {
             file: parsed.unwrap_or_default(),
-            variables: command.variables.clone(),
+            variables: self.state.environment(),
             platform: system.unwrap_or("linux").to_lowercase(),
         };
         // Its selection of Pythons and its overrides are compared as they are written.
-        let options = given.others("--output-dir");
-        self.reader.opaque(&command, TOOL, &package, options);
+        self.opaque("cibuildwheel", &package, given.others("--output-dir"));
         self.subshell(|shell| {
             shell.state.become_child();
             if settings.platform == "linux" {

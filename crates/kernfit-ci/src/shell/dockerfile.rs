@@ -78,14 +78,18 @@ impl Shell {
         let given = Arguments::parse(words, &valued);
         let (context, file) = (given.operands.last()?, given.value("-f --file"));
         let file = file.cloned().unwrap_or(context.and("/Dockerfile"));
-        let mut command = self.command(words);
         let mut all = given.others(&format!(
             "{WITHOUT_BEARING} {FOLLOWED} --push --load --pull"
         ));
         all.extend(self.passed(&given, "--build-arg"));
-        all.insert("Dockerfile".to_owned(), command.name_of(&file).into());
-        command.variables.clear();
-        self.reader.opaque(&command, "docker build", context, all);
+        all.insert(
+            "Dockerfile".to_owned(),
+            self.locate(&file).map_or(file.clone(), Text::from),
+        );
+        // The runner's variables stay outside.
+        let variables = std::mem::take(&mut self.state.variables);
+        self.opaque("docker build", context, all);
+        self.state.variables = variables;
         let tags = || given.values("-t --tag");
         if given.has("--push") {
             self.act(Kind::Delivery, "pushes the container image ", &line(tags()));

@@ -124,12 +124,13 @@ impl Shell {
     }
 
     /// All the items of a name.
-    fn items(&self, Parameter { name, operator, .. }: &Parameter) -> Vec<Text> {
+    fn items(&mut self, Parameter { name, operator, .. }: &Parameter) -> Vec<Text> {
         let (state, arguments) = (&self.state, &self.state.arguments);
         let is_set = |name: &str| state.variables.contains_key(name);
-        match (name.as_str(), number(name)) {
+        let of_trigger = self.trigger_variables.get(name);
+        match (name.as_str(), number(name), of_trigger) {
             ("@", ..) if operator.is_empty() => arguments.clone(),
-            ("@" | "*" | "#", ..) | (_, Some(1..)) if state.has_any_arguments() => {
+            ("@" | "*" | "#", ..) | (_, Some(1..), _) if state.has_any_arguments() => {
                 vec![Text::unknown("an argument")]
             }
             ("@" | "*", ..) => arguments.clone(),
@@ -139,7 +140,11 @@ impl Shell {
             ("#" | "?" | "$" | "!" | "-", ..) => vec![Text::unknown(format!("${name}"))],
             ("PWD", ..) => vec![state.folder.as_str().into()],
             ("0" | "BASH_SOURCE", ..) => vec![state.script.clone()],
-            (_, Some(position)) => Vec::from_iter(arguments.get(position - 1).cloned()),
+            (_, Some(position), _) => Vec::from_iter(arguments.get(position - 1).cloned()),
+            (.., Some(value)) if is_set("GITHUB_ACTIONS") && !is_set(name) => {
+                self.trigger_reads += 1;
+                vec![value.clone()]
+            }
             // Scripts give defaults to what they expect the workflow to set.
             _ if operator.ends_with(['-', '=', '+']) && !is_set(name) => Vec::new(),
             _ => state.get(name),

@@ -54,7 +54,7 @@ impl Shell {
             command.words.extend(self.input.clone());
         }
         self.write(&Text::unknown(format!("$({})", line(words))).and("\n"));
-        self.reader.program(&command);
+        self.tell(move |reader| reader.program(&command));
         let tries_code = self.may_fail && words.get(1).is_some_and(|flag| flag.is("-c"));
         let is_question = tries_code || is_among(name, PROBES);
         if is_question { UNDECIDED } else { PRESUMED }
@@ -150,7 +150,7 @@ impl Shell {
         };
         let outer = replace(&mut self.state.script, path.clone());
         let hidden = (!given.is_empty()).then(|| replace(&mut self.state.arguments, given.into()));
-        let flow = self.run_to_return(&script);
+        let flow = self.once((), |shell| shell.run_to_return(&script));
         self.state.script = outer;
         if let Some(arguments) = hidden {
             self.state.arguments = arguments;

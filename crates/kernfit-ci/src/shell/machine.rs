@@ -4,16 +4,22 @@ use std::{collections::BTreeMap, rc::Rc, sync::Arc};
 
 use kernfit_report::{Place, words::shorten};
 
+use super::replay::Outcomes;
 use super::state::{Flow, State, UNDECIDED, Variable};
 use crate::builds::{model::Work, reader::Reader};
 use crate::target_lists::{Sighting, names_a_list};
 use crate::text::{Text, line};
-use crate::trace::{Command, Gap, GapKind, Kind, join};
+use crate::trace::{Command, Gap, GapKind, Kind, Variables, join};
 use crate::{platform::Platform, repository::Repository};
 
 /// About one for each statement. A long real job takes 50,000.
 pub const FUEL_OF_A_CELL: u64 = 1_000_000;
 const LONGEST_VALUE: usize = 1 << 16;
+
+/// Something that the reader is to be told, once the runner has finished.
+pub type Report = Rc<dyn Fn(&mut Reader)>;
+/// What the job has written, by path.
+pub type Files = BTreeMap<String, Text>;
 
 /// The interpreter of one runner.
 #[derive(Default)]
@@ -21,12 +27,17 @@ pub struct Shell {
     pub repository: Arc<Repository>,
     pub platform: Platform,
     pub state: State,
-    pub reader: Reader,
-    /// What the job has written, by path.
-    pub files: BTreeMap<String, Text>,
+    pub reports: Vec<Report>,
+    /// What is known of its work before the reports are read.
+    pub work: Work,
+    pub files: Files,
     /// Containers by their names, and images that the job built by their tags.
     pub containers: BTreeMap<String, State>,
     pub fuel_spent: u64,
+    pub outcomes: Outcomes,
+    /// `GITHUB_REF` and its like. Few scripts read them, and the others do the same on any trigger.
+    pub trigger_variables: Variables,
+    pub trigger_reads: usize,
     /// The workflow's step, and the running statement.
     pub step: Place,
     pub at: Place,
@@ -49,15 +60,9 @@ pub struct Shell {
 pub type Hidden = BTreeMap<String, Option<Rc<Variable>>>;
 
 impl Shell {
-    /// For the job that stands `at` this place.
-    pub fn new(repository: &Arc<Repository>, at: &Place) -> Self {
-        Self {
-            repository: repository.clone(),
-            reader: Reader::new(repository),
-            step: at.clone(),
-            at: at.clone(),
-            ..Self::default()
-        }
+    /// Adds a report.
+    pub fn tell(&mut self, report: impl Fn(&mut Reader) + 'static) {
+        self.reports.push(Rc::new(report));
     }
 
     /// All that the runner has done.
@@ -66,7 +71,16 @@ impl Shell {
             let what = "the rest of the job, which is past the limit on loops, depth and length";
             self.gap(GapKind::NotUnderstood, what);
         }
-        self.reader.finish()
+        let mut reader = Reader::default();
+        (reader.repository, reader.work) = (self.repository, self.work);
+        self.reports.iter().for_each(|report| report(&mut reader));
+        reader.finish()
+    }
+
+    /// Records a build that is known only by its name and settings.
+    pub fn opaque(&mut self, tool: &str, source: &Text, settings: Variables) {
+        let (command, tool, source) = (self.command(&[]), tool.to_owned(), source.clone());
+        self.tell(move |own| own.opaque(&command, &tool, &source, settings.clone()));
     }
 
     /// Whether the cell has passed its limit.
@@ -93,16 +107,14 @@ impl Shell {
     pub fn act(&mut self, kind: Kind, verb: &str, object: &Text) {
         let doubt = (self.doubts() > 0).then_some(" (under a condition)");
         let what = object.after(verb).and(doubt.unwrap_or(""));
-        if matches!(kind, Kind::Package | Kind::Toolchain) {
-            self.reader.toolkit(&None).see(what.shown());
-        }
-        self.reader.act(kind, what);
+        self.tell(move |reader| reader.step(kind, &what));
     }
 
     /// Records what is not followed.
     pub fn gap(&mut self, kind: GapKind, what: impl AsRef<str>) {
         let (what, at) = (shorten(what.as_ref(), 200), self.at.clone());
-        self.reader.work.gaps.insert(Gap { kind, what, at });
+        let gap = Gap { kind, what, at };
+        self.tell(move |reader| _ = reader.work.gaps.insert(gap.clone()));
     }
 
     /// Records a command whose effect on the shell is not known.
@@ -132,7 +144,8 @@ impl Shell {
     /// Notes where a list of targets is set.
     pub fn see_variable(&mut self, name: &str, value: &Text) {
         if name.len() > 6 && names_a_list(name) && !value.shown().is_empty() {
-            self.reader.lists.push(Sighting::new(name, value, &self.at));
+            let list = Sighting::new(name, value, &self.at);
+            self.tell(move |reader| reader.lists.push(list.clone()));
         }
     }
 

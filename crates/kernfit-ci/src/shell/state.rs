@@ -48,7 +48,7 @@ pub struct Variable {
 }
 
 /// One process. A copy is cheap, since subshells and undecided branches each take one.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Hash)]
 pub struct State {
     pub variables: Rc<BTreeMap<Rc<str>, Rc<Variable>>>,
     pub functions: Rc<BTreeMap<String, Arc<Statement>>>,
