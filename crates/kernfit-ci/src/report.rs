@@ -121,7 +121,9 @@ fn report(repository: &Arc<Repository>, paths: &[String], settings: &Settings) -
             Vec::new()
         }));
     }
+    let ways_to = jobs.iter().counts_by(|job| job.definition.clone());
     for job in &mut jobs {
+        job.has_other_callers = job.at == job.definition && ways_to[&job.at] > 1;
         job.minutes = settings.minutes.of(job);
     }
     let targets: Vec<_> = jobs.iter().flat_map(targets::table).collect();

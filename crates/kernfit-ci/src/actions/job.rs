@@ -25,6 +25,8 @@ pub struct Job {
     /// As GitHub shows them, without a matrix's values in parentheses.
     pub names: BTreeSet<String>,
     pub needed_by: BTreeSet<String>,
+    /// Removing it would take it from other workflows too.
+    pub has_other_callers: bool,
     pub cells: Vec<Cell>,
     /// What its past runs took, if that was given.
     pub minutes: Option<f64>,

@@ -57,13 +57,16 @@ impl Reader {
             lists.iter_mut().for_each(|list| list.toolkit = toolkit);
             self.work.lists = lists;
         }
-        for (index, Act { kind, what }) in self.acts.into_iter().enumerate() {
-            let kind = match kind {
-                Kind::Check if index < self.before_building => Kind::Change,
-                Kind::Change if index >= self.before_checking => Kind::Aid,
-                kind => kind,
-            };
-            self.work.acts.insert(Act { kind, what });
+        for (index, mut act) in self.acts.into_iter().enumerate() {
+            let is_early = index < self.before_building;
+            match act.kind {
+                Kind::Check if is_early => act.kind = Kind::Change,
+                Kind::Change if index >= self.before_checking => act.kind = Kind::Aid,
+                // A job may be there to build without it.
+                Kind::Package if !is_early => act.what = act.what.and(" after building"),
+                _ => {}
+            }
+            self.work.acts.insert(act);
         }
         self.work
     }

@@ -40,9 +40,9 @@ struct Comparison {
 
 /// `None` if no build of `own` is near one of `by`.
 pub fn compare(own: &Builder, by: &Builder) -> Option<Coverage> {
-    // A workflow that can also be called is one job, however many ways lead to it.
-    let is_direct = |job: &Job| job.definition.file.ends_with(&format!("/{}", job.workflow));
-    if own.job.definition == by.job.definition && (is_direct(own.job) || is_direct(by.job)) {
+    // A job of a reusable workflow is one job, however many ways lead to it.
+    let is_itself = |job: &Job| job.at == job.definition;
+    if own.job.definition == by.job.definition && (is_itself(own.job) || is_itself(by.job)) {
         return None;
     }
     let (mut found, own_triggers) = (Comparison::default(), triggers(own));
@@ -120,6 +120,9 @@ impl Comparison {
         let is_manual = |job: &Job| job.cells.iter().any(|cell| cell.trigger.is_manual());
         if is_manual(job) && !is_manual(by) {
             all.add(Remark, "only here: it can be started by hand");
+        }
+        if job.has_other_callers {
+            all.add(Obstacle, "only here: other workflows call it too");
         }
         let is_compared = |act| builds.iter().any(|own| own.cell.work.acts.contains(act));
         let mut hands_over = false;

@@ -94,7 +94,7 @@ impl Shell {
     }
 
     fn expand(&mut self, pieces: &[(Piece, bool)], is_whole: bool, fields: &mut Fields) {
-        let has_braces = |text: &str| !is_whole && mentions(text, "{ }") && mentions(text, ", ..");
+        let has_braces = |text: &str| mentions(text, "{ }") && mentions(text, ", ..");
         for (piece, is_quoted) in pieces {
             let is_whole = is_whole || *is_quoted;
             let items = match piece {
@@ -104,7 +104,10 @@ impl Shell {
                     continue;
                 }
                 // Bash makes several words of `{a,b}` and `{1..3}`.
-                Piece::Text(text) if has_braces(text.shown()) => vec![Text::unknown(text.shown())],
+                Piece::Text(text) if has_braces(text.shown()) => {
+                    let start = text.start().split(['{', '}']).next().unwrap_or("");
+                    vec![Text::unknown(text.without(start).shown()).after(start)]
+                }
                 Piece::Text(text) => vec![text.clone()],
                 Piece::Array(_) => vec![Text::unknown("an array")],
                 Piece::Output(statement) => {

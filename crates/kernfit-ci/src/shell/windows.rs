@@ -14,11 +14,13 @@ type Rules = LazyLock<Vec<(Regex, &'static str)>>;
 
 static POWERSHELL: Rules = Rules::new(|| {
     let to_github = r"(?i)\|\s*(?:out-file|add-content)\b.*\$env:(GITHUB_\w+).*$";
+    let computed = r#"^((?:export )?\w+)=(&.*|[^"'].*\s.*|.*\s\+\s.*)$"#;
     vec![
         (regex(to_github), ">> $$$1"),
         (regex(r#"^(".*" *>>)"#), "echo $1"),
         (regex(r"(?i)^\$env:(\w+)\s*=\s*"), "export $1="),
         (regex(r"^\$(\w+)\s*=\s*"), "$1="),
+        (regex(computed), "$1=($2)"),
         (regex(r"(?i)\$\{?env:(\w+)\}?"), "$${$1}"),
         (regex(r"(?i)^set-location\b"), "cd"),
         (regex(r"^&\s*"), ""),
@@ -78,7 +80,8 @@ fn respelt(line: &Text, rules: &Rules) -> Text {
         _ if shown.starts_with('#') || is_among(shown, "} )") => Text::default(),
         _ if is_plain => respelt,
         Some((name, value)) if name.trim_start_matches("export ").chars().all(is_in_a_name) => {
-            Text::unknown(value.shown()).after(&format!("{name}="))
+            let command = Text::unknown(value.shown());
+            command.after(&format!("{name}=$(")).and(")")
         }
         _ => Text::unknown(line.shown()),
     }

@@ -124,6 +124,8 @@ const COMPOUNDS: &[&str] = &[
     "for i in 1 2; do S; C && break; S; done",
     "for i in 1 2; do C || continue; S; done",
     "while [ $# -gt 0 ]; do b=$1; shift; done",
+    "until [ $# -eq 0 ]; do S; set --; done",
+    "while true; do S; C && break; break; done",
     "case W in 12.*|x) S;; '') S;; *) S;; esac",
     "g() { S; C && return; S; }; g W",
     "bash -c 'cmake -B b -DN=c \"-DA=$a\" \"-DB=$1\" -DC= -DD=' - W",

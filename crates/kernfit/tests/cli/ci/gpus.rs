@@ -57,6 +57,21 @@ fn a_dockerfile_is_followed_with_its_arguments_and_only_the_stages_that_are_need
 }
 
 #[test]
+fn a_dockerfiles_here_documents_are_followed() {
+    for start in ["<<END", "--network=none <<'END' bash", "bash <<-END"] {
+        let checkout = Checkout::with_jobs(&[("a", &step("docker build ."))]);
+        checkout.write(
+            "Dockerfile",
+            format!(
+                "FROM nvidia/cuda:12.8.1-devel\nCOPY <<NOTE /note\nFROM nowhere\nNOTE\nCOPY . /src\n\
+                 RUN {start}\nexport CUDAARCHS=90-real\ncmake /src/tracer\nEND\n"
+            ),
+        );
+        assert_eq!(rows(&checkout), ["a: CUDA 12.8: sm_90"], "{start}");
+    }
+}
+
+#[test]
 fn cibuildwheels_variables_beat_its_file_and_the_runners_stay_outside() {
     let checkout = Checkout::with_jobs(&[
         (
@@ -109,13 +124,20 @@ fn a_switch_may_name_a_target_and_mkl_is_no_gpu_toolkit() {
             ),
         ),
         (
+            "kokkos",
+            &step("cmake tracer -DKokkos_ARCH_VEGA908=ON -DKokkos_ARCH_NAVI1030=ON"),
+        ),
+        (
             "switch",
             &step(
                 "cmake tracer -DLib_ARCH_HOPPER90=ON -DLib_ARCH_VOLTA70=OFF -DLib_ARCH_POWER9=ON",
             ),
         ),
     ]);
-    assert_eq!(rows(&checkout), ["switch: CUDA: sm_90"]);
+    assert_eq!(
+        rows(&checkout),
+        ["kokkos: ROCm: gfx908 gfx1030", "switch: CUDA: sm_90"]
+    );
 }
 
 #[test]

@@ -269,6 +269,7 @@ fn endless_scripts_stop_at_a_limit_and_are_never_covered() {
         "bash ci/again.sh",
         &format!("{}make{}", "{ ".repeat(500), "; }".repeat(500)),
         &deep,
+        &format!("echo {}", "\"${a[$(".repeat(60)),
     ] {
         let checkout = Checkout::with_jobs(&[
             ("a", "- run: ci/build.sh static && ctest"),
@@ -285,6 +286,26 @@ fn endless_scripts_stop_at_a_limit_and_are_never_covered() {
             "{script:.40}"
         );
     }
+}
+
+#[test]
+fn a_loop_that_an_undecided_branch_may_leave_is_followed_once_more() {
+    let script = "while true; do ci/build.sh static; grep -q ok log && break; done; cmake tracer";
+    let report = Checkout::with_jobs(&[("a", &checkout::step(script))]).report();
+    let job = &report["jobs"][0];
+    assert_eq!(job["not_followed"], json!([]));
+    let builds = job["builds"].as_array().unwrap().iter();
+    let doubts: Vec<_> = builds.map(|build| &build["is_conditional"]).collect();
+    assert_eq!(doubts, [false, true, false]);
+}
+
+#[test]
+fn a_workflow_that_nothing_starts_is_passed_over() {
+    let checkout = Checkout::example();
+    let switched_off = "# on: push\njobs: {a: {runs-on: ubuntu-24.04, steps: [run: make]}}";
+    checkout.write(".github/workflows/off.yml", switched_off);
+    assert_eq!(checkout.run(&[]).status, 0);
+    assert_eq!(checkout.report(), Checkout::example().report());
 }
 
 #[test]

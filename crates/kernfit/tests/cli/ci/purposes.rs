@@ -42,6 +42,10 @@ fn whatever_is_not_understood_is_a_difference() {
             "pip install torch==2.9 .".into(),
         ),
         (
+            "pip install .; pip install torch",
+            "pip install torch; pip install .".into(),
+        ),
+        (
             "cmake -DCMAKE_CXX_FLAGS=-fsanitize=thread .",
             "cmake -DCMAKE_CXX_FLAGS=-fsanitize=address .".into(),
         ),
@@ -174,6 +178,39 @@ fn a_reusable_workflow_does_not_cover_itself() {
 }
 
 #[test]
+fn a_job_that_several_workflows_call_cannot_be_removed_for_one_of_them() {
+    let checkout = Checkout::with_jobs(&[("a", &step(BUILD)), ("b", "- run: ls")]);
+    checkout.edit(CPU, "on: pull_request", "on: workflow_call");
+    let caller = |on| format!("on: {on}\njobs:\n  call:\n    uses: ./.github/workflows/cpu.yml");
+    let steps = format!("[uses: actions/checkout@v4, run: '{BUILD}; ctest']");
+    let tests = format!("\n  tests:\n    runs-on: ubuntu-24.04\n    steps: {steps}");
+    checkout.write(GPU, caller("push") + &tests);
+    assert_eq!(checkout.claims(), ["call/a covered tests"]);
+    for other in ["push", "release"] {
+        checkout.write(".github/workflows/other.yml", caller(other));
+        assert_eq!(checkout.claims(), [""; 0], "{other}");
+    }
+}
+
+#[test]
+fn a_steps_shell_may_be_its_purpose() {
+    let with = |shell| format!("- {{shell: '{shell}', run: cmake tracer}}");
+    for shell in ["powershell", "msys2 {0}", "bash -el {0}"] {
+        let checkout = Checkout::with_jobs(&[("a", &with(shell)), ("b", &with("pwsh"))]);
+        assert_eq!(checkout.relations(), ["a overlap b", "b overlap a"]);
+    }
+}
+
+#[test]
+fn a_powershell_command_counts_though_its_output_is_assigned() {
+    let with = |line| format!("- run: cmake tracer\n- {{shell: pwsh, run: '{line}'}}");
+    for line in ["$log = & ./check.exe", "$log = ./check.exe -all"] {
+        let checkout = Checkout::with_jobs(&[("a", &with(line)), ("b", &with("$log = 1"))]);
+        assert_eq!(checkout.claims(), ["b covered a"], "{line}");
+    }
+}
+
+#[test]
 fn a_job_whose_artifact_another_needs_is_not_covered() {
     let steps = format!(
         "{}\n- uses: actions/upload-artifact@v4\n  with: {{name: wheel}}",
@@ -201,6 +238,11 @@ fn calls_of_a_remote_action_are_compared_by_their_inputs() {
     );
     assert_eq!(
         relations("type: Debug", "type: Release"),
+        ["a overlap b", "b overlap a"]
+    );
+    // As shell, both of these do nothing.
+    assert_eq!(
+        relations("command: test", "command: env"),
         ["a overlap b", "b overlap a"]
     );
 }
