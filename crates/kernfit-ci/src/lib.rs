@@ -27,5 +27,5 @@ mod trace;
 mod waste;
 mod yaml;
 
-pub use minutes::{Minutes, MinutesError};
+pub use minutes::Minutes;
 pub use report::{CiError, CiReport, Settings, analyse};

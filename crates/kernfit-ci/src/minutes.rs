@@ -5,21 +5,7 @@ use serde_json::Value;
 
 use crate::actions::job::Job;
 
-/// Why a file gives no minutes.
-#[derive(Debug, thiserror::Error)]
-pub enum MinutesError {
-    /// The file is not JSON.
-    #[error("it is not JSON: {0}")]
-    Json(#[from] serde_json::Error),
-    /// No job in it has a start and an end.
-    #[error(
-        "it has no finished jobs; save them with `gh api --paginate repos/OWNER/NAME/actions/runs/RUN/jobs`"
-    )]
-    NoJobs,
-    /// A start or an end cannot be read.
-    #[error("`{0}` is not a time like 2026-01-31T12:00:00Z")]
-    Time(String),
-}
+const NO_JOBS: &str = "it has no finished jobs; save them with `gh api --paginate repos/OWNER/NAME/actions/runs/RUN/jobs`";
 
 #[derive(Clone, Debug)]
 struct Run {
@@ -33,16 +19,17 @@ struct Run {
 pub struct Minutes(Vec<Run>);
 
 impl Minutes {
-    /// Adds a file: one reply, several in a row, or an array of replies or jobs.
-    pub fn read(&mut self, text: &str) -> Result<(), MinutesError> {
+    /// Adds a file: one reply, several in a row, or an array of replies or jobs. An `Err` is a cause in words.
+    pub fn read(&mut self, text: &str) -> Result<(), String> {
         let mut jobs = 0;
         for value in serde_json::Deserializer::from_str(text).into_iter() {
-            jobs += self.add(&value?, None)?;
+            let value = value.map_err(|error| format!("it is not JSON: {error}"))?;
+            jobs += self.add(&value, None)?;
         }
-        (jobs > 0).then_some(()).ok_or(MinutesError::NoJobs)
+        (jobs > 0).then_some(()).ok_or(NO_JOBS.into())
     }
 
-    fn add(&mut self, value: &Value, workflow: Option<&str>) -> Result<usize, MinutesError> {
+    fn add(&mut self, value: &Value, workflow: Option<&str>) -> Result<usize, String> {
         let field = |names: [&str; 2]| names.iter().find_map(|name| value.get(name)?.as_str());
         let workflow = field(["workflow_name", "workflowName"]).or(workflow);
         if let Some(items) = value.get("jobs").unwrap_or(value).as_array() {
@@ -54,7 +41,7 @@ impl Minutes {
         };
         let seconds = |text: &str| match text.parse::<Timestamp>() {
             Ok(time) => Ok(time.as_second()),
-            Err(_) => Err(MinutesError::Time(text.to_owned())),
+            Err(_) => Err(format!("`{text}` is not a time like 2026-01-31T12:00:00Z")),
         };
         self.0.push(Run {
             workflow: workflow.map(str::to_owned),

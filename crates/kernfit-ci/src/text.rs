@@ -220,14 +220,14 @@ pub fn line(words: impl IntoIterator<Item: Borrow<Text>>) -> Text {
     Text::join(words, " ")
 }
 
+/// `None` where it depends on a hole.
+pub type Truth = Option<bool>;
+
 /// Three-valued `or`, which looks no further than the first that holds.
-pub fn any(truths: impl IntoIterator<Item = Option<bool>>) -> Option<bool> {
-    let mut is_open = false;
-    let mut truths = truths
-        .into_iter()
-        .inspect(|truth| is_open |= truth.is_none());
-    let holds = truths.any(|truth| truth == Some(true));
-    (holds || !is_open).then_some(holds)
+pub fn any(truths: impl IntoIterator<Item = Truth>) -> Truth {
+    let mut open = truths.into_iter().filter(|truth| *truth != Some(false));
+    let first = open.next().unwrap_or(Some(false));
+    first.or_else(|| open.flatten().next())
 }
 
 /// A hash that is the same on every run.

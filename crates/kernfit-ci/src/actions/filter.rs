@@ -39,13 +39,9 @@ impl Filter {
     /// Whether everything that passes `other` passes this.
     pub fn contains(&self, other: &Self) -> bool {
         let passes = |(index, pattern): (usize, &String)| {
-            let later = || {
-                other.0[index..]
-                    .iter()
-                    .flat_map(|own| own.strip_prefix('!'))
-            };
+            let later = || other.0[index..].iter().filter(|own| own.starts_with('!'));
             let is_harmless = |rejected: &str| {
-                are_disjoint(rejected, pattern) || later().any(|wide| includes(wide, rejected))
+                are_disjoint(rejected, pattern) || later().any(|own| includes(&own[1..], rejected))
             };
             let decision = |own: &String| match own.strip_prefix('!') {
                 Some(rejected) => (!is_harmless(rejected)).then_some(false),

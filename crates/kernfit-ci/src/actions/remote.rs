@@ -1,7 +1,5 @@
 //! Actions and workflows of other repositories, of which only the name and the inputs are seen.
 
-use itertools::Itertools;
-
 use crate::arguments::spelt;
 use crate::names::{has_word, is_among, mentions};
 use crate::shell::{machine::Shell, state::DONE};
@@ -95,15 +93,9 @@ impl Shell {
                 command("docker build", with, flags, "context")
             }
             "docker-run-action" => {
-                let options = self.fields_of(with.get("options")?);
-                let start = ["docker", "run"].map(Text::from);
-                let [image, script] = ["image", "run"].map(|name| input(with, name));
-                [
-                    &start,
-                    &options[..],
-                    &[image, "sh".into(), "-c".into(), script],
-                ]
-                .concat()
+                let mut words = self.fields_of(&with.get("options")?.after("docker run "));
+                words.extend([input(with, "image"), "sh".into(), "-c".into()]);
+                [words, vec![input(with, "run")]].concat()
             }
             _ => return None,
         })
@@ -151,25 +143,19 @@ impl Shell {
         self.remote_call(uses, with, &Variables::new(), builds);
     }
 
-    fn remote_call(
-        &mut self,
-        uses: &str,
-        mut with: Variables,
-        variables: &Variables,
-        builds: bool,
-    ) {
+    fn remote_call(&mut self, uses: &str, mut with: Variables, env: &Variables, builds: bool) {
         let (name, version) = uses.split_once('@').unwrap_or((uses, ""));
         let what = format!("{name}, whose steps are not in this repository's YAML");
         self.gap(GapKind::MayBuild, what);
         let stage = |name: &str| STAGES.iter().position(|words| has_word(name, words));
-        let mut commands = with.clone().into_iter().collect_vec();
+        let mut commands = Vec::from_iter(with.clone());
         commands.retain(|(name, _)| holds_commands(name));
         commands.sort_by_key(|(name, _)| stage(name).unwrap_or(2));
         let preparing = commands.partition_point(|(name, _)| stage(name) == Some(0));
         let is_script = |name: &str| holds_commands(name) && name.ends_with("script");
         // A command need not be shell: `test` may be meant for cargo. So it is compared as text too.
         with.retain(|name, _| !has_word(name, "timeout") && !is_script(name));
-        self.step_process(variables, (uses, commands.clone(), with.clone()), |shell| {
+        self.step_process(env, (uses, commands.clone(), with.clone()), |shell| {
             shell.follow_inputs(&commands[..preparing]);
             if builds {
                 with.insert("version".to_owned(), version.into());

@@ -26,20 +26,16 @@ impl Shell {
     pub fn job(&mut self, file: &Node, job: &Node, mut scope: Scope) -> Value {
         let (uses, with) = (job.get("uses").text(), scope.inputs(job));
         let called = Text::from(kernfit_archive::split(uses).1);
-        let labels = job
-            .get("runs-on")
-            .exists()
-            .then(|| scope.text(job.get("runs-on")));
-        let labels = labels.or(with.get("runner").cloned()).unwrap_or(called);
+        let labels = match uses {
+            "" => scope.text(job.get("runs-on")),
+            _ => with.get("runner").cloned().unwrap_or(called),
+        };
         let container = scope.value(job.get("container"));
         let image = container.get("image").filter(|own| **own != Value::Null);
         let image = image.unwrap_or(&container).text();
+        let image = with.get("docker-image").unwrap_or(&image);
         self.depends_on([&labels, &container.text()], ());
-        self.boot(
-            labels,
-            with.get("docker-image").unwrap_or(&image),
-            &mut scope,
-        );
+        self.boot(labels, image, &mut scope);
         if !uses.is_empty() {
             self.remote_workflow(uses, with);
             return Value::unknown_object();
@@ -57,7 +53,9 @@ impl Shell {
             }
         }
         self.may_fail = scope.may_fail(job);
-        let mut frame = Frame::new(scope, [job, file]);
+        let mut frame = Frame::default();
+        let defaults = [job, file].map(|holder| holder.get("defaults").get("run").clone());
+        (frame.scope, frame.defaults) = (scope, defaults);
         self.steps(job.get("steps"), &mut frame);
         if job.get("outputs").exists() {
             self.act(Kind::Delivery, "sets outputs", &"".into());
@@ -75,14 +73,12 @@ impl Shell {
         }
         self.state.folder = WORKSPACE.to_owned();
         let Platform { system, processor } = self.platform;
-        let facts = [
-            ("os", system),
-            ("arch", processor),
-            ("temp", "/github/temp"),
-        ];
-        for (name, value) in facts.into_iter().filter(|(_, value)| !value.is_empty()) {
-            scope.set_member("runner", name, value);
+        for (name, value) in [("os", system), ("arch", processor)] {
+            if !value.is_empty() {
+                scope.set_member("runner", name, value);
+            }
         }
+        scope.set_member("runner", "temp", "/github/temp");
         for (name, value) in VARIABLES {
             self.state.export(name, scope.template(value).text());
         }

@@ -21,21 +21,10 @@ const MAX_ACTION_DEPTH: usize = 10;
 pub struct Frame {
     pub scope: Scope,
     /// The variables of the step, and of the steps that use the action.
-    variables: Variables,
+    pub variables: Variables,
     /// `defaults.run` of the job and the workflow.
-    defaults: [Node; 2],
-    depth: usize,
-}
-
-impl Frame {
-    /// For the steps of a job.
-    pub fn new(scope: Scope, job_and_workflow: [&Node; 2]) -> Self {
-        Self {
-            scope,
-            defaults: job_and_workflow.map(|holder| holder.get("defaults").get("run").clone()),
-            ..Self::default()
-        }
-    }
+    pub defaults: [Node; 2],
+    pub depth: usize,
 }
 
 /// Between steps, the shell's state is that with which the next one starts.
@@ -47,13 +36,13 @@ impl Shell {
             Value::Null => Members::new(),
             computed => members([("env", computed)]),
         };
-        let mut variables = Variables::new();
-        for (name, value) in values {
-            self.at = block.get(&name).or(block).at.clone();
-            self.see_variable(&name, &value.text());
-            self.depends_on([&value.text()], &name);
-            variables.insert(name, value.text());
+        let variables = values.into_iter().map(|(name, own)| (name, own.text()));
+        let variables = Variables::from_iter(variables);
+        for (name, value) in &variables {
+            self.at = block.get(name).or(block).at.clone();
+            self.see_variable(name, value);
         }
+        self.depends_on(variables.values(), &variables);
         variables
     }
 
@@ -186,12 +175,9 @@ impl Shell {
             return Members::new();
         };
         let (scope, folder) = (&mut frame.scope, join(WORKSPACE, &uses.into()));
-        let mut inputs = Members::new();
-        for [name, input] in action.get("inputs").entries() {
-            let default = scope.text(input.get("default"));
-            inputs.insert(name.text().to_lowercase(), default.into());
-        }
-        inputs.extend(members(with));
+        let defaults = scope.members(action.get("inputs"), |input| input.get("default"));
+        let as_given = |(name, value): (String, Value)| (name.to_lowercase(), value.text());
+        let inputs = members(defaults.into_iter().map(as_given).chain(with));
         scope.set("inputs", Value::Object(inputs));
         scope.set_member("github", "action_path", &folder);
         let variable = "GITHUB_ACTION_PATH".to_owned();

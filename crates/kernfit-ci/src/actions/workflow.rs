@@ -231,12 +231,10 @@ impl Walk {
             work.uses_other_jobs = true;
         }
         let recipes = work.builds.iter().map(|own| (own.recipe(), &own.targets));
-        let result = format!(
-            "the result of build {:08x}",
-            hash(recipes.collect_vec()) >> 32
-        );
+        let digest = hash(recipes.collect_vec()) >> 32;
+        let result = Text::from(format!("the result of build {digest:08x}"));
         for name in work.uploads.iter().filter(|_| !work.builds.is_empty()) {
-            self.artifacts.insert(name.clone(), result.as_str().into());
+            self.artifacts.insert(name.clone(), result.clone());
         }
         work
     }

@@ -7,27 +7,23 @@ use super::machine::{Hidden, Shell};
 use super::state::{DONE, FAILED, Flow, PRESUMED, Status, UNDECIDED};
 use super::syntax::{Piece, Word};
 use crate::text::{Text, line};
-use crate::{arguments::Arguments, names::is_among};
+use crate::{arguments::Arguments, names::is_among, trace::join};
 
 const DECLARING: &str = "export local declare typeset readonly";
 /// Builtins that change what later statements mean, and those of which only some forms are followed.
 const NOT_INTERPRETED: &str =
-    "alias let shopt enable builtin coproc select break continue unset cd";
+    "alias let shopt enable builtin coproc select break continue unset cd set shift";
 
 impl Shell {
     /// A command with the assignments that stand before it.
     pub fn simple(&mut self, words: &[Word]) -> Flow {
-        let count = words.iter().map_while(Word::assigned).count();
+        let count = words.iter().map_while(Word::assignment).count();
         let (assignments, words) = words.split_at(count);
         if words.first().is_some_and(|first| first.is(DECLARING)) {
             return self.declare(words);
         }
         let (words, mut hidden) = (self.fields(words), Hidden::new());
-        for (name, word) in assignments
-            .iter()
-            .map_while(Word::assigned)
-            .zip(assignments)
-        {
+        for (name, word) in assignments.iter().map_while(Word::assignment) {
             let earlier = self.state.variables.get(name).cloned();
             hidden.entry(name.to_owned()).or_insert(earlier);
             let items = self.values(name, word);
@@ -77,7 +73,7 @@ impl Shell {
     }
 
     fn declare(&mut self, all: &[Word]) -> Flow {
-        let words = self.fields(all.iter().filter(|word| word.assigned().is_none()));
+        let words = self.fields(all.iter().filter(|word| word.assignment().is_none()));
         let (keyword, given) = (&words[0], Arguments::parse(&words[1..], ""));
         let mut settings = Vec::new();
         for operand in &given.operands {
@@ -87,7 +83,7 @@ impl Shell {
                 _ => return self.not_understood(&words),
             });
         }
-        for (name, word) in all.iter().filter_map(|word| Some((word.assigned()?, word))) {
+        for (name, word) in all.iter().filter_map(Word::assignment) {
             settings.push((name, Some(self.values(name, word))));
         }
         let is_local = !keyword.is("export readonly") && !given.has("-g");
@@ -151,7 +147,6 @@ impl Shell {
             }
             _ if self.change_state(&shown, words).is_some() => DONE,
             [name, ..] if is_among(name, NOT_INTERPRETED) => self.not_understood(words),
-            ["set" | "shift", ..] => self.not_understood(words),
             _ => return None,
         })
     }
@@ -161,15 +156,14 @@ impl Shell {
         let state = &mut self.state;
         match *shown {
             ["cd", "-"] => state.folder = state.get("OLDPWD").pop()?.to_string(),
+            ["popd"] => state.folder = state.entry("DIRSTACK").items.pop()?.to_string(),
             [verb @ ("cd" | "pushd"), .., _] => {
-                let folder = crate::trace::join(&state.folder, words.last()?);
-                let left = replace(&mut state.folder, folder);
-                state.entry("OLDPWD").items = vec![left.as_str().into()];
-                if verb == "pushd" {
-                    state.pushed_folders.push(left);
-                }
+                let folder = join(&state.folder, words.last()?);
+                let left = Text::from(replace(&mut state.folder, folder));
+                state.entry("OLDPWD").items = vec![left.clone()];
+                let stack = &mut state.entry("DIRSTACK").items;
+                stack.extend((verb == "pushd").then_some(left));
             }
-            ["popd"] => state.folder = state.pushed_folders.pop()?,
             ["shift"] => drop(state.arguments.remove(0)),
             ["shift", count] => drop(state.arguments.drain(..number(count)?)),
             ["set", "--", ..] => state.arguments = words[2..].to_vec(),

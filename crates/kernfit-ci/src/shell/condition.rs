@@ -48,10 +48,6 @@ impl Shell {
             [_, "=" | "==", _] => words[0].equals(&words[2]),
             [_, "!=", _] => not(words[0].equals(&words[2])),
             ["!", ..] if words.len() <= 4 => not(self.test(&words[1..])),
-            ["-v", name] => match &self.state.get(name)[..] {
-                [] => Some(false),
-                [first, ..] => first.known().map(|_| true),
-            },
             [left, "-eq", right] => Some(number(left)? == number(right)?),
             [left, "-ne", right] => Some(number(left)? != number(right)?),
             [less, "-lt", more] | [more, "-gt", less] => Some(number(less)? < number(more)?),

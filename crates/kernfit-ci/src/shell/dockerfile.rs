@@ -18,7 +18,7 @@ const FOLLOWED: &str = "-f --file --build-arg";
 const MOST_STAGES: usize = 100;
 
 /// A keyword in upper case, what follows it, and its line.
-struct Instruction(String, String, usize);
+type Instruction = (String, String, usize);
 
 struct Stage<'a> {
     name: String,
@@ -55,17 +55,12 @@ fn instructions(text: &str) -> Vec<Instruction> {
             continue;
         }
         if let Some(end) = DOCUMENT.captures(&joined).map(|own| own[1].to_owned()) {
-            let body = lines
-                .by_ref()
-                .take_while_inclusive(|(line, _)| line.trim() != end);
-            joined = format!("{joined}\n{}", body.map(|(line, _)| line).join("\n"));
+            let rest = lines.by_ref().map(|(line, _)| line);
+            let mut body = rest.take_while_inclusive(|line| line.trim() != end);
+            joined = format!("{joined}\n{}", body.join("\n"));
         }
         let (keyword, rest) = joined.trim().split_once([' ', '\t']).unwrap_or_default();
-        found.push(Instruction(
-            keyword.to_uppercase(),
-            rest.trim().into(),
-            first,
-        ));
+        found.push((keyword.to_uppercase(), rest.trim().into(), first));
         joined.clear();
     }
     found
@@ -117,9 +112,9 @@ impl Shell {
     }
 
     fn read_stages<'a>(&mut self, whole: &mut Dockerfile<'a>, all: &'a [Instruction]) {
-        let parts = all.chunk_by(|_, Instruction(keyword, ..)| keyword != "FROM");
+        let parts = all.chunk_by(|_, (keyword, ..)| keyword != "FROM");
         for part in parts.take(MOST_STAGES) {
-            let Instruction(keyword, header, _) = &part[0];
+            let (keyword, header, _) = &part[0];
             if keyword != "FROM" {
                 part.iter().for_each(|own| self.instruction(whole, 0, own));
                 whole.arguments.extend(self.state.environment());
@@ -151,7 +146,7 @@ impl Shell {
     }
 
     fn instruction(&mut self, whole: &mut Dockerfile, stage: usize, instruction: &Instruction) {
-        let Instruction(keyword, rest, number) = instruction;
+        let (keyword, rest, number) = instruction;
         self.at.line = *number;
         if keyword == "RUN" {
             // Its options go, and a here-document that is given to no program is given to the shell.

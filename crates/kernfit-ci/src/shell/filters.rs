@@ -65,8 +65,7 @@ impl Shell {
             ["realpath", _] | ["readlink", "-f" | "-e", _] => self.absolute(last).into(),
             ["git", "rev-parse", "--show-toplevel"] => {
                 let mut mounts = self.state.site.mounts.iter();
-                let (root, _) = mounts.find(|(_, source)| source.as_deref() == Some(""))?;
-                root.into()
+                (&mounts.find(|own| own.1.as_deref() == Some(""))?.0).into()
             }
             ["dirname", ..] => last.known()?.rsplit_once('/').unwrap_or((".", "")).0.into(),
             ["basename", _] => last.known()?.rsplit_terminator('/').next()?.into(),

@@ -1,19 +1,16 @@
 //! Control flow. Where a condition is undecided, both branches are followed and then merged.
 
-use std::{mem::replace, rc::Rc};
+use std::{mem::replace, mem::swap, rc::Rc};
 
 use super::machine::{FUEL_OF_A_CELL, Shell};
 use super::state::{DONE, FAILED, Flow, PRESUMED, Status, UNDECIDED};
 use super::syntax::{Form, Redirect, Statement, Word};
-use crate::text::{Text, any};
+use crate::text::{Text, Truth, any};
 use crate::trace::GapKind;
 
 /// How deeply statements and calls may nest.
 pub const MAX_DEPTH: usize = 400;
 const MAX_ROUNDS: usize = 1000;
-
-/// Whether a loop's next round is certain. `None` if there is none.
-type Round = Option<bool>;
 
 /// Something to follow.
 pub trait Body: FnOnce(&mut Shell) -> Flow {}
@@ -144,10 +141,9 @@ impl Shell {
         let mut other_flow = second(self);
         self.branches -= 1;
         // The branch that goes on is the one to stay with.
-        if let Flow::Next(_) = flow {
-            other_state = replace(&mut self.state, other_state);
-        } else {
-            (flow, other_flow) = (other_flow, flow);
+        match flow {
+            Flow::Next(_) => swap(&mut self.state, &mut other_state),
+            _ => swap(&mut flow, &mut other_flow),
         }
         match other_flow {
             Flow::Next(_) => self.state.merge(&other_state),
@@ -207,8 +203,8 @@ impl Shell {
         DONE
     }
 
-    /// Follows `body` for as long as `next` has a round to come.
-    fn repeat(&mut self, body: &Statement, next: &mut dyn FnMut(&mut Self) -> Round) -> Flow {
+    /// Follows `body` for as long as `next` has a round to come, of which it says whether it is certain.
+    fn repeat(&mut self, body: &Statement, next: &mut impl FnMut(&mut Self) -> Truth) -> Flow {
         let is_continue = |flow| flow == Flow::Continue;
         let round = |shell: &mut Self| match shell.rejoining(is_continue, |own| own.run(body)) {
             Flow::Continue => DONE,

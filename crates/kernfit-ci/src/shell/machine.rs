@@ -179,11 +179,9 @@ impl Shell {
             Some((name, value)) => perhaps(&value).after(&format!("{name}=")),
             None => perhaps(line),
         };
-        if self.doubts() > doubts {
-            let lines: Vec<_> = more.split("\n").iter().map(hide).collect();
-            text.push(&Text::join(&lines, "\n"));
-        } else {
-            text.push(more);
+        match self.doubts() > doubts {
+            true => text.push(&Text::join(more.split("\n").iter().map(hide), "\n")),
+            false => text.push(more),
         }
         self.bounded(text)
     }

@@ -55,7 +55,6 @@ pub struct State {
     pub script: Text,
     pub arguments: Vec<Text>,
     pub folder: String,
-    pub pushed_folders: Vec<String>,
     pub site: Arc<Site>,
     /// Something that was not followed may have set variables.
     pub has_unseen_variables: bool,

@@ -76,15 +76,14 @@ impl Word {
         matches!(&self.0[..], [(Piece::Text(text), false)] if text.is(names))
     }
 
-    /// The variable that it sets, if it is an assignment.
-    pub fn assigned(&self) -> Option<&str> {
+    /// If it is an assignment: the variable that it sets, and itself.
+    pub fn assignment(&self) -> Option<(&str, &Self)> {
         let (Piece::Text(text), false) = self.0.first()? else {
             return None;
         };
-        let end = text
-            .start()
-            .find(|c: char| !c.is_ascii_alphanumeric() && c != '_')?;
-        let (name, rest) = text.start().split_at(end);
-        (end > 0 && begins(rest, "= += [")).then_some(name)
+        let is_in_a_name = |c: char| c.is_ascii_alphanumeric() || c == '_';
+        let rest = text.start().trim_start_matches(is_in_a_name);
+        let name = text.start().strip_suffix(rest)?;
+        (!name.is_empty() && begins(rest, "= += [")).then_some((name, self))
     }
 }
