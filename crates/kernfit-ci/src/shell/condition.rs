@@ -41,6 +41,7 @@ impl Shell {
 
     /// The arguments of `test`.
     pub fn test(&self, words: &[Text]) -> Option<bool> {
+        let is_set = |value: &Text| value.known().map(|_| true);
         match Vec::from_iter(words.iter().map(Text::shown))[..] {
             [] => Some(false),
             [_] | ["-n", _] => not(words.last()?.is_empty()),
@@ -48,6 +49,7 @@ impl Shell {
             [_, "=" | "==", _] => words[0].equals(&words[2]),
             [_, "!=", _] => not(words[0].equals(&words[2])),
             ["!", ..] if words.len() <= 4 => not(self.test(&words[1..])),
+            ["-v", name] => any(self.state.get(name).iter().map(is_set)),
             [left, "-eq", right] => Some(number(left)? == number(right)?),
             [left, "-ne", right] => Some(number(left)? != number(right)?),
             [less, "-lt", more] | [more, "-gt", less] => Some(number(less)? < number(more)?),

@@ -172,6 +172,14 @@ fn without_a_fleet_the_current_gpus_are_held_against_the_jobs() {
 }
 
 #[test]
+fn a_scripts_own_list_counts_where_the_workflow_sets_none() {
+    let script =
+        "[[ -v archs ]] || archs='80-real;90-real'; cmake tracer -DCUDA_ARCHITECTURES=$archs";
+    let checkout = Checkout::with_jobs(&[("a", &step(script))]);
+    assert_eq!(rows(&checkout), ["a: CUDA: sm_80 sm_90"]);
+}
+
+#[test]
 fn the_targets_that_both_sides_of_an_undecided_condition_start_with_are_known() {
     let script = "if [ $(hipconfig) = 7 ]; then list=gfx908,gfx90a,gfx950; else list=gfx908,gfx90a; fi\ncmake tracer -DGPU_TARGETS=$list";
     let checkout = Checkout::with_jobs(&[("a", &step(script))]);
