@@ -1,7 +1,9 @@
 //! A command line as options and operands.
 
+use itertools::Itertools;
+
 use crate::names::is_among;
-use crate::text::Text;
+use crate::text::{Text, line};
 use crate::trace::Variables;
 
 /// The words after a program's name.
@@ -67,14 +69,9 @@ impl Arguments {
 
     /// The options that the caller does not understand. An option that is repeated has all its values.
     pub fn others(&self, understood: &str) -> Variables {
-        let mut others = Variables::new();
-        for (name, value) in &self.options {
-            let all = others.entry(name.clone());
-            let all = all.and_modify(|earlier| earlier.push(&value.after(" ")));
-            all.or_insert_with(|| value.clone());
-        }
-        others.retain(|name, _| !is_among(name, understood));
-        others
+        let mut groups = self.options.iter().cloned().into_group_map();
+        groups.retain(|name, _| !is_among(name, understood));
+        Variables::from_iter(groups.into_iter().map(|(name, all)| (name, line(all))))
     }
 }
 

@@ -1,5 +1,7 @@
 //! Runner minutes, from what GitHub's API or `gh run view --json jobs` says of past jobs.
 
+use std::collections::BTreeMap;
+
 use jiff::Timestamp;
 use serde_json::Value;
 
@@ -7,16 +9,9 @@ use crate::actions::job::Job;
 
 const NO_JOBS: &str = "it has no finished jobs; save them with `gh api --paginate repos/OWNER/NAME/actions/runs/RUN/jobs`";
 
-#[derive(Clone, Debug)]
-struct Run {
-    workflow: Option<String>,
-    job: String,
-    minutes: f64,
-}
-
-/// The minutes that past runs of jobs took.
+/// The minutes that past runs of jobs took, by the names of the workflow and the job.
 #[derive(Clone, Debug, Default)]
-pub struct Minutes(Vec<Run>);
+pub struct Minutes(BTreeMap<(Option<String>, String), f64>);
 
 impl Minutes {
     /// Adds a file: one reply, several in a row, or an array of replies or jobs. An `Err` is a cause in words.
@@ -43,12 +38,9 @@ impl Minutes {
             Ok(time) => Ok(time.as_second()),
             Err(_) => Err(format!("`{text}` is not a time like 2026-01-31T12:00:00Z")),
         };
-        self.0.push(Run {
-            workflow: workflow.map(str::to_owned),
-            job: job.to_owned(),
-            // A skipped job ends before it starts.
-            minutes: (seconds(end)? - seconds(start)?).max(0) as f64 / 60.0,
-        });
+        let key = (workflow.map(str::to_owned), job.to_owned());
+        // A skipped job ends before it starts.
+        *self.0.entry(key).or_default() += (seconds(end)? - seconds(start)?).max(0) as f64 / 60.0;
         Ok(1)
     }
 
@@ -61,10 +53,10 @@ impl Minutes {
             shown.matches(" / ").count() == own.matches(" / ").count()
                 && shown.split(" / ").zip(own.split(" / ")).all(is_part)
         };
-        let runs = self.0.iter().filter(|run| {
-            run.workflow.iter().all(|name| *name == job.workflow_name)
-                && job.names.iter().any(|own| is_name(&run.job, own))
+        let runs = self.0.iter().filter(|((workflow, name), _)| {
+            workflow.iter().all(|name| *name == job.workflow_name)
+                && job.names.iter().any(|own| is_name(name, own))
         });
-        runs.map(|run| run.minutes).reduce(|sum, more| sum + more)
+        runs.map(|(_, own)| *own).reduce(|sum, more| sum + more)
     }
 }

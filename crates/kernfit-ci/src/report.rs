@@ -176,7 +176,7 @@ fn build_summary(build: &Build, work: &Work) -> BuildSummary {
     BuildSummary {
         summary: build.to_string(),
         tool: build.tool.clone(),
-        source: build.folder().to_owned(),
+        source: build.source.clone(),
         options: options.collect(),
         products: build.products.iter().cloned().collect(),
         toolkit: build.toolkit.vendor.map(|_| build.toolkit.to_string()),

@@ -60,23 +60,20 @@ impl Repository {
     /// A file's text, with LF in the place of CRLF.
     pub fn text(&self, path: &str) -> Result<Arc<str>, String> {
         let path = kernfit_archive::normalise(path);
-        self.cached(&path, || {
-            self.read(&path).map_err(|error| error.to_string())
-        })
+        let read = || self.read(&path).map_err(|error| error.to_string());
+        self.cached(&path, read)
     }
 
     fn read(&self, path: &str) -> io::Result<Arc<str>> {
         let path = self.root.join(path).canonicalize()?;
-        let refusal = match path.metadata()? {
-            _ if !path.starts_with(&self.root) => "it is a link that leaves the repository",
-            file if !file.is_file() => "it is not a regular file",
-            file if file.len() > MAX_FILE_BYTES => "it is larger than the limit of 4 MiB",
-            _ => {
-                let text = kernfit_archive::text(&fs::read(path)?).replace("\r\n", "\n");
-                return Ok(text.into());
-            }
-        };
-        Err(io::Error::other(refusal))
+        let refuse = |cause| Err(io::Error::other(cause));
+        let text = match path.metadata()? {
+            _ if !path.starts_with(&self.root) => refuse("it is a link that leaves the repository"),
+            file if !file.is_file() => refuse("it is not a regular file"),
+            file if file.len() > MAX_FILE_BYTES => refuse("it is larger than the limit of 4 MiB"),
+            _ => fs::read(path),
+        }?;
+        Ok(kernfit_archive::text(&text).replace("\r\n", "\n").into())
     }
 
     /// A file's first YAML document.

@@ -163,14 +163,13 @@ pub fn unserved(gpus: &[GpuRow]) -> Vec<Finding> {
         }
         let fix =
             format!("Add its target to a job's list; `kernfit plan --gpu \"{gpu}\"` names it.");
-        let not_built = |message| Finding::new(rules::GPU_NOT_BUILT, message, fix).for_gpu(gpu);
         let jobs = some_of(&row.unknown_in, 3);
-        let doubt = format!(
-            "No job is seen to build for {gpu}, but the targets of {jobs} are not all known."
-        );
+        let doubt = format!("the targets of {jobs} are not all known");
+        let not_built = |message| Finding::new(rules::GPU_NOT_BUILT, message, fix).for_gpu(gpu);
         findings.push(match row.unknown_in.is_empty() {
             true => not_built(format!("No job builds code that {gpu} can load.")),
-            false => not_built(doubt).with_severity(Severity::Note),
+            false => not_built(format!("No job is seen to build for {gpu}, but {doubt}."))
+                .with_severity(Severity::Note),
         });
     }
     if !untested.is_empty() {

@@ -25,7 +25,7 @@ impl Scope {
 
     /// Sets one member of a context that has unknown members too.
     pub fn set_member(&mut self, context: &'static str, name: &str, value: impl Into<Value>) {
-        let empty = || Value::unknown_object().into();
+        let empty = || Value::UNKNOWN_OBJECT.into();
         if let Value::Open(members) = Rc::make_mut(self.0.entry(context).or_insert_with(empty)) {
             members.insert(name.to_owned(), value.into());
         }
@@ -196,15 +196,12 @@ fn compare(left: &Value, operator: &BinOp, right: &Value) -> Option<bool> {
         }
         _ => return None,
     };
-    let holds = |order: Ordering| match operator {
-        BinOp::Eq => order.is_eq(),
-        BinOp::Gt => order.is_gt(),
-        BinOp::Ge => order.is_ge(),
-        BinOp::Lt => order.is_lt(),
-        BinOp::Le => order.is_le(),
-        _ => order.is_ne(),
-    };
-    Some(order.map_or(*operator == BinOp::Neq, holds))
+    Some(match order {
+        Some(Ordering::Less) => matches!(operator, BinOp::Lt | BinOp::Le | BinOp::Neq),
+        Some(Ordering::Equal) => matches!(operator, BinOp::Eq | BinOp::Le | BinOp::Ge),
+        Some(Ordering::Greater) => matches!(operator, BinOp::Gt | BinOp::Ge | BinOp::Neq),
+        None => *operator == BinOp::Neq,
+    })
 }
 
 fn apply(function: &Function, arguments: &[Value]) -> Option<Value> {

@@ -1,7 +1,5 @@
 //! Branch, tag and path filters. Containment is claimed only where it can be shown.
 
-use std::fmt;
-
 use regex_lite::Regex;
 
 use crate::yaml::Node;
@@ -9,14 +7,8 @@ use crate::yaml::Node;
 const SPECIAL: [char; 5] = ['*', '?', '+', '[', '\\'];
 
 /// Patterns in order, of which those after a `!` reject. The last that matches decides.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Filter(Vec<String>);
-
-impl Default for Filter {
-    fn default() -> Self {
-        Self(vec!["**".to_owned()])
-    }
-}
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Filter(pub Vec<String>);
 
 impl Filter {
     /// Reads `key` or `key-ignore`.
@@ -81,10 +73,4 @@ fn as_regex(pattern: &str) -> Result<Regex, regex_lite::Error> {
         regex = regex.replace(&format!("\\{shared}"), shared);
     }
     Regex::new(&format!("^{regex}$"))
-}
-
-impl fmt::Display for Filter {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0.join("|"))
-    }
 }

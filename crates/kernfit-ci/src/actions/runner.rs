@@ -38,7 +38,7 @@ impl Shell {
         self.boot(labels, image, &mut scope);
         if !uses.is_empty() {
             self.remote_workflow(uses, with);
-            return Value::unknown_object();
+            return Value::UNKNOWN_OBJECT;
         }
         for key in ["services", "environment"] {
             let value = scope.text(job.get(key));

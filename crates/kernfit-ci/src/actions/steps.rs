@@ -57,7 +57,7 @@ impl Shell {
 
     /// Follows a list of steps.
     pub fn steps(&mut self, steps: &Node, frame: &mut Frame) {
-        frame.scope.set("steps", Value::unknown_object());
+        frame.scope.set("steps", Value::UNKNOWN_OBJECT);
         for step in steps.items() {
             self.fuel_spent += 20 + self.state.variables.len() as u64;
             if self.is_out_of_fuel() {

@@ -44,7 +44,7 @@ fn of_event(event: &str, settings: &Node) -> Vec<Trigger> {
     }
     // Path filters do not apply to tags.
     let mut tags = trigger.clone();
-    (tags.of_tags, tags.paths) = (true, Filter::default());
+    (tags.of_tags, tags.paths) = (true, Filter(vec!["**".into()]));
     tags.refs = Filter::read(settings, "tags");
     let keys = || settings.entries().map(|[key, _]| key.text());
     let names = |kind| keys().any(|key| key.starts_with(kind));
@@ -113,15 +113,15 @@ fn schedule_contains(wide: &str, narrow: &str) -> bool {
 
 impl fmt::Display for Trigger {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let event = &self.event;
-        match (self.of_tags, self.refs == Filter::default()) {
+        let (event, refs) = (&self.event, self.refs.0.join("|"));
+        match (self.of_tags, refs == "**") {
             (true, true) => write!(f, "{event} of tags"),
-            (true, false) => write!(f, "{event} of tags {}", self.refs),
-            (false, false) => write!(f, "{event} to {}", self.refs),
+            (true, false) => write!(f, "{event} of tags {refs}"),
+            (false, false) => write!(f, "{event} to {refs}"),
             (false, true) if self.cron.is_empty() => write!(f, "{event}"),
             (false, true) => write!(f, "{event} `{}`", self.cron),
         }?;
-        let is_narrowed = self.paths != Filter::default();
+        let is_narrowed = self.paths.0 != ["**"];
         f.write_str(if is_narrowed { " (some paths)" } else { "" })
     }
 }

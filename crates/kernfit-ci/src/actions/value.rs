@@ -37,9 +37,7 @@ impl<T: Into<Text>> From<T> for Value {
 
 impl Value {
     /// An object of which no member is known.
-    pub fn unknown_object() -> Self {
-        Self::Open(Members::new())
-    }
+    pub const UNKNOWN_OBJECT: Self = Self::Open(Members::new());
 
     /// A member or item, which is null if there is none. `None` if that is not known.
     pub fn get(&self, key: &str) -> Option<&Self> {

@@ -179,7 +179,7 @@ impl Walk {
             });
         }
         let agreed = outputs.into_iter().all_equal_value();
-        Ok((whole.conditions, agreed.unwrap_or(Value::unknown_object())))
+        Ok((whole.conditions, agreed.unwrap_or(Value::UNKNOWN_OBJECT)))
     }
 
     fn call(&mut self, callee: &Node, job: &Node, mut call: Call) -> Result<Value> {

@@ -1,17 +1,18 @@
 //! `cmake`, `make`, `ninja` and `ctest`, tied together by the build folder.
 
 use super::reader::{BuildTree, Reader};
-use super::{model::ALL, options::option, presets::Presets};
+use super::{model::ALL, options::option};
 use crate::arguments::{Arguments, spelt};
 use crate::names::begins;
 use crate::text::{Text, line};
 use crate::trace::{Command, Kind, Variables, below};
 
-const FLAGS: [(&str, &str); 4] = [
-    ("-G", "CMAKE_GENERATOR"),
-    ("-A", "CMAKE_GENERATOR_PLATFORM"),
-    ("-T", "CMAKE_GENERATOR_TOOLSET"),
-    ("--toolchain", "CMAKE_TOOLCHAIN_FILE"),
+/// A flag, its variable, and its field in a preset.
+pub const FLAGS: [(&str, &str, &str); 4] = [
+    ("-G", "CMAKE_GENERATOR", "generator"),
+    ("-A", "CMAKE_GENERATOR_PLATFORM", "architecture"),
+    ("-T", "CMAKE_GENERATOR_TOOLSET", "toolset"),
+    ("--toolchain", "CMAKE_TOOLCHAIN_FILE", "toolchainFile"),
 ];
 
 /// A command line without `-j`, `--parallel` and their counts, which may be left out or be `$(nproc)`.
@@ -48,7 +49,7 @@ impl Reader {
         let named = line.value("-S -H").or(paths.pop()).unwrap_or(&here);
         let mut source = command.name_of(named);
         let (mut folder, mut options) = match line.value("--preset").map(Text::shown) {
-            Some(name) => Presets::read(&self.repository, command, named)?.configuration(name)?,
+            Some(name) => self.preset(command, named, name)?,
             None => (command.name_of(&here), Variables::new()),
         };
         if let Some(named) = line.value("-B") {
@@ -61,7 +62,7 @@ impl Reader {
             options = tree.cache.into_iter().chain(options).collect();
         }
         options.extend(line.values("-D").chain(opaque).map(option));
-        for (flag, name) in FLAGS {
+        for (flag, name, _) in FLAGS {
             options.extend(line.value(flag).map(|value| (name.into(), value.clone())));
         }
         options.extend(line.others(&format!("{understood} --fresh -Wno-dev -L -LA")));
@@ -80,8 +81,7 @@ impl Reader {
         let valued = "--preset --config --target -t";
         let mut line = serial(words, valued);
         let folder = if let Some(name) = line.value("--preset") {
-            let presets = Presets::read(&self.repository, command, &".".into())?;
-            let (folder, preset) = presets.build(name.shown())?;
+            let (folder, preset) = self.build_preset(command, name.shown())?;
             line = serial(&[&preset, words].concat(), valued);
             folder
         } else {

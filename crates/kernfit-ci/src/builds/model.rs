@@ -19,7 +19,7 @@ pub const ALL: &str = "all";
 pub struct Build {
     /// `cmake`, `make`, `python`, or the name of another program, action or workflow.
     pub tool: String,
-    /// A folder of the repository; empty for its root.
+    /// A folder of the repository; `.` for its root.
     pub source: String,
     /// Variables of the environment are among them, as `$NAME`.
     pub options: Variables,
@@ -74,12 +74,6 @@ impl Build {
     /// The image of the container that it is made in.
     pub fn image(&self) -> Option<&Text> {
         self.command.site.image.as_ref()
-    }
-
-    /// Its source folder as people write it.
-    pub fn folder(&self) -> &str {
-        let source = &self.source;
-        if source.is_empty() { "." } else { source }
     }
 
     /// Whether CMake's generator takes the configuration at build time.
@@ -147,8 +141,8 @@ impl fmt::Display for Build {
         let mut parts = Vec::from_iter(self.products.iter().filter(|name| *name != ALL).cloned());
         parts.extend(options.iter().map(|own| shorten(spelt(*own).shown(), 50)));
         match parts.is_empty() {
-            true => write!(f, "{} {}", self.tool, self.folder()),
-            false => write!(f, "{} {} ({})", self.tool, self.folder(), some_of(parts, 4)),
+            true => write!(f, "{} {}", self.tool, self.source),
+            false => write!(f, "{} {} ({})", self.tool, self.source, some_of(parts, 4)),
         }
     }
 }

@@ -183,7 +183,7 @@ impl Reader {
         let project = || Arc::new(Project::read(&self.repository, source));
         self.work.builds.push(Build {
             tool: tool.to_owned(),
-            source: source.to_owned(),
+            source: if source.is_empty() { "." } else { source }.to_owned(),
             options,
             products: [ALL.to_owned()].into(),
             toolkit,

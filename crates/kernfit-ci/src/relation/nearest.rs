@@ -45,12 +45,8 @@ fn duties<'a>(build: &'a Build, work: &'a Work) -> impl Iterator<Item = u64> {
 impl<'a> Placed<'a> {
     fn new(build: &'a Build, cell: &'a Cell) -> Self {
         let (work, command) = (&cell.work, &build.command);
-        let mut own = vec![
-            0,
-            hash(&work.runner),
-            hash(build.image()),
-            hash(build.toolkit),
-        ];
+        let mut own = vec![0, hash(&work.runner)];
+        own.extend([hash(build.image()), hash(build.toolkit)]);
         own.extend(build.choices().map(hash));
         own.extend(build.products.iter().map(hash));
         own.extend(build.tests.iter().map(hash));

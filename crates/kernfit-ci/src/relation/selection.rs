@@ -88,7 +88,7 @@ fn traits(Placed { build, cell, .. }: &Placed) -> Vec<String> {
         }
     }
     traits.extend(build.choices().map(|own| format!("with {}", spelt(own))));
-    let only = |what| format!("the only build of `{}` {what}", build.folder());
+    let only = |what| format!("the only build of `{}` {what}", build.source);
     traits.into_iter().map(only).collect()
 }
 

@@ -7,26 +7,19 @@ use super::state::{DONE, Flow, State};
 use crate::trace::{GapKind, Variables};
 use crate::{arguments::Arguments, text::Text};
 
-/// The settings in force: a `CIBW_` variable beats the file, and a platform's own beats the general.
-struct Settings {
-    file: Table,
-    variables: Variables,
-    platform: String,
-}
+const COMMANDS: [&str; 4] = ["before-all", "before-build", "before-test", "test-command"];
 
-impl Settings {
-    /// In the form that the variable has. An array's items are joined by `separator`.
-    fn get(&self, key: &str, separator: &str) -> Text {
-        let variable = |name| format!("CIBW_{name}").to_uppercase().replace('-', "_");
-        let names = [format!("{key}_{}", self.platform), key.to_owned()].map(variable);
-        let in_file = || {
-            let general = self.file.get("tool")?.get("cibuildwheel")?;
-            let own = general.get(&self.platform).and_then(|own| own.get(key));
-            Some(spelt(own.or(general.get(key))?, separator).into())
-        };
-        let given = names.iter().find_map(|name| self.variables.get(name));
-        given.cloned().or_else(in_file).unwrap_or_default()
+/// The settings in force: a `CIBW_` variable beats the file, and a platform's own beats the general.
+fn in_force(file: &Table, variables: &Variables, platform: &str, key: &str) -> Option<Text> {
+    let variable = |name| format!("CIBW_{name}").to_uppercase().replace('-', "_");
+    let names = [format!("{key}_{platform}"), key.to_owned()].map(variable);
+    if let Some(given) = names.iter().find_map(|name| variables.get(name)) {
+        return Some(given.clone());
     }
+    let general = file.get("tool")?.get("cibuildwheel")?;
+    let own = general.get(platform).and_then(|own| own.get(key));
+    let separator = if COMMANDS.contains(&key) { " && " } else { " " };
+    Some(spelt(own.or(general.get(key))?, separator).into())
 }
 
 fn spelt(value: &Value, separator: &str) -> String {
@@ -55,49 +48,49 @@ impl Shell {
             self.gap(GapKind::NotUnderstood, format!("{file}, which is not TOML"));
         }
         let system = Some(self.platform.system).filter(|system| !system.is_empty());
-        let settings = Settings {
-            file: parsed.unwrap_or_default(),
-            variables: self.state.environment(),
-            platform: system.unwrap_or("linux").to_lowercase(),
-        };
+        let platform = system.unwrap_or("linux").to_lowercase();
+        let (file, variables) = (parsed.unwrap_or_default(), self.state.environment());
+        let setting = |key: &str| in_force(&file, &variables, &platform, key).unwrap_or_default();
         // Its selection of Pythons and its overrides are compared as they are written.
         self.opaque("cibuildwheel", &package, given.others("--output-dir"));
         self.subshell(|shell| {
             shell.state.become_child();
-            if settings.platform == "linux" {
-                shell.enter_manylinux(&settings);
+            if platform == "linux" {
+                shell.enter_manylinux(setting);
             }
-            shell.build_wheel(&settings, &shell.absolute(&package));
+            shell.build_wheel(setting, &shell.absolute(&package));
             DONE
         })
     }
 
-    fn enter_manylinux(&mut self, settings: &Settings) {
+    fn enter_manylinux(&mut self, setting: impl Fn(&str) -> Text) {
         let [_, processor] = self.platform.uname().unwrap_or(["Linux", "x86_64"]);
-        let image = settings.get(&format!("manylinux-{processor}-image"), "");
+        let image = setting(&format!("manylinux-{processor}-image"));
         let image = Some(image).filter(|image| !image.shown().is_empty());
         let inside = State::of_image(&image.unwrap_or("manylinux".into()));
-        let State { site, folder, .. } = std::mem::replace(&mut self.state, inside);
+        let host = std::mem::replace(&mut self.state, inside);
         self.state.folder = "/project".to_owned();
-        self.state.site().mount(&site, &folder, "/project");
-        let passed = settings.get("environment-pass", " ").replace("\n", " ");
-        for (name, value) in settings.variables.clone() {
-            if crate::names::is_among(&name, passed.shown()) {
-                self.state.export(&name, value);
+        self.state
+            .site()
+            .mount(&host.site, &host.folder, "/project");
+        let mut passed = host.environment();
+        for name in setting("environment-pass").words(" \n") {
+            if let Some(value) = passed.remove(name.shown()) {
+                self.state.export(name.shown(), value);
             }
         }
     }
 
-    fn build_wheel(&mut self, settings: &Settings, package: &str) {
-        let environment = self.fields_of(&settings.get("environment", " "));
+    fn build_wheel(&mut self, setting: impl Fn(&str) -> Text, package: &str) {
+        let environment = self.fields_of(&setting("environment"));
         for (name, value) in environment.iter().filter_map(Text::setting) {
             self.export(name, value);
         }
         let mut build = ["pip", "wheel", package].map(Text::from).to_vec();
-        let options = self.fields_of(&settings.get("config-settings", " "));
+        let options = self.fields_of(&setting("config-settings"));
         build.extend(options.iter().map(|option| option.after("-C")));
-        for key in ["before-all", "before-build", "before-test", "test-command"] {
-            let commands = settings.get(key, " && ").replace("{package}", package);
+        for key in COMMANDS {
+            let commands = setting(key).replace("{package}", package);
             let commands = commands.replace("{project}", &self.state.folder);
             self.subshell(|shell| shell.evaluate(&commands));
             if key == "before-build" {

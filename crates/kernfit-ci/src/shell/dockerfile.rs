@@ -20,11 +20,8 @@ const MOST_STAGES: usize = 100;
 /// A keyword in upper case, what follows it, and its line.
 type Instruction = (String, String, usize);
 
-struct Stage<'a> {
-    name: String,
-    base: Text,
-    instructions: &'a [Instruction],
-}
+/// The operands of `FROM base AS name`, and the instructions that follow.
+type Stage<'a> = (Vec<Text>, &'a [Instruction]);
 
 #[derive(Default)]
 struct Dockerfile<'a> {
@@ -39,8 +36,9 @@ struct Dockerfile<'a> {
 
 impl Dockerfile<'_> {
     fn stage_named(&self, name: &Text, before: usize) -> Option<usize> {
+        let is_it = |own: &Text| own.shown().eq_ignore_ascii_case(name.shown());
         let mut earlier = self.stages.iter().take(before);
-        earlier.position(|stage| stage.name.eq_ignore_ascii_case(name.shown()))
+        earlier.position(|(header, _)| header.get(2).is_some_and(is_it))
     }
 }
 
@@ -73,14 +71,11 @@ impl Shell {
         let given = Arguments::parse(words, &valued);
         let (context, file) = (given.operands.last()?, given.value("-f --file"));
         let file = file.cloned().unwrap_or(context.and("/Dockerfile"));
-        let mut all = given.others(&format!(
-            "{WITHOUT_BEARING} {FOLLOWED} --push --load --pull"
-        ));
+        let understood = format!("{WITHOUT_BEARING} {FOLLOWED} --push --load --pull");
+        let mut all = given.others(&understood);
         all.extend(self.passed(&given, "--build-arg"));
-        all.insert(
-            "Dockerfile".to_owned(),
-            self.locate(&file).map_or(file.clone(), Text::from),
-        );
+        let name = self.locate(&file).map_or(file.clone(), Text::from);
+        all.insert("Dockerfile".to_owned(), name);
         // The runner's variables stay outside.
         let variables = std::mem::take(&mut self.state.variables);
         self.opaque("docker build", context, all);
@@ -121,23 +116,19 @@ impl Shell {
                 continue;
             }
             let header = Arguments::parse(&self.fields_of(&header.into()), "").operands;
-            whole.stages.push(Stage {
-                name: header.get(2).map(Text::to_string).unwrap_or_default(),
-                base: header.first().cloned().unwrap_or_default(),
-                instructions: &part[1..],
-            });
+            whole.stages.push((header, &part[1..]));
         }
     }
 
     /// Follows a stage once, and returns the container that it leaves.
     fn stage(&mut self, whole: &mut Dockerfile, index: usize) -> State {
         if !whole.built.contains_key(&index) {
-            let start = match whole.stage_named(&whole.stages[index].base, index) {
-                Some(earlier) => self.stage(whole, earlier),
-                None => self.container(&whole.stages[index].base),
-            };
+            let (header, instructions) = whole.stages[index].clone();
+            let base = header.first().cloned().unwrap_or_default();
+            let earlier = whole.stage_named(&base, index);
+            let start = earlier.map_or(self.container(&base), |own| self.stage(whole, own));
             let outer = replace(&mut self.state, start);
-            for instruction in whole.stages[index].instructions {
+            for instruction in instructions {
                 self.instruction(whole, index, instruction);
             }
             whole.built.insert(index, replace(&mut self.state, outer));

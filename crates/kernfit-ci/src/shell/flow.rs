@@ -125,11 +125,15 @@ impl Shell {
     }
 
     /// Whether the statement ends by failing, as the handler of an error does.
-    fn fails(&self, statement: &Statement) -> bool {
-        let [name, status, ..] = last_command(statement) else {
-            return false;
-        };
-        !status.is("0") && (name.is("exit") || name.is("return") && !self.is_tested)
+    fn fails(&self, Statement(_, form): &Statement) -> bool {
+        let leaves = |name: &Word| name.is("exit") || name.is("return") && !self.is_tested;
+        match form {
+            Form::Command(words) => words.len() > 1 && leaves(&words[0]) && !words[1].is("0"),
+            Form::Group(all) | Form::Pipeline(all) => all.last().is_some_and(|own| self.fails(own)),
+            Form::Redirected(inner, _) => self.fails(inner),
+            Form::Chain(links) => matches!(links.last(), Some((true, last)) if self.fails(last)),
+            _ => false,
+        }
     }
 
     fn either(&mut self, first: impl Body, second: impl Body) -> Flow {
@@ -278,16 +282,4 @@ impl Shell {
         self.input = input;
         flow
     }
-}
-
-/// The words of the command with which a statement is sure to end. Empty if there is no such command.
-fn last_command(Statement(_, form): &Statement) -> &[Word] {
-    let last = match form {
-        Form::Command(words) => return words,
-        Form::Group(statements) | Form::Pipeline(statements) => statements.last(),
-        Form::Redirected(inner, _) => Some(&**inner),
-        Form::Chain(links) if links[links.len() - 1].0 => links.last().map(|(_, last)| last),
-        _ => None,
-    };
-    last.map_or(&[], last_command)
 }
