@@ -78,11 +78,13 @@ impl Text {
         holes.map(move |(start, end)| &self.shown[start + mark..end - mark])
     }
 
-    /// Whether the same text means the same in another job: its holes are the run's or the machine's.
+    /// Whether the same text means the same in another job: its holes are the run's, the machine's,
+    /// or the output of a command that is spelt out.
     pub fn is_same_in_every_job(&self) -> bool {
         self.unknowns().all(|source| {
-            begins(source, "$ github. secrets. vars. runner. nproc")
-                && !source.contains(|c: char| !c.is_alphanumeric() && !"$._-".contains(c))
+            source.starts_with("$(") && source.len() < LONGEST_DESCRIPTION
+                || begins(source, "$ github. secrets. vars. runner. nproc")
+                    && !source.contains(|c: char| !c.is_alphanumeric() && !"$._-".contains(c))
         })
     }
 

@@ -42,6 +42,8 @@ pub fn below<'a>(folder: &str, path: &'a str) -> Option<&'a str> {
 #[derive(Clone, Debug, Default, Hash)]
 pub struct Site {
     pub image: Option<Text>,
+    /// The options that give the container its GPUs.
+    pub devices: Text,
     /// Paths here, each with the repository's path that it shows. `None` for another repository.
     pub mounts: Vec<(String, Option<String>)>,
 }
@@ -71,6 +73,7 @@ impl Site {
 #[derive(Clone, Debug)]
 pub struct Command {
     pub words: Vec<Text>,
+    pub input: Option<Text>,
     /// What the workflow and its scripts exported.
     pub variables: Variables,
     pub folder: String,
@@ -103,6 +106,8 @@ impl Command {
 pub enum Kind {
     /// It serves the job, and is no one's purpose.
     Aid,
+    /// An action or a script that is not followed prepares the machine.
+    SetUp,
     /// A dependency is installed.
     Package,
     /// A compiler is installed or chosen.
@@ -111,6 +116,8 @@ pub enum Kind {
     Change,
     /// A program that is not known. Before a build it counts as a change.
     Check,
+    /// A condition that only a run decides, and on which it may stop.
+    Guard,
     /// Something leaves the job.
     Delivery,
 }

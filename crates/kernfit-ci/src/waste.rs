@@ -43,7 +43,7 @@ pub fn mergeable_builds(jobs: &[Job]) -> Vec<Finding> {
     let mut alike: BTreeMap<u64, BTreeMap<_, _>> = BTreeMap::new();
     for (job, cell, build) in targeted(jobs) {
         let machine = (&cell.work.runner, &cell.work.acts);
-        let key = hash((build.recipe(), &cell.trigger, &cell.conditions, machine));
+        let key = hash((build.recipe(true), &cell.trigger, &cell.conditions, machine));
         let group = alike.entry(key).or_default();
         group.entry(&build.targets.sure).or_insert((job, build));
     }

@@ -4,6 +4,7 @@ use crate::arguments::spelt;
 use crate::names::{has_word, is_among, mentions};
 use crate::shell::{machine::Shell, state::DONE};
 use crate::text::{Text, line};
+use crate::toolkit::vendor_named;
 use crate::trace::{GapKind, Kind, Variables, WORKSPACE, join};
 
 /// Words in the names of actions, by what the action is then taken to do.
@@ -29,10 +30,10 @@ fn holds_commands(name: &str) -> bool {
     is_among(last, "run script command commands cmd")
 }
 
-/// The command that an action stands for: `start`, the inputs among `flags` as options, and a folder.
-fn command(start: &str, with: &Variables, flags: &str, folder: &str) -> Vec<Text> {
+/// The command that an action stands for: `start`, its inputs as options, and the one that is a folder.
+fn command(start: &str, with: &Variables, folder: &str) -> Vec<Text> {
     let mut words = Text::from(start).words(" ");
-    for (key, value) in with.iter().filter(|(key, _)| is_among(key, flags)) {
+    for (key, value) in with.iter().filter(|(key, _)| *key != folder) {
         let flag = format!("--{}=", key.trim_end_matches('s'));
         let values = value.words("\n").into_iter().filter(|own| !own.is("false"));
         words.extend(values.map(|value| value.after(&flag)));
@@ -60,14 +61,20 @@ impl Shell {
             "upload-artifact" => {
                 let is_log = has_word(artifact.shown(), "log logs report reports results");
                 let kind = if is_log { Kind::Aid } else { Kind::Delivery };
-                self.act(kind, "uploads the artifact ", &artifact);
+                let what = line([&input(&with, "path"), &"as".into(), &artifact]);
+                self.act(kind, "uploads ", &what);
                 self.work.uploads.push(artifact);
             }
             _ if has_word(short, WITHOUT_BEARING) && !has_word(short, "apt pkgs request") => {}
             _ if has_word(short, DELIVERING) => self.act(Kind::Delivery, "uses ", &all),
             _ if has_word(short, SETTING_UP) => {
-                let is_plain = with.is_empty() && !short.contains("msvc");
-                let kind = if is_plain { Kind::Aid } else { Kind::Package };
+                let is_toolkit = short.contains("msvc") || vendor_named(short).is_some();
+                let (kind, all) = match (with.is_empty(), is_toolkit) {
+                    (true, false) => (Kind::Aid, all),
+                    // The action's version then decides the toolkit's.
+                    (true, true) => (Kind::SetUp, uses.into()),
+                    (false, _) => (Kind::SetUp, all),
+                };
                 // These leave variables such as `CONDA_RUN`.
                 self.state.has_unseen_variables |= short.contains("conda");
                 self.act(kind.unless_toolchain(short), "uses ", &all);
@@ -83,14 +90,13 @@ impl Shell {
     /// The command that one of the well-known actions runs.
     fn as_command(&mut self, name: &str, with: &Variables) -> Option<Vec<Text>> {
         Some(match name {
-            "cibuildwheel" => command(name, with, "config-file only", "package-dir"),
+            "cibuildwheel" => command(name, with, "package-dir"),
             "build-push-action" => {
                 // Without a context it builds the repository, even with no checkout.
                 if !with.contains_key("context") {
                     self.check_out(&".".into(), true);
                 }
-                let flags = "file build-args target tags platforms push";
-                command("docker build", with, flags, "context")
+                command("docker build", with, "context")
             }
             "docker-run-action" => {
                 let mut words = self.fields_of(&with.get("options")?.after("docker run "));
@@ -132,7 +138,7 @@ impl Shell {
         // PyTorch's shared workflows name the toolkit in two inputs.
         let toolkit = ["gpu-arch-type", "gpu-arch-version"].map(|name| with.get(name));
         if let [Some(vendor), Some(version)] = toolkit {
-            self.act(Kind::Package, "asks for ", &line([vendor, version]));
+            self.act(Kind::SetUp, "asks for ", &line([vendor, version]));
         }
         let (_, file) = kernfit_archive::split(uses.split('@').next().unwrap_or(uses));
         let builds = match with.keys().any(|name| holds_commands(name)) {

@@ -36,6 +36,7 @@ impl Shell {
         let image = with.get("docker-image").unwrap_or(&image);
         self.depends_on([&labels, &container.text()], ());
         self.boot(labels, image, &mut scope);
+        self.state.site().devices = scope.text(job.get("container").get("options"));
         if !uses.is_empty() {
             self.remote_workflow(uses, with);
             return Value::UNKNOWN_OBJECT;

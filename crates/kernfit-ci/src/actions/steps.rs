@@ -4,10 +4,11 @@ use std::hash::Hash;
 
 use super::expression::Scope;
 use super::value::{Members, Value, members};
+use crate::names::{is_among, mentions};
 use crate::shell::state::{DONE, Flow, Status};
 use crate::shell::{flow::Body, machine::Shell, windows::as_shell};
 use crate::trace::{GapKind, Kind, Variables, WORKSPACE, join};
-use crate::{arguments::program_name, names::is_among, text::Text, yaml::Node};
+use crate::{arguments::program_name, text::Text, yaml::Node};
 
 /// The file through which a step sets variables for later steps.
 pub const ENVIRONMENT_FILE: &str = "/github/file_commands/env";
@@ -38,9 +39,9 @@ impl Shell {
         };
         let variables = values.into_iter().map(|(name, own)| (name, own.text()));
         let variables = Variables::from_iter(variables);
-        for (name, value) in &variables {
-            self.at = block.get(name).or(block).at.clone();
-            self.see_variable(name, value);
+        for [name, node] in block.entries() {
+            self.at = node.at.clone();
+            self.see_variable(name.text(), &variables[name.text()]);
         }
         self.depends_on(variables.values(), &variables);
         variables
@@ -115,7 +116,8 @@ impl Shell {
             return Members::new();
         }
         // A login shell, MSYS2's and the old Windows PowerShell each bring programs of their own.
-        if !program.shown().is_empty() && !program.is("bash sh pwsh cmd") {
+        let is_login = mentions(program.shown(), "-l -el -il -xl -exl");
+        if is_login || !is_among(&language, "bash sh pwsh cmd") {
             self.act(Kind::Change, "uses the shell ", program);
         }
         self.step_process(&frame.variables, settings, |shell| {

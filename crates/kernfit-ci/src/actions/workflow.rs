@@ -9,8 +9,7 @@ use super::job::{Cell, Conditions, Job};
 use super::trigger::{Trigger, triggers};
 use super::value::{Members, Value, members};
 use super::{expression::Scope, matrix};
-use crate::shell::machine::{FUEL_OF_A_CELL, Shell};
-use crate::shell::replay::Outcomes;
+use crate::shell::machine::{FUEL_OF_A_CELL, Outcomes, Shell};
 use crate::text::{Text, hash};
 use crate::trace::{Act, GapKind, Kind};
 use crate::{builds::model::Work, names::mentions, repository::Repository, yaml::Node};
@@ -230,7 +229,9 @@ impl Walk {
             }
             work.uses_other_jobs = true;
         }
-        let recipes = work.builds.iter().map(|own| (own.recipe(), &own.targets));
+        // A script's variables reach CMake as options, while `setup.py` reads them itself.
+        let builds = work.builds.iter();
+        let recipes = builds.map(|own| (own.recipe(own.tool != "cmake"), &own.targets));
         let digest = hash(recipes.collect_vec()) >> 32;
         let result = Text::from(format!("the result of build {digest:08x}"));
         for name in work.uploads.iter().filter(|_| !work.builds.is_empty()) {

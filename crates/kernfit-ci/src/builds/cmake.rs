@@ -15,12 +15,12 @@ pub const FLAGS: [(&str, &str, &str); 4] = [
     ("--toolchain", "CMAKE_TOOLCHAIN_FILE", "toolchainFile"),
 ];
 
-/// A command line without `-j`, `--parallel` and their counts, which may be left out or be `$(nproc)`.
+/// A command line without `-j`, `-k`, `--parallel` and their counts, which may be left out or be `$(nproc)`.
 fn serial(words: &[Text], valued: &str) -> Arguments {
     let (mut kept, mut follows_flag) = (words.to_vec(), false);
     kept.retain(|word| {
         let is_count = follows_flag && (word.is_opaque() || word.shown().parse::<u32>().is_ok());
-        follows_flag = word.is("-j -l --jobs --parallel");
+        follows_flag = word.is("-j -l -k --jobs --parallel");
         !is_count && !follows_flag && !begins(word.start(), "-j --jobs --parallel /m -m:")
     });
     Arguments::parse(&kept, valued)
@@ -177,10 +177,13 @@ impl Reader {
 
     /// The words after `ctest`.
     pub fn ctest(&mut self, command: &Command, words: &[Text]) {
-        let valued = "--test-dir -C --build-config --timeout --output-junit";
+        let valued = "--test-dir --timeout --output-junit";
         let about_output =
             "--output-on-failure -V -VV --verbose --extra-verbose --no-tests --progress";
-        let given = serial(words, &format!("{valued} -R -E --preset"));
+        let given = serial(
+            words,
+            &format!("{valued} -C --build-config -R -E -L -LE --preset"),
+        );
         let mut words = vec![Text::from("ctest")];
         let selection = given.others(&format!("{valued} {about_output}"));
         words.extend(selection.iter().map(spelt));

@@ -124,9 +124,10 @@ impl Build {
     }
 
     /// Equal for builds of the same thing in the same way, whatever their targets and tests.
-    pub fn recipe(&self) -> u64 {
+    pub fn recipe(&self, with_variables: bool) -> u64 {
         let mut options = Vec::from_iter(self.choices());
         options.retain(|(name, value)| role(name, value.shown()) != Role::Targets);
+        options.retain(|(name, _)| with_variables || !name.starts_with('$'));
         let machine = (self.command.platform, self.image(), self.toolkit);
         hash((&self.tool, &self.source, options, &self.products, machine))
     }

@@ -1,17 +1,17 @@
 //! `pip`, `python -m build`, `setup.py` and `uv`.
 
 use super::{options::option, reader::Reader};
-use crate::arguments::{Arguments, program_name, spelt};
+use crate::arguments::{Arguments, program_name};
 use crate::names::{is_among, mentions};
-use crate::text::{Text, line};
+use crate::text::Text;
 use crate::trace::{Command, Kind, Variables};
 
 const SETTINGS: &str = "-C --config-setting --config-settings --build-option --global-option";
 /// What setuptools and scikit-build want around a setting.
 const WRAPPERS: &str = "--build-option= --global-option= cmake.define. cmake.args= -D";
+const LISTS: &str = "-r --requirement --group";
 /// Where pip finds other packages.
-const SOURCES: &str =
-    "-r --requirement -c --constraint -i --index-url --extra-index-url -f --find-links --group";
+const SOURCES: &str = "-c --constraint -i --index-url --extra-index-url -f --find-links";
 /// Where the result goes, and how long to wait.
 const PLACES: &str = "-w --wheel-dir -o --outdir --out-dir -d --dist-dir --timeout --default-timeout --retries --cache-dir --progress-bar -j";
 const QUIET: &str = "-v -vv -vvv --verbose -q --quiet -U --upgrade --user --system --no-cache-dir --break-system-packages --force-reinstall --wheel";
@@ -43,37 +43,38 @@ impl Reader {
     /// The words after `pip`.
     pub fn pip(&mut self, command: &Command, words: &[Text]) {
         let own = "-e --editable --target --prefix --python --no-binary --only-binary";
-        let given = Arguments::parse(words, &format!("{SETTINGS} {SOURCES} {PLACES} {own}"));
+        let valued = format!("{SETTINGS} {LISTS} {SOURCES} {PLACES} {own}");
+        let given = Arguments::parse(words, &valued);
         let requirements = match &given.operands[..] {
             [action, rest @ ..] if action.is("install wheel") => rest,
             [action, ..] if action.is("list show freeze check cache debug") => return,
             _ => return self.runs(Kind::Change, command),
         };
-        let mut options = settings(&given, &format!("{SOURCES} -e --editable"));
+        let requirements = requirements.iter().chain(given.values("-e --editable"));
+        let (folders, named): (Vec<_>, Vec<_>) = requirements.partition(|own| is_folder(own));
+        // `torch==2.3.1` and `torch~=2.3.1.dev0` ask for the same release.
+        let release = |own: &Text| match own.shown().ends_with(".dev0") {
+            true => own.replace("~=", "==").replace(".dev0", ""),
+            false => own.clone(),
+        };
+        let mut packages = Vec::from_iter(named.into_iter().map(release));
+        packages.extend(given.values(LISTS).map(|list| list.after("from ")));
+        let mut choices = settings(&given, &format!("{LISTS} -e --editable"));
+        let mut options = choices.clone();
+        options.retain(|name, _| !is_among(name, SOURCES));
+        choices.retain(|name, _| match name.as_str() {
+            "--pre" => !packages.iter().all(|own| own.shown().contains("==")),
+            _ => !packages.is_empty() || is_among(name, SOURCES),
+        });
+        self.installs(command, &packages, &choices);
         if given.has("-e --editable") {
             options.insert("--editable".to_owned(), Text::default());
         }
-        let flags: Vec<_> = options.iter().map(spelt).collect();
-        for requirement in requirements.iter().chain(given.values("-e --editable")) {
-            let (name, parts) = (requirement.shown(), requirement.split("["));
-            let is_path = name.starts_with('.') || name.contains('/');
-            if is_path && !mentions(name, ":// * .whl .tar.gz") {
-                let mut options = options.clone();
-                options.extend(parts.get(1).map(|rest| ("extras".into(), rest.after("["))));
-                self.build(command, "python", &command.name_of(&parts[0]), options);
-                continue;
-            }
-            // `torch==2.3.1` and `torch~=2.3.1.dev0` ask for the same release.
-            let release = requirement.replace("~=", "==").replace(".dev0", "");
-            self.installs(command, &release);
-            if !flags.is_empty() || release != *requirement {
-                let request = line([requirement].into_iter().chain(&flags));
-                self.act(Kind::Aid, request.after("asks pip for "));
-            }
-        }
-        let given = given.options.iter();
-        for (name, value) in given.filter(|(name, _)| is_among(name, SOURCES)) {
-            self.act(Kind::Package, spelt((name, value)).after("installs from "));
+        for parts in folders.iter().map(|folder| folder.split("[")) {
+            let extras = Vec::from_iter(parts.get(1).map(|rest| rest.after("the extras [")));
+            self.installs(command, &extras, &Variables::new());
+            let source = command.name_of(&parts[0]);
+            self.build(command, "python", &source, options.clone());
         }
     }
 
@@ -88,7 +89,10 @@ impl Reader {
         let opaque = given.operands.extract_if(.., |word| word.is_opaque());
         options.extend(opaque.map(|word| option(&word)));
         let source = command.name_of(given.operands.first().unwrap_or(&".".into()));
-        self.build(command, "python", &source, options);
+        let build = self.build(command, "python", &source, options);
+        if let Some(build) = build.filter(|_| given.has("-s --sdist") || !given.has("-w --wheel")) {
+            build.products.insert("sdist".to_owned());
+        }
     }
 
     fn setup_py(&mut self, command: &Command, folder: &Text, words: &[Text]) {
@@ -104,6 +108,11 @@ impl Reader {
         options.extend(given.values("-D").chain(others).map(option));
         self.build(command, "python", &command.name_of(folder), options);
     }
+}
+
+fn is_folder(requirement: &Text) -> bool {
+    let name = requirement.shown();
+    (name.starts_with('.') || name.contains('/')) && !mentions(name, ":// * .whl .tar.gz")
 }
 
 /// The back end's settings, and every flag that is not understood.

@@ -12,7 +12,7 @@ use super::project::Project;
 use crate::target_lists::{Sighting, Targets, holds_a_list, target_of_switch};
 use crate::text::{Text, line};
 use crate::trace::{Act, Command, Gap, GapKind, Kind, Variables};
-use crate::{arguments::spelt, repository::Repository, toolkit::Toolkit};
+use crate::{arguments::spelt, platform::is_hosted, repository::Repository, toolkit::Toolkit};
 
 /// A folder that CMake has configured.
 pub struct BuildTree {
@@ -36,9 +36,10 @@ pub struct Reader {
     acts: Vec<Act>,
     /// The variables of the last build.
     built_with: Variables,
-    /// How many acts came before the last build, and before the last build or check.
+    /// How many acts came before the last build, the last build or check, and the first test.
     before_building: usize,
     before_checking: usize,
+    before_testing: Option<usize>,
 }
 
 impl Reader {
@@ -57,12 +58,18 @@ impl Reader {
             lists.iter_mut().for_each(|list| list.toolkit = toolkit);
             self.work.lists = lists;
         }
+        // Files that are moved at the end are lost with the machine, unless it is the project's own.
+        let is_discarded = is_hosted(&self.work.runner);
+        let first_test = self.before_testing.unwrap_or(usize::MAX);
         for (index, mut act) in self.acts.into_iter().enumerate() {
             let is_early = index < self.before_building;
             match act.kind {
                 Kind::Check if is_early => act.kind = Kind::Change,
-                Kind::Change if index >= self.before_checking => act.kind = Kind::Aid,
-                // A job may be there to build without it.
+                Kind::Change if index >= self.before_checking && is_discarded => {
+                    act.kind = Kind::Aid
+                }
+                // A job may be there to build or test without it.
+                Kind::Package if index >= first_test => act.what = act.what.and(" after a test"),
                 Kind::Package if !is_early => act.what = act.what.and(" after building"),
                 _ => {}
             }
@@ -90,7 +97,7 @@ impl Reader {
 
     /// The same for the runner itself, whose set-up may name a toolkit.
     pub fn step(&mut self, kind: Kind, what: &Text) {
-        if matches!(kind, Kind::Package | Kind::Toolchain) {
+        if matches!(kind, Kind::SetUp | Kind::Toolchain) {
             self.toolkit(&None).see(what.shown());
         }
         self.act(kind, what.clone());
@@ -98,7 +105,9 @@ impl Reader {
 
     /// Records a command as it stands.
     pub fn runs(&mut self, kind: Kind, command: &Command) {
-        let text = self.in_context(command, &line(&command.words), kind == Kind::Check);
+        let input = command.input.iter().map(|input| input.after("< "));
+        let words = line(command.words.iter().cloned().chain(input));
+        let text = self.in_context(command, &words, kind == Kind::Check);
         self.act(kind, text.after("runs "));
     }
 
@@ -129,6 +138,7 @@ impl Reader {
     pub fn test(&mut self, command: &Command, of: Option<usize>, words: &Text) {
         let test = self.in_context(command, words, true);
         self.before_checking = self.acts.len();
+        self.before_testing.get_or_insert(self.acts.len());
         match of.or(self.work.builds.len().checked_sub(1)) {
             Some(index) => _ = self.work.builds[index].tests.insert(test),
             None => self.act(Kind::Check, test.after("runs ")),
@@ -163,7 +173,6 @@ impl Reader {
         }
         for (name, value) in &command.variables {
             let name = match name.as_str() {
-                _ if value.shown().is_empty() => continue,
                 // scikit-build hands these words to CMake.
                 _ if name.ends_with("CMAKE_ARGS") => {
                     let words = value.words(" \n");

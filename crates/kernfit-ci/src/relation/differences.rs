@@ -1,16 +1,17 @@
 //! What differs between two builds in their cells. "Here" is the job that might go, and "there" its cover.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, sync::LazyLock};
 
 use Weight::{Extra, Obstacle, Purpose, Remark};
 use kernfit_report::words::{list, shorten};
+use regex_lite::Regex;
 
 use super::nearest::Placed;
 use crate::actions::job::{Conditions, is_about_the_repository};
 use crate::builds::model::{ALL, Build, Work};
 use crate::builds::options::{Role, role, switch};
 use crate::trace::{Gap, GapKind, Kind};
-use crate::{platform::is_hosted, text::Text};
+use crate::{names::regex, platform::is_hosted, text::Text};
 
 /// Builds that differ in more options than this are other builds.
 const MOST_OPTIONS: usize = 8;
@@ -132,11 +133,11 @@ impl Differences {
             self.add(Extra, format!("builds for {}", list(more)));
         }
         for test in &own.tests {
-            let flag = test.shown().strip_prefix("`ctest -").unwrap_or("");
-            let is_selection = flag.starts_with(['R', 'E']) && flag.ends_with('`');
+            static SOME: LazyLock<Regex> = LazyLock::new(|| regex(r" -(R|E|L|LE)=[^\s`]+"));
+            let all = test.map(|known| SOME.replace_all(known, "").into_owned());
             if other.tests.contains(test) {
                 self.same_text("the test ", test);
-            } else if !(is_selection && other.tests.contains(&"`ctest`".into())) {
+            } else if !(all.shown().contains("ctest") && other.tests.contains(&all)) {
                 self.add(Obstacle, format!("only here: it runs {test}"));
             }
         }
@@ -156,7 +157,8 @@ impl Differences {
     fn machines(&mut self, here: &Placed, there: &Placed) {
         let (own, other, has_checks) = (here.build, there.build, here.cell.work.has_checks());
         let runners @ [runner, other_runner] = [here, there].map(|side| &side.cell.work.runner);
-        if runner == other_runner {
+        let [labels, other_labels] = runners.map(|own| BTreeSet::from_iter(own.words(", ")));
+        if labels == other_labels {
             self.same_text("the runner ", runner);
         } else {
             let is_general = match is_hosted(other_runner) {
@@ -173,6 +175,12 @@ impl Differences {
             self.differ(weight, "container image", images);
         } else if let Some(image) = own.image() {
             self.same_text("the container image ", image);
+        }
+        let devices = [own, other].map(|build| build.command.site.devices.shown().trim());
+        if devices[0] != devices[1] {
+            let weight = obstacle_if(own.image().is_some() || has_checks);
+            let sides = devices.map(|own| if own.is_empty() { "none" } else { own });
+            self.differ(weight, "container options", sides);
         }
         if own.toolkit != other.toolkit {
             let vendor = own.toolkit.vendor;
@@ -194,8 +202,10 @@ impl Differences {
         for act in other.acts.difference(&own.acts) {
             let sentence = format!("only there: it {}", act.what);
             match act.kind {
-                Kind::Check | Kind::Delivery => self.add(Extra, act.what.shown()),
+                Kind::Check | Kind::Guard | Kind::Delivery => self.add(Extra, act.what.shown()),
                 Kind::Toolchain => self.add(Purpose, sentence),
+                // A job may be there to test without an optional package, or with the latest.
+                Kind::Package => self.add(obstacle_if(own.has_checks()), sentence),
                 kind => self.add(obstacle_if(kind == Kind::Change), sentence),
             }
         }

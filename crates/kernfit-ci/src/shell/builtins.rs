@@ -125,7 +125,7 @@ impl Shell {
         let code = shown.get(1).and_then(|code| number(code));
         let status = code.map_or(Status::Presumed, |code| Status::Decided(code == 0));
         Some(match shown[..] {
-            ["true" | ":" | "wait" | "umask" | "ulimit", ..] => DONE,
+            ["true" | ":" | "wait" | "umask", ..] => DONE,
             ["shopt", _, "nullglob" | "failglob" | "globstar" | "dotglob"] => DONE,
             ["false", ..] => FAILED,
             ["exit", ..] => Flow::Exit(status),

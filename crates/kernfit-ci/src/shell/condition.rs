@@ -3,7 +3,8 @@
 use regex_lite::Regex;
 
 use super::{expand::number, machine::Shell, syntax::Word};
-use crate::text::{Text, any};
+use crate::text::{Text, any, line};
+use crate::trace::Kind;
 
 fn not(truth: Option<bool>) -> Option<bool> {
     truth.map(|truth| !truth)
@@ -16,8 +17,8 @@ impl Shell {
             let terms = alternative.split(|word| word.is("&&"));
             not(any(terms.map(|term| not(self.term(term)))))
         };
-        let is_flat = !words.iter().any(|word| word.is("( )"));
-        is_flat.then(|| any(words.split(|word| word.is("||")).map(all_hold)))?
+        let truth = any(words.split(|word| word.is("||")).map(all_hold));
+        truth.filter(|_| !words.iter().any(|word| word.is("( )")))
     }
 
     fn term(&mut self, words: &[Word]) -> Option<bool> {
@@ -31,16 +32,28 @@ impl Shell {
             [_, sign, pattern] if sign.is("=~") => {
                 self.fuel_spent += 100;
                 self.state.entry("BASH_REMATCH").items = vec![Text::unknown("a match")];
-                let regex = Regex::new(&self.pattern(pattern, r".*+?|^$\()[]{}")?).ok()?;
-                Some(regex.is_match(texts[0].known()?))
+                let pattern = self.pattern(pattern, r".*+?|^$\()[]{}");
+                pattern.and_then(|own| Some(Regex::new(&own).ok()?.is_match(texts[0].known()?)))
             }
-            _ => self.test(&texts),
+            _ => self.holds(&texts),
         };
-        Some(truth? != is_negated)
+        Some(self.noted(truth, &texts)? != is_negated)
     }
 
     /// The arguments of `test`.
-    pub fn test(&self, words: &[Text]) -> Option<bool> {
+    pub fn test(&mut self, words: &[Text]) -> Option<bool> {
+        self.noted(self.holds(words), words)
+    }
+
+    /// An undecided test may be the check that a job is there for.
+    fn noted(&mut self, truth: Option<bool>, words: &[Text]) -> Option<bool> {
+        if truth.is_none() {
+            self.act(Kind::Guard, "tests whether ", &line(words).shown().into());
+        }
+        truth
+    }
+
+    fn holds(&self, words: &[Text]) -> Option<bool> {
         let is_set = |value: &Text| value.known().map(|_| true);
         match Vec::from_iter(words.iter().map(Text::shown))[..] {
             [] => Some(false),
@@ -48,7 +61,7 @@ impl Shell {
             ["-z", _] => words[1].is_empty(),
             [_, "=" | "==", _] => words[0].equals(&words[2]),
             [_, "!=", _] => not(words[0].equals(&words[2])),
-            ["!", ..] if words.len() <= 4 => not(self.test(&words[1..])),
+            ["!", ..] if words.len() <= 4 => not(self.holds(&words[1..])),
             ["-v", name] => any(self.state.get(name).iter().map(is_set)),
             [left, "-eq", right] => Some(number(left)? == number(right)?),
             [left, "-ne", right] => Some(number(left)? != number(right)?),

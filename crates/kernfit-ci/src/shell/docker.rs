@@ -3,7 +3,7 @@
 use super::machine::Shell;
 use super::state::{Flow, State};
 use crate::arguments::{Arguments, is_option, spelt};
-use crate::text::Text;
+use crate::text::{Text, line};
 use crate::trace::{Kind, Variables, join};
 
 const VALUED: &str = "-v --volume -e --env -w --workdir --name --entrypoint --gpus --shm-size -u --user --network --net --ipc \
@@ -63,7 +63,10 @@ impl Shell {
         }
         let command = Vec::from_iter(given.values("--entrypoint").chain(command).cloned());
         if command.is_empty() {
-            self.act(Kind::Check, "runs the container image ", subject);
+            let variables = inside.environment();
+            let start = line(variables.iter().map(spelt).chain([subject.clone()]));
+            let start = start.and(inside.site.devices.shown());
+            self.act(Kind::Check, "runs the container image ", &start);
         }
         let (output, flow) = self.capture(|shell| {
             shell.state = inside;
@@ -83,6 +86,12 @@ impl Shell {
         for (name, value) in self.passed(given, "-e --env") {
             self.see_variable(&name, &value);
             inside.export(&name, value);
+        }
+        for name in ["--gpus", "--device", "--runtime"] {
+            let options = given
+                .values(name)
+                .map(|own| own.after(&format!(" {name} ")));
+            inside.site().devices.push(&Text::join(options, ""));
         }
         if let Some(folder) = given.value("-w --workdir") {
             inside.folder = join("/", folder);

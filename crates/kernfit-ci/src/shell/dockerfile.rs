@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, mem::replace, sync::LazyLock};
 
 use itertools::Itertools;
-use regex_lite::{Captures, Regex};
+use regex_lite::Regex;
 
 use super::machine::Shell;
 use super::state::{DONE, Flow, State};
@@ -43,7 +43,8 @@ impl Dockerfile<'_> {
 }
 
 fn instructions(text: &str) -> Vec<Instruction> {
-    static DOCUMENT: LazyLock<Regex> = LazyLock::new(|| regex(r#"(?:^|\s)<<-?["']?(\w+)"#));
+    static DOCUMENT: LazyLock<Regex> =
+        LazyLock::new(|| regex(r#"(?:^|\s)<<-? *["']?([A-Za-z_]\w*)"#));
     let (mut found, mut joined, mut first) = (Vec::new(), String::new(), 0);
     let mut lines = text.lines().zip(1..);
     while let Some((line, number)) = lines.find(|(line, _)| !line.trim().starts_with('#')) {
@@ -71,7 +72,7 @@ impl Shell {
         let given = Arguments::parse(words, &valued);
         let (context, file) = (given.operands.last()?, given.value("-f --file"));
         let file = file.cloned().unwrap_or(context.and("/Dockerfile"));
-        let understood = format!("{WITHOUT_BEARING} {FOLLOWED} --push --load --pull");
+        let understood = format!("{WITHOUT_BEARING} {FOLLOWED} --push --load --pull --rm -q");
         let mut all = given.others(&understood);
         all.extend(self.passed(&given, "--build-arg"));
         let name = self.locate(&file).map_or(file.clone(), Text::from);
@@ -140,11 +141,7 @@ impl Shell {
         let (keyword, rest, number) = instruction;
         self.at.line = *number;
         if keyword == "RUN" {
-            // Its options go, and a here-document that is given to no program is given to the shell.
-            static START: LazyLock<Regex> = LazyLock::new(|| regex(r"^(?:--\S+\s+)*(<<\S+\n)?"));
-            let start =
-                |own: &Captures| own.get(1).map_or("".into(), |_| format!("sh {}", &own[1]));
-            self.subshell(|shell| shell.evaluate(&START.replace(rest, start).into()));
+            self.subshell(|shell| shell.run_instruction(rest));
             return;
         }
         match (keyword.as_str(), &self.fields_of(&rest.into())[..]) {
@@ -164,6 +161,18 @@ impl Shell {
             }
             ("COPY" | "ADD", words) => _ = self.copy(whole, stage, &Arguments::parse(words, "")),
             _ => {}
+        }
+    }
+
+    fn run_instruction(&mut self, rest: &str) -> Flow {
+        static OPTIONS: LazyLock<Regex> = LazyLock::new(|| regex(r"^(--\S+\s+)*"));
+        // A here-document that is given to no program is the script.
+        static BARE: LazyLock<Regex> = LazyLock::new(|| regex(r"(?s)^<<\S+(\n.*)\n.*$"));
+        let command = OPTIONS.replace(rest, "");
+        let script = BARE.replace(&command, "$1");
+        match serde_json::from_str::<Vec<String>>(&script) {
+            Ok(words) => self.launch(&words.into_iter().map(Text::from).collect_vec()),
+            Err(_) => self.evaluate(&script.into()),
         }
     }
 

@@ -270,7 +270,7 @@ impl Shell {
             match sign.trim_start_matches(['1', '&']) {
                 "<<<" => self.input = Some(text.and("\n")),
                 "<" => self.input = Some(self.read_file(&text)),
-                ">" | ">&" | ">>" => destination = Some((text, sign.ends_with(">>"))),
+                ">" | ">&" | ">|" | ">>" => destination = Some((text, sign.ends_with(">>"))),
                 _ => {}
             }
         }

@@ -68,7 +68,7 @@ peg::parser! { grammar bash(source: &Source) for str {
         = _ sign:$("&&" / "||") lines() next:pipeline() { (sign == "&&", next) }
     rule pipeline() -> Statement
         = at(<key("!") inner:nested(<pipeline()>) { Form::Not(inner.into()) }>)
-        / key("time")? own:at(<stages()>) { own }
+        / (key("time") key("-p")?)? own:at(<stages()>) { own }
     rule stages() -> Form = all:command() ++ (_ "|" "&"? lines())
         { <[_; 1]>::try_from(all).map_or_else(Form::Pipeline, |[only]| only.1) }
     rule command() -> Statement
@@ -105,14 +105,14 @@ peg::parser! { grammar bash(source: &Source) for str {
         = lines() !key("esac") "("? _ patterns:word() ++ (_ "|" _) _ ")" body:block() ";;"?
           { (patterns, body) }
     rule function() -> String
-        = key("function") _ name:$(label()) _ "()"? { name.into() }
-        / name:$(label()) _ "()" { name.into() }
+        = key("function") _ name:$(label()) _ ("(" _ ")")? { name.into() }
+        / name:$(label()) _ "(" _ ")" { name.into() }
     rule operand() -> Either<Redirect, Word>
         = own:redirect() { Either::Left(own) }
         / _ own:word() { Either::Right(own) }
     rule redirect() -> Redirect
         = _ "<<" !"<" "-"? _ text:here_document() { ("<<<".into(), text) }
-        / _ sign:$(['0'..='9']* !group() ("<<<" / "&"? (">>" / "<" / ">") "&"?)) _ word:word()
+        / _ sign:$(['0'..='9']* !group() ("<<<" / "&"? (">>" / "<>" / ">|" / "<" / ">") "&"?)) _ word:word()
           { (sign.into(), word) }
     rule here_document() -> Word = delimiter:$(word()) at:position!() {?
         let end = delimiter.replace(['\'', '"', '\\'], "");
@@ -174,12 +174,12 @@ peg::parser! { grammar bash(source: &Source) for str {
             false => Piece::Text(Text::unknown(sum)),
         }
     }
-    rule parentheses() = "(" nested(<(parentheses() / !['(' | ')'] one())* ")">)
+    rule parentheses() = "(" nested(<(parentheses() / fixed() {} / !['(' | ')'] one())* ")">)
     // A process substitution or an extended pattern.
     rule group() -> () = ['<' | '>' | '@' | '!' | '+' | '*' | '?'] "("
 
     // Text.
-    rule _ = ([' ' | '\t'] / "\\\n")* ("#" [^ '\n']*)?
+    rule _ = ([' ' | '\t'] / "\\\n" / "\\" ![_])* ("#" [^ '\n']*)?
     rule lines() = _ ("\n" at:position!() go_to(source.after_documents(at)) _)*
     rule key(name: &str) = _ literal(name) ![c if !ENDS.contains(c)]
     rule reserved() = _ word:$([c if !ENDS.contains(c)]+) only_if(is_among(word, RESERVED))

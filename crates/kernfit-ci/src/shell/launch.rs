@@ -12,6 +12,8 @@ use crate::trace::{GapKind, Kind, start_of};
 
 /// They are asked for their answer, which depends on the machine.
 const PROBES: &str = "grep egrep diff cmp type hash which where command nvidia-smi rocminfo rocm-smi sycl-ls lspci pgrep id jq dpkg-query getent";
+/// Wrappers whose options choose an environment.
+const CHOOSING: &str = "env conda micromamba pipx uvx";
 
 impl Shell {
     /// Follows shell text in this process.
@@ -48,12 +50,12 @@ impl Shell {
     }
 
     fn record(&mut self, name: &str, words: &[Text]) -> Flow {
-        let mut command = self.command(words);
-        // A program may be handed its code, or the list of what to act on.
-        if name.starts_with("python") || is_among(name, "xargs patch tee bash sh") {
-            command.words.extend(self.input.clone());
-        }
-        self.write(&Text::unknown(format!("$({})", line(words))).and("\n"));
+        let (command, text) = (self.command(words), line(words.iter().chain(&self.input)));
+        let output = match text.is_same_in_every_job() {
+            true => format!("$({})", text.shown().trim_end()),
+            false => format!("the output of {text}"),
+        };
+        self.write(&Text::unknown(output).and("\n"));
         self.tell(move |reader| reader.program(&command));
         let tries_code = self.may_fail && words.get(1).is_some_and(|flag| flag.is("-c"));
         let is_question = tries_code || is_among(name, PROBES);
@@ -79,7 +81,8 @@ impl Shell {
         let mut rest = rest.get(usize::from(name == "timeout")..)?;
         Some(self.subshell(|shell| {
             // These change what the program is given, in ways that are not worked out.
-            if is_prefix || name == "sudo" || name == "env" && !given.options.is_empty() {
+            let chooses = is_among(name, CHOOSING) && !given.options.is_empty();
+            if is_prefix || name == "sudo" || chooses {
                 let wrapper = line(&words[..words.len() - rest.len()]);
                 shell.state.export("run through", wrapper);
             }
@@ -144,7 +147,7 @@ impl Shell {
         let Some(script) = self.script(path, true) else {
             let what = format!("the sourced script {path}, which is not in the repository");
             self.gap(GapKind::SetUp, what);
-            let kind = Kind::Aid.unless_toolchain(line(words).shown());
+            let kind = Kind::SetUp.unless_toolchain(line(words).shown());
             self.act(kind, "sources ", &line(words));
             return PRESUMED;
         };

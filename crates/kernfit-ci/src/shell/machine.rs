@@ -1,10 +1,10 @@
 //! What the processes of one runner share: what they did, their files, and where the interpreter stands.
 
-use std::{collections::BTreeMap, rc::Rc, sync::Arc};
+use std::collections::{BTreeMap, HashMap};
+use std::{cell::RefCell, rc::Rc, sync::Arc};
 
 use kernfit_report::{Place, words::shorten};
 
-use super::replay::Outcomes;
 use super::state::{Flow, State, UNDECIDED, Variable};
 use crate::builds::{model::Work, reader::Reader};
 use crate::target_lists::{Sighting, names_a_list};
@@ -20,6 +20,8 @@ const LONGEST_VALUE: usize = 1 << 16;
 pub type Report = Rc<dyn Fn(&mut Reader)>;
 /// What the job has written, by path.
 pub type Files = BTreeMap<String, Text>;
+/// What steps and sourced scripts did, by a hash of all that they depend on.
+pub type Outcomes = Rc<RefCell<HashMap<u64, (Vec<Report>, Files, State, Flow)>>>;
 
 /// The interpreter of one runner.
 #[derive(Default)]
@@ -130,6 +132,7 @@ impl Shell {
         platform.system = site.image.as_ref().map_or(platform.system, |_| "Linux");
         Command {
             words: words.to_vec(),
+            input: self.input.clone(),
             variables: self.state.environment(),
             folder: self.state.folder.clone(),
             site,

@@ -14,7 +14,7 @@ pub mod flow;
 mod grammar;
 mod launch;
 pub mod machine;
-pub mod replay;
+mod replay;
 mod source;
 pub mod state;
 mod syntax;

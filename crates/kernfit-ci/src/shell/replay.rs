@@ -1,14 +1,10 @@
 //! Remembers what was followed, since most cells of a matrix run most steps in the same state, and
 //! most steps source the same scripts.
 
-use std::{cell::RefCell, collections::HashMap, hash::Hash, rc::Rc};
+use std::hash::Hash;
 
-use super::machine::{Files, Report, Shell};
-use super::{flow::Body, state::Flow, state::State};
+use super::{flow::Body, machine::Shell, state::Flow};
 use crate::text::hash;
-
-/// What steps and sourced scripts did, by a hash of all that they depend on.
-pub type Outcomes = Rc<RefCell<HashMap<u64, (Vec<Report>, Files, State, Flow)>>>;
 
 impl Shell {
     /// Follows `body`, unless it was followed in the same state and with the same `inputs`.

@@ -72,6 +72,23 @@ fn a_dockerfiles_here_documents_are_followed() {
 }
 
 #[test]
+fn docker_hands_a_script_and_a_list_of_words_on_as_they_are() {
+    for command in [
+        "<<END\nA=90-real\ncmake /src/tracer -DCUDA_ARCHITECTURES=$A\nEND",
+        r#"["cmake", "/src/tracer", "-DCUDA_ARCHITECTURES=90-real"]"#,
+        "echo $((1 <<3))\nRUN cmake /src/tracer -DCUDA_ARCHITECTURES=90-real",
+    ] {
+        let checkout = Checkout::with_jobs(&[("a", &step("docker build ."))]);
+        let text = format!("FROM ubuntu\nARG A=70-real\nCOPY . /src\nRUN {command}\n");
+        assert_eq!(
+            rows(checkout.write("Dockerfile", text)),
+            ["a: CUDA: sm_90"],
+            "{command}"
+        );
+    }
+}
+
+#[test]
 fn cibuildwheels_variables_beat_its_file_and_the_runners_stay_outside() {
     let checkout = Checkout::with_jobs(&[
         (

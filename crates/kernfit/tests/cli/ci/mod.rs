@@ -3,6 +3,7 @@ mod bash;
 mod checkout;
 mod gpus;
 mod purposes;
+mod surroundings;
 mod workflows;
 
 use std::fs;
@@ -102,6 +103,7 @@ fn every_way_to_spell_one_build_is_identical() {
         "- run: |\n    bash <<EOF\n    ./ci/build.sh $(echo SHARED/x | cut -d/ -f1 | tr A-Z a-z)\n    EOF",
         "- shell: pwsh\n  run: |\n    $kind = \"shared\"\n    cmake -S .\\tracer -B b `\n      -DTRACER_KIND=$kind\n    cmake --build b",
         "- uses: ./.github/actions/build",
+        "- run: |-\n    go ( ) { time -p ci/build.sh $1 >| /dev/null; }\n    go shared \\",
     ] {
         let checkout = Checkout::with_jobs(&[("a", "- run: ci/build.sh shared"), ("b", steps)]);
         let presets = json!({
@@ -124,7 +126,7 @@ fn a_job_that_does_more_covers_in_one_direction() {
         ("cargo build", "cargo build && ./target/debug/try"),
         ("make lib", "make lib docs"),
         (
-            "TORCH_CUDA_ARCH_LIST=8.0 python -m build",
+            "TORCH_CUDA_ARCH_LIST=8.0 python -m build --wheel",
             "TORCH_CUDA_ARCH_LIST='8.0 9.0' pip wheel .",
         ),
         ("cmake -S tracer -B b", "cmake -S tracer -B b; ninja -C b"),
