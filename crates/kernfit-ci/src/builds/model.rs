@@ -53,14 +53,10 @@ pub struct Work {
 }
 
 impl Work {
-    /// Whether it has an act of this kind.
-    pub fn does(&self, kind: Kind) -> bool {
-        self.acts.iter().any(|act| act.kind == kind)
-    }
-
     /// Whether it runs a test, or a program that may be one.
     pub fn has_checks(&self) -> bool {
-        self.does(Kind::Check) || self.builds.iter().any(|build| !build.tests.is_empty())
+        self.acts.iter().any(|act| act.kind == Kind::Check)
+            || self.builds.iter().any(|build| !build.tests.is_empty())
     }
 
     /// Whether it may build for targets that were not seen.

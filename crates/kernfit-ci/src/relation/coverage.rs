@@ -7,7 +7,8 @@ use kernfit_report::{Finding, Place, rules};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-const REMOVE: &str = "Remove the first job, unless a difference listed here is its purpose. kernfit did not \
+const REMOVE: &str = "Remove the first job, unless a difference listed here is its purpose. If the two were \
+    meant to differ in another way, one has a mistake. kernfit did not \
     read which checks your branches require, or whether the second job passes.";
 const DECIDE: &str = "Keep both if these differences matter, and else merge them.";
 

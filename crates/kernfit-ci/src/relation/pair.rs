@@ -10,7 +10,7 @@ use super::differences::Differences;
 use super::differences::Weight::{Extra, Obstacle, Purpose, Remark};
 use super::nearest::{Builder, Placed, distance};
 use crate::actions::{job::Job, trigger::Trigger};
-use crate::{platform::is_hosted, trace::Act, trace::Kind};
+use crate::trace::{Act, Kind};
 
 /// How many of the nearest builds are compared in full.
 const MOST_COMPARED: usize = 3;
@@ -125,17 +125,15 @@ impl Comparison {
             all.add(Obstacle, "only here: other workflows call it too");
         }
         let is_compared = |act| builds.iter().any(|own| own.cell.work.acts.contains(act));
-        let mut hands_over = false;
         for work in job.cells.iter().map(|cell| &cell.work) {
-            // Artifacts, outputs and a machine of its own belong to one run, so no other job can stand in.
-            hands_over |= !is_hosted(&work.runner) || work.does(Kind::Delivery);
             let weighty = work.acts.iter().filter(|act| act.kind >= Kind::Check);
             for Act { what, .. } in weighty.filter(|act| !is_compared(*act)) {
                 all.add(Obstacle, format!("only here, in some runs: it {what}"));
             }
         }
-        if hands_over && !job.needed_by.is_empty() {
-            let sentence = format!("only here: it may hand results to {}", list(&job.needed_by));
+        // It hands them its results, or spares their runners when it fails.
+        if !job.needed_by.is_empty() {
+            let sentence = format!("only here: it is needed by {}", list(&job.needed_by));
             all.add(Obstacle, sentence);
         }
     }
@@ -147,7 +145,6 @@ impl Comparison {
         let sentences = |all: BTreeSet<_>| all.into_iter().map(|(_, own)| own).collect_vec();
         let key = |pair: &Match| (pair.at.clone(), pair.build.clone());
         let matches = self.matches.into_iter().unique_by(key).sorted_by_key(key);
-        let needs = job.needed_by.iter();
         Coverage {
             workflow: job.workflow.clone(),
             job: job.id.clone(),
@@ -164,7 +161,7 @@ impl Comparison {
             matches: matches.collect(),
             unmatched: Vec::from_iter(self.unmatched),
             extras: sentences(extras),
-            only_here: needs.map(|id| format!("a job that {id} needs")).collect(),
+            only_here: Vec::new(),
             minutes: job.minutes,
             obstacles,
             has_other_purpose,

@@ -43,8 +43,7 @@ pub fn find(jobs: &[Job]) -> Vec<Coverage> {
                 if is_plain(&pair) && reverse.as_ref().is_some_and(is_plain) {
                     pair.relation = Relation::Identical;
                 }
-                let lost = &BTreeSet::from_iter(traits_of(own)) - &provided;
-                pair.only_here.extend(lost);
+                pair.only_here = Vec::from_iter(&BTreeSet::from_iter(traits_of(own)) - &provided);
                 covers.push(pair);
             }
         }
@@ -60,9 +59,9 @@ pub fn find(jobs: &[Job]) -> Vec<Coverage> {
 fn removable(pairs: &Pairs) -> HashSet<usize> {
     let mut claims: Vec<_> = pairs.iter().filter(|(_, pair)| pair.is_cover()).collect();
     let covered: HashSet<_> = claims.iter().map(|([own, _], _)| *own).collect();
-    // Covers that nothing covers come first. Of two equal jobs the one that others need stays; then the earlier.
+    // Covers that nothing covers come first. Of two equal jobs the earlier stays.
     claims.sort_by_key(|([own, by], pair)| {
-        let merit = (covered.contains(by), pair.distance(), pair.only_here.len());
+        let merit = (covered.contains(by), pair.distance());
         (merit, *by, Reverse(*own))
     });
     let (mut removed, mut staying) = (HashSet::new(), HashSet::new());

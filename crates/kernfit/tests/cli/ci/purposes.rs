@@ -211,11 +211,8 @@ fn a_powershell_command_counts_though_its_output_is_assigned() {
 }
 
 #[test]
-fn a_job_whose_artifact_another_needs_is_not_covered() {
-    let steps = format!(
-        "{}\n- uses: actions/upload-artifact@v4\n  with: {{name: wheel}}",
-        step(BUILD)
-    );
+fn a_job_that_another_needs_is_not_covered() {
+    let steps = step(BUILD);
     let checkout = Checkout::with_jobs(&[("a", &steps), ("b", &steps), ("c", "- run: ls")]);
     assert_eq!(checkout.claims(), ["b identical a"]);
     assert_eq!(

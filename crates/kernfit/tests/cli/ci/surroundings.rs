@@ -24,6 +24,7 @@ fn the_choice_of_a_program_or_an_environment_is_a_difference() {
         ("python@ -m venv v; pip install .", "3.9", "3.13"),
         ("/usr/local/cuda-@/bin/nvcc a.cu", "11.8", "12.8"),
         ("@cmake tracer", "", "/opt/cmake-3.18/bin/"),
+        ("cmake -B b; @ cmake --build b", "", "CC=clang"),
         ("git submodule update --init @; make", "", "--remote"),
     ];
     assert_all_differ(&cases, step);
