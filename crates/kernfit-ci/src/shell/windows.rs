@@ -34,7 +34,6 @@ static CMD: Rules = Rules::new(|| {
         (regex(r"(?i)^set\s+/a\s+(\w+)=(.*)"), "export $1=($2)"),
         (regex(r"%(\w+)%"), "$${$1}"),
         (regex(r"(?i)^cd /d\b"), "cd"),
-        (regex(";"), "\\;"),
     ]
 });
 
@@ -53,7 +52,15 @@ pub fn as_shell(text: Text, language: &str) -> Text {
     };
     for lines in text.split("\n").chunk_by(is_continued) {
         let line = crate::text::line(&Vec::from_iter(lines.iter().map(trimmed)));
-        let statement = respelt(&line, rules);
+        let mut statement = respelt(&line, rules);
+        // In cmd a semicolon is plain text, as it is between quotes in shell.
+        if continuation == '^' {
+            let mut parts = statement.split("\"");
+            for unquoted in parts.iter_mut().step_by(2) {
+                *unquoted = unquoted.replace(";", "\\;");
+            }
+            statement = Text::join(parts, "\"");
+        }
         if depth > 0 && !statement.shown().is_empty() {
             result.push(&Text::unknown("a condition").after("[ ").and(" ] && "));
         }

@@ -189,6 +189,18 @@ fn without_a_fleet_the_current_gpus_are_held_against_the_jobs() {
 }
 
 #[test]
+fn a_semicolon_in_cmd_is_part_of_a_list() {
+    for script in [
+        "set CUDAARCHS=80-real;90-real\ncmake tracer",
+        "cmake tracer -DCUDA_ARCHITECTURES=\"80-real;90-real\"",
+        "cmake tracer -DCUDA_ARCHITECTURES=80-real;90-real",
+    ] {
+        let checkout = Checkout::with_jobs(&[("a", &(step(script) + "\n  shell: cmd"))]);
+        assert_eq!(rows(&checkout), ["a: CUDA: sm_80 sm_90"], "{script}");
+    }
+}
+
+#[test]
 fn a_scripts_own_list_counts_where_the_workflow_sets_none() {
     let script =
         "[[ -v archs ]] || archs='80-real;90-real'; cmake tracer -DCUDA_ARCHITECTURES=$archs";
