@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use kernfit_report::words::{count, list};
-use kernfit_report::{Block, Cell, Document, Finding, Report, Severity, Table, Tone, rules};
+use kernfit_report::{Block, Cell, Document, Layout, Table, Tone};
+use kernfit_report::{Finding, Report, Severity, rules};
 
 use crate::{report::CiReport, trace::GapKind};
 
@@ -69,7 +70,7 @@ impl CiReport {
     }
 
     fn targets(&self) -> Table {
-        let mut table = Table::new(["job", "toolkit", "targets"]);
+        let mut table = Table::new(["job", "toolkit", "targets"]).with_layout(Layout::Wrapped);
         for row in &self.targets {
             let names: Vec<_> = row.targets.iter().map(ToString::to_string).collect();
             let targets = match row.is_complete {

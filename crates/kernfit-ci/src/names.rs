@@ -4,7 +4,11 @@ use regex_lite::Regex;
 
 /// Whether `name` is one of `names`.
 pub fn is_among(name: &str, names: &str) -> bool {
-    names.split_ascii_whitespace().any(|own| own == name)
+    let is_alone = |(start, _): (usize, &str)| {
+        let (before, after) = (&names[..start], &names[start + name.len()..]);
+        (before.is_empty() || before.ends_with(' ')) && (after.is_empty() || after.starts_with(' '))
+    };
+    !name.is_empty() && !name.contains(' ') && names.match_indices(name).any(is_alone)
 }
 
 /// Whether one of `words`, in any case, stands in `text` with no letter next to it.

@@ -14,6 +14,9 @@ use crate::platform::gpu_of_runner;
 use crate::target_lists::{Sighting, Targets, is_standard};
 use crate::toolkit::Toolkit;
 
+const PERHAPS_REDUNDANT: &str = "Leave it out only if every file gets the whole list. `kernfit time` on a \
+    build's logs says whether some file needs it.";
+
 /// What one job builds for with one toolkit.
 #[derive(Clone, Debug, Default, Serialize, JsonSchema)]
 pub struct TargetRow {
@@ -62,7 +65,11 @@ pub fn lint(jobs: &[Job]) -> Vec<Finding> {
         let lists = cell.work.lists.iter();
         for list in lists.filter(|list| list.value.known().is_some() && seen.insert(*list)) {
             let setting = format!("{}={} at {}, in {job}", list.name, list.value, list.at);
-            for finding in faults(list) {
+            for mut finding in faults(list) {
+                // A project may give each of its files only a part of the list.
+                if finding.is(rules::REDUNDANT_TARGET) {
+                    finding.fix = PERHAPS_REDUNDANT.to_owned();
+                }
                 let slot = findings.entry((&list.at, finding.message.clone()));
                 let finding = finding.with_details(vec![setting.clone()]);
                 slot.or_insert(finding.at([list.at.clone(), job.at.clone()]));

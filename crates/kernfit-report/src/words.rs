@@ -79,10 +79,10 @@ pub fn first_lines(mut lines: Vec<String>, most: usize, noun: &str) -> Vec<Strin
 
 /// Cuts the middle out of text that is longer than `most` characters.
 pub fn shorten(text: &str, most: usize) -> String {
-    let characters: Vec<_> = text.chars().collect();
-    if characters.len() <= most {
+    if text.chars().count() <= most {
         return text.to_owned();
     }
+    let characters: Vec<_> = text.chars().collect();
     let kept = most.saturating_sub(1);
     let (head, tail) = (
         &characters[..kept / 2],

@@ -1,5 +1,7 @@
 //! What an option means for coverage. One that is not recognised selects what is built.
 
+use std::sync::LazyLock;
+
 use kernfit_target::Vendor;
 
 use crate::names::has_word;
@@ -47,8 +49,9 @@ pub fn switch(value: &str) -> Option<bool> {
 
 /// Whether an option or a variable can change what is built.
 pub fn has_bearing(name: &str) -> bool {
+    static ENDS: LazyLock<Vec<&str>> = LazyLock::new(|| WITHOUT_BEARING.split(' ').collect());
     let is_cache = name.trim_start_matches(['$', 'S']).starts_with("CCACHE_");
-    !is_cache && !WITHOUT_BEARING.split(' ').any(|end| name.ends_with(end))
+    !is_cache && !ENDS.iter().any(|end| name.ends_with(end))
 }
 
 /// `value` is any value that the option was given.

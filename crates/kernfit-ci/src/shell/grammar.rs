@@ -112,8 +112,8 @@ peg::parser! { grammar bash(source: &Source) for str {
         / _ own:word() { Either::Right(own) }
     rule redirect() -> Redirect
         = _ "<<" !"<" "-"? _ text:here_document() { ("<<<".into(), text) }
-        / _ sign:$(['0'..='9']* !group() ("<<<" / "&"? (">>" / "<>" / ">|" / "<" / ">") "&"?)) _ word:word()
-          { (sign.into(), word) }
+        / _ sign:$(['0'..='9']* !group() ("<<<" / "&"? (">>" / "<>" / ">|" / "<" / ">") "&"?))
+          _ word:word() { (sign.into(), word) }
     rule here_document() -> Word = delimiter:$(word()) at:position!() {?
         let end = delimiter.replace(['\'', '"', '\\'], "");
         let body = source.take_document(at, &end).ok_or("its end")?;

@@ -51,7 +51,7 @@ pub fn as_shell(text: Text, language: &str) -> Text {
         line.slice(shown.len() - shown.trim_start().len()..shown.len())
     };
     for lines in text.split("\n").chunk_by(is_continued) {
-        let line = crate::text::line(&Vec::from_iter(lines.iter().map(trimmed)));
+        let line = Text::join(lines.iter().map(trimmed), " ");
         let mut statement = respelt(&line, rules);
         // In cmd a semicolon is plain text, as it is between quotes in shell.
         if continuation == '^' {

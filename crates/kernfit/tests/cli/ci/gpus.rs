@@ -201,6 +201,20 @@ fn a_semicolon_in_cmd_is_part_of_a_list() {
 }
 
 #[test]
+fn a_long_list_is_shown_whole_and_no_target_is_dropped_unseen() {
+    let list = "5.0 6.0 6.1 7.0 7.5 8.0 8.6 8.7 8.9 9.0 9.0a 10.0 10.3 12.0 12.1";
+    let script = format!("TORCH_CUDA_ARCH_LIST='{list}' pip wheel .");
+    let checkout = Checkout::with_jobs(&[("a", &step(&script))]);
+    let text = checkout.run(&[]).stdout;
+    let (table, _) = text.split_once("built by").unwrap();
+    assert_eq!(table.matches("sm_").count(), 15, "{text}");
+    assert!(
+        text.contains("only if every file gets the whole list"),
+        "{text}"
+    );
+}
+
+#[test]
 fn a_scripts_own_list_counts_where_the_workflow_sets_none() {
     let script =
         "[[ -v archs ]] || archs='80-real;90-real'; cmake tracer -DCUDA_ARCHITECTURES=$archs";
