@@ -211,7 +211,7 @@ impl FindReport {
             let assumed = match unread {
                 0 => String::new(),
                 _ => format!(
-                    " ({} of them were read, and the rest are taken to be the same)",
+                    " (kernfit read {} of them, and takes the rest to be the same)",
                     run.len() - unread
                 ),
             };
