@@ -7,15 +7,19 @@ use granit_parser::{Event, Parser, ScalarStyle};
 use itertools::Itertools;
 use kernfit_report::Place;
 
+/// Both limits are counted with aliases expanded.
 const MAX_DEPTH: usize = 64;
-/// Counted with aliases expanded. A long workflow has a few thousand values.
+/// A long workflow has a few thousand values.
 const MAX_SIZE: usize = 200_000;
+const TOO_DEEP: &str = "it nests past the limit of 64";
 
 /// A value and the line on which it starts.
 #[derive(Clone, Debug, Default)]
 pub struct Node {
     pub at: Place,
     pub content: Content,
+    /// How deeply its values nest.
+    depth: usize,
 }
 
 /// What a node holds.
@@ -96,7 +100,7 @@ pub fn parse(text: &str, file: &str) -> Result<Node, String> {
         let first_child = unfinished.last().map_or(0, |(_, _, first, _)| *first);
         let mut children = || nodes.drain(first_child..).collect();
         let content = match (&event, event.scalar(), event.tag()) {
-            _ if unfinished.len() > MAX_DEPTH => Err(fault("it nests past the limit of 64"))?,
+            _ if unfinished.len() > MAX_DEPTH => Err(fault(TOO_DEEP))?,
             _ if size > MAX_SIZE => Err(fault("it has more than the limit of 200,000 values"))?,
             (_, Some((text, ScalarStyle::Plain { .. })), None) => Content::Plain(text.into()),
             (_, Some((text, _)), _) => Content::Quoted(text.into()),
@@ -114,7 +118,16 @@ pub fn parse(text: &str, file: &str) -> Result<Node, String> {
         anchors.insert(anchor, (content.clone(), size - size_before));
         let file = file.clone();
         let at = Place { file, line };
-        let node = Node { at, content };
+        let depth = match &content {
+            Content::Sequence(nodes) | Content::Mapping(nodes) => {
+                1 + nodes.iter().map(|child| child.depth).max().unwrap_or(0)
+            }
+            _ => 1,
+        };
+        if depth > MAX_DEPTH {
+            return Err(fault(TOO_DEEP));
+        }
+        let node = Node { at, content, depth };
         if let Some([key, _]) = node.entries().duplicates_by(|[key, _]| key.text()).next() {
             let (line, name) = (key.at.line, key.text());
             return Err(format!("line {line}: the key `{name}` is there twice"));
@@ -124,4 +137,18 @@ pub fn parse(text: &str, file: &str) -> Result<Node, String> {
         nodes.push(node);
     }
     Ok(Node::default())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn nesting_through_aliases_counts_towards_the_limit() {
+        let (open, close) = ("[".repeat(40), "]".repeat(40));
+        let first = format!("a: &a {open}x{close}\n");
+        assert!(parse(&format!("{first}b: *a\n"), "f").is_ok());
+        let error = parse(&format!("{first}b: {open}*a{close}\n"), "f").unwrap_err();
+        assert_eq!(error, "line 2: it nests past the limit of 64");
+    }
 }

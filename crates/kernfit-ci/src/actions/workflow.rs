@@ -156,7 +156,7 @@ impl Walk {
         let [key, job] = entry;
         let cells = matrix::cells(whole.scope.value(job.get("strategy").get("matrix")));
         let (any_cell, mut outputs) = (vec![Text::unknown("matrix").into()], Vec::new());
-        for values in cells.as_ref().unwrap_or(&any_cell) {
+        for (index, values) in cells.as_ref().unwrap_or(&any_cell).iter().enumerate() {
             self.fuel_spent += FUEL_TO_START_A_CELL;
             if self.fuel_spent > FUEL_OF_A_WORKFLOW {
                 return Err(OUT_OF_FUEL.into());
@@ -168,6 +168,11 @@ impl Walk {
                 call.conditions.insert(condition);
             }
             call.scope.set("matrix", values.clone());
+            let known_index = cells
+                .is_ok()
+                .then_some(("job-index", Value::Number(index as f64)));
+            call.scope
+                .set("strategy", Value::Open(members(known_index)));
             call.name += call.scope.text(job.get("name").or(key)).shown();
             let label = format!("{}, {}", call.label, values.text());
             call.label = label.trim_matches([',', ' ']).to_owned();

@@ -4,7 +4,7 @@ use kernfit_archive::beside;
 
 use super::{cmake::FLAGS, reader::Reader};
 use crate::trace::{Command, Variables, join};
-use crate::{text::Text, yaml::Node};
+use crate::{text::Text, yaml::Content, yaml::Node};
 
 /// Of files, and of the ancestors of one preset.
 const MOST_VISITS: usize = 64;
@@ -53,7 +53,12 @@ impl Reader {
                 all.extend(entries.map(|[key, value]| (start.to_owned() + key.text(), value)));
             }
             for (option, value) in all {
-                options.extend(expanded(value, name, &source).map(|value| (option, value)));
+                // In a preset, `null` takes back what an ancestor set.
+                if matches!(&value.content, Content::Plain(text) if &**text == "null") {
+                    options.remove(&option);
+                } else {
+                    options.extend(expanded(value, name, &source).map(|value| (option, value)));
+                }
             }
             folder = expanded(preset.get("binaryDir"), name, &source).unwrap_or(folder);
         }

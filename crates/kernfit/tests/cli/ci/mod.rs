@@ -144,6 +144,31 @@ fn a_job_that_does_more_covers_in_one_direction() {
 }
 
 #[test]
+fn null_in_a_preset_takes_back_an_inherited_variable() {
+    let checkout = Checkout::with_jobs(&[
+        ("a", "- run: cmake -S . -B build && cmake --build build"),
+        ("b", "- run: cmake --preset plain && cmake --build build"),
+    ]);
+    let presets = json!({"configurePresets": [
+        {"name": "base", "binaryDir": "build", "cacheVariables": {"WITH_FFT": "ON"}},
+        {"name": "plain", "inherits": "base", "cacheVariables": {"WITH_FFT": null}},
+    ]});
+    checkout.write("CMakePresets.json", presets.to_string());
+    assert_eq!(checkout.relations(), ["b identical a"]);
+}
+
+#[test]
+fn cells_that_differ_by_their_index_alone_are_no_duplicates() {
+    for (part, expected) in [("${{ strategy.job-index }}", false), ("0", true)] {
+        let checkout = Checkout::with_jobs(&[]);
+        checkout.write(CPU, format!("on: push\njobs:\n  parts:\n    runs-on: ubuntu-24.04\n    strategy: {{matrix: {{name: [first, second]}}}}\n    steps:\n    - uses: actions/checkout@v4\n    - run: cmake -B build -DPART={part} && cmake --build build"));
+        let report = checkout.run(&["--format=json"]).json();
+        let rules = each(&report["findings"], "rule");
+        assert_eq!(rules.contains(&"duplicate-matrix-cell"), expected, "{part}");
+    }
+}
+
+#[test]
 fn reusable_workflows_get_their_inputs_and_matrices_their_lint() {
     let checkout = Checkout::with_jobs(&[]);
     checkout.write(CPU, "on: push\njobs:\n  wheels:\n    strategy: {matrix: {arch: ['7.0', '9.0', 8.0], include: [{arch: '9.0', unused: 1}]}}\n    uses: ./.github/workflows/gpu.yml\n    with: {arch: '${{ matrix.arch }}'}");
