@@ -1,8 +1,8 @@
 //! What a repository's GitHub Actions jobs build, for which GPUs, and which jobs cover others.
 //! Nothing is ever run.
 //!
-//! `actions` expands workflows into matrix cells, `shell` follows each cell's scripts into a `trace`,
-//! `builds` reads the trace, and `relation` and `targets` compare the results.
+//! `actions` expands workflows into matrix cells, and `shell` follows each cell's scripts. It hands each
+//! command to `builds`, in the types of `trace`. `relation` and `targets` compare the results.
 //!
 //! Internal to kernfit: this interface may change in any release.
 

@@ -42,7 +42,7 @@ pub fn below<'a>(folder: &str, path: &'a str) -> Option<&'a str> {
 #[derive(Clone, Debug, Default, Hash)]
 pub struct Site {
     pub image: Option<Text>,
-    /// The options that give the container its GPUs.
+    /// The container's options, among them those that give it its GPUs.
     pub devices: Text,
     /// Paths here, each with the repository's path that it shows. `None` for another repository.
     pub mounts: Vec<(String, Option<String>)>,

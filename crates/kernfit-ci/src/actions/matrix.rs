@@ -40,8 +40,12 @@ pub fn cells(matrix: Value) -> Result<Vec<Value>, &'static str> {
         let is_axis = |(key, _): &(String, Value)| axes.contains_key(key);
         let (wanted, added): (Members, Members) = inclusion.clone().into_iter().partition(is_axis);
         let originals = cells[..original].iter_mut();
-        let takers = originals.filter(|cell| has_all(cell, &wanted));
-        if takers.map(|cell| cell.extend(added.clone())).count() == 0 {
+        let mut is_taken = false;
+        for cell in originals.filter(|cell| has_all(cell, &wanted)) {
+            cell.extend(added.clone());
+            is_taken = true;
+        }
+        if !is_taken {
             cells.push(inclusion);
         }
     }

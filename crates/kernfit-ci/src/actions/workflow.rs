@@ -234,12 +234,15 @@ impl Walk {
             }
             work.uses_other_jobs = true;
         }
+        if work.uploads.is_empty() || work.builds.is_empty() {
+            return work;
+        }
         // A script's variables reach CMake as options, while `setup.py` reads them itself.
         let builds = work.builds.iter();
         let recipes = builds.map(|own| (own.recipe(own.tool != "cmake"), &own.targets));
         let digest = hash(recipes.collect_vec()) >> 32;
         let result = Text::from(format!("the result of build {digest:08x}"));
-        for name in work.uploads.iter().filter(|_| !work.builds.is_empty()) {
+        for name in &work.uploads {
             self.artifacts.insert(name.clone(), result.clone());
         }
         work

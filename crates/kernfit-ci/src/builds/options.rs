@@ -57,7 +57,7 @@ pub fn has_bearing(name: &str) -> bool {
 /// `value` is any value that the option was given.
 pub fn role(name: &str, value: &str) -> Role {
     let is_variable = name.starts_with('$');
-    let adds_tests = has_word(name, "tests testing") && !is_negative(name);
+    let adds_tests = || has_word(name, "tests testing") && !is_negative(name);
     match switch(value) {
         _ if !has_bearing(name) => Role::None,
         None if names_a_list(name) => Role::Targets,
@@ -65,7 +65,7 @@ pub fn role(name: &str, value: &str) -> Role {
         None if value.contains("-fsanitize") => Role::Purpose,
         None if is_variable && has_word(name, "setup conda image") => Role::SetUp,
         None if name == "CMAKE_INSTALL_PREFIX" => Role::SetUp,
-        Some(_) if adds_tests && !is_variable => Role::Tests,
+        Some(_) if adds_tests() && !is_variable => Role::Tests,
         Some(_) if vendor_named(name).is_some() => Role::Purpose,
         _ => Role::Other,
     }

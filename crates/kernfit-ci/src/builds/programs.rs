@@ -30,9 +30,9 @@ impl Reader {
         let (name, words) = (program_name(&command.words[0]), &command.words[1..]);
         let stem = name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
         let is = |names| is_among(&name, names);
-        let is_plain = command.words[0].is(&format!("{stem} {stem}3 {stem}.exe"));
+        let is_plain = || command.words[0].is(&format!("{stem} {stem}3 {stem}.exe"));
         // `python3.9` and `/opt/rocm-6.4/bin/hipcc` are choices.
-        if !is_plain && (is_among(stem, FOLLOWED) || is(OTHER_BUILDERS)) {
+        if (is_among(stem, FOLLOWED) || is(OTHER_BUILDERS)) && !is_plain() {
             self.step(Kind::Toolchain, &command.words[0].after("uses "));
         }
         match (stem, words.first().map_or("", Text::shown)) {
