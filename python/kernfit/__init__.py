@@ -31,6 +31,7 @@ from kernfit._reports import (
     Report,
     Severity,
     SlimReport,
+    StackResult,
     SupportReport,
     Verdict,
 )
@@ -58,6 +59,7 @@ __all__ = [
     "ResolverError",
     "Severity",
     "SlimReport",
+    "StackResult",
     "SupportReport",
     "UnsupportedGpuError",
     "UnsupportedGpuWarning",

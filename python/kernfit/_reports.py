@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import enum
 import json
+from collections.abc import Sequence
 from typing import Any, ClassVar
 
 from kernfit import _native
@@ -83,6 +84,7 @@ class Finding(Record):
     message: str
     fix: str
     command: str | None = None
+    stack: str | None = None
     gpu: str | None = None
     package: str | None = None
     file: str | None = None
@@ -111,6 +113,16 @@ class GpuResult(Record):
     packages: list[PackageResult]
 
 
+class StackResult(Record):
+    """How one of several images, environments or lock files fares."""
+
+    _classes: ClassVar[dict[str, type[Record]]] = {"results": GpuResult}
+
+    input: str
+    verdict: Verdict | None
+    results: list[GpuResult]
+
+
 class Pin(Record):
     """One release of a package."""
 
@@ -126,6 +138,7 @@ class Report(Record):
     _classes: ClassVar[dict[str, type[Record]]] = {
         "findings": Finding,
         "results": GpuResult,
+        "stacks": StackResult,
         "pins": Pin,
         "dependencies": Pin,
     }
@@ -161,6 +174,7 @@ class Report(Record):
 class CheckReport(Report):
     """Whether the inputs run on each GPU. `verdict` is the worst of them."""
 
+    stacks: Sequence[StackResult] = ()
     verdict: Verdict | None
     results: list[GpuResult]
 

@@ -10,8 +10,9 @@ import zlib
 from typing import Any
 
 from kernfit import _native
-from kernfit._commands import check
+from kernfit._calling import run
 from kernfit._errors import Error, UnsupportedGpuError, UnsupportedGpuWarning
+from kernfit._reports import CheckReport
 
 _LIBRARY_ENDINGS = (".so", ".pyd", ".dll")
 
@@ -62,7 +63,8 @@ def _judge(names: list[str], folders: list[str]) -> str:
     is_isolated = sys.prefix != sys.base_prefix or os.path.isdir(os.path.join(sys.prefix, "conda-meta"))
     outside = [folder for folder in folders if not (is_isolated and folder.startswith(sys.prefix + os.sep))]
     inputs = [sys.prefix] * (len(outside) < len(folders)) + outside
-    report = check(inputs, packages=names, offline=True, no_config=True)
+    question = {"inputs": inputs, "packages": names, "is_start_up": True, "offline": True, "no_config": True}
+    report = run("check", question, CheckReport)
     # A package without GPU code has nothing that could fail.
     errors = [found for found in report.findings if found.severity == "error" and found.rule != "no-gpu-code"]
     if not errors:

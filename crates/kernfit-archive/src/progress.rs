@@ -52,10 +52,19 @@ impl Progress {
         &self,
         work: impl FnOnce() -> T + Send + 'static,
     ) -> io::Result<T> {
+        self.wait_at_most(Duration::MAX, work)
+    }
+
+    /// Like [`Self::wait_for`], but it also leaves `work` once `longest` has passed.
+    pub fn wait_at_most<T: Send + 'static>(
+        &self,
+        longest: Duration,
+        work: impl FnOnce() -> T + Send + 'static,
+    ) -> io::Result<T> {
         self.ensure_running()?;
         let (sender, receiver) = mpsc::channel();
         thread::Builder::new().spawn(move || sender.send(work()))?;
-        self.receive(&receiver)
+        self.receive(&receiver, longest)
     }
 
     /// Reads `source`, which may block, on a thread of its own and a little ahead.
@@ -85,10 +94,14 @@ impl Progress {
         }
     }
 
-    fn receive<T>(&self, receiver: &Receiver<T>) -> io::Result<T> {
+    fn receive<T>(&self, receiver: &Receiver<T>, longest: Duration) -> io::Result<T> {
+        let start = Instant::now();
         loop {
             self.ensure_running()?;
             match receiver.recv_timeout(PATIENCE) {
+                Err(RecvTimeoutError::Timeout) if start.elapsed() > longest => {
+                    return Err(io::Error::other("the answer took too long"));
+                }
                 Err(RecvTimeoutError::Timeout) => {}
                 message => return message.map_err(|_| io::Error::other("its source has failed")),
             }
@@ -106,7 +119,7 @@ struct Background {
 impl Read for Background {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         if self.current.position() == self.current.get_ref().len() as u64 && !self.has_ended {
-            let chunk = self.progress.receive(&self.chunks)??;
+            let chunk = self.progress.receive(&self.chunks, Duration::MAX)??;
             self.has_ended = chunk.is_empty();
             self.current = io::Cursor::new(chunk);
         }

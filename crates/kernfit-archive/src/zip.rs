@@ -119,6 +119,14 @@ pub(crate) fn directory(file: &Slice) -> io::Result<Vec<(Entry, Member)>> {
     Ok(members)
 }
 
+/// The name, size and checksum of each member, as bytes that change when any member does.
+pub fn checksums(file: &Slice) -> io::Result<Vec<u8>> {
+    let line = |(entry, Member { sum, .. }): (Entry, Member)| {
+        format!("{} {} {}\n", sum.size, sum.crc, entry.path).into_bytes()
+    };
+    Ok(directory(file)?.into_iter().flat_map(line).collect())
+}
+
 struct LocalHeader {
     name: Vec<u8>,
     is_deflated: bool,

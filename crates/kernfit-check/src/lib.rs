@@ -14,6 +14,7 @@ mod planned;
 mod policy;
 mod report;
 mod result;
+mod stacks;
 mod wording;
 
 pub use document::tone;
@@ -23,4 +24,5 @@ pub use planned::PlanReport;
 pub use policy::shipped_targets;
 pub use report::{CheckReport, Question, check};
 pub use result::{GpuResult, PackageResult, served_gpus};
+pub use stacks::StackResult;
 pub use wording::{build_setting, short_reason};

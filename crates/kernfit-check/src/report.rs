@@ -11,7 +11,7 @@ use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::{Focus, GpuResult, policy};
+use crate::{Focus, GpuResult, StackResult, policy};
 
 /// What `check` is asked about an inventory.
 #[derive(Clone, Debug, Default)]
@@ -40,8 +40,11 @@ pub struct CheckReport {
     pub findings: Vec<Finding>,
     /// The worst verdict of all GPUs. Null if none was named.
     pub verdict: Option<Verdict>,
-    /// One for each GPU, in the order given.
+    /// One for each GPU, in the order given. Of several stacks, it is that of the one which fares worst there.
     pub results: Vec<GpuResult>,
+    /// Each stack's own results, where there are several. An image, an environment and a lock file are one each.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub stacks: Vec<StackResult>,
     /// The targets that the input was held against, if any.
     pub expected: Option<Vec<Target>>,
     /// The configuration file that was used, if any.
@@ -154,6 +157,7 @@ pub fn check(inventory: &Inventory, question: &Question) -> CheckReport {
         findings,
         verdict: results.iter().map(|result| result.verdict).max(),
         results,
+        stacks: Vec::new(),
         expected: question.expected.as_ref().map(|list| list.targets.clone()),
         config: config.path.is_some().then(|| config.name()),
         subject: match scope {

@@ -10,14 +10,11 @@ use std::{
 };
 
 use flate2::read::MultiGzDecoder;
-use kernfit_remote::{Locked, RemoteWheel};
+use kernfit_remote::{Location, Locked, RemoteWheel};
 use kernfit_scan::{Inventory, canonical};
 use pep440_rs::Version;
 use serde::Deserialize;
 use serde_json::value::RawValue;
-
-/// Wheels of one release for two Pythons differ in size by less than this share.
-const SIBLING_SIZE_TOLERANCE: f64 = 0.05;
 
 struct Shard {
     name: &'static str,
@@ -42,6 +39,8 @@ pub struct Release {
     pub pythons: Vec<&'static str>,
     /// The GPU packages that uv chose for it, as `name==version`.
     brings: &'static str,
+    /// The hashes of the wheels that its publisher built from the same source for other Pythons.
+    siblings: &'static str,
     inventory: OnceLock<Inventory>,
 }
 
@@ -132,8 +131,12 @@ pub(crate) fn for_other_cuda(name: &str, major: u32) -> Option<String> {
     (other != name && covers(&other)).then(|| other.into_owned())
 }
 
-/// The entry of `wheel` itself, or else of the same release's wheel for another Python.
+/// The entry of `wheel` itself, or else of the same release's wheel for another Python. A file of
+/// this machine has none, since it is at hand and may not have the digest that is stated for it.
 pub fn entry_for(wheel: &RemoteWheel) -> Option<&'static Release> {
+    if matches!(&wheel.location, Location::File(path) if !path.as_os_str().is_empty()) {
+        return None;
+    }
     let name = canonical(wheel.file_name.split('-').next()?);
     let mut releases = releases(&name).iter();
     releases.find(|release| release.is(wheel) || release.is_sibling_of(wheel))
@@ -142,7 +145,7 @@ pub fn entry_for(wheel: &RemoteWheel) -> Option<&'static Release> {
 impl Release {
     fn new(name: &'static str, row: &'static str) -> Self {
         let cells: Vec<_> = row.split('\t').collect();
-        let [version, file, sha256, pythons, brings] = cells[..] else {
+        let [version, file, sha256, pythons, brings, siblings] = cells[..] else {
             panic!("a built-in row has every column");
         };
         Self {
@@ -152,6 +155,7 @@ impl Release {
             sha256,
             pythons: pythons.split_whitespace().collect(),
             brings,
+            siblings,
             inventory: OnceLock::new(),
         }
     }
@@ -200,35 +204,26 @@ impl Release {
             name: self.name.to_owned(),
             version: Some(self.version.to_string()),
             wheel: Some(RemoteWheel {
-                url: String::new(),
+                location: Location::File(Default::default()),
                 file_name: self.file.to_owned(),
                 size: None,
-                sha256: Some(self.sha256.to_owned()),
+                sha256: vec![self.sha256.to_owned()],
             }),
-            is_the_project: false,
+            ..Locked::default()
         }
     }
 
     /// Whether `wheel` is the very file that was read.
     pub fn is(&self, wheel: &RemoteWheel) -> bool {
-        wheel.sha256.as_deref() == Some(self.sha256)
+        match &wheel.sha256[..] {
+            [stated] => stated == self.sha256,
+            allowed => wheel.file_name == self.file && allowed.iter().any(|one| one == self.sha256),
+        }
     }
 
-    /// Whether the two names differ in their Python and in nothing else, and the sizes are close.
+    /// Only its digest shows that `wheel` is the publisher's own build for another Python.
     fn is_sibling_of(&self, wheel: &RemoteWheel) -> bool {
-        fn without_python(file: &str) -> Option<(String, &str)> {
-            let [platform, _abi, _python, release] = Vec::from_iter(file.rsplitn(4, '-'))[..]
-            else {
-                return None;
-            };
-            Some((release.to_lowercase(), platform))
-        }
-        let is_as_large = |size: u64| {
-            let own = self.inventory().inputs[0].bytes as f64;
-            (own - size as f64).abs() <= own * SIBLING_SIZE_TOLERANCE
-        };
-        self.file != wheel.file_name
-            && without_python(self.file) == without_python(&wheel.file_name)
-            && wheel.size.is_none_or(is_as_large)
+        let mut siblings = self.siblings.split_whitespace();
+        matches!(&wheel.sha256[..], [stated] if siblings.any(|sibling| sibling == stated))
     }
 }

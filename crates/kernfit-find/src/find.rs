@@ -21,12 +21,15 @@ pub fn find(question: &Question, reader: &Reader) -> Result<FindReport, Error> {
     let is_catalogued = reader.uses_catalogue() && question.wanted.iter().all(is_covered);
     let source = match reader.options().offline && is_catalogued {
         true => Source::Catalogue(question.python.clone()),
-        false => Source::Uv(kernfit_remote::Resolver {
-            skip: reader.options().skip.clone(),
-            ..reader.options().resolver()
-        }),
+        false => Source::Uv(reader.options().resolver()?),
     };
-    answer(question, &source, reader)
+    let mut question = question.clone();
+    let installing = match &source {
+        Source::Uv(resolver) => resolver.installing(),
+        Source::Catalogue(_) => reader.options().resolver()?.installing(),
+    };
+    question.installer = question.installer.with(&installing);
+    answer(&question, &source, reader)
 }
 
 pub(crate) fn answer(
@@ -74,6 +77,10 @@ pub(crate) fn answer(
         .map(|answer| &answer.found)
         .or(configured.as_ref());
     report.passed_over = passed_over(question, &search, found, from_vendor.as_ref());
+    if let Source::Uv(resolver) = source {
+        let set = found.map_or(&[][..], |found| &found.set);
+        report.findings.extend(resolver.note(set));
+    }
     report.findings.extend(not_read(&search, found, question));
     let Some(found) = found else {
         if search.without_wheel().count() < question.wanted.len() {
@@ -119,7 +126,7 @@ pub(crate) fn answer(
     report.findings.extend(machine_code_note(&search));
     report
         .findings
-        .extend(reader.stand_in_note(&found.inventory));
+        .extend(reader.stand_in_note([&found.inventory]));
     report.verdict = checked.verdict.unwrap_or(Verdict::Unknown);
     report.results = checked.results;
     Ok(report)
@@ -220,22 +227,14 @@ fn pin(
 }
 
 fn install_line(pins: &[Pin], vendor: Option<&VendorAnswer>, question: &Question) -> String {
-    let mut arguments: Vec<_> = pins.iter().map(Pin::requirement).collect();
-    if let Some(VendorAnswer { build, .. }) = vendor {
-        let has_them_all = pins
-            .iter()
-            .all(|pin| build.index.packages.contains(&&*pin.name));
-        let flag = if has_them_all {
-            "--index-url"
-        } else {
-            "--extra-index-url"
-        };
-        arguments.extend([
-            flag.to_owned(),
-            kernfit_remote::without_secrets(&build.address()),
-        ]);
-    }
-    question.installer.pip("install", &arguments)
+    let requirements: Vec<_> = pins.iter().map(Pin::requirement).collect();
+    let Some(VendorAnswer { build, .. }) = vendor else {
+        return question.installer.install(&requirements);
+    };
+    let has_them_all = pins
+        .iter()
+        .all(|pin| build.index.packages.contains(&&*pin.name));
+    (question.installer).install_from(&requirements, &build.address(), has_them_all)
 }
 
 /// Why each release that is newer than the chosen one was not taken, the newest first.

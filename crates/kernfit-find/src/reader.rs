@@ -6,7 +6,7 @@ use std::{
     sync::{Arc, Mutex, MutexGuard},
 };
 
-use kernfit_remote::{Locked, Options, RemoteWheel};
+use kernfit_remote::{Inputs, Location, Locked, Options, RemoteWheel};
 use kernfit_report::{Finding, rules, words};
 use kernfit_scan::{Depth, Inventory, NotRead, Package, as_environment, canonical};
 use kernfit_target::libraries::{LibraryFile, LibraryRole};
@@ -24,7 +24,6 @@ struct State {
     stand_ins: BTreeMap<String, &'static str>,
     /// What has been read, by file name.
     fetched: HashMap<String, Inventory>,
-    fetched_bytes: u64,
 }
 
 /// The environment of `wheels`, which an installer took for the `named` packages. So those require
@@ -57,7 +56,6 @@ pub struct Reader {
     options: Options,
     uses_catalogue: bool,
     notify: Option<Notify>,
-    most_bytes: u64,
     state: Arc<Mutex<State>>,
 }
 
@@ -68,15 +66,15 @@ impl Reader {
             uses_catalogue: uses_catalogue && options.scan.depth < Depth::Kernels,
             options,
             notify,
-            most_bytes: u64::MAX,
             state: Arc::default(),
         }
     }
 
     /// Refuses to download more than this in all.
     #[must_use]
-    pub fn with_limit(self, most_bytes: u64) -> Self {
-        Self { most_bytes, ..self }
+    pub fn with_limit(mut self, most_bytes: u64) -> Self {
+        self.options.most_bytes = most_bytes;
+        self
     }
 
     pub(crate) fn options(&self) -> &Options {
@@ -107,7 +105,7 @@ impl Reader {
     }
 
     /// Reads the inputs of a command: its `arguments`, and the `files` of `-r`.
-    pub fn inputs(&self, arguments: &[PathBuf], files: &[PathBuf]) -> Inventory {
+    pub fn inputs(&self, arguments: &[PathBuf], files: &[PathBuf]) -> Inputs {
         let (mut options, reader) = (self.options.clone(), self.clone());
         // Standard input cannot be read a second time.
         if !arguments
@@ -117,21 +115,18 @@ impl Reader {
         {
             options.known_wheels = Some(Arc::new(move |wheel| reader.known(wheel)));
         }
-        let inventory = kernfit_remote::read(arguments, files, &options);
+        let mut inputs = kernfit_remote::read(arguments, files, &options);
         let is_remote = !files.is_empty() || !arguments.iter().all(|path| path.exists());
-        let mut inventory = match is_remote && self.notice_lacking_symbols(&inventory) {
-            true => kernfit_remote::read(arguments, files, &options),
-            false => inventory,
-        };
+        if is_remote && self.notice_lacking_symbols(&inputs.parts) {
+            inputs = kernfit_remote::read(arguments, files, &options);
+        }
         // That such a package has no wheel leaves nothing open.
         let may_matter = |package: &NotRead| {
             !(self.uses_catalogue && catalogue::has_no_gpu_code(&canonical(&package.package)))
         };
-        inventory
-            .inputs
-            .iter_mut()
-            .for_each(|input| input.not_read.retain(may_matter));
-        inventory
+        let all = inputs.parts.iter_mut().flat_map(|part| &mut part.inputs);
+        all.for_each(|input| input.not_read.retain(may_matter));
+        inputs
     }
 
     /// The inventory of one package's wheel.
@@ -158,7 +153,7 @@ impl Reader {
             .collect();
         let read = || Ok(resolved_environment(self.wheels(&wheels)?, named));
         let inventory: Inventory = read()?;
-        match self.notice_lacking_symbols(&inventory) {
+        match self.notice_lacking_symbols(std::slice::from_ref(&inventory)) {
             true => read(),
             false => Ok(inventory),
         }
@@ -181,6 +176,7 @@ impl Reader {
             if slot.is_none() {
                 let inventory = fetched.next().expect("each wheel has an inventory");
                 if let Some(problem) = inventory.problem_findings().into_iter().next() {
+                    self.ensure_room_for(0)?;
                     return Err(Error::Unreadable(problem.message));
                 }
                 self.state()
@@ -192,12 +188,19 @@ impl Reader {
         Ok(inventories.into_iter().flatten().collect())
     }
 
+    fn ensure_room_for(&self, bytes: u64) -> Result<(), Error> {
+        match self.options.can_fetch(bytes) {
+            true => Ok(()),
+            false => Err(Error::TooMuch(words::bytes(self.options.most_bytes))),
+        }
+    }
+
     /// Says how much is about to be downloaded, and refuses what is past the limit.
     fn announce(&self, wheels: &[&RemoteWheel]) -> Result<(), Error> {
         let mut cache_only = self.options.clone();
         cache_only.offline = true;
         let is_not_cached = |wheel: &&&RemoteWheel| {
-            wheel.url.starts_with("http")
+            matches!(wheel.location, Location::Server(_))
                 && !kernfit_remote::read_wheel(wheel, &cache_only)
                     .problems
                     .is_empty()
@@ -208,11 +211,7 @@ impl Reader {
         }
         remote.sort_by_key(|wheel| std::cmp::Reverse(wheel.size));
         let bytes: u64 = remote.iter().filter_map(|wheel| wheel.size).sum();
-        let mut state = self.state();
-        state.fetched_bytes = state.fetched_bytes.saturating_add(bytes);
-        if state.fetched_bytes > self.most_bytes {
-            return Err(Error::TooMuch(words::bytes(self.most_bytes)));
-        }
+        self.ensure_room_for(bytes)?;
         let release =
             |wheel: &&&RemoteWheel| Vec::from_iter(wheel.file_name.split('-').take(2)).join(" ");
         let size = match remote.iter().all(|wheel| wheel.size.is_some()) {
@@ -230,7 +229,8 @@ impl Reader {
 
     /// Whether a catalogued framework has to be read after all. That is so where an extension that
     /// is not catalogued leaves its release open, since only the symbols then tell whether they fit.
-    fn notice_lacking_symbols(&self, inventory: &Inventory) -> bool {
+    fn notice_lacking_symbols(&self, parts: &[Inventory]) -> bool {
+        let packages = || parts.iter().flat_map(Inventory::all_packages);
         let has_symbols = |package: &Package| {
             let mut binaries = package.binaries.iter();
             binaries.any(|binary| binary.links.exports.is_some())
@@ -254,11 +254,9 @@ impl Reader {
         let is_lacking = |framework: &&Package| {
             framework.framework().is_some()
                 && !has_symbols(framework)
-                && inventory
-                    .all_packages()
-                    .any(|other| extends_freely(other, framework))
+                && packages().any(|other| extends_freely(other, framework))
         };
-        let lacking = inventory.all_packages().filter(is_lacking);
+        let lacking = packages().filter(is_lacking);
         let names: Vec<_> = lacking
             .map(|framework| canonical(&framework.name))
             .collect();
@@ -268,8 +266,15 @@ impl Reader {
         self.uses_catalogue && state.read_in_full.len() > before
     }
 
-    /// A note on the packages of `inventory` that were judged by their wheel for another Python.
-    pub fn stand_in_note(&self, inventory: &Inventory) -> Option<Finding> {
+    /// A note on the packages of `inventories` that were judged by their wheel for another Python.
+    pub fn stand_in_note<'a>(
+        &self,
+        inventories: impl IntoIterator<Item = &'a Inventory>,
+    ) -> Option<Finding> {
+        let packages: Vec<_> = inventories
+            .into_iter()
+            .flat_map(Inventory::all_packages)
+            .collect();
         let state = self.state();
         let is_used = |(_, sibling): &(&String, &&str)| {
             let mut parts = sibling.split('-');
@@ -277,7 +282,7 @@ impl Reader {
             let is_it = |package: &Package| {
                 package.answers_to(&name) && package.version.as_deref() == version
             };
-            !state.read_in_full.contains(&name) && inventory.all_packages().any(is_it)
+            !state.read_in_full.contains(&name) && packages.iter().copied().any(is_it)
         };
         let used: Vec<_> = state.stand_ins.iter().filter(is_used).collect();
         let names = used

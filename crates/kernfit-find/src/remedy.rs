@@ -16,7 +16,7 @@ use kernfit_target::{Device, Gpu, Vendor, Version, nvidia};
 use regex_lite::Regex;
 
 use crate::{
-    FindReport, Installer, Pin, Question, Reader, catalogue, find, install, pasted::Pasted,
+    FindReport, Installer, Pin, Question, Reader, catalogue, find, pasted::Pasted,
     search::source::Source, wanted::Wanted,
 };
 
@@ -53,16 +53,23 @@ pub fn add_commands(
     // A saved inventory names the folder that it was made of, which may be on another machine.
     let is_here = |input: &&Input| {
         input.kind == InputKind::Environment
+            && !input.is_requested
             && arguments
                 .inputs
                 .iter()
                 .any(|path| *path == Path::new(&input.path))
     };
     let environment = inventory.inputs.first().filter(is_here);
+    let is_requested = inventory
+        .inputs
+        .iter()
+        .any(|input| input.is_requested || input.kind == InputKind::Package);
     let host = Host {
-        installer: environment
-            .map(|input| Installer::of(Path::new(&input.path)))
-            .unwrap_or_default(),
+        installer: match (environment, arguments.installing) {
+            (Some(input), _) => Installer::of(Path::new(&input.path)),
+            (None, Some(installing)) if is_requested => Installer::default().with(installing),
+            _ => Installer::default(),
+        },
         fleet_files: arguments.fleet_files.to_vec(),
         ..Host::of(inventory)
     };
@@ -76,6 +83,8 @@ pub struct Arguments<'a> {
     pub inputs: &'a [PathBuf],
     /// The files that the GPUs came from, if all did.
     pub fleet_files: &'a [PathBuf],
+    /// How its requirements would be installed, if it has any.
+    pub installing: Option<&'a kernfit_remote::Installing>,
 }
 
 /// Like [`add_commands`], for the environment of a pasted text, which says more than its files do.
@@ -275,7 +284,10 @@ impl<'a> Case<'a> {
         let is_one_environment = tied
             .iter()
             .all(|package| package.site == tied[0].site && package.artifact.is_none());
-        (!tied.is_empty() && is_one_environment).then_some(Self {
+        let are_named = tied
+            .iter()
+            .all(|package| words::is_a_package(&package.name));
+        (!tied.is_empty() && is_one_environment && are_named).then_some(Self {
             host,
             gpus,
             tied,
@@ -383,7 +395,7 @@ impl<'a> Case<'a> {
                 .is_some_and(|own| own.starts_with(&format!("{}+", pin.version)))
         };
         if report.pins.iter().any(|pin| is_another_build(&pin)) {
-            let install = installer.pip("install", &[]);
+            let install = installer.pip("install");
             command = command.replacen(&install, &format!("{install} --force-reinstall"), 1);
         }
         let moved = report
@@ -465,7 +477,7 @@ impl<'a> Case<'a> {
         }
         Some(Remedy {
             advice: None,
-            command: install::line("kernfit find", &arguments),
+            command: self.host.installer.find(&arguments),
         })
     }
 

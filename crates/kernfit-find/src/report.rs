@@ -52,7 +52,7 @@ fn without_login<S: serde::Serializer>(
 ) -> Result<S::Ok, S::Error> {
     address
         .as_deref()
-        .map(kernfit_remote::without_secrets)
+        .map(kernfit_report::secrets::without_secrets)
         .serialize(serializer)
 }
 
@@ -171,12 +171,17 @@ impl FindReport {
     /// The text of that file. `None` where no set works.
     pub fn emit(&self, file: PinFile) -> Option<String> {
         self.install.as_ref()?;
-        let index = self.index.iter().map(|address| {
-            format!(
-                "--extra-index-url {}\n",
-                kernfit_remote::without_secrets(address)
-            )
-        });
+        let of_vendor = self.index.iter();
+        let of_vendor = of_vendor
+            .filter_map(|address| kernfit_remote::IndexFlag::of("--extra-index-url", address));
+        let flags = self
+            .question
+            .installer
+            .flags
+            .iter()
+            .cloned()
+            .chain(of_vendor);
+        let index = flags.map(|flag| format!("{flag}\n"));
         // A constraint may not have extras.
         let constraint = |pin: &Pin| format!("{}=={}\n", pin.name, pin.version);
         Some(match file {

@@ -1,7 +1,7 @@
 //! Answers from a vendor's own index: read where it can be reached, and else as it is declared.
 
 use kernfit_judge::{Extent, judge};
-use kernfit_remote::{Locked, Resolver};
+use kernfit_remote::Locked;
 use kernfit_scan::as_environment;
 use kernfit_target::{Gpu, Verdict};
 use pep440_rs::Version;
@@ -192,15 +192,10 @@ pub(crate) fn confirmed(
         return Ok(Some(declared));
     };
     let lead = build.index.lead();
-    let resolver = Resolver {
-        index: Some(build.address()),
-        ..resolver.clone()
-    };
-    let probe = Resolver {
-        is_impatient: true,
-        ..resolver.clone()
-    };
-    // Where an index refuses, uv goes on to the next, whose releases have no such label.
+    let asking_it =
+        |is_impatient| resolver.asking_first(&build.address(), &build.index.packages, is_impatient);
+    let (probe, resolver) = (asking_it(true)?, asking_it(false)?);
+    // Where the index lacks it, the next one is asked, whose releases have no such label.
     let is_of_the_build = |package: &Locked| {
         package
             .version

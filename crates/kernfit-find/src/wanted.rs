@@ -40,7 +40,8 @@ impl FromStr for Wanted {
         });
         let wrong = || {
             Error::Usage(format!(
-                "`{text}` is not a requirement. Give a package's name, with its versions if they matter, such as torch or 'torch<2.8'"
+                "`{}` is not a requirement. Give a package's name, with its versions if they matter, such as torch or 'torch<2.8'",
+                kernfit_report::secrets::without_secrets(text)
             ))
         };
         let (_, [name, extras, versions]) = FORM.captures(text.trim()).ok_or_else(wrong)?.extract();

@@ -6,10 +6,17 @@ use std::{
 };
 
 use kernfit_archive::Stream;
+use kernfit_report::{Finding, secrets::without_secrets};
 use kernfit_scan::Inventory;
 use rayon::prelude::*;
 
-use crate::{files, http, options::Options, python::requirements, registry, sets};
+use crate::{
+    files,
+    location::has_scheme,
+    options::Options,
+    python::{Installing, requirement},
+    registry, sets,
+};
 
 #[derive(Debug, PartialEq, Eq)]
 enum Argument<'a> {
@@ -22,10 +29,6 @@ enum Argument<'a> {
 
 impl<'a> Argument<'a> {
     fn of(path: &'a Path) -> Self {
-        let has_scheme = |text: &str, scheme: &str| {
-            let own = text.get(..scheme.len());
-            own.is_some_and(|own| own.eq_ignore_ascii_case(scheme))
-        };
         match path.to_str() {
             Some("-") => Self::StandardInput,
             _ if path.symlink_metadata().is_ok() => Self::Path(path),
@@ -37,7 +40,7 @@ impl<'a> Argument<'a> {
             {
                 Self::Url(text)
             }
-            Some(text) if requirements::cannot_be_a_path(text) => Self::Requirement(text),
+            Some(text) if requirement::cannot_be_a_path(text) => Self::Requirement(text),
             _ => Self::Path(path),
         }
     }
@@ -74,13 +77,13 @@ fn with_hint(path: &Path, mut inventory: Inventory) -> Inventory {
         ));
     } else if is_absent
         && !text.contains('.')
-        && requirements::cannot_be_a_path(&format!("{text}@latest"))
+        && requirement::cannot_be_a_path(&format!("{text}@latest"))
     {
         problem.fix = Some(format!(
             "Check the path. For the package of this name, write {text}@latest or {text}==VERSION."
         ));
     } else if is_absent && text.contains("://") {
-        let shown = http::without_secrets(text);
+        let shown = without_secrets(text);
         return Inventory::unreadable(
             &shown,
             "kernfit reads only https://, http://, file:// and docker:// addresses",
@@ -89,28 +92,45 @@ fn with_hint(path: &Path, mut inventory: Inventory) -> Inventory {
     inventory
 }
 
+/// Whether `argument` names a package, and no file or address.
+pub fn is_requirement(argument: &Path) -> bool {
+    matches!(Argument::of(argument), Argument::Requirement(_))
+}
+
+/// What the inputs of a command hold.
+#[derive(Default)]
+pub struct Inputs {
+    /// Each input's own inventory. All requirements have one together.
+    pub parts: Vec<Inventory>,
+    /// How the files of the requirements were chosen, where that is worth knowing.
+    pub note: Option<Finding>,
+    /// What a command needs to install from where the requirements were resolved.
+    pub installing: Option<Installing>,
+}
+
 /// Reads the inputs of a command: its `arguments`, and the requirements or lock files of `-r`. What
 /// cannot be read is listed in [`Inventory::problems`], and the rest is still read.
-pub fn read(arguments: &[PathBuf], files: &[PathBuf], options: &Options) -> Inventory {
+pub fn read(arguments: &[PathBuf], files: &[PathBuf], options: &Options) -> Inputs {
     let arguments: Vec<_> = arguments.iter().map(|path| Argument::of(path)).collect();
     let from_standard_input = arguments
         .iter()
         .filter(|argument| **argument == Argument::StandardInput);
     if from_standard_input.count() > 1 {
-        return Inventory::unreadable("standard input", "it can be read only once");
+        let problem = Inventory::unreadable("standard input", "it can be read only once");
+        return Inputs {
+            parts: vec![problem],
+            ..Inputs::default()
+        };
     }
     let read_one = |argument: &Argument<'_>| argument.read(options);
-    let mut parts: Vec<_> = arguments.par_iter().filter_map(read_one).collect();
+    let parts: Vec<_> = arguments.par_iter().filter_map(read_one).collect();
     let requirements = arguments.iter().filter_map(|argument| match argument {
         Argument::Requirement(text) => Some(*text),
         _ => None,
     });
-    parts.extend(sets::read(
-        &requirements.collect::<Vec<_>>(),
-        files,
-        options,
-    ));
-    kernfit_scan::combine(parts)
+    let mut inputs = sets::read(&requirements.collect::<Vec<_>>(), files, options);
+    inputs.parts.splice(..0, parts);
+    inputs
 }
 
 #[cfg(test)]
@@ -119,8 +139,7 @@ mod tests {
 
     #[test]
     fn a_mistyped_path_is_never_taken_for_a_package() {
-        let is_requirement =
-            |text: &str| matches!(Argument::of(Path::new(text)), Argument::Requirement(_));
+        let is_requirement = |text: &str| is_requirement(Path::new(text));
         for path in [
             "vnev",
             "torch",

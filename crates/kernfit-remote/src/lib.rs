@@ -7,17 +7,21 @@
 mod arguments;
 mod files;
 mod http;
+mod location;
 mod options;
 mod python;
 mod registry;
 mod sets;
 mod threads;
 
-pub use arguments::read;
+pub use arguments::{Inputs, is_requirement, read};
 pub use files::read_wheel;
-pub use http::without_secrets;
+pub use http::Address;
 pub use kernfit_scan::as_environment;
+pub use location::Location;
 pub use options::{KnownWheels, Options};
-pub use python::{Locked, RemoteWheel, ResolveError, Resolver, Target};
+pub use python::{
+    IndexFlag, Installer, Installing, Locked, RemoteWheel, ResolveError, Resolver, Source, Target,
+};
 pub use registry::{full_image_name, pull_image};
 pub use sets::read_wheels;

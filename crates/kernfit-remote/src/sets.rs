@@ -5,16 +5,20 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use kernfit_report::secrets::without_secrets;
 use kernfit_scan::{Inventory, NotRead, as_environment, canonical};
 use rayon::prelude::*;
 
 use crate::{
+    arguments::Inputs,
     files::read_wheel,
-    http,
+    location::Location,
     options::Options,
     python::{
-        self, Locked, RemoteWheel, Resolver, Target,
-        requirements::{self, Requirements},
+        Locked, RemoteWheel, ResolveError, Source, Target,
+        locks::{self, Selection},
+        requirements_file::Requirements,
+        resolver::parsed,
     },
     threads::with_waiting_threads,
 };
@@ -22,6 +26,7 @@ use crate::{
 /// A lock file with every platform's wheels takes a few megabytes.
 const MOST_MEGABYTES: u64 = 50;
 const SOURCE_FIX: &str = "kernfit never builds a package, and found no GPU code in any other. Install it or build its wheel, and check the result.";
+const LINE_FIX: &str = "Correct that line or setting. kernfit reads it as pip does.";
 const FILE_FIX: &str = "Give -r a requirements file, a pylock.toml or a uv.lock. --python, --platform and --extra choose among its packages.";
 
 /// The inventory of each of `wheels`, in their order, read side by side.
@@ -31,90 +36,116 @@ pub fn read_wheels(wheels: &[&RemoteWheel], options: &Options) -> Vec<Inventory>
 }
 
 /// Each lock file makes an environment. The requirements and requirements files make one together.
-pub(crate) fn read(named: &[&str], files: &[PathBuf], options: &Options) -> Vec<Inventory> {
-    let mut parts = Vec::new();
-    let mut wanted = Requirements::default();
-    wanted
-        .packages
-        .extend(named.iter().map(|text| requirements::from_argument(text)));
-    let mut names: Vec<_> = wanted
-        .packages
-        .iter()
-        .map(|text| http::without_secrets(text))
-        .collect();
+pub(crate) fn read(named: &[&str], files: &[PathBuf], options: &Options) -> Inputs {
+    let mut inputs = Inputs::default();
+    let without_latest = |text: &&str| without_secrets(text.trim_end_matches("@latest").trim());
+    let mut names: Vec<_> = named.iter().map(without_latest).collect();
+    let mut wanted = None;
     for path in files {
         let name = name_of(path);
         match read_file(path, &mut wanted, options) {
-            Ok(Some(locked)) => parts.push(environment(&name, locked, options)),
+            Ok(Some(locked)) => inputs.parts.push(environment(&name, locked, options)),
             Ok(None) => names.push(name),
-            Err(cause) => parts.push(
-                Inventory::unreadable(&name, http::without_secrets(&cause)).with_fix(FILE_FIX),
-            ),
+            Err(cause) => {
+                let is_about_a_line = cause.contains("is not understood");
+                let fix = if is_about_a_line { LINE_FIX } else { FILE_FIX };
+                inputs
+                    .parts
+                    .push(Inventory::unreadable(&name, cause).with_fix(fix));
+                // It may name the index that the other requirements are meant for.
+                return inputs;
+            }
         }
     }
     if !names.is_empty() {
-        // Without their dependencies, named packages make no environment.
-        let are_loose = options.no_deps && names.len() == named.len();
-        parts.push(resolved(&names.join(" + "), &wanted, are_loose, options));
+        let name = names.join(" + ");
+        let inventory = resolved(&name, named, wanted, options, &mut inputs);
+        let unresolved =
+            |error: ResolveError| Inventory::unreadable(&name, &error).with_fix(error.fix());
+        inputs.parts.push(inventory.unwrap_or_else(unresolved));
     }
-    parts
+    inputs
 }
 
 fn name_of(path: &Path) -> String {
     match path.to_string_lossy() {
         name if name == "-" => "standard input".to_owned(),
-        name => http::without_secrets(&name),
+        name => without_secrets(&name),
     }
 }
 
 /// Gives the packages of a lock file, and adds those of a requirements file to `wanted`.
 fn read_file(
     path: &Path,
-    wanted: &mut Requirements,
+    wanted: &mut Option<Requirements>,
     options: &Options,
 ) -> Result<Option<Vec<Locked>>, String> {
+    let file = match path.to_str() {
+        Some(text) => Location::parse(text, Path::new("")).map_err(|error| error.to_string())?,
+        None => Location::File(path.to_owned()),
+    };
     let text = match path == Path::new("-") {
         true => {
             let input = options.scan.progress.read_in_background(io::stdin());
             kernfit_archive::read_text(input, MOST_MEGABYTES)
         }
-        false => kernfit_archive::read_text_file(path, MOST_MEGABYTES),
+        false => options.read_text(&file, MOST_MEGABYTES),
     };
     let text = text.map_err(|error| error.to_string())?;
-    if !python::is_lock(path, &text) {
-        return wanted.add_file(path, &text).map(|()| None);
+    if locks::is_lock(path, &text) {
+        let selection = Selection {
+            target: &options.target().map_err(|error| error.to_string())?,
+            extras: &options.extras,
+            without_groups: &options.without_groups,
+        };
+        let folder = path.parent().unwrap_or(Path::new(""));
+        return locks::read(&text, folder, &selection).map(Some);
     }
-    let target = options
-        .resolver()
-        .target()
-        .map_err(|error| error.to_string())?;
-    let folder = path.parent().unwrap_or(Path::new(""));
-    python::read_lock(&text, folder, &target, &options.extras).map(Some)
+    let is_other = |end: &std::ffi::OsStr| {
+        ["py", "cfg", "yml", "yaml"]
+            .iter()
+            .any(|other| end == *other)
+    };
+    if path.extension().is_some_and(is_other) {
+        return Err("it is not a requirements file, a pylock.toml or a uv.lock".to_owned());
+    }
+    let wanted = match wanted {
+        Some(wanted) => wanted,
+        None => wanted.insert(Requirements::new(options.settings()?.clone())),
+    };
+    wanted.add(&file, &text, false, options).map(|()| None)
 }
 
-fn resolved(name: &str, wanted: &Requirements, are_loose: bool, options: &Options) -> Inventory {
-    let resolver = Resolver {
-        index_settings: wanted.index_settings.clone(),
-        skip: options.skip.clone(),
-        ..options.resolver()
-    };
-    wanted
-        .index_settings
-        .iter()
-        .chain(&wanted.packages)
-        .for_each(|line| options.learn_logins(line));
-    match resolver.resolve(&wanted.packages, &wanted.constraints, options.no_deps) {
-        Ok(locked)
-            if are_loose
-                && !locked.is_empty()
-                && locked.iter().all(|package| package.wheel.is_some()) =>
-        {
-            let wheels: Vec<_> = locked.iter().flat_map(|package| &package.wheel).collect();
-            kernfit_scan::combine(read_wheels(&wheels, options))
-        }
-        Ok(locked) => environment(name, locked, options),
-        Err(error) => Inventory::unreadable(name, &error).with_fix(error.fix()),
+/// The environment of the `named` requirements and of those in files. How it came about is noted in `inputs`.
+fn resolved(
+    name: &str,
+    named: &[&str],
+    in_files: Option<Requirements>,
+    options: &Options,
+    inputs: &mut Inputs,
+) -> Result<Inventory, ResolveError> {
+    // Without their dependencies, named packages make no environment.
+    let are_loose = options.no_deps && in_files.is_none();
+    let mut wanted = parsed(&Vec::from_iter(named.iter().map(|text| text.to_string())))?;
+    let options = &in_files.map_or(options.clone(), |in_files| {
+        wanted.extend(in_files.packages);
+        options.with_settings(in_files.settings)
+    });
+    let resolver = options.resolver()?;
+    let locked = resolver.resolve_parsed(&wanted, options.no_deps);
+    inputs.note = resolver.note(locked.as_deref().unwrap_or_default());
+    inputs.installing = Some(resolver.installing());
+    let locked = locked?;
+    let wheels: Vec<_> = locked.iter().flat_map(|package| &package.wheel).collect();
+    if are_loose && !wheels.is_empty() && wheels.len() == locked.len() {
+        return Ok(kernfit_scan::combine(read_wheels(&wheels, options)));
     }
+    let mut inventory = environment(name, locked, options);
+    inventory
+        .inputs
+        .iter_mut()
+        .for_each(|input| input.is_requested = true);
+    Ok(inventory)
 }
 
 fn environment(name: &str, mut locked: Vec<Locked>, options: &Options) -> Inventory {
@@ -126,7 +157,7 @@ fn environment(name: &str, mut locked: Vec<Locked>, options: &Options) -> Invent
     };
     locked.retain(|package| !is_skipped(package));
     let wheels: Vec<_> = locked.iter().flat_map(|package| &package.wheel).collect();
-    let target = options.resolver().target().ok();
+    let target = options.target().ok();
     let without_wheel = locked.iter().filter(|package| package.wheel.is_none());
     let not_read: Vec<_> = without_wheel
         .map(|package| not_read(package, target.as_ref()))
@@ -161,12 +192,11 @@ fn not_read(package: &Locked, target: Option<&Target>) -> NotRead {
     let version = package.version.iter().map(|version| format!(" {version}"));
     NotRead {
         package: [package.name.clone()].into_iter().chain(version).collect(),
-        cause: match target.filter(|_| !package.is_the_project) {
-            Some(target) => {
-                format!("its release has no wheel for {target}")
-            }
-            None => "it is a folder of source code".to_owned(),
+        cause: match (package.source, target) {
+            (Source::Release, Some(target)) => format!("its release has no wheel for {target}"),
+            (Source::Demanded, _) => "a no-binary setting has it built from source".to_owned(),
+            _ => "it is source code".to_owned(),
         },
-        is_the_project: package.is_the_project,
+        is_the_project: package.source == Source::TheProject,
     }
 }

@@ -71,6 +71,9 @@ pub struct Finding {
     /// The command line with which the fix ends, if it has one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub command: Option<String>,
+    /// The stack that it concerns, where several were checked.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stack: Option<String>,
     /// The GPU that it concerns, by the name that was given.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub gpu: Option<String>,
@@ -112,6 +115,7 @@ impl Finding {
             message: message.into(),
             fix: fix.into(),
             command: None,
+            stack: None,
             gpu: None,
             hosts: Vec::new(),
             package: None,

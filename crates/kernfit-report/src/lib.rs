@@ -12,6 +12,7 @@ pub mod manual;
 pub mod markdown;
 pub mod rules;
 pub mod sarif;
+pub mod secrets;
 pub mod text;
 mod tone;
 pub mod words;

@@ -1,4 +1,4 @@
-//! Inventories that earlier runs made, kept in the user's cache folder.
+//! Inventories that earlier runs made, and the pages of indexes that they saw, kept in the user's cache folder.
 //!
 //! Each is one file, which is written under another name and then renamed, so runs need no lock and
 //! a kill leaves no half of one. The cache only saves time: whatever goes wrong with it is a miss.
@@ -107,26 +107,37 @@ impl Cache {
     }
 
     pub(crate) fn load(&self, key: &Key) -> Option<Inventory> {
-        let path = self.path(key);
-        let bytes = zstd::decode_all(fs::File::open(&path).ok()?).ok()?;
-        let stored: Stored = rmp_serde::from_slice(&bytes).ok()?;
-        // The entries that were used last are the ones that stay.
-        let file = fs::File::options().write(true).open(path);
-        let _ = file.and_then(|file| file.set_modified(SystemTime::now()));
+        let stored: Stored = rmp_serde::from_slice(&self.load_bytes(key)?).ok()?;
         Some(stored.into_inventory())
     }
 
     pub(crate) fn store(&self, key: &Key, inventory: &Inventory) -> io::Result<()> {
         let bytes = rmp_serde::to_vec_named(&Stored::of(inventory)).map_err(io::Error::other)?;
+        self.store_bytes(key, &bytes)?;
+        self.prune()
+    }
+
+    /// What was stored under `key`.
+    pub fn load_bytes(&self, key: &Key) -> Option<Vec<u8>> {
+        let path = self.path(key);
+        let bytes = zstd::decode_all(fs::File::open(&path).ok()?).ok()?;
+        // The entries that were used last are the ones that stay.
+        let file = fs::File::options().write(true).open(path);
+        let _ = file.and_then(|file| file.set_modified(SystemTime::now()));
+        Some(bytes)
+    }
+
+    /// Keeps `bytes` in a file that only its owner can read. [`Self::prune`] makes room afterwards.
+    pub fn store_bytes(&self, key: &Key, bytes: &[u8]) -> io::Result<()> {
         fs::create_dir_all(&self.folder)?;
         let file = tempfile::Builder::new()
             .suffix(UNFINISHED)
             .tempfile_in(&self.folder)?;
         let mut encoder = zstd::Encoder::new(file, 1)?;
         encoder.include_checksum(true)?;
-        encoder.write_all(&bytes)?;
+        encoder.write_all(bytes)?;
         encoder.finish()?.persist(self.path(key))?;
-        self.prune()
+        Ok(())
     }
 
     /// The files that a cache has made, and no others.
@@ -146,7 +157,8 @@ impl Cache {
         Ok(files.filter(|(name, _)| is_ours(name)).collect())
     }
 
-    fn prune(&self) -> io::Result<()> {
+    /// Removes the entries that were used longest ago, until the rest fit.
+    pub fn prune(&self) -> io::Result<()> {
         let mut entries = self.entries()?;
         entries.sort_by_key(|(_, metadata)| Reverse(metadata.modified().ok()));
         let mut bytes = 0;

@@ -110,6 +110,10 @@ impl Inventory {
                 .filter(|name| name.len() > 2)
                 .unwrap_or(&input.path)
                 .to_owned(),
+            // The folders of one Python, of which the first is its environment.
+            ([first, ..], _) if first.kind == InputKind::Environment && !first.is_requested => {
+                first.path.clone()
+            }
             (inputs, _) => format!("the set of {} inputs", inputs.len()),
         }
     }
@@ -182,6 +186,9 @@ pub struct Input {
     /// The packages of a resolved set that have no wheel to read.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub not_read: Vec<NotRead>,
+    /// Whether it is what requirements resolved to, which is one stack with the wheels named beside them.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_requested: bool,
     /// Whether the libraries that it would take from this machine have been added.
     #[serde(skip)]
     pub includes_machine: bool,

@@ -23,8 +23,10 @@ mod machine;
 mod options;
 mod package;
 mod packages;
+mod python_path;
 mod search_paths;
 pub mod side_files;
+mod stacks;
 mod tree;
 mod walk;
 
@@ -46,6 +48,8 @@ pub use package::{
     canonical,
 };
 pub use packages::wheel_set::as_environment;
+pub use python_path::{leave_out_shadowed, python_path};
+pub use stacks::{Stack, stacks};
 
 /// Reads files, folders, packages, images and saved inventories. What cannot be read is listed in
 /// [`Inventory::problems`], and the rest is still read.

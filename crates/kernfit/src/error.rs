@@ -26,7 +26,7 @@ pub enum ErrorKind {
     Config,
     /// A file that the question depends on cannot be read.
     Input,
-    /// uv is missing, or could not answer.
+    /// uv is missing, or an index could not be asked.
     Resolver,
     /// A file could not be written.
     Output,
@@ -39,7 +39,8 @@ impl Error {
     pub fn new(kind: ErrorKind, message: impl fmt::Display) -> Self {
         Self {
             kind,
-            message: message.to_string(),
+            // Any argument may be an address, and many a message repeats one.
+            message: kernfit_report::secrets::without_secrets(&message.to_string()),
         }
     }
 

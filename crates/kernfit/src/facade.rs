@@ -223,7 +223,9 @@ pub fn check(inventory: &Inventory, gpus: &[Gpu], config: &Config) -> Report {
         config: config.0.clone(),
         ..Question::default()
     };
-    let report = crate::commands::judged(&inventory.0, &question, Default::default(), false);
+    let stacks = kernfit_scan::stacks(vec![inventory.0.clone()]);
+    let report = crate::commands::judged(&stacks, &question, Default::default());
+    let report = question.policy(false).applied_to(report);
     Report::of(&report, &report.results)
 }
 

@@ -45,7 +45,9 @@ pub use render::{Format, render};
 
 /// What the functions of [`commands`] return. Their public fields are fields of the JSON, and [`render`] gives all of it.
 pub mod reports {
-    pub use kernfit_check::{CheckReport, GpuResult, PackageResult, PlanReport, diff::DiffReport};
+    pub use kernfit_check::{
+        CheckReport, GpuResult, PackageResult, PlanReport, StackResult, diff::DiffReport,
+    };
     pub use kernfit_ci::CiReport;
     pub use kernfit_find::{
         Alternative, Basis, FindReport, PassedOver, Pin,

@@ -99,7 +99,7 @@ fn headline(document: &mut Document, report: &DiffReport) {
             format!("{new} may not run on every GPU that {old} did.{gains}"),
         );
     } else if !report.gpus.iter().any(GpuChange::ever_had_code) {
-        let text = format!("neither {old} nor {new} has code for the GPUs in question.");
+        let text = format!("neither {old} nor {new} runs on the GPUs in question.");
         document.headline(Tone::Plain, "nothing to compare", text);
     } else {
         document.headline(

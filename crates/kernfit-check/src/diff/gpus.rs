@@ -13,7 +13,7 @@ use serde::Serialize;
 
 use super::pairing::{Pair, Side};
 use crate::{
-    GpuResult,
+    GpuResult, PackageResult,
     evidence::{listed, spelt},
     result::about,
     wording::fixes,
@@ -58,12 +58,34 @@ pub(super) fn title(gpu: &Gpu) -> String {
 
 impl GpuChange {
     pub fn ever_had_code(&self) -> bool {
-        reach(self.before) != Some(0) || reach(self.after) != Some(0)
+        reach(self.before) != Some(0) || reach(self.after) != Some(0) || self.is_lost()
     }
 
     pub fn is_lost(&self) -> bool {
         (self.before, self.after) == (Verdict::Unknown, Verdict::NoGpuCode)
             || reach(self.after).is_some_and(|after| reach(self.before) > Some(after))
+            || self.lost_package().is_some()
+    }
+
+    /// A package that lost the GPU while another one kept the whole from running, which hides that.
+    fn lost_package(&self) -> Option<(&PackageResult, &PackageResult)> {
+        let own = self
+            .old
+            .packages
+            .iter()
+            .filter(|old| !old.vendor_dependency);
+        let mut pairs = own.filter_map(|old| {
+            Some((
+                old,
+                self.new.packages.iter().find(|new| new.name == old.name)?,
+            ))
+        });
+        let is_lost = |(old, new): &(&PackageResult, &PackageResult)| {
+            reach(new.verdict).is_some_and(|after| reach(old.verdict) > Some(after))
+        };
+        pairs
+            .find(is_lost)
+            .filter(|_| reach(self.before) < Some(2) && reach(self.after) < Some(2))
     }
 
     pub fn is_gained(&self) -> bool {
@@ -83,7 +105,15 @@ impl GpuChange {
 
     fn finding(&self) -> Option<Finding> {
         let gpu = title(&self.asked);
+        let hidden = self
+            .lost_package()
+            .filter(|_| reach(self.before) <= reach(self.after));
         let (rule, severity, message) = match (self.before, self.after) {
+            _ if let Some((_, new)) = hidden => (
+                rules::GPU_LOST,
+                Severity::Error,
+                format!("{} no longer runs on {gpu}", new.label),
+            ),
             (_, Verdict::Partial) if self.is_lost() => (
                 rules::GPU_LOST,
                 Severity::Error,
@@ -126,10 +156,10 @@ impl GpuChange {
             .new
             .main_finding()
             .map_or(&self.new.reason, |finding| &finding.message);
-        let details = vec![
-            format!("before: {}", self.old.reason),
-            format!("after: {after}"),
-        ];
+        let (before, after) = hidden.map_or((&self.old.reason, after), |(old, new)| {
+            (&old.reason, &new.reason)
+        });
+        let details = vec![format!("before: {before}"), format!("after: {after}")];
         let finding = Finding::new(rule, message + ".", fix).with_severity(severity);
         Some(about(&self.asked, finding.with_details(details)))
     }

@@ -72,7 +72,7 @@ pub fn diff(old: &Inventory, new: &Inventory, options: Options<'_>) -> DiffRepor
     }
     let mut findings = [old.problem_findings(), new.problem_findings()].concat();
     // A GPU would seem lost with the member that could not be read.
-    if !findings.is_empty() {
+    if !old.problems.is_empty() || !new.problems.is_empty() {
         fleet.clear();
     }
     let pairs = pairing::pair(old, new);

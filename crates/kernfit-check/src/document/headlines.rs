@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use kernfit_report::{Document, Finding, Severity, Tone, rules, words};
+use kernfit_report::{Document, Finding, Report, Severity, Tone, rules, words};
 use kernfit_target::{Device, Verdict};
 
 use super::facts::tone;
@@ -48,6 +48,30 @@ pub(super) fn policy(document: &mut Document, report: &CheckReport) {
             "passed",
             format!("{subject} passes{source}. No GPU was named, so none was checked."),
         ),
+    }
+}
+
+/// Which of several stacks do not pass. `reports` are their own.
+pub(super) fn stacks(document: &mut Document, whole: &CheckReport, reports: &[CheckReport]) {
+    let failing = reports.iter().filter(|report| report.status() != 0);
+    let failing: Vec<_> = failing.map(|report| &report.subject).collect();
+    let all = words::count(reports.len(), "stack");
+    let text = match failing.len() {
+        0 => format!("each of the {all} passes by itself."),
+        count => format!(
+            "{} of the {all} {} not pass: {}.",
+            words::number(count),
+            if count == 1 { "does" } else { "do" },
+            words::some_of(failing, 3)
+        ),
+    };
+    match (whole.verdict, whole.status()) {
+        (Some(verdict), status) if status == 0 || verdict > Verdict::Jit => {
+            document.headline(tone(verdict), verdict.to_string(), text);
+        }
+        (_, 0) => document.headline(Tone::Good, "passed", text),
+        (_, 3) => document.headline(Tone::Caution, "unknown", text),
+        _ => document.headline(Tone::Bad, "rejected", text),
     }
 }
 

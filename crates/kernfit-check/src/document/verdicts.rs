@@ -8,7 +8,7 @@ use kernfit_target::Verdict;
 use super::{
     facts::{floor_fact, package_facts},
     headlines,
-    selection::{Selection, is_telling},
+    selection::{Selection, findings, is_telling},
     tables::{gpu_table, matrix, package_table},
 };
 use crate::{CheckReport, GpuResult};
@@ -33,8 +33,33 @@ impl Report for CheckReport {
     }
 
     fn document(&self) -> Document {
-        document(self)
+        match self.stacks.is_empty() {
+            true => document(self),
+            false => of_stacks(self),
+        }
     }
+}
+
+/// The answer for all, and then each stack's own under its name.
+fn of_stacks(report: &CheckReport) -> Document {
+    let mut whole = Document::new(format!("kernfit check: {}", report.subject));
+    let reports: Vec<_> = report.stacks.iter().map(|stack| report.on(stack)).collect();
+    headlines::stacks(&mut whole, report, &reports);
+    let shared = report
+        .findings
+        .iter()
+        .filter(|finding| finding.stack.is_none());
+    findings(
+        &mut whole,
+        &Vec::from_iter(shared.cloned()),
+        report.all,
+        |_| true,
+    );
+    for report in &reports {
+        whole.heading(&report.subject);
+        whole.blocks.extend(document(report).blocks);
+    }
+    whole
 }
 
 fn document(report: &CheckReport) -> Document {

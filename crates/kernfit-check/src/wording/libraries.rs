@@ -128,8 +128,7 @@ fn install_command(subject: &Subject<'_, '_>, missing: &[Missing<'_>]) -> Option
         ),
         _ => return None,
     };
-    let names: Vec<_> = names?.iter().map(|name| words::quoted(name)).collect();
-    Some(format!("{start} {}", names.join(" ")))
+    words::command_on(start, &Vec::from_iter(names?.iter().map(String::as_str)))
 }
 
 /// `message`, with the fix that installs `missing`.
@@ -384,10 +383,8 @@ pub(super) fn symbols(
             )
         }
         Some(required) => {
-            command = Some(format!(
-                "pip install {}",
-                words::quoted(&format!("{}{}", required.name, required.versions))
-            ));
+            let wanted = format!("{}{}", required.name, required.versions);
+            command = words::command_on("pip install", &[&wanted]);
             format!("Install the release of {other} that {own} was built for.")
         }
         None => {

@@ -1,10 +1,7 @@
 //! Sentences about which packages are installed together.
 
 use kernfit_archive::split;
-use kernfit_report::{
-    Severity,
-    words::{self, quoted},
-};
+use kernfit_report::{Severity, words};
 use kernfit_scan::{Overwritten, Package};
 use kernfit_target::{Vendor, Version};
 
@@ -161,9 +158,9 @@ pub(super) fn conflict(
             message,
             format!("Install a release of {other} that it accepts."),
         )
-        .running(format!(
-            "pip install {}",
-            quoted(&format!("{other}{versions}"))
+        .running(words::command_on(
+            "pip install",
+            &[&format!("{other}{versions}")],
         )),
     }
 }
@@ -219,12 +216,9 @@ pub(super) fn overwritten(
         .package
         .and_then(|package| package.version.as_ref())
         .map_or(own.clone(), |version| format!("{own}=={version}"));
-    let command = format!(
-        "pip uninstall -y {} {} && pip install {}",
-        quoted(other),
-        quoted(&own),
-        quoted(&wanted)
-    );
+    let removal = words::command_on("pip uninstall -y", &[other, &own]);
+    let steps = removal.zip(words::command_on("pip install", &[&wanted]));
+    let command = steps.map(|(removal, install)| format!("{removal} && {install}"));
     let lines = files.iter().map(|lost| split(&lost.file).1.to_owned());
     Words::new(
         message,

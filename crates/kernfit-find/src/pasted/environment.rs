@@ -1,6 +1,5 @@
 //! The environment that a pasted list of packages describes.
 
-use kernfit_remote::Resolver;
 use kernfit_report::{Finding, rules, words};
 use kernfit_scan::{Inventory, as_environment};
 use kernfit_target::{Vendor, statements};
@@ -171,17 +170,17 @@ fn read(
     if reader.options().offline {
         return Err("it is not in the catalogue, and --offline forbids the network".to_owned());
     }
-    let resolver = Resolver {
-        python: Some(
-            pasted
-                .python
-                .as_deref()
-                .unwrap_or(ASSUMED_PYTHON)
-                .to_owned(),
-        ),
-        platform: Some(pasted.platform.to_owned()),
-        ..reader.options().resolver()
-    };
+    let mut options = reader.options().clone();
+    options.python = Some(
+        pasted
+            .python
+            .as_deref()
+            .unwrap_or(ASSUMED_PYTHON)
+            .to_owned(),
+    );
+    options.scan.platform = Some(pasted.platform.to_owned());
+    options.skip.clear();
+    let resolver = options.resolver().map_err(|error| error.to_string())?;
     let set = resolver.resolve_wheels(&[format!("{name}=={version}")], &[], true);
     let set = set.map_err(|error| match error {
         kernfit_remote::ResolveError::NoSolution(_) => {

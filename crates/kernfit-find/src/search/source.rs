@@ -22,7 +22,7 @@ impl Source {
     /// The newest release of each, with no regard to the others. One that is only source code has no wheel.
     pub fn newest(&self, wanted: &[Wanted]) -> Result<Resolution, Error> {
         match self {
-            Self::Uv(resolver) => outcome(resolver.resolve(&lines(wanted), &[], true)),
+            Self::Uv(resolver) => outcome(resolver.resolve(&lines(wanted), true)),
             Self::Catalogue(_) => self.resolve(wanted, &[], true),
         }
     }

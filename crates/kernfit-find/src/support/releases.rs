@@ -99,7 +99,7 @@ pub fn rows_of_releases(
     {
         return Ok(catalogued);
     }
-    let source = Source::Uv(reader.options().resolver());
+    let source = Source::Uv(reader.options().resolver()?);
     let (mut rows, mut below) = (Vec::new(), Vec::new());
     while rows.len() < most {
         let set = match source.resolve(

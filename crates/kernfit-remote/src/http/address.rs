@@ -1,142 +1,146 @@
-//! URLs, and showing them without their secrets.
+//! An address with its login, which cannot be printed whole.
 
-use std::{fmt, io, path::PathBuf, sync::LazyLock};
+use std::{fmt, io};
 
-use regex_lite::Regex;
+use kernfit_report::secrets;
+use kernfit_scan::Key;
+use percent_encoding::percent_decode_str;
+use url::{Host, Url};
 
-/// An `http` or `https` URL. It is displayed without its login and its query, which may be a signature.
+/// An `http` or `https` URL. It is displayed without its login and its query, which may be a
+/// signature. Only the HTTP client beside it can get at those.
 #[derive(Clone, PartialEq, Eq)]
-pub(crate) struct Address {
-    pub is_secure: bool,
-    /// In lower case, with its port unless that is the usual one.
-    pub host: String,
-    /// With its query.
-    path: String,
+pub struct Address {
+    /// Without its login and its fragment.
+    url: Url,
     /// `user:password`, decoded.
-    pub login: Option<String>,
+    login: Option<String>,
 }
 
 impl Address {
-    pub fn parse(url: &str) -> io::Result<Self> {
-        let invalid = || io::Error::other("it is not an http:// or https:// address");
-        let (scheme, rest) = url.trim().split_once("://").ok_or_else(invalid)?;
-        let (is_secure, usual_port) = match &*scheme.to_lowercase() {
-            "https" => (true, ":443"),
-            "http" => (false, ":80"),
-            _ => return Err(invalid()),
-        };
-        let rest = rest.split('#').next().unwrap_or_default();
-        let (authority, path) = rest.split_at(rest.find(['/', '?']).unwrap_or(rest.len()));
-        let (login, host) = authority
-            .rsplit_once('@')
-            .map_or((None, authority), |(login, host)| (Some(login), host));
-        let is_plain = |byte: u8| byte.is_ascii_graphic() && !b"\"<>\\^`{|}".contains(&byte);
-        let address = Self {
-            is_secure,
-            host: host.strip_suffix(usual_port).unwrap_or(host).to_lowercase(),
-            path: format!(
-                "/{}",
-                encode(path.strip_prefix('/').unwrap_or(path), is_plain)
-            ),
-            login: login.map(|login| decode(login) + if login.contains(':') { "" } else { ":" }),
-        };
-        let is_valid = !host.is_empty() && address.target().parse::<ureq::http::Uri>().is_ok();
-        is_valid.then_some(address).ok_or_else(invalid)
+    pub(crate) fn parse(text: &str) -> io::Result<Self> {
+        if secrets::has_unclear_login(text) {
+            return Err(io::Error::other(
+                "it is not clear where the login of this address ends; write /, ?, # and @ within a login, a path or a query as %2F, %3F, %23 and %40",
+            ));
+        }
+        Self::of(Url::parse(text))
     }
 
-    /// Where a redirect to `location` leads.
-    pub fn join(&self, location: &str) -> io::Result<Self> {
-        let before_query = location.split('?').next().unwrap_or_default();
-        Self::parse(&match location {
-            _ if before_query.contains("://") => location.to_owned(),
-            _ if location.starts_with("//") => format!("{}:{location}", self.scheme()),
-            _ if location.starts_with('/') => format!("{}{location}", self.origin()),
-            _ if before_query.is_empty() => format!("{self}{location}"),
-            _ => {
-                let folder = kernfit_archive::split(self.bare_path()).0;
-                let path = kernfit_archive::normalise(&format!("{folder}/{before_query}"));
-                format!(
-                    "{}/{path}{}",
-                    self.origin(),
-                    &location[before_query.len()..]
-                )
-            }
-        })
+    fn of(parsed: Result<Url, url::ParseError>) -> io::Result<Self> {
+        let url = parsed
+            .ok()
+            .filter(|url| matches!(url.scheme(), "http" | "https"));
+        let mut url =
+            url.ok_or_else(|| io::Error::other("it is not an http:// or https:// address"))?;
+        let login = (!url.username().is_empty() || url.password().is_some()).then(|| {
+            let login = format!("{}:{}", url.username(), url.password().unwrap_or_default());
+            percent_decode_str(&login).decode_utf8_lossy().into_owned()
+        });
+        // These fail only for an address without a host.
+        let _ = (url.set_username(""), url.set_password(None));
+        url.set_fragment(None);
+        Ok(Self { url, login })
     }
 
-    fn scheme(&self) -> &'static str {
-        if self.is_secure { "https" } else { "http" }
+    /// Where a link or a redirect leads. The login goes along only to the same origin.
+    pub(crate) fn join(&self, reference: &str) -> io::Result<Self> {
+        let mut next = Self::of(self.url.join(reference))?;
+        if next.login.is_none() && next.origin() == self.origin() {
+            next.login.clone_from(&self.login);
+        }
+        Ok(next)
     }
 
-    fn bare_path(&self) -> &str {
-        self.path.split('?').next().unwrap_or_default()
+    /// The folder `name` below this one, with the same query.
+    pub(crate) fn below(&self, name: &str) -> Self {
+        let mut below = self.clone();
+        if let Ok(mut segments) = below.url.path_segments_mut() {
+            segments.pop_if_empty().extend([name, ""]);
+        }
+        below
+    }
+
+    /// The same file's name with `ending` added.
+    pub(crate) fn with_ending(&self, ending: &str) -> Self {
+        let mut longer = self.clone();
+        longer.url.set_path(&[self.url.path(), ending].concat());
+        longer
+    }
+
+    pub(crate) fn with_fields(&self, fields: &[(&str, &str)]) -> Self {
+        let mut longer = self.clone();
+        longer.url.query_pairs_mut().extend_pairs(fields);
+        longer
+    }
+
+    /// `login` is `user:password`.
+    pub(crate) fn with_login(self, login: String) -> Self {
+        let login = Some(login);
+        Self { login, ..self }
+    }
+
+    pub(crate) fn is_secure(&self) -> bool {
+        self.url.scheme() == "https"
+    }
+
+    pub(crate) fn is_loopback(&self) -> bool {
+        match self.url.host() {
+            Some(Host::Ipv4(address)) => address.is_loopback(),
+            Some(Host::Ipv6(address)) => address.is_loopback(),
+            name => name == Some(Host::Domain("localhost")),
+        }
+    }
+
+    /// Without its port.
+    pub(crate) fn host_name(&self) -> &str {
+        self.url.host_str().unwrap_or_default()
+    }
+
+    /// With its port, unless that is the usual one.
+    pub(crate) fn host(&self) -> &str {
+        self.url.authority()
+    }
+
+    pub(crate) fn host_and_port(&self) -> String {
+        let port = self.url.port_or_known_default().unwrap_or_default();
+        format!("{}:{port}", self.host_name())
     }
 
     /// The scheme, host and port, which is how far a login is trusted.
-    pub fn origin(&self) -> String {
-        format!("{}://{}", self.scheme(), self.host)
+    pub(crate) fn origin(&self) -> url::Origin {
+        self.url.origin()
     }
 
-    /// What is requested. It is not to be shown.
-    pub fn target(&self) -> String {
-        self.origin() + &self.path
+    /// Whether what is displayed of it is not enough to ask its server.
+    pub(crate) fn has_secret(&self) -> bool {
+        self.login.is_some() || self.url.query().is_some()
+    }
+
+    /// Makes `key`, which is a hash, depend on all of it.
+    pub(crate) fn add_to(&self, key: &mut Key) {
+        key.add(self.url.as_str())
+            .add(self.login.as_deref().unwrap_or_default());
+    }
+
+    pub(super) fn login(&self) -> Option<&str> {
+        self.login.as_deref()
+    }
+
+    pub(super) fn to_request(&self) -> &str {
+        self.url.as_str()
     }
 }
 
 impl fmt::Display for Address {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}{}", self.origin(), self.bare_path())
+        f.write_str(&self.url[..url::Position::AfterPath])
     }
 }
 
-/// `text` with the login, query and fragment of each URL in it left out.
-pub fn without_secrets(text: &str) -> String {
-    static URL: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"://(?:[^/\s]*@)?([^?#\s`]*)[^\s`]*").expect("the pattern is valid")
-    });
-    URL.replace_all(text, "://$1").into_owned()
-}
-
-/// Percent-encodes the bytes that are not plain.
-pub(crate) fn encode(text: &str, is_plain: impl Fn(u8) -> bool) -> String {
-    let encoded = |byte| match is_plain(byte) {
-        true => char::from(byte).to_string(),
-        false => format!("%{byte:02X}"),
-    };
-    text.bytes().map(encoded).collect()
-}
-
-fn decode(text: &str) -> String {
-    let mut parts = text.split('%');
-    let mut bytes = parts.next().unwrap_or_default().as_bytes().to_vec();
-    for part in parts {
-        match part
-            .get(..2)
-            .and_then(|digits| u8::from_str_radix(digits, 16).ok())
-        {
-            Some(byte) => bytes.extend([byte].iter().chain(&part.as_bytes()[2..])),
-            None => bytes.extend(b"%".iter().chain(part.as_bytes())),
-        }
-    }
-    String::from_utf8_lossy(&bytes).into_owned()
-}
-
-/// The name of the file that a URL or a path leads to.
-pub(crate) fn file_name(url: &str) -> String {
-    let path = url.split(['?', '#']).next().unwrap_or_default();
-    decode(path.rsplit(['/', '\\']).next().unwrap_or_default())
-}
-
-/// The file on this machine that a `file://` URL or a plain path names.
-pub(crate) fn local_path(url: &str) -> Option<PathBuf> {
-    match url.split_once("://") {
-        None => Some(url.into()),
-        Some((scheme, path)) if scheme.eq_ignore_ascii_case("file") => {
-            let path = decode(path.split('#').next().unwrap_or_default());
-            let has_drive = cfg!(windows) && path.get(2..3) == Some(":");
-            Some(path[usize::from(has_drive)..].into())
-        }
-        Some(_) => None,
+impl fmt::Debug for Address {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
     }
 }
 
@@ -144,19 +148,20 @@ pub(crate) fn local_path(url: &str) -> Option<PathBuf> {
 mod tests {
     use super::*;
 
-    /// The examples are those of RFC 3986, section 5.4.1.
     #[test]
-    fn a_redirect_is_relative_to_its_request() {
-        let base = Address::parse("http://a/b/c/d;p?q").unwrap();
-        for (location, expected) in [
-            ("g", "http://a/b/c/g"),
-            ("/g", "http://a/g"),
-            ("//g/", "http://g/"),
-            ("?y", "http://a/b/c/d;p?y"),
-            ("g?y#s", "http://a/b/c/g?y"),
-            ("../../g", "http://a/g"),
+    fn a_login_follows_a_link_only_to_its_own_origin() {
+        let index = Address::parse("https://me:open sesame@example.com/simple?key=hush").unwrap();
+        assert_eq!(index.login(), Some("me:open sesame"));
+        assert_eq!(format!("{index} {index:?}").matches("hush").count(), 0);
+        for (link, keeps_it) in [
+            ("../ops.whl", true),
+            ("https://EXAMPLE.com:443/ops.whl", true),
+            ("https://example.com:8443/ops.whl", false),
+            ("http://example.com/ops.whl", false),
+            ("//files.example.com/ops.whl", false),
         ] {
-            assert_eq!(base.join(location).unwrap().target(), expected);
+            let login = index.join(link).unwrap().login;
+            assert_eq!(login.is_some(), keeps_it, "{link}");
         }
     }
 }

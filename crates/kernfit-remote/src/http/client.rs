@@ -1,25 +1,26 @@
 //! Requests, with time-outs, retries and redirects. Logins go only to the server that they are for.
 
 use std::{
-    env,
     io::{self, Read},
-    sync::Arc,
-    time::Duration,
+    sync::{Arc, OnceLock},
+    time::{Duration, Instant},
 };
 
+use kernfit_report::secrets::without_secrets;
 use kernfit_scan::Progress;
 use ureq::{
     Agent, Body,
     http::{self, StatusCode},
-    tls::{RootCerts, TlsConfig},
 };
 
 use super::{
-    address::{Address, without_secrets},
-    logins,
+    access::{self, Access},
+    address::Address,
+    logins::Logins,
 };
 
-const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
+/// A server that sends less is given up on, as one that is silent is.
+const LEAST_BYTES_A_SECOND: f64 = 2000.0;
 
 const ATTEMPTS: u32 = 4;
 
@@ -31,8 +32,10 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 const MOST_REDIRECTS: usize = 10;
 
 pub(crate) struct Client {
-    agent: Agent,
-    pub logins: logins::Logins,
+    access: Access,
+    logins: Logins,
+    /// The one that verifies certificates, and the one for trusted hosts. Each is made when it is needed.
+    agents: [OnceLock<Result<Agent, String>>; 2],
     pub progress: Arc<Progress>,
 }
 
@@ -42,12 +45,18 @@ pub(crate) struct Request<'a> {
     pub authorization: Option<String>,
     /// A form to post. It holds a secret, so no redirect is followed.
     pub form: Option<&'a str>,
+    /// Whether only the headers are wanted.
+    pub is_head: bool,
+    /// Whether it is given up at its first failure.
+    pub is_impatient: bool,
 }
 
 pub(crate) struct Response {
     /// Where the redirects ended.
     pub address: Address,
     inner: http::Response<Body>,
+    /// What to add to a refusal for want of a login.
+    hint: Option<String>,
     progress: Arc<Progress>,
 }
 
@@ -68,23 +77,34 @@ impl Response {
         }
     }
 
-    fn refusal(&self) -> String {
-        format!("{} answered {}", self.address.host, self.status())
+    pub fn refusal(&self) -> String {
+        let hint = self.hint.as_deref().unwrap_or_default();
+        format!("{} answered {}{hint}", self.address.host(), self.status())
     }
 
     /// The whole of a body that should be small.
     pub fn bytes(self, most: u64) -> io::Result<Vec<u8>> {
-        let body = self.inner.into_body().into_with_config().limit(most);
-        let bytes = self.progress.wait_for(|| body.read_to_vec())?;
-        bytes.map_err(|error| failed(&self.address, &error))
+        let (address, mut bytes) = (self.address.clone(), Vec::new());
+        let is_packed = self.header("content-encoding") == Some("gzip");
+        let body = match is_packed {
+            true => Box::new(flate2::read::GzDecoder::new(self.into_body())),
+            false => self.into_body(),
+        };
+        let read = body.take(most + 1).read_to_end(&mut bytes);
+        match read.map_err(|error| failed(&address, &error))? as u64 > most {
+            true => Err(failed(&address, &"its answer is too large")),
+            false => Ok(bytes),
+        }
     }
 
     /// Its body. A read of it ends when the reading is cancelled, even if the server is silent.
     pub fn into_body(self) -> Box<dyn Read> {
-        Box::new(
-            self.progress
-                .read_in_background(self.inner.into_body().into_reader()),
-        )
+        Box::new(self.progress.read_in_background(Paced {
+            body: self.inner.into_body().into_reader(),
+            patience: access::timeout(),
+            waited: Duration::ZERO,
+            bytes: 0,
+        }))
     }
 
     /// The pause that `Retry-After` asks for, as seconds or as a date.
@@ -99,44 +119,70 @@ impl Response {
     }
 }
 
+/// Fails where a server drips its bytes. Only the time spent waiting for it counts.
+struct Paced<R> {
+    body: R,
+    patience: Duration,
+    waited: Duration,
+    bytes: usize,
+}
+
+impl<R: Read> Read for Paced<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if self.waited >= self.patience {
+            if (self.bytes as f64) < LEAST_BYTES_A_SECOND * self.waited.as_secs_f64() {
+                return Err(io::Error::other("the server sends too slowly"));
+            }
+            (self.waited, self.bytes) = (Duration::ZERO, 0);
+        }
+        let start = Instant::now();
+        let read = self.body.read(buffer)?;
+        self.waited += start.elapsed();
+        self.bytes += read;
+        Ok(read)
+    }
+}
+
 fn failed(address: &Address, error: &dyn std::fmt::Display) -> io::Error {
     let cause = without_secrets(&error.to_string());
     io::Error::other(format!(
         "the connection to {} failed ({cause})",
-        address.host
+        address.host()
     ))
 }
 
 impl Client {
-    pub fn new(progress: Arc<Progress>) -> Self {
-        let seconds = env::var("KERNFIT_HTTP_TIMEOUT")
-            .ok()
-            .and_then(|text| text.parse().ok());
-        let timeout = seconds.and_then(|seconds| Duration::try_from_secs_f32(seconds).ok());
-        let timeout = Some(timeout.unwrap_or(DEFAULT_TIMEOUT));
-        #[allow(
-            deprecated,
-            reason = "the other provider, aws-lc, takes minutes to build"
-        )]
-        let tls = TlsConfig::builder()
-            .root_certs(RootCerts::PlatformVerifier)
-            .unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::ring::default_provider()));
-        let config = Agent::config_builder()
-            .tls_config(tls.build())
-            .user_agent(concat!("kernfit/", env!("CARGO_PKG_VERSION")))
-            .http_status_as_error(false)
-            .max_redirects(0)
-            .max_idle_connections(32)
-            .max_idle_connections_per_host(16)
-            .timeout_resolve(timeout)
-            .timeout_connect(timeout)
-            .timeout_per_write(timeout)
-            .timeout_per_read(timeout);
+    pub fn new(access: Access, progress: Arc<Progress>) -> Self {
         Self {
-            agent: config.build().new_agent(),
-            logins: logins::Logins::of_user(),
+            logins: Logins::of_user(access.indexes.clone(), access.own_indexes.clone()),
+            access,
+            agents: Default::default(),
             progress,
         }
+    }
+
+    fn agent(&self, address: &Address) -> io::Result<Agent> {
+        let is_trusting = self.access.trusts(address);
+        let new = || {
+            self.access
+                .agent(is_trusting)
+                .map_err(|error| error.to_string())
+        };
+        let agent = self.agents[usize::from(is_trusting)].get_or_init(new);
+        agent.clone().map_err(io::Error::other)
+    }
+
+    /// [`Self::send`], with the login that the user has for `address`.
+    pub fn get(&self, address: &Address, request: Request<'_>) -> io::Result<Response> {
+        let request = Request {
+            authorization: self.logins.authorization(address),
+            ..request
+        };
+        let mut response = self.send(address, &request)?;
+        if matches!(response.status().as_u16(), 401 | 403) {
+            response.hint = self.logins.withheld_from(address);
+        }
+        Ok(response)
     }
 
     /// The answer at the end of the redirects, whatever its status.
@@ -151,18 +197,18 @@ impl Client {
             let next = address
                 .join(location)
                 .ok()
-                .filter(|next| next.is_secure || !address.is_secure);
+                .filter(|next| next.is_secure() || !address.is_secure());
             address = next.ok_or_else(|| {
                 io::Error::other(format!(
                     "{} redirects to an address that is not https",
-                    address.host
+                    address.host()
                 ))
             })?;
             is_trusted &= address.origin() == first.origin();
         }
         Err(io::Error::other(format!(
             "{} redirects without end",
-            first.host
+            first.host()
         )))
     }
 
@@ -185,7 +231,9 @@ impl Client {
             };
             self.progress.ensure_running()?;
             let pause = asked.unwrap_or(FIRST_PAUSE * 2u32.pow(attempt - 1));
-            if pause > LONGEST_PAUSE {
+            if request.is_impatient {
+                return Err(io::Error::other(cause));
+            } else if pause > LONGEST_PAUSE {
                 return Err(io::Error::other(format!(
                     "{cause}, and asks for a pause of {} seconds",
                     pause.as_secs()
@@ -208,15 +256,22 @@ impl Client {
         is_trusted: bool,
     ) -> io::Result<Response> {
         let mut built = http::Request::builder()
-            .uri(address.target())
-            .header("accept-encoding", "identity");
+            .method(if request.is_head { "HEAD" } else { "GET" })
+            .uri(address.to_request());
+        if request
+            .headers
+            .iter()
+            .all(|(name, _)| *name != "accept-encoding")
+        {
+            built = built.header("accept-encoding", "identity");
+        }
         for (name, value) in &request.headers {
             built = built.header(*name, value);
         }
         if let Some(authorization) = request.authorization.as_ref().filter(|_| is_trusted) {
             built = built.header("authorization", authorization);
         }
-        let (agent, form) = (self.agent.clone(), request.form.map(str::to_owned));
+        let (agent, form) = (self.agent(address)?, request.form.map(str::to_owned));
         let run = move || match form {
             Some(form) => {
                 let post = built
@@ -226,11 +281,13 @@ impl Client {
             }
             None => agent.run(built.body(())?),
         };
+        // A server can also drip its headers.
+        let answer = self.progress.wait_at_most(2 * access::timeout(), run);
+        self.progress.ensure_running()?;
+        let answer = answer.map_err(|error| failed(address, &error))?;
         Ok(Response {
-            inner: self
-                .progress
-                .wait_for(run)?
-                .map_err(|error| failed(address, &error))?,
+            inner: answer.map_err(|error| failed(address, &error))?,
+            hint: None,
             progress: Arc::clone(&self.progress),
             address: address.clone(),
         })

@@ -40,12 +40,6 @@ impl Version {
         }
     }
 
-    /// `None` unless the server has a strong tag. A date is too coarse to keep an inventory under.
-    pub fn identity(&self) -> Option<String> {
-        let tag = self.tag.as_ref().filter(|tag| tag.starts_with('"'))?;
-        Some(format!("{tag} {}", self.size?))
-    }
-
     fn contradicts(&self, other: &Self) -> bool {
         self.size
             .zip(other.size)
@@ -194,19 +188,21 @@ impl<F> Drop for Download<F> {
     }
 }
 
-/// Fails at its end unless the bytes have the size and the SHA-256 that are stated.
+/// Fails at its end unless the bytes have the size and one of the SHA-256 digests that are stated.
 pub(crate) struct Verified<R> {
     inner: R,
     left: Option<u64>,
-    sha256: Option<(String, Sha256)>,
+    sha256: Vec<String>,
+    hasher: Sha256,
 }
 
 impl<R: Read> Verified<R> {
-    pub fn new(inner: R, size: Option<u64>, sha256: Option<&str>) -> Self {
+    pub fn new(inner: R, size: Option<u64>, sha256: &[String]) -> Self {
         Self {
             inner,
             left: size,
-            sha256: sha256.map(|digest| (digest.to_lowercase(), Sha256::new())),
+            sha256: sha256.iter().map(|digest| digest.to_lowercase()).collect(),
+            hasher: Sha256::new(),
         }
     }
 }
@@ -223,11 +219,12 @@ impl<R: Read> Read for Verified<R> {
                 io::Error::other("it does not have the size that is stated for it")
             })?;
         }
-        if let Some((stated, hasher)) = &mut self.sha256 {
-            hasher.update(&buffer[..read]);
-            if has_ended && hexadecimal(&hasher.clone().finalize()) != *stated {
+        if !self.sha256.is_empty() {
+            self.hasher.update(&buffer[..read]);
+            let found = has_ended.then(|| hexadecimal(&self.hasher.clone().finalize()));
+            if let Some(found) = found.filter(|found| !self.sha256.contains(found)) {
                 return Err(io::Error::other(format!(
-                    "its bytes do not have the SHA-256 digest {stated} that is stated for them"
+                    "its bytes have the SHA-256 digest {found}, which is not the one that is stated for them"
                 )));
             }
         }

@@ -40,51 +40,85 @@ pub(crate) struct RemoteFile {
     progress: Arc<Progress>,
 }
 
-/// Asks for the first block, and the answer shows whether the server has ranges.
+fn fetcher(client: &Arc<Client>, address: &Address) -> Fetch {
+    let (client, address) = (Arc::clone(client), address.clone());
+    Box::new(move |range| {
+        let request = Request {
+            headers: vec![("range", range)],
+            ..Request::default()
+        };
+        client.get(&address, request)
+    })
+}
+
+fn first_answer(fetch: &Fetch, range: String) -> io::Result<Response> {
+    let first = fetch(range)?;
+    match first.status() == StatusCode::RANGE_NOT_SATISFIABLE {
+        true => Err(io::Error::other(
+            "the file is empty, or shorter than is stated",
+        )),
+        false => first.successful(),
+    }
+}
+
+/// The size of a file, and all its bytes in order.
+pub(crate) fn whole(
+    client: &Arc<Client>,
+    address: &Address,
+) -> io::Result<(Option<u64>, Box<dyn Read>)> {
+    let fetch = fetcher(client, address);
+    let first = first_answer(&fetch, "bytes=0-".to_owned())?;
+    let version = Version::of(&first);
+    let size = version.size;
+    let download = Download::new(fetch, version, 0, size, &client.progress);
+    Ok((size, Box::new(download.starting_with(first))))
+}
+
+/// The part of a file that is needed first.
+#[derive(Clone, Copy)]
+pub(crate) enum Start {
+    Beginning,
+    /// That of a file which is said to have this size.
+    End(u64),
+}
+
+/// Asks for one block, and the answer shows the file's size and whether the server has ranges.
 pub(crate) fn open(
     client: &Arc<Client>,
     address: &Address,
-    progress: &Arc<Progress>,
-) -> io::Result<(Version, Opened)> {
-    let (client, address) = (Arc::clone(client), address.clone());
-    let fetch: Fetch = Box::new(move |range| {
-        let request = Request {
-            headers: vec![("range", range)],
-            authorization: client.logins.authorization(&address),
-            form: None,
-        };
-        client.send(&address, &request)
-    });
-    let first = fetch(format!("bytes=0-{}", BLOCK - 1))?;
-    if first.status() == StatusCode::RANGE_NOT_SATISFIABLE {
-        return Err(io::Error::other("the file is empty"));
-    }
-    let first = first.successful()?;
+    start: Start,
+) -> io::Result<(Option<u64>, Opened)> {
+    let (fetch, progress) = (fetcher(client, address), &client.progress);
+    let start = match start {
+        Start::Beginning => 0,
+        Start::End(size) => size.saturating_sub(1) / BLOCK * BLOCK,
+    };
+    let first = first_answer(&fetch, format!("bytes={start}-{}", start + (BLOCK - 1)))?;
     let (version, has_ranges) = (
         Version::of(&first),
         first.status() == StatusCode::PARTIAL_CONTENT,
     );
-    let Some(size) = version.size.filter(|_| has_ranges) else {
+    let Some(size) = version.size.filter(|size| has_ranges && *size > start) else {
         let whole = Download::new(fetch, version.clone(), 0, version.size, progress);
         let whole = if has_ranges {
             whole
         } else {
             whole.starting_with(first)
         };
-        return Ok((version, Opened::InOrder(Box::new(whole))));
+        return Ok((version.size, Opened::InOrder(Box::new(whole))));
     };
-    let mut block = Vec::new();
-    let download = Download::new(&fetch, version.clone(), 0, Some(size.min(BLOCK)), progress);
+    let (mut block, end) = (Vec::new(), size.min(start.saturating_add(BLOCK)));
+    let download = Download::new(&fetch, version.clone(), start, Some(end), progress);
     download.starting_with(first).read_to_end(&mut block)?;
     let file = RemoteFile {
         fetch,
-        version: version.clone(),
+        version,
         size,
-        blocks: Mutex::new([(0, block)].into()),
+        blocks: Mutex::new([(start, block)].into()),
         failure: OnceLock::new(),
         progress: Arc::clone(progress),
     };
-    Ok((version, Opened::InRanges(file)))
+    Ok((Some(size), Opened::InRanges(file)))
 }
 
 impl RemoteFile {

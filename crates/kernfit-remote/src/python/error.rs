@@ -1,12 +1,14 @@
 //! Why requirements could not be resolved.
 
+use super::solver::VERSIONS;
+
 /// Why there is no resolved set.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum ResolveError {
     /// No releases meet the requirements together. The text is uv's explanation.
     #[error("{0}")]
     NoSolution(String),
-    /// A requirement, the Python version or the platform cannot be understood.
+    /// A requirement, a setting, the Python version or the platform cannot be understood.
     #[error("{0}")]
     BadQuestion(String),
     /// uv is not installed.
@@ -14,8 +16,13 @@ pub enum ResolveError {
         "requirements are resolved by uv, which was not found; install it with `pip install uv`, or name the program in the variable UV"
     )]
     UvMissing,
-    /// uv could not answer, as when an index cannot be reached.
-    #[error("uv could not resolve it: {0}")]
+    /// uv is of this release, which kernfit does not know how to keep from running anything.
+    #[error(
+        "this kernfit works with uv {VERSIONS}, and the one that it found is {0}; install another with `pip install \"uv{VERSIONS}\"`, or name one in the variable UV"
+    )]
+    UvUnknown(String),
+    /// There is no answer, as when an index cannot be reached.
+    #[error("{0}")]
     Failed(String),
 }
 
@@ -27,9 +34,11 @@ impl ResolveError {
                 "Check the names and versions. --python and --platform choose another Python or system."
             }
             Self::BadQuestion(_) => "Correct that, and run the command again.",
-            Self::UvMissing => "Install uv, or check a wheel or a lock file, which needs no uv.",
+            Self::UvMissing | Self::UvUnknown(_) => {
+                "Install uv, or check a wheel or a lock file, which needs no uv."
+            }
             Self::Failed(_) => {
-                "Check the connection and uv's index settings. `uv pip compile` has to work on the same requirements."
+                "Check the index's address, your login and the connection, and try again."
             }
         }
     }

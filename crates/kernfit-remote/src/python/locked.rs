@@ -2,10 +2,13 @@
 
 use std::path::Path;
 
-use crate::http;
+use kernfit_scan::canonical;
+use pep440_rs::Version;
+
+use crate::location::{self, Location};
 
 /// A package of a resolved set.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Locked {
     /// As the lock file or the index spells it.
     pub name: String,
@@ -13,34 +16,69 @@ pub struct Locked {
     pub version: Option<String>,
     /// The one that an installer would pick. `None` where it would build the package from source.
     pub wheel: Option<RemoteWheel>,
-    /// Whether it is the source folder of the project that the requirements are for.
-    pub is_the_project: bool,
+    /// What it would be built from, if it has no wheel.
+    pub source: Source,
+    /// A sentence on what the other installer would take, where that may be another file.
+    pub other_choice: Option<String>,
+}
+
+/// What a package without a wheel is built from.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Source {
+    /// The source archive of a release that has no fitting wheel.
+    #[default]
+    Release,
+    /// That of a release whose wheels a `no-binary` setting forbids.
+    Demanded,
+    /// A folder, an archive or a repository that is named by its path or address.
+    Named,
+    /// The folder of the project that the requirements are for.
+    TheProject,
 }
 
 /// Where a wheel is.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct RemoteWheel {
-    /// A URL, or the path of a file on this machine.
-    pub url: String,
+    /// On a server or on this machine.
+    pub location: Location,
     /// Such as `ops-1.0-py3-none-any.whl`.
     pub file_name: String,
     /// In bytes, where that is stated.
     pub size: Option<u64>,
-    /// In hexadecimal.
-    pub sha256: Option<String>,
+    /// It has to have one of these digests, if there are any. They are in lower-case hexadecimal.
+    pub sha256: Vec<String>,
 }
 
 impl RemoteWheel {
     /// At a URL, or at a path that is relative to `folder`.
-    pub(super) fn at(place: &str, folder: &Path, size: Option<u64>, sha256: Option<&str>) -> Self {
-        Self {
-            url: match place.contains("://") {
-                true => place.to_owned(),
-                false => folder.join(place).to_string_lossy().into_owned(),
-            },
-            file_name: http::file_name(place),
+    pub(super) fn at(
+        place: &str,
+        folder: &Path,
+        size: Option<u64>,
+        sha256: Option<&str>,
+    ) -> Result<Self, String> {
+        let file_name = location::file_name(place);
+        let sha256 = sha256.or_else(|| location::in_fragment(place, "sha256"));
+        Ok(Self {
+            location: Location::parse(place, folder).map_err(|error| error.to_string())?,
+            file_name,
             size,
-            sha256: sha256.map(str::to_lowercase),
-        }
+            sha256: sha256.map(str::to_lowercase).into_iter().collect(),
+        })
     }
+}
+
+/// The canonical name and the version that a wheel's file name states.
+pub(super) fn release_of_wheel(file_name: &str) -> Option<(String, Version)> {
+    let parts: Vec<_> = file_name.strip_suffix(".whl")?.split('-').collect();
+    let ([name, version, _, _, _] | [name, version, _, _, _, _]) = parts[..] else {
+        return None;
+    };
+    Some((canonical(name), version.parse().ok()?))
+}
+
+/// The file name of a source archive without its ending.
+pub(super) fn stem_of_source(file_name: &str) -> Option<&str> {
+    let endings = [".tar.gz", ".zip", ".tar.bz2", ".tgz", ".tar.xz", ".tar"];
+    endings.iter().find_map(|end| file_name.strip_suffix(end))
 }

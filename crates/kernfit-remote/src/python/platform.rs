@@ -4,8 +4,6 @@ use std::{env::consts, fmt, process::Command};
 
 /// That of Ubuntu 24.04, for a Linux that is named without one. An older one would hide new wheels.
 const USUAL_GLIBC: u32 = 39;
-/// The minor versions of glibc that uv has a platform for.
-const GLIBC_OF_UV: [u32; 12] = [17, 28, 31, 32, 33, 34, 35, 36, 37, 38, 39, 40];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum System {
@@ -106,15 +104,12 @@ impl Platform {
     }
 }
 
-/// As uv's `--python-platform` takes it.
+/// As `--platform` takes it.
 impl fmt::Display for Platform {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(if self.is_arm { "aarch64-" } else { "x86_64-" })?;
         match self.system {
-            System::Linux(own) => {
-                let known = GLIBC_OF_UV.into_iter().rfind(|minor| *minor <= own);
-                write!(f, "manylinux_2_{}", known.unwrap_or(GLIBC_OF_UV[0]))
-            }
+            System::Linux(glibc) => write!(f, "manylinux_2_{glibc}"),
             System::MuslLinux => f.write_str("unknown-linux-musl"),
             System::Windows => f.write_str("pc-windows-msvc"),
             System::MacOs => f.write_str("apple-darwin"),

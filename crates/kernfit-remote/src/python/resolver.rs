@@ -1,220 +1,195 @@
-//! Resolving requirements with uv, and telling which packages an installer would build from source.
-//!
-//! Held to wheels, uv fails where a package has none, and goes back to any older release that has
-//! one. Either way the package is taken out of the question, and comes back without a wheel.
+//! From requirements to the files that an installer would take.
 
-use std::{collections::BTreeSet, path::PathBuf};
+use std::{
+    collections::BTreeSet,
+    path::{Path, PathBuf},
+    sync::{Arc, Mutex, OnceLock, PoisonError},
+};
 
-use kernfit_scan::canonical;
+use kernfit_report::{Finding, rules, secrets::without_secrets};
+use kernfit_scan::{Progress, canonical};
 
 use super::{
     error::ResolveError,
+    index::{Fetcher, FirstIndex, Indexes},
     locked::Locked,
-    requirements::{self, Wanted},
-    settings::Resolver,
-    target::{self, Target},
-    uv::{self, Question, Solution},
+    marker::Conditions,
+    requirement::{Requirement, Supply},
+    settings::{Index, Installing, Origin, Settings},
+    solver::{self, Problem, SealedUv},
 };
-use crate::http::without_secrets;
+use crate::options::Options;
+
+/// Resolves requirements for one Python and platform, with one installer's settings. It asks each
+/// index for a package only once.
+#[derive(Clone)]
+pub struct Resolver {
+    indexes: Arc<Indexes>,
+    skip: Vec<String>,
+    program: Option<PathBuf>,
+    /// It is started when it is first needed, and has one folder to work in.
+    uv: Arc<OnceLock<Result<Mutex<SealedUv>, ResolveError>>>,
+    progress: Arc<Progress>,
+}
 
 impl Resolver {
-    /// Its Python version and platform.
-    pub fn target(&self) -> Result<Target, ResolveError> {
-        let python = self
-            .python
-            .clone()
-            .or_else(|| target::version_in(&self.environment()));
-        let python =
-            python.ok_or_else(|| ResolveError::BadQuestion(target::NO_PYTHON.to_owned()))?;
-        Target::new(Some(&python), self.platform.as_deref()).map_err(ResolveError::BadQuestion)
+    pub(crate) fn new(settings: Settings, options: &Options) -> Result<Self, ResolveError> {
+        let fetcher = Fetcher {
+            client: options.client().ok().cloned(),
+            cache: options.scan.cache.clone(),
+            is_impatient: false,
+        };
+        Ok(Self {
+            indexes: Arc::new(Indexes::new(settings, options.target()?, fetcher)),
+            skip: options.skip.iter().map(|name| canonical(name)).collect(),
+            program: options.uv.clone(),
+            uv: Arc::default(),
+            progress: Arc::clone(&options.scan.progress),
+        })
     }
 
-    /// The folders that hold the packages of its interpreter, or else of the active environment.
-    pub fn environment(&self) -> Vec<PathBuf> {
-        let named = self.interpreter.as_deref();
-        named.map_or_else(
-            kernfit_scan::active_environment,
-            kernfit_scan::environment_of,
-        )
+    /// The same, but the index at `address` is asked first for `packages` and for what those require.
+    /// No other name is sent there. One that `is_impatient` gives up at the first failure.
+    pub fn asking_first(
+        &self,
+        address: &str,
+        packages: &[&str],
+        is_impatient: bool,
+    ) -> Result<Self, ResolveError> {
+        let index = Index::new(address, Path::new(""), &Origin::Flag);
+        let mut index = index.map_err(ResolveError::BadQuestion)?;
+        index.ignored_statuses.push(403);
+        let own = &self.indexes;
+        let fetcher = Fetcher {
+            is_impatient,
+            ..own.fetcher.clone()
+        };
+        let mut settings = own.settings.clone();
+        settings.trust(&index);
+        let mut indexes = Indexes::new(settings, own.target.clone(), fetcher);
+        let packages = Mutex::new(packages.iter().map(|name| canonical(name)).collect());
+        indexes.first = Some(FirstIndex { index, packages });
+        Ok(Self {
+            indexes: Arc::new(indexes),
+            ..self.clone()
+        })
     }
 
-    /// What an installer would take, in the order of the names. What a package without a wheel
-    /// requires is not known, and so is not among them.
+    /// What a command needs so that it installs from the same indexes.
+    pub fn installing(&self) -> Installing {
+        self.indexes.settings.installing()
+    }
+
+    /// A note on the settings that had no effect, and on the files of `set` that the other installer
+    /// may not choose.
+    pub fn note(&self, set: &[Locked]) -> Option<Finding> {
+        let settings = &self.indexes.settings;
+        let choices = set
+            .iter()
+            .filter_map(|package| package.other_choice.clone());
+        let mut sentences: Vec<_> = settings.remarks.iter().cloned().chain(choices).collect();
+        let (own, other) = (settings.installer, settings.installer.other());
+        let first = (!sentences.is_empty()).then(|| sentences.remove(0))?;
+        let message = format!("The answer is about the files that {own} would install. {first}");
+        let fix = format!("If you install with {other}, add --installer {other}.");
+        Some(Finding::new(rules::INSTALLER_CHOICE, message, fix).with_details(sentences))
+    }
+
+    /// What an installer would take for these names with versions, in the order of the names. What a
+    /// package without a wheel requires is not known, and so is not among them.
     pub fn resolve(
         &self,
         requirements: &[String],
-        constraints: &[String],
         no_deps: bool,
     ) -> Result<Vec<Locked>, ResolveError> {
-        let target = &self.target()?;
-        let (requirements, mut from_source) = split_off_source(requirements, target)?;
-        let names = self
-            .skip
-            .iter()
-            .chain(from_source.iter().map(|package| &package.name));
-        let is_a_name = |name: &&String| {
-            name.starts_with(char::is_alphanumeric) && !name.contains(['/', '\\', '+'])
-        };
-        let mut question = Question {
-            resolver: self,
-            target,
-            requirements,
-            constraints: split_off_source(constraints, target)?.0,
-            excluded: names
-                .filter(is_a_name)
-                .map(|name| canonical(name))
-                .collect(),
-            no_deps,
-        };
-        let mut packages = Vec::new();
-        if !question.requirements.is_empty() {
-            question.ensure_builds_nothing()?;
-            let left_out = question.excluded.clone();
-            packages = solve(&mut question)?;
-            from_source.extend(question.excluded.difference(&left_out).map(|name| Locked {
-                name: name.clone(),
-                version: pinned_version(name, &question.requirements),
-                wheel: None,
-                is_the_project: false,
-            }));
-        }
-        packages.extend(from_source);
-        packages.sort_by(|first, second| first.name.cmp(&second.name));
-        Ok(packages)
+        self.resolve_parsed(&parsed(requirements)?, no_deps)
+    }
+
+    pub(crate) fn resolve_parsed(
+        &self,
+        requirements: &[Requirement],
+        no_deps: bool,
+    ) -> Result<Vec<Locked>, ResolveError> {
+        self.solve(self.problem(requirements, &[], no_deps)?)
     }
 
     /// Like [`Self::resolve`], but the packages of `requirements` and `constraints` must have wheels,
-    /// if need be those of older releases. The lines are names with versions, and nothing else.
+    /// if need be those of older releases.
     pub fn resolve_wheels(
         &self,
         requirements: &[String],
         constraints: &[String],
         no_deps: bool,
     ) -> Result<Vec<Locked>, ResolveError> {
-        let mut question = Question {
-            resolver: self,
-            target: &self.target()?,
-            requirements: requirements.to_vec(),
-            constraints: constraints.to_vec(),
-            excluded: self.skip.iter().map(|name| canonical(name)).collect(),
+        let (requirements, constraints) = (parsed(requirements)?, parsed(constraints)?);
+        let mut problem = self.problem(&requirements, &constraints, no_deps)?;
+        let named = requirements.into_iter().chain(constraints);
+        problem.wheels_only = named.map(|requirement| requirement.name).collect();
+        self.solve(problem)
+    }
+
+    fn problem(
+        &self,
+        requirements: &[Requirement],
+        constraints: &[Requirement],
+        no_deps: bool,
+    ) -> Result<Problem, ResolveError> {
+        let settings = &self.indexes.settings;
+        let conditions = Conditions {
+            target: &self.indexes.target,
+            extras: BTreeSet::new(),
+        };
+        let applying = |lists: &[&[Requirement]]| {
+            let mut applying = Vec::new();
+            for requirement in lists.iter().copied().flatten() {
+                if requirement
+                    .applies(&conditions)
+                    .map_err(ResolveError::BadQuestion)?
+                {
+                    applying.push(requirement.clone());
+                }
+            }
+            Ok(applying)
+        };
+        let mut problem = Problem {
+            constraints: applying(&[constraints, &settings.constraints])?,
+            overrides: applying(&[&settings.overrides])?,
+            left_out: self.skip.iter().cloned().collect(),
             no_deps,
+            ..Problem::default()
         };
-        question.ensure_builds_nothing()?;
-        let named: BTreeSet<_> = requirements
-            .iter()
-            .chain(constraints)
-            .map(|line| canonical(line))
-            .collect();
-        let mut from_source = Vec::new();
-        loop {
-            let explanation = match question.ask() {
-                Ok(solution) => return Ok([solution.packages, from_source].concat()),
-                Err(ResolveError::NoSolution(explanation)) => explanation,
-                Err(error) => return Err(error),
-            };
-            let mut blamed = uv::blamed(&explanation);
-            blamed.retain(|name| !named.contains(name) && question.excluded.insert(name.clone()));
-            if blamed.is_empty() {
-                return Err(ResolveError::NoSolution(explanation));
-            }
-            from_source.extend(blamed.into_iter().map(|name| Locked {
-                name,
-                version: None,
-                wheel: None,
-                is_the_project: false,
-            }));
-        }
+        // A constraint that names source code says where that package comes from, like an override.
+        let is_source = |requirement: &Requirement| matches!(requirement.supply, Supply::Source(_));
+        let sources = problem.constraints.extract_if(.., |one| is_source(one));
+        problem.overrides.extend(sources);
+        problem.requirements = problem.overridden(&applying(&[requirements, &settings.further])?);
+        let sources = problem.requirements.iter().filter(|one| is_source(one));
+        problem
+            .left_out
+            .extend(sources.map(|source| source.name.clone()));
+        Ok(problem)
     }
-}
 
-fn split_off_source(
-    lines: &[String],
-    target: &Target,
-) -> Result<(Vec<String>, Vec<Locked>), ResolveError> {
-    let (mut resolvable, mut from_source) = (Vec::new(), Vec::new());
-    for line in lines {
-        let wanted = requirements::classify(line.trim(), target);
-        match wanted.map_err(|cause| ResolveError::BadQuestion(without_secrets(&cause)))? {
-            Wanted::Resolvable => resolvable.push(line.clone()),
-            Wanted::Source(package) => from_source.push(package),
-            Wanted::Nothing => {}
-        }
-    }
-    Ok((resolvable, from_source))
-}
-
-fn pinned_version(name: &str, requirements: &[String]) -> Option<String> {
-    let line = requirements.iter().find(|line| canonical(line) == name)?;
-    let version = line.split(';').next()?.split_once("==")?.1.trim();
-    version
-        .parse::<pep440_rs::Version>()
-        .is_ok()
-        .then(|| version.to_owned())
-}
-
-/// Adds to the excluded packages of `question` until the rest resolves as it would for an installer.
-fn solve(question: &mut Question<'_>) -> Result<Vec<Locked>, ResolveError> {
-    let mut cleared = BTreeSet::new();
-    loop {
-        let from_source = match question.ask() {
-            Ok(solution) => {
-                let suspects: Vec<_> = solution
-                    .passed_over
-                    .iter()
-                    .filter(|name| {
-                        !question.excluded.contains(*name) && cleared.insert(name.to_string())
-                    })
-                    .collect();
-                let mut from_source = Vec::new();
-                for name in suspects {
-                    from_source
-                        .extend(is_held_back(name, question, &solution)?.then(|| name.clone()));
-                }
-                if from_source.is_empty() {
-                    return Ok(solution.packages);
-                }
-                from_source
-            }
-            Err(ResolveError::NoSolution(text)) => {
-                let mut blamed = uv::blamed(&text);
-                blamed.retain(|name| !question.excluded.contains(name));
-                if blamed.is_empty() {
-                    return Err(ResolveError::NoSolution(text));
-                }
-                blamed
-            }
-            Err(error) => return Err(error),
+    fn solve(&self, problem: Problem) -> Result<Vec<Locked>, ResolveError> {
+        let cache = self.indexes.fetcher.cache.as_ref();
+        let start = || {
+            let spare = cache.and_then(|cache| cache.folder().parent());
+            SealedUv::new(self.program.as_deref(), spare, &self.progress).map(Mutex::new)
         };
-        question.excluded.extend(from_source);
+        let uv = self.uv.get_or_init(start).as_ref().map_err(Clone::clone)?;
+        let uv = uv.lock().unwrap_or_else(PoisonError::into_inner);
+        let solved = solver::solve(&self.indexes, problem, &uv);
+        let _ = cache.map(kernfit_scan::Cache::prune);
+        solved
     }
 }
 
-/// Whether `solution` has an old release of `name`, or avoids it, only for want of a wheel.
-fn is_held_back(
-    name: &str,
-    question: &Question<'_>,
-    solution: &Solution,
-) -> Result<bool, ResolveError> {
-    let mut changed = question.clone();
-    let chosen = solution
-        .packages
-        .iter()
-        .find(|package| package.name == name);
-    let version = chosen.and_then(|package| package.version.as_ref()?.split('+').next());
-    let newer = version.map(|version| format!("{name}>{version}"));
-    match &newer {
-        Some(newer) => changed.constraints.push(newer.clone()),
-        None => drop(changed.excluded.insert(name.to_owned())),
-    }
-    match changed.ask() {
-        Ok(other) => Ok(chosen.is_none() && other.packages != solution.packages),
-        Err(ResolveError::NoSolution(text)) => {
-            let lacks_wheel = uv::blamed(&text).iter().any(|blamed| blamed == name);
-            match newer.filter(|_| lacks_wheel) {
-                Some(newer) => Ok(!question.is_for_later_python(newer)?),
-                None => Ok(lacks_wheel),
-            }
-        }
-        Err(error) => Err(error),
-    }
+pub(crate) fn parsed(lines: &[String]) -> Result<Vec<Requirement>, ResolveError> {
+    let parse = |line: &String| {
+        Requirement::of_argument(line).map_err(|cause| {
+            let shown = without_secrets(line);
+            ResolveError::BadQuestion(format!("`{shown}` is not understood: {cause}"))
+        })
+    };
+    lines.iter().map(parse).collect()
 }

@@ -5,12 +5,12 @@ use std::{cmp::Reverse, fmt, fs, path::PathBuf, sync::LazyLock};
 use pep440_rs::{Version, VersionSpecifiers};
 use regex_lite::Regex;
 
-use super::{
-    locked::RemoteWheel,
-    platform::{Platform, System},
-};
+use super::platform::{Platform, System};
 
-pub(super) const NO_PYTHON: &str = "kernfit found no active Python environment to take the version from; add --python, such as --python 3.12";
+const NO_PYTHON: &str = "kernfit found no active Python environment to take the version from; add --python, such as --python 3.12";
+
+/// How well a wheel suits a target. The best is the lowest.
+pub(super) type Rank = (bool, (u8, u64), u32, Reverse<Option<u64>>);
 
 /// A version of CPython on a platform.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -22,14 +22,13 @@ pub struct Target {
 }
 
 impl Target {
-    /// What is not stated is taken from the active environment, and from this machine.
+    /// A platform that is not stated is this machine's.
     pub fn new(python: Option<&str>, platform: Option<&str>) -> Result<Self, String> {
         static VERSION: LazyLock<Regex> = LazyLock::new(|| {
             Regex::new(r"^(?:python|cp)?3\.?(\d{1,2})(?:\.(\d{1,3}))?(t)?$")
                 .expect("the pattern is valid")
         });
-        let active = || version_in(&kernfit_scan::active_environment());
-        let python = python.map(str::to_owned).or_else(active).ok_or(NO_PYTHON)?;
+        let python = python.ok_or(NO_PYTHON)?;
         let found = VERSION.captures(python.trim());
         let found = found.ok_or_else(|| {
             format!("--python {python} is not a version of Python 3, such as 3.12")
@@ -43,6 +42,26 @@ impl Target {
         })
     }
 
+    /// The `--python` and the `--platform` that the wheel at `path` is for, where it is for only one.
+    pub fn flags_for(path: &str) -> Option<(Option<String>, Option<String>)> {
+        let mut tags = path.strip_suffix(".whl")?.rsplit('-');
+        let (platforms, abi) = (tags.next()?, tags.next()?);
+        let python = abi
+            .starts_with("cp3")
+            .then(|| abi.trim_end_matches('m').to_owned());
+        // An earlier release may well have been built for a later glibc.
+        let is_linux = platforms.contains("linux_") || platforms.starts_with("manylinux");
+        let platform = match platforms.rsplit('_').next() {
+            Some("aarch64") if is_linux => "linux/arm64",
+            Some("64") if is_linux => "linux/amd64",
+            _ => platforms,
+        };
+        Some((
+            python,
+            Platform::parse(platform).ok().map(|_| platform.to_owned()),
+        ))
+    }
+
     /// Such as `3.12` or `3.12.4`.
     pub fn python(&self) -> String {
         let patch = self
@@ -51,14 +70,9 @@ impl Target {
         format!("3.{}{patch}", self.minor)
     }
 
-    /// As uv's `--python-platform` takes it.
+    /// Such as `x86_64-manylinux_2_28`.
     pub fn platform(&self) -> String {
         self.platform.to_string()
-    }
-
-    /// Whether it is the build of Python without the global interpreter lock.
-    pub fn is_free_threaded(&self) -> bool {
-        self.is_free_threaded
     }
 
     /// Fails unless a lock file's `requires-python` lets it in. `3.12` stands for any of its patches.
@@ -94,20 +108,21 @@ impl Target {
             "platform_system" => system,
             "platform_machine" => self.platform.machine(),
             "implementation_name" => "cpython",
-            "platform_python_implementation" => "CPython",
+            "platform_python_implementation" | "python_implementation" => "CPython",
             "platform_release" | "platform_version" => "",
             _ => return None,
         };
         Some(fixed.to_owned())
     }
 
-    /// The one of `wheels` that an installer would take, in the order of `packaging.tags.sys_tags`.
-    pub(super) fn pick(&self, wheels: impl Iterator<Item = RemoteWheel>) -> Option<RemoteWheel> {
-        let ranked = wheels.filter_map(|wheel| Some((self.rank(&wheel.file_name)?, wheel)));
-        ranked.min_by_key(|(rank, _)| *rank).map(|(_, wheel)| wheel)
+    /// The one of `files` that an installer would take, by the name that each goes by.
+    pub(super) fn pick<F>(&self, files: impl Iterator<Item = (String, F)>) -> Option<(String, F)> {
+        let ranked = files.filter_map(|file| Some((self.rank(&file.0)?, file)));
+        ranked.min_by_key(|(rank, _)| *rank).map(|(_, file)| file)
     }
 
-    fn rank(&self, file_name: &str) -> Option<impl Ord + Copy + use<>> {
+    /// In the order of `packaging.tags.sys_tags`. `None` for any file that cannot be installed.
+    pub(super) fn rank(&self, file_name: &str) -> Option<Rank> {
         let parts: Vec<_> = file_name.strip_suffix(".whl")?.split('-').collect();
         let [_, _, build @ .., pythons, abis, platforms] = &parts[..] else {
             return None;
@@ -155,12 +170,13 @@ impl Target {
 
 impl fmt::Display for Target {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Python 3.{} on {}", self.minor, self.platform)
+        let threading = if self.is_free_threaded { "t" } else { "" };
+        write!(f, "Python 3.{}{threading} on {}", self.minor, self.platform)
     }
 }
 
 /// The version of Python that the folders of an `environment` are for, without running it.
-pub(super) fn version_in(environment: &[PathBuf]) -> Option<String> {
+pub(crate) fn version_in(environment: &[PathBuf]) -> Option<String> {
     let folder = environment.first()?;
     let names = |below: &str| {
         let entries = fs::read_dir(folder.join(below))

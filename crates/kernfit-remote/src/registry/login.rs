@@ -1,10 +1,10 @@
-//! The login that `docker login` has stored for a registry.
+//! The login that `docker login`, `podman login` or `skopeo login` has stored for a registry.
 
 use std::{
     collections::BTreeMap,
     env, fs,
     io::{self, Write},
-    path::PathBuf,
+    path::{Path, PathBuf},
     process::{Command, Stdio},
 };
 
@@ -56,30 +56,58 @@ impl Stored {
     }
 }
 
+/// A key may also name a part of its registry, and the longest such key is taken.
 fn entry_for<T>(entries: Option<BTreeMap<String, T>>, reference: &Reference) -> Option<T> {
-    let mut entries = entries.into_iter().flatten();
-    entries
-        .find(|(key, _)| canonical_registry(key) == reference.registry)
-        .map(|(_, entry)| entry)
+    let repository = format!("{}/", reference.repository);
+    let fit = |key: &str| {
+        // Docker's keys have a scheme where they have a path, and that path is no repository.
+        let part = key.split_once('/').filter(|_| !key.contains("://"));
+        let part = part.map_or("", |(_, part)| part.trim_end_matches('/'));
+        let is_within = part.is_empty() || repository.starts_with(&format!("{part}/"));
+        (canonical_registry(key) == reference.registry && is_within).then_some(part.len())
+    };
+    let entries = entries.into_iter().flatten();
+    let fitting = entries.filter_map(|(key, entry)| Some((fit(&key)?, entry)));
+    fitting.max_by_key(|(fit, _)| *fit).map(|(_, entry)| entry)
+}
+
+/// Docker's file, and those of containers-auth.json(5). One that a variable names comes first.
+fn files() -> impl Iterator<Item = PathBuf> {
+    let variable = |name| env::var_os(name).map(PathBuf::from);
+    let in_home = |folder| Some(env::home_dir()?.join(folder));
+    let docker = variable("DOCKER_CONFIG").or_else(|| in_home(".docker"));
+    let settings = variable("XDG_CONFIG_HOME").or_else(|| in_home(".config"));
+    let of_containers = [variable("XDG_RUNTIME_DIR"), settings];
+    let of_containers = of_containers.map(|folder| Some(folder?.join("containers/auth.json")));
+    // Where podman keeps them in a shell without that folder, such as root's.
+    #[cfg(unix)]
+    let of_containers = {
+        let uid = nix::unistd::getuid();
+        let file = PathBuf::from(format!("/run/containers/{uid}/auth.json"));
+        of_containers.into_iter().chain([Some(file)])
+    };
+    let first = [
+        variable("REGISTRY_AUTH_FILE"),
+        docker.map(|folder| folder.join("config.json")),
+    ];
+    first.into_iter().chain(of_containers).flatten()
 }
 
 /// `None` where the user has none for this registry.
 pub(super) fn stored_for(reference: &Reference, progress: &Progress) -> io::Result<Option<Login>> {
-    let in_home = || Some(env::home_dir()?.join(".docker"));
-    let folder = env::var_os("DOCKER_CONFIG")
-        .map(PathBuf::from)
-        .or_else(in_home);
-    let path = folder.map(|folder| folder.join("config.json"));
-    let Some((path, Ok(bytes))) = path.map(|path| (path.clone(), fs::read(path))) else {
-        return Ok(None);
-    };
+    let mut logins = files().map(|path| stored_in(&path, reference, progress));
+    logins.find_map(Result::transpose).transpose()
+}
+
+fn stored_in(path: &Path, reference: &Reference, progress: &Progress) -> io::Result<Option<Login>> {
+    let bytes = fs::read(path).unwrap_or_default();
     if bytes.trim_ascii().is_empty() {
         return Ok(None);
     }
     // The parser's own message may quote a secret.
     let configuration: Configuration = serde_json::from_slice(&bytes).map_err(|error| {
         io::Error::other(format!(
-            "Docker's configuration {} is damaged in line {}",
+            "the file of logins {} is damaged in line {}",
             path.display(),
             error.line()
         ))

@@ -12,6 +12,7 @@ use std::{
 };
 
 use kernfit_archive::image::{self, Descriptor, Document, Manifest};
+use kernfit_report::secrets::without_secrets;
 use kernfit_scan::{Inventory, Key};
 use rayon::prelude::*;
 use reference::Reference;
@@ -19,7 +20,7 @@ use session::Session;
 use ureq::http::StatusCode;
 
 use crate::{
-    http::{self, Download, Verified},
+    http::{Download, Verified},
     options::Options,
     threads::with_waiting_threads,
 };
@@ -36,7 +37,7 @@ pub(crate) fn read(name: &str, options: &Options) -> Inventory {
     match Reference::parse(&name[SCHEME.len()..]) {
         Ok(reference) => fetch(name, &reference, options)
             .unwrap_or_else(|error| options.not_fetched(name, error)),
-        Err(error) => Inventory::unreadable(&http::without_secrets(name), error),
+        Err(error) => Inventory::unreadable(&without_secrets(name), error),
     }
 }
 
@@ -51,7 +52,20 @@ fn fetch(name: &str, reference: &Reference, options: &Options) -> io::Result<Inv
     if let Some(inventory) = options.scan.recall(&key_with(&reference.version)) {
         return Ok(inventory);
     }
-    let session = Session::new(options.client()?, reference)?;
+    let client = options.registry_client()?;
+    let session = Session::new(&client, reference)?;
+    // Docker Hub counts the GET of a manifest as a pull, and not its HEAD.
+    let recall_by_head = || {
+        let path = format!("manifests/{}", reference.version);
+        let response = session.head(&path, ("accept", MANIFEST_TYPES.to_owned()));
+        let response = response.and_then(|response| response.successful()).ok()?;
+        options
+            .scan
+            .recall(&key_with(response.header("docker-content-digest")?))
+    };
+    if let Some(inventory) = options.scan.cache.as_ref().and_then(|_| recall_by_head()) {
+        return Ok(inventory);
+    }
     let (digest, top) = manifest(&session, &reference.version)?;
     let key = key_with(&digest);
     if let Some(inventory) = options.scan.recall(&key) {
@@ -74,7 +88,8 @@ pub fn pull_image(
     options: &Options,
 ) -> io::Result<(Manifest, Vec<Manifest>)> {
     let reference = Reference::parse(name.get(SCHEME.len()..).unwrap_or_default())?;
-    let session = Session::new(options.client()?, &reference)?;
+    let client = options.registry_client()?;
+    let session = Session::new(&client, &reference)?;
     let top = manifest(&session, &reference.version)?.1;
     let mut image = Found::below(&session, top, options)?;
     let file_name = |layer: &Descriptor| layer.digest.replace(':', "-");
@@ -150,8 +165,11 @@ fn blob<'a>(
     let fetch = move |range| session.get(&path, ("range", range));
     let (size, progress) = (Some(part.size), &options.scan.progress);
     let download = Download::new(fetch, Default::default(), 0, size, progress);
-    let digest = part.digest.strip_prefix("sha256:");
-    (Box::new(Verified::new(download, size, digest)), part.size)
+    let digest = part.digest.trim_start_matches("sha256:").to_owned();
+    (
+        Box::new(Verified::new(download, size, &[digest])),
+        part.size,
+    )
 }
 
 /// Follows indexes down to the manifest of one platform, and gives the platforms that they offer.

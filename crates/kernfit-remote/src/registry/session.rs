@@ -41,6 +41,20 @@ impl<'a> Session<'a> {
 
     /// Gets `manifests/...` or `blobs/...`. It logs in when it is asked to, also after a token has run out.
     pub fn get(&self, path: &str, header: (&'static str, String)) -> io::Result<Response> {
+        self.ask(path, header, false)
+    }
+
+    /// The same for the headers alone.
+    pub fn head(&self, path: &str, header: (&'static str, String)) -> io::Result<Response> {
+        self.ask(path, header, true)
+    }
+
+    fn ask(
+        &self,
+        path: &str,
+        header: (&'static str, String),
+        is_head: bool,
+    ) -> io::Result<Response> {
         let address = self
             .root
             .join(&format!("/v2/{}/{path}", self.reference.repository))?;
@@ -52,7 +66,8 @@ impl<'a> Session<'a> {
         let mut request = Request {
             headers: vec![header],
             authorization: authorization().clone(),
-            form: None,
+            is_head,
+            ..Request::default()
         };
         let mut response = self.client.send(&address, &request)?;
         // A server that the registry redirects to has no say in where the login goes.
@@ -102,49 +117,33 @@ impl<'a> Session<'a> {
             Some(pattern.captures(challenge)?.extract::<1>().1[0])
         };
         let realm = parameter("realm").and_then(|realm| Address::parse(realm).ok());
-        let realm = realm.filter(|realm| realm.is_secure || !self.root.is_secure);
+        let realm = realm.filter(|realm| realm.is_secure() || !self.root.is_secure());
         let realm = realm
             .ok_or_else(|| io::Error::other("the registry names no https address to log in at"))?;
-        let field = |name: &str, value: &str| {
-            format!(
-                "{name}={}",
-                http::encode(value, |byte| byte.is_ascii_alphanumeric())
-            )
-        };
-        let mut fields = vec![field(
-            "scope",
-            &format!("repository:{}:pull", self.reference.repository),
-        )];
-        fields.extend(parameter("service").map(|service| field("service", service)));
+        let scope = format!("repository:{}:pull", self.reference.repository);
+        let mut fields = vec![("scope", &*scope)];
+        fields.extend(parameter("service").map(|service| ("service", service)));
         let response = if let Some(Login::IdentityToken(token)) = &login {
-            fields.push(format!(
-                "grant_type=refresh_token&client_id=kernfit&{}",
-                field("refresh_token", token)
-            ));
+            fields.extend([
+                ("grant_type", "refresh_token"),
+                ("client_id", "kernfit"),
+                ("refresh_token", token),
+            ]);
+            let mut form = url::form_urlencoded::Serializer::new(String::new());
             self.client.send(
                 &realm,
                 &Request {
-                    form: Some(&fields.join("&")),
+                    form: Some(&form.extend_pairs(fields).finish()),
                     ..Request::default()
                 },
             )?
         } else {
-            let separator = if realm.target().contains('?') {
-                '&'
-            } else {
-                '?'
-            };
-            let address = Address::parse(&format!(
-                "{}{separator}{}",
-                realm.target(),
-                fields.join("&")
-            ))?;
             let authorization = match &login {
                 Some(Login::Password(login)) => Some(http::basic(login)),
                 _ => None,
             };
             self.client.send(
-                &address,
+                &realm.with_fields(&fields),
                 &Request {
                     authorization,
                     ..Request::default()

@@ -21,8 +21,15 @@ rules! {
     CATALOGUE_STAND_IN {
         name: "catalogue-stand-in",
         level: Note,
-        meaning: "A wheel was not downloaded, because the catalogue has the same release's wheel for another Python.",
+        meaning: "A wheel was not downloaded, because the catalogue has the same release's wheel for another Python, and knows this one by its digest as the publisher's own.",
         fix: "Add `--no-cache` to read the very file.",
+    }
+
+    INSTALLER_CHOICE {
+        name: "installer-choice",
+        level: Note,
+        meaning: "pip and uv may choose different files here, or a setting has no effect. The finding says whose choice was judged.",
+        fix: "Add `--installer pip` or `--installer uv` for the other one's choice.",
     }
 
     PACKAGE_NOT_READ {

@@ -134,7 +134,7 @@ impl Builder<'_> {
                 (Some(owner), content) => {
                     self.add(&mut packages[owner], &place, content, &surroundings)
                 }
-                (None, Content::Tree(tree)) => self.tree(&place, tree, &mut Default::default()),
+                (None, Content::Tree(tree)) => self.inner_tree(&place, tree, node.size),
                 (None, content) => {
                     let (name, kind) = stray_package(path, content);
                     let stray = strays.entry(name.clone()).or_insert_with(|| Package {

@@ -80,7 +80,9 @@ pub(crate) fn attribute(path: &str, node: Node, options: &Options) -> Inventory 
         _ if node.size == 0 => builder.problem(&place, "the file is empty".to_owned()),
         _ => builder.problem(&place, "it is not a library, program, object file, file of GPU code, package or container image that kernfit reads".to_owned()),
     }
-    builder.inventory.inputs.push(input);
+    let inner = builder.inventory.inputs.iter().map(|inner| inner.bytes);
+    input.bytes = input.bytes.saturating_sub(inner.sum());
+    builder.inventory.inputs.insert(0, input);
     builder.inventory
 }
 
@@ -149,6 +151,20 @@ impl Builder<'_> {
                     None => InputKind::Archive,
                 }
             }
+        }
+    }
+
+    /// An image or a packed environment that lies in a folder is an input of its own.
+    fn inner_tree(&mut self, place: &Place, tree: &Tree, bytes: u64) {
+        let mut input = Input {
+            path: place.path.clone(),
+            bytes,
+            ..Input::default()
+        };
+        self.tree(place, tree, &mut input);
+        if place.member.is_none() && matches!(input.kind, InputKind::Image | InputKind::Environment)
+        {
+            self.inventory.inputs.push(input);
         }
     }
 

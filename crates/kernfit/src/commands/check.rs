@@ -8,7 +8,7 @@ use kernfit_find::{
     pasted::{self, Pasted},
 };
 use kernfit_report::{Finding, Severity, rules, words};
-use kernfit_scan::{Depth, Inventory, Package, canonical, gpus::Found};
+use kernfit_scan::{Depth, Inventory, Package, Stack, canonical, gpus::Found};
 use kernfit_target::Gpu;
 
 use super::traces;
@@ -46,6 +46,11 @@ pub struct CheckOptions {
     /// Show every finding and row, and not just the telling ones
     #[arg(long)]
     pub all: bool,
+    /// Whether the inputs are the folders of one Python, and the packages are one with all that it
+    /// requires, of which most have no GPU code. A package's own start-up asks like that.
+    #[arg(skip)]
+    #[doc(hidden)]
+    pub is_start_up: bool,
     /// What decides the meaning of the list
     #[command(flatten)]
     #[serde(flatten)]
@@ -82,7 +87,9 @@ pub fn check(options: &CheckOptions) -> Result<CheckReport, Error> {
         Depth::Verdict
     };
     let mut inputs = options.inputs.clone();
-    if inputs.is_empty() && options.requirements.is_empty() {
+    let is_active = inputs.is_empty() && options.requirements.is_empty();
+    let mut in_front = Vec::new();
+    if is_active {
         inputs = options.reading.options(depth).environment();
         if inputs.is_empty() {
             return Err(Error::usage(
@@ -92,6 +99,7 @@ pub fn check(options: &CheckOptions) -> Result<CheckReport, Error> {
         // The list and the budget are for what the project builds, not for all that is installed.
         (config.build.targets, config.budget) = Default::default();
         config.components.clear();
+        in_front = kernfit_scan::python_path(&inputs);
     }
     let expected = options
         .building
@@ -107,28 +115,41 @@ pub fn check(options: &CheckOptions) -> Result<CheckReport, Error> {
     }
     let workload = traces::read(&options.traces)?;
     let reader = options.reading.reader(depth);
-    let mut inventory = reader.inputs(&inputs, &options.requirements);
-    if !options.packages.is_empty() {
-        keep_packages(&mut inventory, &options.packages);
-    }
-    if found.gpus.iter().any(|gpu| gpu.is_local) {
-        kernfit_scan::add_machine_libraries(&mut inventory, &options.reading.options(depth).scan);
+    let read = reader.inputs(&[&inputs[..], &in_front].concat(), &options.requirements);
+    let mut stacks = match is_active || options.is_start_up {
+        true => vec![Stack::of(read.parts)],
+        false => kernfit_scan::stacks(read.parts),
+    };
+    options.reading.monitor.ensure_running()?;
+    for Stack { name, inventory } in &mut stacks {
+        if is_active {
+            kernfit_scan::leave_out_shadowed(inventory, &[&in_front[..], &inputs].concat());
+        }
+        if !options.packages.is_empty() {
+            ensure_packages(inventory, name, &options.packages, options.is_start_up)?;
+            keep_packages(inventory, &options.packages);
+        }
+        if found.gpus.iter().any(|gpu| gpu.is_local) {
+            kernfit_scan::add_machine_libraries(inventory, &options.reading.options(depth).scan);
+        }
     }
     options.reading.monitor.ensure_running()?;
     found
         .findings
         .extend(fleet.flags_without_effect(&found.gpus));
-    found.findings.extend(reader.stand_in_note(&inventory));
+    found.findings.extend(read.note);
+    let inventories = || stacks.iter().map(|stack| &stack.inventory);
+    found.findings.extend(reader.stand_in_note(inventories()));
     if is_local {
-        leave_out_bystanders(&mut found, &inventory);
+        leave_out_bystanders(&mut found, &stacks);
     }
     let mut focus = Focus {
         texts: options.kernels.clone(),
         launched: None,
     };
-    if !options.traces.is_empty() {
-        let (launched, findings) = workload.launched(&inventory, &found.gpus);
-        focus.launched = Some(launched);
+    for inventory in inventories().filter(|_| !options.traces.is_empty()) {
+        let (launched, findings) = workload.launched(inventory, &found.gpus);
+        focus.launched.get_or_insert_default().extend(launched);
         found.findings.extend(findings);
     }
     let question = Question {
@@ -148,27 +169,51 @@ pub fn check(options: &CheckOptions) -> Result<CheckReport, Error> {
     let arguments = Arguments {
         inputs: &inputs,
         fleet_files,
+        installing: read.installing.as_ref(),
     };
-    Ok(judged(
-        &inventory,
-        &question,
-        arguments,
-        options.weighing.strict,
-    ))
+    let mut report = judged(&stacks, &question, arguments);
+    point_to_python_path(&mut report, &stacks[0].inventory, &in_front);
+    Ok(question.policy(options.weighing.strict).applied_to(report))
 }
 
-/// The report on an inventory, with its findings weighed and their commands added.
+/// The report on some stacks, with the commands of its findings added.
 pub(crate) fn judged(
-    inventory: &Inventory,
+    stacks: &[Stack],
     question: &Question,
     arguments: Arguments<'_>,
-    strict: bool,
 ) -> CheckReport {
-    let mut report = kernfit_check::check(inventory, question);
-    if !question.focus.is_set() {
-        kernfit_find::add_commands(&mut report.findings, inventory, &question.gpus, arguments);
+    let judge = |inventory: &Inventory| {
+        let mut report = kernfit_check::check(inventory, question);
+        if !question.focus.is_set() {
+            kernfit_find::add_commands(&mut report.findings, inventory, &question.gpus, arguments);
+        }
+        report
+    };
+    let reports = stacks
+        .iter()
+        .map(|stack| (stack.name.clone(), judge(&stack.inventory)));
+    CheckReport::of_stacks(reports.collect()).unwrap_or_else(|| judge(&Inventory::default()))
+}
+
+/// No installer changes a package that is imported from one of the folders `in_front`.
+fn point_to_python_path(report: &mut CheckReport, inventory: &Inventory, in_front: &[PathBuf]) {
+    for package in inventory.all_packages() {
+        let site = package.site.as_ref().map(|site| Path::new(&site.input));
+        let Some(folder) = site.filter(|site| in_front.iter().any(|folder| folder == site)) else {
+            continue;
+        };
+        let is_about_it = |finding: &&mut Finding| {
+            finding.severity == Severity::Error && finding.package.as_ref() == Some(&package.name)
+        };
+        for finding in report.findings.iter_mut().filter(is_about_it) {
+            finding.fix = format!(
+                "{} Python finds it in {} through PYTHONPATH, so replace it there, or take that out of PYTHONPATH.",
+                finding.advice(),
+                folder.display()
+            );
+            finding.command = None;
+        }
     }
-    question.policy(strict).applied_to(report)
 }
 
 /// The machine is the reporter's, so the configuration's fleet and list have no say.
@@ -232,6 +277,39 @@ fn check_pasted(path: &Path, options: &CheckOptions) -> Result<CheckReport, Erro
     Ok(report)
 }
 
+/// Fails unless the stack has each of `names`, or where `one_will_do` any of them.
+fn ensure_packages(
+    inventory: &Inventory,
+    stack: &str,
+    names: &[String],
+    one_will_do: bool,
+) -> Result<(), Error> {
+    let is_there = |name: &&String| {
+        let (name, mut packages) = (canonical(name), inventory.all_packages());
+        let mut not_read = inventory.inputs.iter().flat_map(|input| &input.not_read);
+        packages.any(|package| package.answers_to(&name))
+            || not_read.any(|unread| canonical(&unread.package) == name)
+    };
+    let (there, lacking): (Vec<_>, Vec<_>) = names.iter().partition(is_there);
+    // What could not be read is reported, and may be that very package.
+    if lacking.is_empty() || (one_will_do && !there.is_empty()) || !inventory.problems.is_empty() {
+        return Ok(());
+    }
+    let mut others: Vec<_> = inventory.all_packages().collect();
+    others.sort_by_key(|package| (package.vendor_dependency, package.files.is_empty()));
+    let others = match others.is_empty() {
+        true => "It has none at all".to_owned(),
+        false => format!(
+            "It has {}",
+            words::some_of(others.iter().map(|package| &package.name), 8)
+        ),
+    };
+    Err(Error::usage(format!(
+        "--package {}: {stack} has no package of that name that uses a GPU. {others}",
+        lacking[0]
+    )))
+}
+
 /// Keeps the packages of these `names`, and what they may load.
 fn keep_packages(inventory: &mut Inventory, names: &[String]) {
     let is_named = |package: &Package| {
@@ -260,12 +338,10 @@ fn keep_packages(inventory: &mut Inventory, names: &[String]) {
 }
 
 /// A laptop's integrated GPU is not what its CUDA environment is meant for.
-fn leave_out_bystanders(found: &mut Found, inventory: &Inventory) {
+fn leave_out_bystanders(found: &mut Found, stacks: &[Stack]) {
     let is_meant = |gpu: &Gpu| {
-        inventory
-            .packages
-            .iter()
-            .any(|package| package.has_code_for(gpu.vendor()))
+        let mut packages = stacks.iter().flat_map(|stack| &stack.inventory.packages);
+        packages.any(|package| package.has_code_for(gpu.vendor()))
     };
     let (meant, others): (Vec<_>, Vec<_>) = found.gpus.iter().cloned().partition(is_meant);
     if meant.is_empty() || others.is_empty() {

@@ -3,7 +3,9 @@
 use std::path::PathBuf;
 
 use kernfit_check::diff::{DiffReport, Options};
-use kernfit_scan::Depth;
+use kernfit_remote::{Target, is_requirement};
+use kernfit_report::{Finding, words};
+use kernfit_scan::{Depth, InputKind, Inventory};
 
 use crate::{
     Error,
@@ -75,14 +77,70 @@ pub fn diff(options: &DiffOptions) -> Result<DiffReport, Error> {
             "diff compares two inputs; give the earlier one, and then the later one",
         ));
     };
-    let [old, new] =
-        sides.map(|(arguments, files)| options.reading.read(&arguments, &files, depth));
+    // A requirement is read last, and in the way that the other side turns out to call for.
+    let is_named = |(arguments, _): &Side| arguments.iter().any(|path| is_requirement(path));
+    let ([mut first, mut second], mut notes) = (sides, Vec::new());
+    let is_swapped = is_named(&first) && !is_named(&second);
+    if is_swapped {
+        std::mem::swap(&mut first, &mut second);
+    }
+    let first = read(&first, &options.reading, depth, &mut notes)?;
+    let reading = match is_named(&second) {
+        true => like(&first, &options.reading),
+        false => options.reading.clone(),
+    };
+    let second = read(&second, &reading, depth, &mut notes)?;
+    let (old, new) = if is_swapped {
+        (second, first)
+    } else {
+        (first, second)
+    };
     let question = Options {
         gpus: &gpus,
         has_fleet,
         kernels: options.kernels,
         all: options.all,
     };
-    let report = kernfit_check::diff::diff(&old?, &new?, question);
+    let mut report = kernfit_check::diff::diff(&old, &new, question);
+    notes.dedup();
+    report.findings.extend(notes);
     Ok(options.weighing.policy(&config, &gpus).applied_to(report))
+}
+
+/// One input, as an argument or as a file of `-r`.
+type Side = (Vec<PathBuf>, Vec<PathBuf>);
+
+fn read(
+    (arguments, files): &Side,
+    reading: &Reading,
+    depth: Depth,
+    notes: &mut Vec<Finding>,
+) -> Result<Inventory, Error> {
+    let inputs = reading.inputs(arguments, files, depth)?;
+    notes.extend(inputs.note);
+    match <[_; 1]>::try_from(kernfit_scan::stacks(inputs.parts)) {
+        Ok([stack]) => Ok(stack.inventory),
+        Err(stacks) => Err(Error::usage(format!(
+            "one side holds {}, and diff compares one image or environment with one; name one of them",
+            words::some_of(stacks.iter().map(|stack| &stack.name), 3)
+        ))),
+    }
+}
+
+/// How a requirement is read so that it compares with `other`. Beside a wheel or a file, that is
+/// without its dependencies, and for the Python and the platform of that wheel.
+fn like(other: &Inventory, reading: &Reading) -> Reading {
+    let mut reading = reading.clone();
+    let mut kinds = other.inputs.iter().map(|input| input.kind);
+    if !kinds.any(|kind| matches!(kind, InputKind::Environment | InputKind::Image)) {
+        reading.no_deps = true;
+        let files = other.files().map(|file| &file.path);
+        let mut paths = other.inputs.iter().map(|input| &input.path).chain(files);
+        let (python, platform) = paths
+            .find_map(|path| Target::flags_for(path))
+            .unwrap_or_default();
+        reading.python = reading.python.or(python);
+        reading.platform = reading.platform.or(platform);
+    }
+    reading
 }

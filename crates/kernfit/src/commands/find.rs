@@ -55,9 +55,9 @@ pub fn find(options: &FindOptions) -> Result<FindReport, Error> {
     if options.requirements.is_empty() {
         return Err(Error::usage("name the packages to install, such as torch"));
     }
-    if reading.no_deps || !reading.extras.is_empty() {
+    if reading.no_deps || !reading.extras.is_empty() || !reading.no_groups.is_empty() {
         return Err(Error::usage(
-            "find judges packages with all that they bring, so it takes neither --no-deps nor --extra. Write an extra as 'jax[cuda12]'",
+            "find judges packages with all that they bring, so it takes none of --no-deps, --extra and --no-group. Write an extra as 'jax[cuda12]'",
         ));
     }
     let config = fleet.narrow_config(options.weighing.configuration.read()?)?;
@@ -70,7 +70,7 @@ pub fn find(options: &FindOptions) -> Result<FindReport, Error> {
         return Err(none_here(&found));
     }
     let remote = reading.options(Depth::Verdict);
-    let target = remote.resolver().target().of_kind(ErrorKind::Usage)?;
+    let target = remote.target().of_kind(ErrorKind::Usage)?;
     let mut question = Question::new(&options.requirements, &found.gpus, &target)?;
     // A command for another Python or system is not meant for the environment that is active here.
     let is_for_here = reading.python.is_none() && reading.platform.is_none();

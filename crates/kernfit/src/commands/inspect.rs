@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use kernfit_report::Report;
 use kernfit_scan::{Depth, listing::Listing};
 
 use crate::{
@@ -47,8 +48,10 @@ pub fn inspect(options: &InspectOptions) -> Result<Listing, Error> {
         (false, true) => Depth::Listing,
     };
     let policy = options.weighing.read_policy()?;
-    let inventory = options
+    let inputs = options
         .reading
-        .read(&options.inputs, &options.requirements, depth)?;
-    Ok(policy.applied_to(Listing::new(&inventory, options.all)))
+        .inputs(&options.inputs, &options.requirements, depth)?;
+    let mut listing = Listing::new(&kernfit_scan::combine(inputs.parts), options.all);
+    listing.findings_mut().extend(inputs.note);
+    Ok(policy.applied_to(listing))
 }

@@ -3,10 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use kernfit_find::{
-    Basis,
+    Basis, catalogue,
     support::{self, Row, SupportForm, SupportReport},
 };
-use kernfit_scan::Depth;
+use kernfit_report::words;
+use kernfit_scan::{Depth, Stack};
 
 use crate::{
     Error,
@@ -20,7 +21,7 @@ const USUAL_RELEASES: usize = 3;
 #[serde(default)]
 #[non_exhaustive]
 pub struct SupportOptions {
-    /// Files, folders, URLs, docker://IMAGE, or the names of packages, with versions if those matter
+    /// Files, folders, URLs, docker://IMAGE, or packages, such as torch, 'vllm>=0.9' or NAME@latest
     #[arg(value_name = "INPUT", required_unless_present = "requirements")]
     pub inputs: Vec<PathBuf>,
     /// Read this many of a package's newest releases [default: all that the catalogue has, or else 3]
@@ -48,16 +49,21 @@ pub fn support(options: &SupportOptions) -> Result<SupportReport, Error> {
     let policy = options.weighing.read_policy()?;
     let reading = &options.reading;
     let reader = reading.reader(Depth::Verdict);
-    let (mut rows, mut findings) = (Vec::new(), Vec::new());
+    let (mut rows, mut findings, mut notes) = (Vec::new(), Vec::new(), Vec::new());
     let mut add_file = |rows: &mut Vec<Row>, arguments: &[PathBuf], files: &[PathBuf]| {
-        let inventory = reader.inputs(arguments, files);
-        findings.extend(inventory.problem_findings());
-        rows.extend(
-            inventory
-                .problems
-                .is_empty()
-                .then(|| Row::of(&inventory, Basis::Read)),
-        );
+        let inputs = reader.inputs(arguments, files);
+        notes.extend(inputs.note);
+        let stacks = kernfit_scan::stacks(inputs.parts);
+        for Stack { name, inventory } in &stacks {
+            findings.extend(inventory.problem_findings());
+            if inventory.problems.is_empty() {
+                let mut row = Row::of(inventory, Basis::Read);
+                if stacks.len() > 1 {
+                    (row.name, row.version) = (name.clone(), None);
+                }
+                rows.push(row);
+            }
+        }
     };
     for input in &options.inputs {
         match package_named_by(input) {
@@ -84,10 +90,12 @@ pub fn support(options: &SupportOptions) -> Result<SupportReport, Error> {
     report.emitted = emit
         .map(|form| support::emit(&report.rows, form))
         .transpose()?;
+    report.findings.extend(notes);
     Ok(policy.applied_to(report))
 }
 
-/// An input names a package if it is no file, and does not look like a mistyped one.
+/// An input names a package if it is no file, and cannot be a mistyped one. So a bare name, which
+/// no index is to hear of, has to be one that the catalogue has.
 fn package_named_by(input: &Path) -> Option<&str> {
     let text = input
         .to_str()
@@ -95,7 +103,7 @@ fn package_named_by(input: &Path) -> Option<&str> {
     let name = text
         .split(['<', '>', '=', '!', '~', '[', '@', ' '])
         .next()?;
-    let is_a_name =
-        name.starts_with(char::is_alphanumeric) && !name.contains(['/', '\\', '.', ':']);
-    (is_a_name && !text.contains("://")).then_some(text)
+    let is_a_name = words::is_a_package(name) && !name.contains('.');
+    let is_known = !catalogue::releases(&kernfit_scan::canonical(name)).is_empty();
+    (is_a_name && (name != text || is_known) && !text.contains("://")).then_some(text)
 }

@@ -14,6 +14,7 @@ pub use fleet::{Fleet, GpuSources};
 pub use kernfit_config::Prefer;
 pub use kernfit_find::{PinFile, support::SupportForm};
 pub use kernfit_plan::emit::Form as ListForm;
+pub use kernfit_remote::Installer;
 pub use kernfit_target::{Driver, Toolkits, Vendor, Version, list::Dialect};
 pub(crate) use parsed::parsed;
 pub use reading::Reading;

@@ -3,9 +3,10 @@
 use std::{path::PathBuf, sync::Arc};
 
 use kernfit_find::Reader;
-use kernfit_remote::Options;
+use kernfit_remote::{Inputs, Installer, Options};
 use kernfit_scan::{Depth, Inventory};
 
+use super::parsed;
 use crate::{Error, Monitor};
 
 const HEADING: &str = "Inputs";
@@ -30,6 +31,28 @@ pub struct Reading {
     /// Take this extra or dependency group of a lock file too; repeatable
     #[arg(long = "extra", value_name = "NAME", value_delimiter = ',', help_heading = HEADING)]
     pub extras: Vec<String>,
+    /// Leave this default dependency group of a lock file out; repeatable
+    #[arg(long = "no-group", value_name = "NAME", value_delimiter = ',', help_heading = HEADING)]
+    pub no_groups: Vec<String>,
+    /// Judge the files that this installer would choose: pip or uv [default: uv where the environment or the project is uv's]
+    #[arg(long, value_name = "NAME", help_heading = HEADING)]
+    #[serde(deserialize_with = "parsed")]
+    pub installer: Option<Installer>,
+    /// The index to ask in the place of the installer's own
+    #[arg(long, value_name = "URL", help_heading = HEADING)]
+    pub index_url: Option<String>,
+    /// An index to ask as well; repeatable
+    #[arg(long = "extra-index-url", value_name = "URL", help_heading = HEADING)]
+    pub extra_index_urls: Vec<String>,
+    /// A folder or a page of wheels to look in as well; repeatable
+    #[arg(long, value_name = "PLACE", help_heading = HEADING)]
+    pub find_links: Vec<String>,
+    /// Ask no index, and look only where --find-links says
+    #[arg(long, help_heading = HEADING)]
+    pub no_index: bool,
+    /// Ask this host even without a valid certificate, or over plain HTTP; repeatable
+    #[arg(long = "trusted-host", value_name = "HOST", help_heading = HEADING)]
+    pub trusted_hosts: Vec<String>,
     /// Never use the network
     #[arg(long, help_heading = HEADING)]
     pub offline: bool,
@@ -56,6 +79,20 @@ impl Reading {
         options.python.clone_from(&self.python);
         options.skip.clone_from(&self.skip);
         options.extras.clone_from(&self.extras);
+        options.without_groups.clone_from(&self.no_groups);
+        options.installer = self.installer;
+        let no_index = self.no_index.then(String::new);
+        for (name, values) in [
+            ("index-url", self.index_url.as_slice()),
+            ("extra-index-url", &self.extra_index_urls),
+            ("find-links", &self.find_links),
+            ("no-index", no_index.as_slice()),
+            ("trusted-host", &self.trusted_hosts),
+        ] {
+            options
+                .indexes
+                .extend(values.iter().map(|value| (name, value.clone())));
+        }
         options.interpreter.clone_from(&self.interpreter);
         options.uv.clone_from(&self.uv);
         (options.no_deps, options.offline) = (self.no_deps, self.offline);
@@ -76,13 +113,25 @@ impl Reading {
     }
 
     /// Reads the very files of the input `arguments`, and of the `files` of `-r`.
+    pub(crate) fn inputs(
+        &self,
+        arguments: &[PathBuf],
+        files: &[PathBuf],
+        depth: Depth,
+    ) -> Result<Inputs, Error> {
+        let inputs = kernfit_remote::read(arguments, files, &self.options(depth));
+        self.monitor.ensure_running().map(|()| inputs)
+    }
+
+    /// The same as one inventory, for a command that gives no verdict.
     pub(crate) fn read(
         &self,
         arguments: &[PathBuf],
         files: &[PathBuf],
         depth: Depth,
     ) -> Result<Inventory, Error> {
-        let inventory = kernfit_remote::read(arguments, files, &self.options(depth));
-        self.monitor.ensure_running().map(|()| inventory)
+        Ok(kernfit_scan::combine(
+            self.inputs(arguments, files, depth)?.parts,
+        ))
     }
 }

@@ -2,6 +2,7 @@
 
 use std::{
     io::{self, Read},
+    path::PathBuf,
     sync::{Arc, atomic::Ordering},
 };
 
@@ -17,6 +18,10 @@ use crate::{
 
 fn options() -> Options {
     Options::new(Depth::Verdict).without_cache()
+}
+
+fn read(arguments: &[PathBuf], files: &[PathBuf], options: &Options) -> Inventory {
+    kernfit_scan::combine(kernfit_remote::read(arguments, files, options).parts)
 }
 
 fn cancel(progress: &Progress) {
@@ -36,11 +41,7 @@ fn a_cancelled_reading_of_a_file_or_folder_gives_no_packages() {
     let options = options();
     cancel(&options.scan.progress);
     for path in [SAMPLE, "tests/fixtures"] {
-        assert_cancelled(&kernfit_remote::read(
-            &[repository().join(path)],
-            &[],
-            &options,
-        ));
+        assert_cancelled(&read(&[repository().join(path)], &[], &options));
     }
 }
 
@@ -87,7 +88,7 @@ fn a_server_that_stalls_or_asks_for_a_pause_is_left() {
             }
         });
         let url = server.url("ops-1-py3-none-any.whl");
-        assert_cancelled(&kernfit_remote::read(&[url.into()], &[], &options));
+        assert_cancelled(&read(&[url.into()], &[], &options));
         assert_eq!(server.requests().len(), 1);
     }
 }
@@ -110,16 +111,12 @@ fn the_uv_that_the_caller_names_is_run_and_ended() {
     options.uv = Some(uv.into());
     options.interpreter = Some(scratch.path("venv/Scripts/python.exe").into());
     thread::scope(|scope| {
-        let reading = scope.spawn(|| kernfit_remote::read(&["ops==1".into()], &[], &options));
+        let reading = scope.spawn(|| read(&["ops==1".into()], &[], &options));
         while !fs::exists(&started).unwrap() && !reading.is_finished() {
             thread::sleep(Duration::from_millis(10));
         }
         cancel(&options.scan.progress);
         assert_cancelled(&reading.join().unwrap());
     });
-    assert!(
-        fs::read_to_string(started)
-            .unwrap()
-            .contains("--python-version 3.9.2")
-    );
+    assert_eq!(options.target().unwrap().python(), "3.9.2");
 }

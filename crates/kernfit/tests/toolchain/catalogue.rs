@@ -57,6 +57,7 @@ fn sampled_entries_are_what_their_wheels_hold() {
         let requirement = format!("{}=={}", release.name, release.version);
         let set = options
             .resolver()
+            .unwrap()
             .resolve_wheels(&[requirement], &[], true)
             .unwrap();
         let wheel = set[0].wheel.as_ref().unwrap();

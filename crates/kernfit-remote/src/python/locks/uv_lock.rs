@@ -1,7 +1,7 @@
 //! `uv.lock`: the packages that `uv sync` would install from it.
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::{BTreeMap, BTreeSet, HashMap},
     fs,
     path::Path,
 };
@@ -9,31 +9,34 @@ use std::{
 use kernfit_scan::canonical;
 use serde::Deserialize;
 
-use super::{
-    lock_file::{ensure_offered, parse_toml},
-    locked::{Locked, RemoteWheel},
-    marker::Conditions,
-    target::Target,
+use super::{Selection, parts::in_parts};
+use crate::{
+    location,
+    python::{
+        locked::{self, Locked, RemoteWheel},
+        marker::Conditions,
+        target::Target,
+    },
 };
 
 /// Such as `registry = URL`, `editable = "."` or `git = URL`.
 type Source = BTreeMap<String, String>;
 type Groups = BTreeMap<String, Vec<Dependency>>;
 
-#[derive(Deserialize)]
-#[serde(rename_all = "kebab-case")]
+/// The beginning of the file, or a later part with one package.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "kebab-case")]
 struct Lock {
     version: u32,
     requires_python: Option<String>,
-    #[serde(default)]
     supported_markers: Vec<String>,
     /// Sets of extras and groups, of each of which only one can be installed.
-    #[serde(default)]
     conflicts: Vec<Vec<Choice>>,
-    #[serde(default)]
     manifest: Manifest,
-    #[serde(default)]
     package: Vec<Package>,
+    /// The positions of the packages of each name.
+    #[serde(skip)]
+    positions: HashMap<String, Vec<usize>>,
 }
 
 #[derive(Deserialize)]
@@ -43,11 +46,13 @@ struct Choice {
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "kebab-case")]
 struct Manifest {
     members: Vec<String>,
     /// Those of a script, which is no package.
     requirements: Vec<Dependency>,
+    /// Those of a workspace whose root is no package.
+    dependency_groups: Groups,
 }
 
 #[derive(Deserialize)]
@@ -101,12 +106,8 @@ impl Package {
         format!("{kind}-{}-{}-{name}", self.name.len(), self.name)
     }
 
-    fn locked(&self, folder: &Path, target: &Target) -> Locked {
-        let wheel = |wheel: &Wheel| {
-            let sha256 = wheel
-                .hash
-                .as_ref()
-                .and_then(|hash| hash.strip_prefix("sha256:"));
+    fn locked(&self, folder: &Path, target: &Target, is_own: bool) -> Result<Locked, String> {
+        let files = self.wheels.iter().filter_map(|wheel| {
             let in_local_index = || {
                 let path = Path::new(self.source.get("registry")?).join(wheel.path.as_ref()?);
                 Some(path.to_string_lossy().into_owned())
@@ -118,14 +119,27 @@ impl Package {
                     .cloned()
             };
             let place = wheel.url.clone().or_else(in_local_index).or_else(alone)?;
-            Some(RemoteWheel::at(&place, folder, wheel.size, sha256))
-        };
-        Locked {
+            Some((location::file_name(&place), (wheel, place)))
+        });
+        let wheel = target.pick(files).map(|(_, (wheel, place))| {
+            let sha256 = wheel
+                .hash
+                .as_ref()
+                .and_then(|hash| hash.strip_prefix("sha256:"));
+            let wheel = RemoteWheel::at(&place, folder, wheel.size, sha256);
+            wheel.map_err(|cause| format!("the wheel of {}: {cause}", self.name))
+        });
+        Ok(Locked {
             name: self.name.clone(),
             version: self.version.clone(),
-            wheel: target.pick(self.wheels.iter().filter_map(wheel)),
-            is_the_project: self.folder().is_some(),
-        }
+            wheel: wheel.transpose()?,
+            source: match self.source.contains_key("registry") {
+                true => locked::Source::Release,
+                false if is_own => locked::Source::TheProject,
+                false => locked::Source::Named,
+            },
+            other_choice: None,
+        })
     }
 }
 
@@ -152,10 +166,13 @@ fn default_groups(folder: &Path) -> Option<Vec<String>> {
 pub(super) fn read(
     text: &str,
     folder: &Path,
-    target: &Target,
-    extras: &[String],
+    selection: &Selection<'_>,
 ) -> Result<Vec<Locked>, String> {
-    let lock: Lock = parse_toml(text)?;
+    let mut parts = in_parts::<Lock>(text, "[[package]]");
+    let (mut lock, target) = (
+        parts.next().transpose()?.unwrap_or_default(),
+        selection.target,
+    );
     if lock.version != 1 {
         return Err(format!(
             "it has version {}, and this kernfit reads 1; export a pylock.toml from it",
@@ -163,30 +180,47 @@ pub(super) fn read(
         ));
     }
     target.ensure_meets(lock.requires_python.as_deref())?;
-    let roots = lock.roots();
-    let offered = roots.iter().map(|root| &lock.package[*root]);
-    ensure_offered(
-        extras,
-        offered.flat_map(|root| {
-            root.optional_dependencies
-                .keys()
-                .chain(root.dev_dependencies.keys())
-        }),
-    )?;
-    let (chosen, defaults): (Vec<_>, _) = (
-        extras.iter().map(|name| canonical(name)).collect(),
-        default_groups(folder),
-    );
+    for part in parts {
+        lock.package.extend(part?.package);
+    }
+    for (position, package) in lock.package.iter().enumerate() {
+        lock.positions
+            .entry(package.name.clone())
+            .or_default()
+            .push(position);
+    }
+    let (roots, defaults) = (lock.roots(), default_groups(folder));
+    let projects = || roots.iter().map(|root| &lock.package[*root]);
+    // Each extra and group, with its project, its kind and its members.
+    let of_projects = projects().flat_map(|root| {
+        let kinds = [
+            ("extra", &root.optional_dependencies),
+            ("group", &root.dev_dependencies),
+        ];
+        kinds.map(|(kind, groups)| (Some(root), kind, groups))
+    });
+    let mut chosen: Vec<_> = of_projects
+        .chain([(None, "group", &lock.manifest.dependency_groups)])
+        .flat_map(|(root, kind, groups)| groups.iter().map(move |group| (root, kind, group)))
+        .collect();
+    selection.ensure_offered(chosen.iter().map(|(_, _, (name, _))| *name))?;
+    chosen.retain(|(_, kind, (name, _))| {
+        let is_listed = defaults
+            .as_ref()
+            .is_none_or(|defaults| defaults.contains(name));
+        selection.takes(name, *kind == "group" && is_listed)
+    });
     for rivals in &lock.conflicts {
         let names = rivals.iter().filter_map(|rival| rival.extra.as_deref());
-        let names: BTreeSet<_> = names
-            .filter(|name| chosen.iter().any(|own| own == name))
-            .collect();
+        let is_chosen = |name: &&str| chosen.iter().any(|(_, _, (own, _))| own == name);
+        let names: BTreeSet<_> = names.filter(is_chosen).collect();
         if names.len() > 1 {
-            return Err(format!(
-                "{} cannot be installed together; choose one of them",
-                Vec::from_iter(names).join(" and ")
-            ));
+            let fix = match names.iter().find(|name| !selection.takes(name, false)) {
+                Some(default) => format!("add --no-group {default}"),
+                None => "choose one of them".to_owned(),
+            };
+            let names = Vec::from_iter(names).join(" and ");
+            return Err(format!("{names} cannot be installed together; {fix}"));
         }
     }
     let mut conditions = Conditions {
@@ -195,29 +229,17 @@ pub(super) fn read(
     };
     conditions.ensure_among(&lock.supported_markers)?;
     let mut first: Vec<_> = lock.manifest.requirements.iter().collect();
-    for root in roots.iter().map(|root| &lock.package[*root]) {
+    for root in projects() {
         first.extend(&root.dependencies);
         conditions
             .extras
             .insert(format!("project-{}-{}", root.name.len(), root.name));
-        for (kind, groups) in [
-            ("extra", &root.optional_dependencies),
-            ("group", &root.dev_dependencies),
-        ] {
-            let is_default = |name| {
-                kind == "group"
-                    && defaults
-                        .as_ref()
-                        .is_none_or(|defaults| defaults.contains(name))
-            };
-            for (name, members) in groups
-                .iter()
-                .filter(|(name, _)| chosen.contains(name) || is_default(name))
-            {
-                conditions.extras.insert(root.marker_name(kind, name));
-                first.extend(members);
-            }
-        }
+    }
+    for (root, kind, (name, members)) in chosen {
+        conditions
+            .extras
+            .extend(root.map(|root| root.marker_name(kind, name)));
+        first.extend(members);
     }
     // A dependency may switch on an extra that other markers ask about, so walk until none is new.
     let reached = loop {
@@ -240,10 +262,13 @@ pub(super) fn read(
             twice.name
         ));
     }
-    Ok(installed
-        .into_iter()
-        .map(|package| package.locked(folder, target))
-        .collect())
+    let is_own = |package: &Package| {
+        package
+            .folder()
+            .is_some_and(|folder| folder == "." || lock.manifest.members.contains(&package.name))
+    };
+    let locked = |package: &Package| package.locked(folder, target, is_own(package));
+    installed.into_iter().map(locked).collect()
 }
 
 impl Lock {
@@ -264,14 +289,19 @@ impl Lock {
 
     fn find(&self, wanted: &Dependency, conditions: &Conditions<'_>) -> Result<usize, String> {
         let is_meant = |package: &Package| {
-            package.name == wanted.name
-                && (wanted.version.is_none() || wanted.version == package.version)
+            (wanted.version.is_none() || wanted.version == package.version)
                 && wanted
                     .source
                     .as_ref()
                     .is_none_or(|source| *source == package.source)
         };
-        let meant = (0..self.package.len()).filter(|index| is_meant(&self.package[*index]));
+        let namesakes = self
+            .positions
+            .get(&wanted.name)
+            .into_iter()
+            .flatten()
+            .copied();
+        let meant = namesakes.filter(|index| is_meant(&self.package[*index]));
         let best = meant.min_by_key(|index| {
             conditions
                 .ensure_among(&self.package[*index].resolution_markers)

@@ -1,0 +1,247 @@
+//! Having uv choose a version of each package, among the files that the installer could take.
+
+mod needs;
+mod offers;
+mod relay;
+mod telling;
+mod uv;
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
+
+use pep440_rs::{Version, VersionSpecifiers};
+
+pub(super) use offers::Problem;
+use offers::{Offers, State};
+use relay::Relay;
+pub(super) use uv::{SealedUv, VERSIONS};
+
+use super::{
+    error::ResolveError,
+    index::{Candidate, Indexes},
+    locked::{Locked, Source},
+    requirement::{Requirement, Supply, is_pinned},
+    settings::Installer,
+};
+
+/// Nearly every question takes one, and each further one has something new to offer.
+const MOST_RUNS: usize = 30;
+
+type Pins = BTreeMap<String, Version>;
+/// By name, all that the user and the chosen releases require of each package.
+type Required = BTreeMap<String, Vec<Requirement>>;
+
+/// What the installer would take, in the order of the names.
+pub(super) fn solve(
+    indexes: &Arc<Indexes>,
+    mut problem: Problem,
+    uv: &SealedUv,
+) -> Result<Vec<Locked>, ResolveError> {
+    if indexes.settings.installer == Installer::Pip {
+        needs::in_pips_order(&mut problem.requirements);
+    }
+    let offers = Offers::new(Arc::clone(indexes), problem).map_err(ResolveError::BadQuestion)?;
+    let offers = Arc::new(offers);
+    let for_uv = |all: &[Requirement]| {
+        Vec::from_iter(all.iter().filter(|one| offers.is_for_uv(one)).cloned())
+    };
+    let relay = Relay::start(&offers).map_err(|error| {
+        ResolveError::Failed(format!(
+            "uv is answered on the loopback address, which cannot be used: {error}"
+        ))
+    })?;
+    let question = uv::Question {
+        index: &relay.address(),
+        requirements: &for_uv(&offers.problem.requirements),
+        constraints: &for_uv(&offers.problem.constraints),
+        resolution: indexes.settings.resolution,
+    };
+    let mut first_explanation = None;
+    for _ in 0..MOST_RUNS {
+        let outcome = uv.solve(&question);
+        let state = &mut *offers.state();
+        match (outcome, state.failure.take()) {
+            (Ok(pins), _) => {
+                let required = required(&offers, state, &pins);
+                reconsider(&offers, state, &pins, &required);
+                if !has_news(&offers, state) {
+                    return locked(&offers, state, &pins, &required);
+                }
+            }
+            (Err(_), Some(cause)) => return Err(ResolveError::Failed(cause)),
+            (Err(ResolveError::NoSolution(_)), None) if has_news(&offers, state) => {}
+            (Err(ResolveError::NoSolution(explanation)), None) => {
+                let explanation = first_explanation.get_or_insert(explanation);
+                state.is_last_resort = true;
+                if !has_news(&offers, state) {
+                    return Err(telling::failure(&offers, state, explanation));
+                }
+            }
+            (Err(error), None) => return Err(error),
+        }
+        state
+            .packages
+            .values_mut()
+            .for_each(|known| known.offered = None);
+    }
+    Err(ResolveError::Failed(format!(
+        "the choice of releases did not settle in {MOST_RUNS} runs of uv"
+    )))
+}
+
+fn required(offers: &Offers, state: &State, pins: &Pins) -> Required {
+    let (mut required, mut followed) = (Required::new(), BTreeSet::new());
+    let mut waiting: Vec<_> = offers.problem.requirements.iter().collect();
+    while let Some(requirement) = waiting.pop() {
+        let name = &requirement.name;
+        required
+            .entry(name.clone())
+            .or_default()
+            .push(requirement.clone());
+        let needs = pins
+            .get(name)
+            .and_then(|version| state.packages.get(name)?.needs.get(version));
+        for extra in requirement.extras.iter().cloned().map(Some).chain([None]) {
+            if followed.insert((name, extra.clone())) {
+                waiting.extend(
+                    needs
+                        .and_then(|needs| needs.get(&extra))
+                        .into_iter()
+                        .flatten(),
+                );
+            }
+        }
+    }
+    required
+}
+
+fn bounds<'a>(
+    offers: &'a Offers,
+    required: &'a Required,
+    name: &'a str,
+) -> Vec<&'a VersionSpecifiers> {
+    let all = offers
+        .stated(name)
+        .chain(required.get(name).into_iter().flatten());
+    all.map(|requirement| &requirement.versions).collect()
+}
+
+/// Holds each chosen release against what the installer would try first, now that all bounds are known.
+fn reconsider(offers: &Offers, state: &mut State, pins: &Pins, required: &Required) {
+    for (name, known) in &mut state.packages {
+        let Some(chosen) = pins.get(name) else {
+            continue;
+        };
+        let releases = offers.releases(name, known);
+        let considered = offers.considered(name, &releases, &bounds(offers, required, name));
+        let first = considered.first().map(|release| release.version.clone());
+        if first.is_some() && considered.iter().all(|release| release.version != *chosen) {
+            let why = "is yanked or a pre-release, and nothing asks for just that one";
+            known.barred.insert(chosen.clone(), why.to_owned());
+        }
+        known.unlocked.extend(first);
+    }
+}
+
+/// Whether uv would be offered other files if it ran again.
+fn has_news(offers: &Offers, state: &mut State) -> bool {
+    let is_last_resort = state.is_last_resort;
+    state.packages.iter_mut().any(|(name, known)| {
+        let files = |all: &[Candidate]| Vec::from_iter(all.iter().map(|one| one.wheel().ok()));
+        let before = known.offered.as_deref().map(files);
+        before.is_some_and(|before| before != files(&offers.offer(name, known, is_last_resort)))
+    })
+}
+
+fn locked(
+    offers: &Offers,
+    state: &State,
+    pins: &Pins,
+    required: &Required,
+) -> Result<Vec<Locked>, ResolveError> {
+    let mut all = Vec::new();
+    for (name, requirements) in required {
+        let source = requirements
+            .iter()
+            .find_map(|requirement| match requirement.supply {
+                Supply::Source(source) => Some(source),
+                _ => None,
+            });
+        if let Some(source) = source {
+            all.push(Locked {
+                name: name.clone(),
+                source,
+                ..Locked::default()
+            });
+            continue;
+        } else if offers.problem.left_out.contains(name) {
+            continue;
+        }
+        let chosen = state.packages.get(name).and_then(|known| {
+            let mut offered = known.offered.iter().flatten();
+            Some((
+                known,
+                offered.find(|release| Some(&release.version) == pins.get(name))?,
+            ))
+        });
+        let lost = || ResolveError::Failed(format!("uv's answer has no known release of {name}"));
+        let (known, release) = chosen.ok_or_else(lost)?;
+        let mut wheel = release.wheel().map_err(ResolveError::Failed)?;
+        if let Some(hashes) =
+            hashes(offers, name, requirements).map_err(ResolveError::BadQuestion)?
+        {
+            if wheel.sha256.is_empty() && !hashes.is_empty() {
+                wheel.sha256 = hashes;
+            } else if !wheel.sha256.iter().any(|stated| hashes.contains(stated)) {
+                return Err(ResolveError::BadQuestion(format!(
+                    "{} has none of the digests that --hash allows for {name}",
+                    wheel.file_name
+                )));
+            }
+        }
+        let is_demanded = offers.indexes.settings.wheels_only.of(name) == Some(false);
+        all.push(Locked {
+            name: name.clone(),
+            version: Some(release.version.to_string()),
+            wheel: release.is_wheel().then_some(wheel),
+            source: if is_demanded {
+                Source::Demanded
+            } else {
+                Source::Release
+            },
+            other_choice: telling::other_choice(
+                offers,
+                name,
+                known,
+                release,
+                &bounds(offers, required, name),
+            ),
+        });
+    }
+    Ok(all)
+}
+
+/// Those of `--hash`. To pip, one hash anywhere means that every package needs one, and a pin.
+fn hashes(
+    offers: &Offers,
+    name: &str,
+    requirements: &[Requirement],
+) -> Result<Option<Vec<String>>, String> {
+    let (settings, hashes) = (&offers.indexes.settings, offers.hashes(name));
+    let mut stated = offers.problem.requirements.iter();
+    let is_implied =
+        settings.installer == Installer::Pip && stated.any(|one| !one.hashes.is_empty());
+    let has_own_digest = requirements
+        .iter()
+        .any(|one| matches!(&one.supply, Supply::Wheel(wheel) if !wheel.sha256.is_empty()));
+    let is_pinned = offers.stated(name).any(|one| is_pinned(&one.versions));
+    match settings.requires_hashes.unwrap_or(is_implied) && !has_own_digest {
+        true if hashes.is_none() || !is_pinned => Err(format!(
+            "{} would refuse it: where hashes are required, {name} too needs a version with == and a --hash",
+            settings.installer
+        )),
+        _ => Ok(hashes),
+    }
+}
