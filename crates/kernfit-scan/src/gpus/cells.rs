@@ -29,6 +29,28 @@ impl Names {
         entry.or_insert_with(|| Gpu::recognised(cell)).clone()
     }
 
+    /// `8x H100`, `8 H100` and `H100 x8`. A number that is a GPU itself is no count.
+    pub(super) fn without_count<'a>(&mut self, cell: &'a str) -> &'a str {
+        static COUNT: LazyLock<Regex> = LazyLock::new(|| {
+            pattern(r"^\d+ ?[x×] *(\S.*)$|^(.*\S) +[x×] ?\d+$|^(\d+) +([A-Za-z].*)$")
+        });
+        let Some(parts) = COUNT.captures(cell) else {
+            return cell;
+        };
+        let is_gpu = |text: &str, names: &mut Names| {
+            look(text) == Look::Other || names.recognised(text).is_some()
+        };
+        if is_gpu(cell, self)
+            || parts
+                .get(3)
+                .is_some_and(|count| is_gpu(count.as_str(), self))
+        {
+            return cell;
+        }
+        let name = [1, 2, 4].into_iter().find_map(|group| parts.get(group));
+        name.map_or(cell, |name| name.as_str())
+    }
+
     /// One GPU by both its name and its compute capability. The name may be newer than the table.
     pub(super) fn with_capability(
         &mut self,
@@ -57,7 +79,8 @@ fn is_as_nvidia_smi_names(name: &str) -> bool {
 }
 
 pub(super) fn is_stated(cell: &str) -> bool {
-    !["", "-", "N/A", "<none>"].contains(&cell) && !cell.starts_with('[')
+    let blanks = ["", "-", "N/A", "NaN", "none", "<none>"];
+    !blanks.iter().any(|blank| cell.eq_ignore_ascii_case(blank)) && !cell.starts_with('[')
 }
 
 #[derive(Clone, Copy, PartialEq)]

@@ -1,8 +1,10 @@
 //! Where GPUs come from: the table, this machine, and what other machines' tools print.
 
 mod cells;
+mod columns;
 mod error;
 mod found;
+mod heading;
 mod json;
 mod kubernetes;
 mod list;
@@ -12,6 +14,7 @@ mod nvidia_smi;
 mod nvml;
 mod printed;
 mod rocminfo;
+mod splitting;
 mod sycl_ls;
 mod table;
 

@@ -13,6 +13,7 @@ use super::{
     naming::pattern,
     nvidia_smi::NvidiaSmi,
     rocminfo::Rocminfo,
+    splitting::row_length,
     sycl_ls::SyclLs,
     table::Table,
 };
@@ -51,10 +52,6 @@ struct Readers {
 
 impl Readers {
     fn read(&mut self, line: &str, number: usize, found: &mut Found) -> Result<(), FleetError> {
-        let at_line = |cause| FleetError::Line {
-            line: number,
-            cause,
-        };
         let text = line.trim();
         if self.nvidia_smi.read(text, number, found)? {
             self.rocminfo.finish(found);
@@ -68,7 +65,7 @@ impl Readers {
             self.sycl_ls.finish(found);
         } else if !self.sycl_ls.read(text, found) {
             self.sycl_ls.finish(found);
-            found.gpus.extend(self.table.read(line).map_err(at_line)?);
+            found.gpus.extend(self.table.read(line, number)?);
         }
         Ok(())
     }
@@ -76,6 +73,7 @@ impl Readers {
     fn finish(&mut self, found: &mut Found) -> Result<(), FleetError> {
         self.rocminfo.finish(found);
         self.sycl_ls.finish(found);
+        self.table.finish()?;
         self.nvidia_smi.finish()
     }
 }
@@ -97,7 +95,7 @@ pub fn read_fleet(text: &str) -> Result<Found, FleetError> {
             rest = after;
             continue;
         }
-        let (line, after) = rest.split_at(rest.find(['\n', '\r']).unwrap_or(rest.len()));
+        let (line, after) = rest.split_at(row_length(rest));
         if line.len() > LONGEST_LINE {
             let cause = format!("it is too long to name GPUs. {WHAT_TO_SAVE}");
             return Err(FleetError::Line {
@@ -106,13 +104,15 @@ pub fn read_fleet(text: &str) -> Result<Found, FleetError> {
             });
         }
         // Files that were joined keep their byte order marks.
-        let line = line.replace('\u{feff}', "").replace('\u{a0}', " ");
-        readers.read(&line, number, &mut found)?;
+        let row = line
+            .replace(['\u{feff}', '\r'], "")
+            .replace(['\u{a0}', '\n'], " ");
+        readers.read(&row, number, &mut found)?;
         rest = after
             .strip_prefix("\r\n")
             .or(after.get(1..))
             .unwrap_or_default();
-        number += 1;
+        number += 1 + line.matches('\n').count();
     }
     readers.finish(&mut found)?;
     found.gpus = Gpu::merge(found.gpus);

@@ -2,226 +2,81 @@
 
 use std::sync::LazyLock;
 
-use kernfit_target::{Driver, Gpu, Vendor, Version, nvidia::Capability};
+use kernfit_target::Gpu;
 use regex_lite::Regex;
 
 use super::{
-    cells::{self, Look, Names, is_stated, look},
+    cells::{self, Look, Names, look},
+    error::FleetError,
+    heading::Heading,
     naming::pattern,
+    splitting::{split, without_comment},
 };
-
-/// The first that a heading holds is its separator. Two spaces stand for aligned columns.
-const SEPARATORS: [&str; 5] = ["\t", ";", "|", ",", "  "];
-
-#[derive(Clone, Copy, PartialEq)]
-enum Column {
-    /// `gpu`, `product`: the GPU, or its index.
-    Product,
-    /// The GPU, or the host where another column has the GPU.
-    Name,
-    Instance,
-    Architecture,
-    Driver,
-    DriverCuda,
-    Cuda,
-    Rocm,
-    Host,
-    Other,
-}
-
-impl Column {
-    fn called(heading: &str) -> Self {
-        match heading
-            .to_lowercase()
-            .replace([' ', '-', '.'], "_")
-            .as_str()
-        {
-            "gpu" | "gpus" | "gpu_name" | "gpu_model" | "gpu_type" | "product" | "product_name"
-            | "model" | "card" | "accelerator" => Self::Product,
-            "name" => Self::Name,
-            "instance" | "instance_type" | "machine_type" => Self::Instance,
-            "compute_cap" | "compute_capability" | "capability" | "cc" | "gfx" | "target" => {
-                Self::Architecture
-            }
-            "driver" | "driver_version" | "nvidia_driver" | "kmd_version" => Self::Driver,
-            // nvidia-smi's name for what the driver can do.
-            "driver_cuda" | "cuda_version" => Self::DriverCuda,
-            "cuda" => Self::Cuda,
-            "rocm" | "rocm_version" => Self::Rocm,
-            "host" | "hostname" | "node" | "node_name" => Self::Host,
-            _ => Self::Other,
-        }
-    }
-}
-
-struct Heading {
-    separator: &'static str,
-    columns: Vec<Column>,
-}
 
 /// Reads one line after another. A heading holds for the rows that have as many cells.
 #[derive(Default)]
 pub(super) struct Table {
     heading: Option<Heading>,
+    /// The line before, if it was a heading or may have been a title.
+    above: Option<String>,
+    /// What is wrong with an earlier line, unless a heading follows and shows it to be a title.
+    unless_title: Option<FleetError>,
     names: Names,
 }
 
-fn split(line: &str, separator: &str) -> Vec<String> {
-    let trimmed = |cell: &str| cell.trim().to_owned();
-    match separator.as_bytes() {
-        [b'|'] => line
-            .trim()
-            .trim_matches('|')
-            .split('|')
-            .map(trimmed)
-            .collect(),
-        &[delimiter] if line.contains('"') => {
-            let line = line
-                .trim_start()
-                .replace(&format!("{separator} \""), &format!("{separator}\""));
-            let mut reader = csv::ReaderBuilder::new()
-                .has_headers(false)
-                .delimiter(delimiter)
-                .from_reader(line.as_bytes());
-            let record = reader.records().flatten().next().unwrap_or_default();
-            record.iter().map(trimmed).collect()
-        }
-        [_] => line.split(separator).map(trimmed).collect(),
-        _ => line
-            .split(separator)
-            .map(trimmed)
-            .filter(|cell| !cell.is_empty())
-            .collect(),
-    }
-}
-
-fn separator_of(line: &str) -> &'static str {
-    let mut separators = SEPARATORS.into_iter();
-    separators
-        .find(|separator| line.trim().contains(separator))
-        .unwrap_or(",")
-}
-
-fn without_comment(text: &str) -> &str {
-    text.split_once('#')
-        .map_or(text, |(before, _)| before.trim_end())
-}
-
-impl Heading {
-    fn of(line: &str) -> Option<Self> {
-        let separator = separator_of(line);
-        let cells = split(line, separator);
-        let columns: Vec<_> = cells.iter().map(|cell| Column::called(cell)).collect();
-        let names_gpus = |column: &Column| {
-            matches!(
-                column,
-                Column::Product | Column::Name | Column::Instance | Column::Architecture
-            )
-        };
-        // A row may have the word `gpu` in it, as the name of a pool.
-        let is_value = |cell: &String| look(cell) != Look::Name || Gpu::recognised(cell).is_some();
-        (columns.iter().any(names_gpus) && !cells.iter().any(is_value))
-            .then_some(Self { separator, columns })
-    }
-
-    /// The row's cells, if it has one for each column.
-    fn row(&self, line: &str) -> Option<Vec<String>> {
-        // A lone column says nothing that the look of the cells does not.
-        let fits = |row: &Vec<String>| row.len() == self.columns.len() && row.len() > 1;
-        // A `#` may be part of a cell, as in `rack #3`.
-        let mut rows = [without_comment(line), line]
-            .into_iter()
-            .map(|line| split(line, self.separator));
-        rows.find(fits)
-    }
-
-    fn gpu(&self, row: &[String], names: &mut Names) -> Result<Gpu, String> {
-        let all = |wanted: Column| {
-            let cells = self
-                .columns
-                .iter()
-                .zip(row)
-                .filter(move |(column, _)| **column == wanted);
-            cells
-                .map(|(_, cell)| cell.as_str())
-                .filter(|cell| is_stated(cell))
-        };
-        // Spreadsheets write 9.0 as `9` or `9,0`.
-        let number = |column| all(column).next().map(|cell| cell.replace(',', "."));
-        let is_index = |cell: &&str| cell.len() < 3 && look(cell) == Look::Integer;
-        let product = all(Column::Product)
-            .find(|cell| !is_index(cell))
-            .or_else(|| all(Column::Instance).next());
-        let name = product.or_else(|| all(Column::Name).next());
-        let host = all(Column::Host)
-            .next()
-            .or_else(|| product.and(all(Column::Name).next()));
-        let architecture = number(Column::Architecture).map(|cell| match cell.parse() {
-            Ok(major @ ..20_u8) => format!("{major}.0"),
-            _ => cell,
-        });
-        let mut gpu = match (name, architecture) {
-            (Some(name), Some(architecture)) => {
-                let stated = names
-                    .gpu(&architecture)
-                    .map_err(|error| error.to_string())?;
-                match (names.gpu(name), Capability::parse(&architecture)) {
-                    (Ok(_), Some(capability)) => names.with_capability(name, capability)?,
-                    _ => Gpu::reported(name, stated.device),
-                }
-            }
-            (name, architecture) => {
-                let cell = name
-                    .or(architecture.as_deref())
-                    .ok_or("the row names no GPU")?;
-                names.gpu(cell).map_err(|error| error.to_string())?
-            }
-        };
-        let version = |column| {
-            number(column)
-                .map(|cell| cell.parse::<Version>())
-                .transpose()
-                .map_err(|error| error.to_string())
-        };
-        // The driver column of a mixed fleet holds other vendors' versions too.
-        let is_nvidia = gpu.vendor() == Vendor::Nvidia;
-        let unnamed = || {
-            all(Column::Other)
-                .find(|cell| cell.contains('.') && look(cell) == Look::Driver)
-                .map(str::to_owned)
-        };
-        let driver = match number(Column::Driver).or_else(unnamed) {
-            _ if !is_nvidia => None,
-            Some(cell) => Some(cells::driver(&cell)?),
-            None => version(Column::DriverCuda)?
-                .map(Driver::for_cuda)
-                .transpose()
-                .map_err(|error| error.to_string())?,
-        };
-        let mut others = all(Column::Other)
-            .chain(all(Column::Driver).filter(|_| !is_nvidia))
-            .filter(|cell| look(cell) == Look::Name);
-        if let Some(cell) = others.find(|cell| {
-            names
-                .recognised(cell)
-                .is_some_and(|other| other.device != gpu.device)
-        }) {
-            return Err(format!(
-                "`{cell}` is a second GPU, in a column that is not for GPUs. Write each GPU on its own line"
-            ));
-        }
-        gpu.hosts.extend(host.map(str::to_owned));
-        Ok(gpu.with_versions(
-            driver.as_ref(),
-            version(Column::Cuda)?,
-            version(Column::Rocm)?,
-        ))
-    }
-}
-
 impl Table {
-    /// The GPUs on a line.
-    pub(super) fn read(&mut self, line: &str) -> Result<Vec<Gpu>, String> {
+    /// The GPUs on the line of this `number`.
+    pub(super) fn read(&mut self, line: &str, number: usize) -> Result<Vec<Gpu>, FleetError> {
+        let at_line = |cause| FleetError::Line {
+            line: number,
+            cause,
+        };
+        match self.gpus(line) {
+            Ok(gpus) if gpus.is_empty() => Ok(gpus),
+            Err(cause) if self.may_be_title(line) => {
+                self.unless_title.get_or_insert(at_line(cause));
+                self.above = Some(without_comment(line).to_owned());
+                Ok(Vec::new())
+            }
+            gpus => {
+                self.finish()?;
+                gpus.map_err(|cause| match self.heading {
+                    None if number == 1 => {
+                        format!("{cause}. If the line is a title, begin it with `#`")
+                    }
+                    _ => cause,
+                })
+                .map_err(at_line)
+            }
+        }
+    }
+
+    /// Fails if a line that names no GPU has had no heading after it.
+    pub(super) fn finish(&mut self) -> Result<(), FleetError> {
+        self.above = None;
+        self.unless_title.take().map_or(Ok(()), Err)
+    }
+
+    /// False for a row, a mistyped GPU, a driver, and what a machine printed in place of its GPUs.
+    fn may_be_title(&mut self, line: &str) -> bool {
+        static NO_TITLE: LazyLock<Regex> = LazyLock::new(|| {
+            let gpu_or_version =
+                r"\b[a-z]\d\d+\b|\b(rtx|gtx|rx|mi|sm|gfx|driver|cuda|rocm)[ _:=]*\d";
+            let failure = r"fail|error|unable|\bnot? |denied|refused|timed out|\bssh\b";
+            pattern(&format!("(?i){gpu_or_version}|{failure}"))
+        });
+        let mut words =
+            line.split(|letter: char| letter.is_whitespace() || ",;|\"".contains(letter));
+        let row = self.heading.as_ref().and_then(|heading| heading.row(line));
+        !row.is_some_and(|row| row.has_several_cells())
+            && !NO_TITLE.is_match(line)
+            && !words.any(|word| match look(word) {
+                Look::Name => self.names.recognised(word).is_some(),
+                look => look == Look::Driver,
+            })
+    }
+
+    fn gpus(&mut self, line: &str) -> Result<Vec<Gpu>, String> {
         // `uniq -c` pads its count to 7 places, or to 4 on BSD.
         static COUNTED: LazyLock<Regex> =
             LazyLock::new(|| pattern(r"^(?: {2,}\d+| \d{3,}) +([^\s,;|].*)"));
@@ -261,14 +116,18 @@ impl Table {
         if let Some(listed) = LISTED.captures(plain) {
             return cells::gpus(&[&listed[1]], &mut self.names);
         }
-        if let Some(heading) = Heading::of(without_comment(line)) {
-            self.heading = Some(heading);
+        if let Some(heading) = Heading::of(without_comment(line), self.above.as_deref()) {
+            (self.heading, self.unless_title) = (Some(heading), None);
+            self.above = Some(without_comment(line).to_owned());
             return Ok(Vec::new());
         }
         if let Some(heading) = &self.heading
             && let Some(row) = heading.row(line)
         {
-            return Ok(vec![heading.gpu(&row, &mut self.names)?]);
+            return row.gpus(&mut self.names);
+        }
+        if Heading::lacks_only_gpus(plain) {
+            return Err("the heading has no column of GPUs. Call that column `gpu`".to_owned());
         }
         let plain = plain
             .strip_prefix("- ")
@@ -278,30 +137,8 @@ impl Table {
         let row: Vec<_> = row
             .iter()
             .flat_map(|cell| cell.split(','))
-            .map(|cell| self.without_count(cell.trim()))
+            .map(|cell| self.names.without_count(cell.trim()))
             .collect();
         cells::gpus(&row, &mut self.names)
-    }
-
-    /// `8x H100`, `8 H100` and `H100 x8`. A number that is a GPU itself is no count.
-    fn without_count<'a>(&mut self, cell: &'a str) -> &'a str {
-        static COUNT: LazyLock<Regex> = LazyLock::new(|| {
-            pattern(r"^\d+ ?[x×] *(\S.*)$|^(.*\S) +[x×] ?\d+$|^(\d+) +([A-Za-z].*)$")
-        });
-        let Some(parts) = COUNT.captures(cell) else {
-            return cell;
-        };
-        let is_gpu = |text: &str, names: &mut Names| {
-            look(text) == Look::Other || names.recognised(text).is_some()
-        };
-        if is_gpu(cell, &mut self.names)
-            || parts
-                .get(3)
-                .is_some_and(|count| is_gpu(count.as_str(), &mut self.names))
-        {
-            return cell;
-        }
-        let name = [1, 2, 4].into_iter().find_map(|group| parts.get(group));
-        name.map_or(cell, |name| name.as_str())
     }
 }

@@ -431,3 +431,72 @@ fn with_no_gpu_it_says_how_to_name_one() {
         run.stderr
     );
 }
+
+#[test]
+fn a_spreadsheet_is_read_below_its_title_and_by_all_of_its_heading() {
+    for heading in [
+        "Our machines\nExported: 2025-03-01\n\nhost,gpu,count,driver",
+        "Inventory 2025,,,\n,,,\nHost name,GPU(s),Count,Drivers",
+        "Machine,GPU,,Driver\n,Model,Count,Version",
+        "Host,GPU,GPU,Driver\nName,Name,Count,",
+        "Host,GPU,Count,Driver\n,(model),,(version)",
+        "Hardware,,,Software\nhost,gpu,count,driver",
+        "Host,\"GPU\nmodel\",Count,\"NVIDIA driver\r\nversion\"",
+    ] {
+        let text = format!("{heading}\nn1,H100,8,535\nn2,T4,128,470\n");
+        assert_eq!(read(&text, "driver"), "sm_90 535, sm_75 470", "{text}");
+    }
+    for (text, expected) in [
+        (
+            "gpu,gpu,driver\nH100,T4,535\nL4,,550",
+            "sm_90 535, sm_75 535, sm_89 550",
+        ),
+        (
+            "host,GPU 1,GPU 2\nn1,H100,T4\nn2,L4,none",
+            "sm_90, sm_75, sm_89",
+        ),
+        ("host,gpu,count\nn1,8x H100,8\nTotal,,8", "sm_90"),
+        ("model,gpu\nPowerEdge R760,L4", "sm_89"),
+        ("gpu,cuda cores,driver date\nH100,16896,2025-03-01", "sm_90"),
+    ] {
+        assert_eq!(read(text, "driver"), expected, "{text}");
+    }
+}
+
+#[test]
+fn a_column_or_a_line_that_may_matter_and_is_not_read_is_named() {
+    let scratch = Scratch::new();
+    for (text, named) in [
+        ("gpu,planned driver\nH100,535", "column `planned driver`"),
+        (
+            "gpu,driver,old driver\nH100,570.133.20,535.104.05",
+            "column `old driver`",
+        ),
+        (
+            "gpu,driver,gpu,driver\nH100,570,T4,470",
+            "column `driver` has 470",
+        ),
+        ("gpu,max cuda\nH100,12.2", "column `max cuda`"),
+        ("gpu,gpu2\nH100,H1000", "column `gpu2`"),
+        ("gpu,model\nH100,T4", "column `model`"),
+        ("gpu,gpu2,compute_cap\nNVIDIA H100,Tesla T4,9.0", "`gpu2`"),
+        ("host,gpu\ngpu1,H1000\nn2,T4", "line 2: "),
+        ("host,gpu\nalpha,Future\nn2,T4", "line 2: "),
+        ("H1000\nname,driver\nT4,535", "line 1: "),
+        ("Driver: 535\nhost,gpu\nn1,T4", "line 1: "),
+        (
+            "No devices were found\nname, driver_version\nTesla T4, 535.104.05",
+            "line 1: ",
+        ),
+        ("host,hardware,driver\nn1,T4,535", "no column of GPUs"),
+        ("Future\nT4", "line 1: "),
+        ("T4\nFuture", "line 2: "),
+    ] {
+        let run = kernfit(["gpus", "--gpus-from", &scratch.file("fleet", text)]);
+        let message = run.stderr.split_whitespace().collect::<Vec<_>>().join(" ");
+        assert!(
+            run.status == 2 && message.contains(named),
+            "{text}: {message}"
+        );
+    }
+}
