@@ -61,6 +61,12 @@ impl Excerpt {
     }
 }
 
+/// The offset after the last of `bytes` that is not zero, where they begin at `offset`.
+fn content_end(offset: u64, bytes: &[u8]) -> Option<u64> {
+    let last = bytes.iter().rposition(|byte| *byte != 0)?;
+    Some(offset + last as u64 + 1)
+}
+
 /// Bytes that are read from start to end, whatever their source.
 pub struct Stream<'a> {
     source: Source<'a>,
@@ -71,6 +77,8 @@ pub struct Stream<'a> {
     filled: usize,
     next_read: usize,
     ended: bool,
+    /// The offset after the last byte read that is not zero.
+    content_end: u64,
     excerpts: Vec<Excerpt>,
     /// Why a read of the source failed. After that, every read does.
     failure: OnceCell<String>,
@@ -87,6 +95,7 @@ impl<'a> Stream<'a> {
             filled: 0,
             next_read: FIRST_READ,
             ended: false,
+            content_end: 0,
             excerpts: Vec::new(),
             failure: OnceCell::new(),
             progress: None,
@@ -164,6 +173,8 @@ impl<'a> Stream<'a> {
         for excerpt in &mut self.excerpts {
             excerpt.offer(self.base + self.filled as u64, &space[..read]);
         }
+        self.content_end =
+            content_end(self.base + self.filled as u64, &space[..read]).unwrap_or(self.content_end);
         self.filled += read;
         self.ended = read == 0;
         if read == self.next_read {
@@ -213,6 +224,24 @@ impl<'a> Stream<'a> {
         }
         self.cursor = self.cursor.max(offset.saturating_sub(self.base) as usize);
         Ok(true)
+    }
+
+    /// The offset from which the source holds only zeros. A sequential one has to be at its end.
+    pub fn final_zeros(&self) -> io::Result<u64> {
+        let Some(mut end) = self.size() else {
+            return Ok(self.content_end);
+        };
+        let mut step = FIRST_READ as u64;
+        while end > 0 {
+            let start = end.saturating_sub(step);
+            let bytes = self.bytes_at(start, end - start).unwrap_or_default();
+            self.ensure_intact()?;
+            if let Some(offset) = content_end(start, &bytes) {
+                return Ok(offset);
+            }
+            (end, step) = (start, LARGEST_READ as u64);
+        }
+        Ok(0)
     }
 
     /// Asks that `range` be available from [`Self::bytes_at`] once the stream has passed it.
@@ -281,6 +310,8 @@ impl Read for Stream<'_> {
         {
             self.ensure_intact()?;
             let read = self.source.read(buffer, &self.failure)?;
+            self.content_end = content_end(self.base + self.filled as u64, &buffer[..read])
+                .unwrap_or(self.content_end);
             self.base += (self.filled + read) as u64;
             (self.cursor, self.filled) = (0, 0);
             return Ok(read);

@@ -3,7 +3,7 @@
 use std::io::BufRead;
 
 use kernfit_archive::Stream;
-use kernfit_target::{Image, Kind, Placement, Target, Unit};
+use kernfit_target::{Image, Kind, Placement, Target, Unit, Vendor};
 use memchr::memmem;
 
 use crate::{
@@ -14,6 +14,7 @@ use crate::{
     file_code::FileCode,
     form::{BITCODE_MAGIC, Form},
     hip::kpack,
+    host::layout::unfinished,
     piece::Piece,
     placement::settle,
     sycl::aot_archive,
@@ -21,6 +22,8 @@ use crate::{
 };
 
 const LTO_MAGIC: &[u8] = &[0xed, 0x43, 0x4e, 0x7f];
+/// More than the last record of a table and its padding take.
+const MOST_FINAL_ZEROS: u64 = 256;
 
 /// Whether an `ar` archive or a zstd stream is itself device code, and no container of files.
 pub fn is_device_code(stream: &mut Stream<'_>) -> std::io::Result<bool> {
@@ -75,12 +78,19 @@ fn pieces(stream: &mut Stream<'_>, depth: Depth) -> Result<Vec<Unit>> {
             Form::CompressedBundle => head.get(5) == Some(&0),
             _ => true,
         });
-    let mut units = Vec::new();
+    let (mut units, mut end_of_code) = (Vec::new(), 0);
     while let Some(form) = next {
         let start = stream.position();
         let unit = match form {
             Form::Ptx => ptx::read_loose(stream, depth),
-            _ => Piece::read(form, stream, depth).map(|piece| piece.map(|piece| piece.unit)),
+            _ => Piece::read(form, stream, depth).map(|piece| {
+                let piece = piece?;
+                // Intel's files may end with data, and the others end with a table or with text.
+                if !piece.unit.is_for(Vendor::Intel) {
+                    end_of_code = piece.range.end;
+                }
+                Some(piece.unit)
+            }),
         };
         let unit = unit.map_err(|error| match error {
             Error::Damaged(cause) => damaged(form.damage(start, &cause)),
@@ -96,6 +106,13 @@ fn pieces(stream: &mut Stream<'_>, depth: Depth) -> Result<Vec<Unit>> {
                 stream.position(),
                 form.name()
             )));
+        }
+    }
+    if end_of_code > 0 {
+        stream.skip_to(u64::MAX)?;
+        let zeros = stream.final_zeros()?;
+        if zeros + MOST_FINAL_ZEROS < end_of_code {
+            return Err(unfinished(zeros, "GPU code"));
         }
     }
     Ok(units)

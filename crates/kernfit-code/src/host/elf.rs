@@ -1,11 +1,14 @@
 //! The sections of a 64-bit little-endian ELF file.
 
-use std::ops::Range;
+use std::{mem::offset_of, ops::Range};
 
 use kernfit_archive::Stream;
 use object::{LittleEndian as LE, elf};
 
-use super::layout::{Host, Layout, Role, Section, truncated};
+use super::{
+    dynamic::Dynamic,
+    layout::{Host, Layout, Role, Section, truncated},
+};
 use crate::{
     device_elf,
     elf_file::{self, SectionRecord, SegmentRecord},
@@ -32,6 +35,8 @@ pub(crate) struct Header {
     names_index: elf::SymbolSection,
     /// Where the last segment ends.
     segments_end: u64,
+    segment_table: u64,
+    dynamic: Option<Range<u64>>,
     /// Where the tables that the dynamic loader reads may be. Only the section table, which comes
     /// last, says where they are.
     pub dynamic_tables: Vec<Range<u64>>,
@@ -56,6 +61,20 @@ impl SectionHeader {
             size: record.sh_size.get(LE),
             link: record.sh_link.get(LE),
         }
+    }
+
+    /// An offset at or after which a table of this kind has a byte that is not zero.
+    fn last_content(&self) -> Option<u64> {
+        let final_zeros = match self.kind {
+            elf::SHT_STRTAB => 2,
+            elf::SHT_DYNSYM => size_of::<elf::Sym64<LE>>() as u64,
+            // Without symbols it ends with an empty filter and an empty bucket.
+            elf::SHT_GNU_HASH => 32,
+            elf::SHT_HASH | elf::SHT_NOTE => self.size.saturating_sub(1),
+            _ => return None,
+        };
+        let content = self.size.checked_sub(final_zeros + 1)?;
+        Some(self.offset.saturating_add(content))
     }
 
     fn role(&self, name: Option<&str>) -> Role {
@@ -102,9 +121,10 @@ impl Header {
             count: stated.e_shnum.get(LE),
             names_index: stated.e_shstrndx.get(LE),
             segments_end: 0,
+            segment_table: stated.e_phoff.get(LE),
+            dynamic: None,
             dynamic_tables: Vec::new(),
         };
-        let mut dynamic = None;
         let mut loaded = Vec::new();
         let segments =
             records::<SegmentRecord>(head, stated.e_phoff.get(LE), stated.e_phnum.get(LE).into());
@@ -114,7 +134,7 @@ impl Header {
                 header.segments_end = header.segments_end.max(add(offset, size)?);
             }
             match segment.p_type.get(LE) {
-                elf::PT_DYNAMIC => dynamic = Some(offset..offset + size.min(MAX_DYNAMIC)),
+                elf::PT_DYNAMIC => header.dynamic = Some(offset..offset + size.min(MAX_DYNAMIC)),
                 elf::PT_LOAD
                     if size > 0 && (offset == 0 || segment.p_flags.get(LE).contains(elf::PF_W)) =>
                 {
@@ -123,9 +143,9 @@ impl Header {
                 _ => {}
             }
         }
-        if let Some(range) = dynamic {
+        if let Some(range) = header.dynamic.clone() {
             header.dynamic_tables = likely_tables(loaded, header.segments_end);
-            header.dynamic_tables.push(range);
+            stream.keep(range);
         }
         if header.table_offset != 0 {
             // Names lie just before the table. In an object they share a table with every symbol.
@@ -207,6 +227,58 @@ impl Header {
             },
             sections,
         })
+    }
+
+    /// The part that lies in the file's final `zeros`, and that no whole file has zeros for. Linkers
+    /// put the section table last, and patchelf puts the loader's tables after it.
+    pub fn part_lost_to(
+        &self,
+        zeros: u64,
+        stream: &Stream<'_>,
+        file_size: u64,
+    ) -> Result<Option<&'static str>> {
+        let headers = self.section_headers(stream, file_size)?;
+        if zeros
+            <= self
+                .segment_table
+                .max(offset_of!(elf_file::Header, e_ehsize) as u64)
+        {
+            return Ok(Some("headers"));
+        }
+        let last_place = self.table_offset
+            + headers.len().saturating_sub(1) as u64 * SECTION_HEADER_SIZE
+            + offset_of!(SectionRecord, sh_offset) as u64;
+        if headers.len() != 1 && zeros <= last_place {
+            return Ok(Some("section table"));
+        }
+        let has_section =
+            |kind| (headers.iter()).any(|header| header.kind == kind && header.size > 0);
+        // A separate debug file keeps the segments of its library, but not their bytes.
+        let range =
+            (self.dynamic.as_ref()).filter(|_| headers.is_empty() || has_section(elf::SHT_DYNAMIC));
+        let dynamic = range
+            .and_then(|range| stream.bytes_at(range.start, range.end - range.start))
+            .map(|bytes| Dynamic::of(&bytes));
+        if let Some((range, dynamic)) = range.zip(dynamic.as_ref())
+            && zeros < range.end
+            && dynamic.lacks_entries(has_section)
+        {
+            return Ok(Some("dynamic section"));
+        }
+        // chrpath and CMake shorten a search path by filling it up with zeros.
+        let search_path = dynamic.and_then(|dynamic| dynamic.final_search_path());
+        let is_cut = |header: &SectionHeader| {
+            let is_of_names =
+                header.kind == elf::SHT_STRTAB && header.flags.contains(elf::SHF_ALLOC);
+            match search_path.filter(|_| is_of_names) {
+                Some(start) => zeros.saturating_add(1) < header.offset.saturating_add(start),
+                None => header.last_content().is_some_and(|last| zeros <= last),
+            }
+        };
+        Ok(headers
+            .iter()
+            .any(is_cut)
+            .then_some("tables of symbols and libraries"))
     }
 
     /// The tables that the dynamic loader reads. Without its versions a symbol would be misread, so

@@ -103,6 +103,13 @@ impl Layout {
     }
 }
 
+/// A copy into a preallocated file has the right size however early it stops.
+pub(crate) fn unfinished(zeros: u64, part: &str) -> Error {
+    damaged(format!(
+        "the file is damaged: it has only zeros from byte {zeros} on, in place of its {part}, as a copy or download that was not finished does"
+    ))
+}
+
 pub(super) fn truncated(file_size: u64, part: &str, end: u64) -> Error {
     damaged(format!(
         "the file is truncated: it has {file_size} bytes, but its {part} ends at {end}"

@@ -1,11 +1,12 @@
 //! Host files: the libraries, programs and objects for the CPU that hold device code.
 
+mod dynamic;
 mod elf;
 pub(crate) mod layout;
 mod pe;
 
 use kernfit_archive::Stream;
-use layout::{Layout, truncated};
+use layout::{Layout, truncated, unfinished};
 
 use crate::{
     depth::Depth,
@@ -61,17 +62,17 @@ impl Header {
         };
         layout.sections.retain(|section| !section.range.is_empty());
         layout.sections.sort_by_key(|section| section.range.start);
-        match layout
-            .sections
-            .iter()
-            .find(|section| section.range.end > file_size)
-        {
-            Some(section) => Err(truncated(
-                file_size,
-                &format!("section {}", section.name),
-                section.range.end,
-            )),
-            None => Ok(layout),
+        let mut sections = layout.sections.iter();
+        if let Some(section) = sections.find(|section| section.range.end > file_size) {
+            let part = format!("section {}", section.name);
+            return Err(truncated(file_size, &part, section.range.end));
         }
+        let zeros = stream.final_zeros()?;
+        let lost = match self {
+            _ if zeros == file_size => None,
+            Self::Elf(header) => header.part_lost_to(zeros, stream, file_size)?,
+            Self::Pe(header) => header.part_lost_to(zeros),
+        };
+        lost.map_or(Ok(layout), |part| Err(unfinished(zeros, part)))
     }
 }

@@ -5,7 +5,8 @@ use std::fs;
 use serde_json::json;
 
 use crate::making::{
-    Members, Scratch, check, distribution, fixture_bytes, gzip, members, noise, sha256, tar,
+    Members, Scratch, below, check, distribution, fixture_bytes, gzip, members, noise, sha256, tar,
+    zip,
 };
 
 fn assert_names(path: &str, file: &str) {
@@ -31,7 +32,7 @@ fn environment(scratch: &Scratch) -> String {
 
 #[test]
 fn what_a_failed_download_leaves_is_no_wheel() {
-    let zeros = "\0".repeat(1024);
+    let zeros = "\0".repeat(20_480);
     for content in [
         "<!DOCTYPE html><title>404</title>",
         "version https://git-lfs.example/spec/v1\n",
@@ -107,7 +108,7 @@ fn a_folder_that_cannot_be_entered_is_named() {
 }
 
 /// As `docker save` lays it out, with the manifest last.
-fn image(layers: &[Vec<u8>]) -> Members {
+pub fn image(layers: &[Vec<u8>]) -> Members {
     let names: Vec<_> = (0..layers.len())
         .map(|index| format!("{index}/layer.tar"))
         .collect();
@@ -257,4 +258,108 @@ fn a_huge_wrong_file_is_refused_by_its_start_or_its_size() {
             .unwrap();
         assert_names(&path, cause);
     }
+}
+
+fn with_zeros_from(whole: &[u8], cut: usize) -> Vec<u8> {
+    let mut bytes = whole.to_vec();
+    bytes[cut..].fill(0);
+    bytes
+}
+
+#[test]
+fn a_library_that_ends_in_zeros_is_damaged_wherever_it_lies() {
+    for (name, fixture) in [("libops.so", "cuda/libops.so"), ("ops.dll", "cuda/ops.dll")] {
+        let (scratch, whole) = (Scratch::new(), fixture_bytes(fixture));
+        let mut package = distribution("ops", "1", "", &[(name, "")]);
+        package[0].1 = with_zeros_from(&whole, whole.len() / 2);
+        let installed = below("opt/venv/lib/python3.12/site-packages", package.clone());
+        for path in [
+            scratch.file(name, &package[0].1),
+            scratch.file("ops-1-py3-none-any.whl", zip(&package)),
+            scratch.file("venv.tar.gz", gzip(&tar(&installed))),
+            scratch.folder("venv", &installed),
+            scratch.file("image.tar", tar(&image(&[tar(&installed)]))),
+        ] {
+            assert_names(
+                &path,
+                &format!("{name}: the file is damaged: it has only zeros"),
+            );
+        }
+    }
+}
+
+/// How many of `files` are reported, which is the same on disk and in a stream.
+fn count_damaged(files: &Members) -> usize {
+    let scratch = Scratch::new();
+    let paths = [
+        scratch.folder("folder", files),
+        scratch.file("stream.tar.gz", gzip(&tar(files))),
+    ];
+    let [on_disk, in_stream] = paths.map(|path| {
+        let findings = crate::making::findings(&check(&path, "--gpu H100").1);
+        let unreadable = findings.iter().filter(|it| *it == "error unreadable-input");
+        unreadable.count()
+    });
+    assert_eq!(on_disk, in_stream);
+    on_disk
+}
+
+#[test]
+fn zeros_are_damage_from_any_block_on() {
+    for fixture in [
+        "cuda/libops.so",
+        "cuda/zstd.o",
+        "cuda/ops.dll",
+        "hip/libops.so",
+        "hip/ops.dll",
+        "sycl/libjit.so",
+    ] {
+        let whole = fixture_bytes(fixture);
+        let cuts = (512..whole.len() - 64).step_by(512);
+        let files: Members = cuts
+            .map(|cut| (format!("{cut}.bin"), with_zeros_from(&whole, cut)))
+            .collect();
+        assert_eq!(count_damaged(&files), files.len(), "{fixture}");
+    }
+}
+
+#[test]
+fn a_file_of_gpu_code_that_ends_in_zeros_is_damaged() {
+    for fixture in ["cuda/abi8.cubin", "cuda/plain.fatbin", "hip/bare.hsaco"] {
+        let whole = fixture_bytes(fixture);
+        let files = vec![
+            ("half".to_owned(), with_zeros_from(&whole, whole.len() / 2)),
+            ("whole".to_owned(), whole),
+        ];
+        assert_eq!(count_damaged(&files), 1, "{fixture}");
+    }
+}
+
+/// patchelf moves the names of the needed libraries to the end, and leaves the section table whole.
+#[test]
+fn zeros_in_a_table_after_the_section_table_are_damage() {
+    let mut moved = fixture_bytes("cuda/libops.so");
+    // As `readelf -S` gives them for `.dynstr`.
+    let (names, offset_field) = (0x480..0x63c, 0x91e0 + 4 * 64 + 24);
+    let end = moved.len();
+    moved.extend_from_within(names);
+    moved[offset_field..][..8].copy_from_slice(&(end as u64).to_le_bytes());
+    let named = |bytes| vec![("libops.so".to_owned(), bytes)];
+    assert_eq!(count_damaged(&named(with_zeros_from(&moved, end + 20))), 1);
+    assert_eq!(count_damaged(&named(moved)), 0);
+}
+
+/// `readelf -l` puts the dynamic section at 0x8de8. The loader needs no section table.
+#[test]
+fn zeros_after_a_whole_library_are_no_damage_with_or_without_its_section_table() {
+    let whole = fixture_bytes("cuda/libops.so");
+    let mut stripped = whole.clone();
+    let [offset, count_and_names] = [40..48, 60..64];
+    stripped[offset].fill(0);
+    stripped[count_and_names].fill(0);
+    let padded = |bytes: &[u8]| [bytes, &[0; 100_000]].concat();
+    let named = |bytes| vec![("libops.so".to_owned(), bytes)];
+    assert_eq!(count_damaged(&named(padded(&whole))), 0);
+    assert_eq!(count_damaged(&named(padded(&stripped))), 0);
+    assert_eq!(count_damaged(&named(with_zeros_from(&stripped, 0x8de8))), 1);
 }
