@@ -20,6 +20,7 @@ pub(crate) fn is_wanted(path: &str) -> bool {
     let (folder, name) = split(path);
     match name {
         "RECORD" | "METADATA" | "INSTALLER" => folder.ends_with(".dist-info"),
+        "pyvenv.cfg" => true,
         "version.py" => split(folder).1 == "torch",
         _ if name.ends_with(".list") => folder.ends_with(DPKG_LISTS),
         _ => {

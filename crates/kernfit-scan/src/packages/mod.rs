@@ -4,6 +4,7 @@ mod builder;
 mod compiling;
 mod demand;
 mod distribution;
+mod leftovers;
 pub(crate) mod metadata;
 mod missing;
 mod ownership;
@@ -280,6 +281,7 @@ impl Builder<'_> {
         root: Root,
         was_removed: &dyn Fn(&str) -> bool,
     ) -> bool {
+        let members = &*leftovers::remove(members, &root);
         let (records, unreadable) = metadata::installed(members);
         for Unread { path, cause } in unreadable {
             self.problem(&place.child(&path), cause);

@@ -3,7 +3,8 @@ use std::fs;
 use serde_json::json;
 
 use crate::{
-    making::{Members, Scratch, below, check, distribution, findings, members, packages},
+    damage::image,
+    making::{Members, Scratch, below, check, distribution, findings, members, packages, tar},
     support::{command, each, json, run},
 };
 
@@ -343,4 +344,81 @@ fn a_distribution_whose_gpu_library_conda_owns_is_no_cpu_build() {
     let (_, report) = check(&prefix, "--gpu H100");
     assert_eq!(report["verdict"], "native", "{report}");
     assert!(!report.to_string().contains("cpu-only-build"), "{report}");
+}
+
+/// The status for an H100 of an environment: on disk, in a tar archive and in an image.
+fn statuses(environment: &Members) -> [i32; 3] {
+    let scratch = Scratch::new();
+    let layer = tar(&below("opt/venv", environment.clone()));
+    let paths = [
+        scratch.folder("venv", environment),
+        scratch.file("venv.tar", tar(environment)),
+        scratch.file("image.tar", tar(&image(&[layer]))),
+    ];
+    paths.map(|path| check(&path, "--gpu H100").0)
+}
+
+/// The names are those of pip's `AdjacentTempDirectory`.
+#[test]
+fn what_pip_set_aside_and_did_not_delete_does_not_count() {
+    let record = "framework/lib.so,,\nframework/libgone.so,,\n";
+    for (path, content, expected) in [
+        ("~ramework/lib.so", "@cuda/zstd.o", 0),
+        ("~-amework/libcut.so", "\x7fELF", 0),
+        ("nvidia/~parse/lib/lib.so", "@cuda/zstd.o", 0),
+        ("~ramework-1.0.dist-info/RECORD", record, 0),
+        ("other~1/lib.so", "@cuda/zstd.o", 1),
+    ] {
+        let site = [framework(), below(SITE, members(&[(path, content)]))].concat();
+        assert_eq!(statuses(&site), [expected; 3], "{path}");
+        let scratch = Scratch::new();
+        let project = scratch.folder("project", &below("~work", site));
+        for path in [format!("{project}/~work/{SITE}"), project] {
+            let (status, report) = check(&path, "--gpu H100");
+            assert!(
+                status == expected && packages(&report).contains(&"framework native".to_owned())
+            );
+        }
+    }
+}
+
+fn with_former_python(lib: &str, marks: &[(&str, &str)]) -> Members {
+    let former = distribution("search", "1", "", &[("search/lib.so", "@cuda/zstd.o")]);
+    let former = below(&format!("{lib}/python3.10/site-packages"), former);
+    [framework(), former, members(marks)].concat()
+}
+
+#[test]
+fn the_packages_of_a_former_python_do_not_count() {
+    let venv = ("pyvenv.cfg", "home = /usr/bin\nversion = 3.12.1\n");
+    let conda = ("conda-meta/python-3.12.1-0.json", r#"{"name": "python"}"#);
+    for (lib, marks, expected) in [
+        ("lib", &[venv][..], 0),
+        ("lib64", &[venv, ("bin/python", "a copy")], 0),
+        ("lib", &[("pyvenv.cfg", "version_info = 3.12\n")], 0),
+        ("lib", &[conda, ("bin/python3.12", "a program")], 0),
+        ("lib", &[venv, ("bin/python3.10", "a copy")], 1),
+        ("lib", &[("pyvenv.cfg", "version = 3.10.13\n")], 1),
+        ("lib", &[("pyvenv.cfg", "home = /usr/bin\n")], 1),
+        ("lib", &[], 1),
+    ] {
+        let environment = with_former_python(lib, marks);
+        assert_eq!(statuses(&environment), [expected; 3], "{marks:?}");
+    }
+}
+
+/// `python3.12 -m venv` over a venv of 3.10 states 3.12 and keeps the links, so 3.10 still runs.
+#[cfg(unix)]
+#[test]
+fn an_environments_python_is_the_one_that_its_links_lead_to() {
+    for (stated, real, expected) in [("3.12.1", "3.10", 1), ("3.10.13", "3.12", 0)] {
+        let (scratch, settings) = (Scratch::new(), format!("version = {stated}\n"));
+        let marks = [("pyvenv.cfg", &*settings), ("bin/activate", "")];
+        let venv = scratch.folder("venv", &with_former_python("lib", &marks));
+        let python = scratch.file(&format!("base/bin/python{real}"), "a program");
+        for name in ["python", "python3.10", "python3.12"] {
+            std::os::unix::fs::symlink(&python, format!("{venv}/bin/{name}")).unwrap();
+        }
+        assert_eq!(check(&venv, "--gpu H100").0, expected, "{real}");
+    }
 }
