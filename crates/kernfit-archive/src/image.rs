@@ -75,6 +75,8 @@ pub struct Manifest {
     pub configuration: String,
     /// The JSON of its manifest, as it is stored. Docker's older archives have none.
     pub text: Option<String>,
+    /// Its position in the archive's own list of images, which the entries of one index share.
+    pub listed_at: usize,
 }
 
 impl Manifest {
@@ -93,7 +95,19 @@ impl Manifest {
             variables: config.map(|run| run.variables).unwrap_or_default(),
             configuration: configuration.to_owned(),
             text: None,
+            listed_at: 0,
         })
+    }
+
+    /// Whether the two are forms of one image, such as its gzip and its zstd form.
+    fn is_form_of(&self, other: &Self) -> bool {
+        let is_one_index =
+            self.name == other.name && (self.name.is_some() || self.listed_at == other.listed_at);
+        let has_same_content =
+            !self.unpacked_digests.is_empty() && self.configuration == other.configuration;
+        (is_one_index || has_same_content)
+            && self.platform.os == other.platform.os
+            && self.platform.architecture == other.platform.architecture
     }
 
     fn in_layout(lookup: Lookup<'_>, path: &str, layers: Vec<String>) -> io::Result<Self> {
@@ -197,7 +211,7 @@ pub fn manifests(lookup: Lookup<'_>) -> io::Result<Vec<Manifest>> {
         descend(
             lookup,
             parse(lookup, "index.json")?,
-            None,
+            (None, None),
             0,
             &mut budget,
             &mut found,
@@ -209,6 +223,7 @@ pub fn manifests(lookup: Lookup<'_>) -> io::Result<Vec<Manifest>> {
             let layers = image.layers.iter().map(|path| normalise(path)).collect();
             found.push(Manifest {
                 name: image.repo_tags.into_iter().flatten().next(),
+                listed_at: found.len(),
                 ..Manifest::in_layout(lookup, &normalise(&image.config), layers)?
             });
         }
@@ -224,7 +239,7 @@ pub fn manifests(lookup: Lookup<'_>) -> io::Result<Vec<Manifest>> {
 fn descend(
     lookup: Lookup<'_>,
     document: Document,
-    name: Option<&String>,
+    (name, listed_at): (Option<&String>, Option<usize>),
     depth: usize,
     budget: &mut usize,
     found: &mut Vec<Manifest>,
@@ -246,15 +261,14 @@ fn descend(
             found.push(Manifest {
                 name: name.cloned(),
                 text: Some(document.text.clone()),
+                listed_at: listed_at.unwrap_or_default(),
                 ..image
             });
         }
     }
     // `docker save` keeps the whole index, but only the platforms that were pulled.
-    for child in document
-        .manifests
-        .iter()
-        .filter(|child| lookup(&child.path()).is_some())
+    for (position, child) in
+        (document.manifests.iter().enumerate()).filter(|(_, child)| lookup(&child.path()).is_some())
     {
         let own_name = [
             "io.containerd.image.name",
@@ -268,7 +282,7 @@ fn descend(
                 text: text_of(lookup, &child.path())?.to_owned(),
                 ..parse(lookup, &child.path())?
             },
-            own_name.or(name),
+            (own_name.or(name), listed_at.or(Some(position))),
             depth + 1,
             budget,
             found,
@@ -277,22 +291,45 @@ fn descend(
     Ok(())
 }
 
-/// The image for `wanted`, a platform or a tag; with none stated, the only one or that for linux/amd64.
+/// The image for `wanted`, a platform or a tag. Of several platforms it is that for linux/amd64, and
+/// of several entries for one platform the first, as OCI's specification of an index says.
 pub fn choose<'a>(manifests: &'a [Manifest], wanted: Option<&str>) -> io::Result<&'a Manifest> {
-    let matches = |manifest: &&Manifest| match wanted {
-        Some(wanted) => manifest.platform.is(wanted) || manifest.name.as_deref() == Some(wanted),
-        None => manifests.len() == 1 || manifest.platform.is("linux/amd64"),
+    let is_wanted = |manifest: &&Manifest| {
+        wanted.is_none_or(|wanted| {
+            manifest.platform.is(wanted) || manifest.name.as_deref() == Some(wanted)
+        })
     };
-    if let [only] = manifests.iter().filter(matches).collect::<Vec<_>>()[..] {
-        return Ok(only);
+    let mut matching: Vec<_> = manifests.iter().filter(is_wanted).collect();
+    if (matching.iter()).any(|manifest| manifest.platform.is("linux/amd64")) {
+        matching.retain(|manifest| manifest.platform.is("linux/amd64"));
+    }
+    if let [first, others @ ..] = &matching[..]
+        && others.iter().all(|other| other.is_form_of(first))
+    {
+        // Only the lowest variant runs on every processor.
+        let lowest = (matching.iter()).find(|manifest| manifest.platform.is("amd64/v1"));
+        return Ok(lowest.unwrap_or(first));
     }
     let described = manifests.iter().map(|manifest| match &manifest.name {
         Some(name) => format!("{} ({name})", manifest.platform),
         None => manifest.platform.to_string(),
     });
+    let mut described: Vec<_> = described.collect();
+    if matching.len() > 1
+        && matching
+            .iter()
+            .all(|manifest| manifest.name.is_none() && manifest.platform == matching[0].platform)
+    {
+        return Err(invalid(format!(
+            "it holds {} different images for {} and no tag for them; save one of them, or save them by their tags",
+            matching.len(),
+            matching[0].platform
+        )));
+    }
+    described.dedup();
     Err(invalid(format!(
         "it holds images for {}; give one platform or tag to --platform",
-        described.collect::<Vec<_>>().join(", ")
+        described.join(", ")
     )))
 }
 

@@ -4,7 +4,9 @@ use serde_json::json;
 
 use crate::{
     environments::framework,
-    making::{Members, Scratch, below, check, findings, gzip, members, packages, tar, zip},
+    making::{
+        Members, Scratch, below, check, distribution, findings, gzip, members, packages, tar, zip,
+    },
     support::json,
 };
 
@@ -41,8 +43,7 @@ fn packages_keep_their_names_in_every_container() {
         named("control.tar.gz", gzip(&tar(&control))),
         named("data.tar.zst", zstd(&tar(&library))),
     ];
-    let installed =
-        crate::making::distribution("ops", "1", "", &[("ops/lib.so", "@cuda/libops.so")]);
+    let installed = distribution("ops", "1", "", &[("ops/lib.so", "@cuda/libops.so")]);
     for (name, bytes) in [
         ("a.conda", zip(&conda.concat())),
         ("a.deb", ar(&debian.concat())),
@@ -171,4 +172,62 @@ fn an_oci_layout_offers_a_choice_of_platforms() {
         check(&scratch.folder("lacks-a-layer", &files), "--gpu H100").0,
         2
     );
+}
+
+/// An index's tag, and the platform and the library of each of its entries.
+type Index<'a> = (Option<&'a str>, &'a [(&'a str, &'a str)]);
+
+fn layout(indexes: &[Index<'_>]) -> Members {
+    let mut files = members(&[("oci-layout", r#"{"imageLayoutVersion": "1.0.0"}"#)]);
+    let mut blob = |bytes: Vec<u8>| {
+        files.push((format!("blobs/sha256/{}", files.len()), bytes));
+        json!({"digest": format!("sha256:{}", files.len() - 1)})
+    };
+    let mut listed = Vec::new();
+    for (tag, entries) in indexes {
+        let mut manifests = Vec::new();
+        for (platform, library) in *entries {
+            let mut parts = platform.split('/');
+            let settings =
+                json!({"os": "linux", "architecture": parts.next(), "variant": parts.next()});
+            let layer = blob(zstd(&tar(&members(&[("lib/libops.so", library)]))));
+            let manifest = json!({"config": blob(settings.to_string().into()), "layers": [layer]});
+            manifests.push(blob(manifest.to_string().into()));
+        }
+        let mut index = blob(json!({"manifests": manifests}).to_string().into());
+        if let Some(tag) = tag {
+            index["annotations"] = json!({"org.opencontainers.image.ref.name": tag});
+        }
+        listed.push(index);
+    }
+    let index = json!({"manifests": listed}).to_string();
+    [files, named("index.json", index.into())].concat()
+}
+
+/// "If multiple manifests match a client or runtime's requirements, the first matching entry SHOULD
+/// be used", says OCI's specification of an index.
+#[test]
+fn the_first_entry_for_a_platform_is_taken_but_two_images_need_a_choice() {
+    let (good, bad) = ("@cuda/libops.so", "@cuda/zstd.o");
+    let (works, fails) = (("amd64", good), ("amd64", bad));
+    let status = |indexes: &[Index<'_>], flags: &str| {
+        let scratch = Scratch::new();
+        let path = scratch.file("image.tar", tar(&layout(indexes)));
+        check(&path, &format!("--gpu H100 {flags}")).0
+    };
+    for tag in [None, Some("1")] {
+        assert_eq!(status(&[(tag, &[works, fails])], ""), 0);
+        assert_eq!(status(&[(tag, &[fails, works])], "--platform amd64"), 1);
+        assert_eq!(status(&[(tag, &[("arm64", bad), ("arm64", good)])], ""), 1);
+        assert_eq!(status(&[(tag, &[("amd64/v3", good), fails])], ""), 1);
+    }
+    let two = [
+        (Some("1"), &[works, fails][..]),
+        (Some("2"), &[("arm64", good), fails]),
+    ];
+    assert_eq!(status(&two, ""), 2);
+    assert_eq!(status(&two, "--platform linux/amd64"), 2);
+    assert_eq!(status(&two, "--platform 1"), 0);
+    assert_eq!(status(&two, "--platform 2"), 1);
+    assert_eq!(status(&[(None, &[works]), (None, &[fails])], ""), 2);
 }
