@@ -27,8 +27,10 @@ pub(crate) fn is_package(path: &str) -> bool {
 /// Whether `path` is named as an archive that may hold packages or an image is.
 pub(crate) fn is_archive(path: &str) -> bool {
     let packed = path.strip_suffix(extension(path)).unwrap_or_default();
-    matches!(extension(path), "tar" | "tgz" | "zip")
-        || (packed.ends_with(".tar.") && matches!(extension(path), "gz" | "bz2" | "xz" | "zst"))
+    matches!(
+        extension(path),
+        "tar" | "tgz" | "zip" | "sif" | "simg" | "sqsh" | "squashfs" | "rpm"
+    ) || (packed.ends_with(".tar.") && matches!(extension(path), "gz" | "bz2" | "xz" | "zst"))
 }
 
 /// Whether `path` is named as a shared library is, with nothing after that but its version.

@@ -9,10 +9,9 @@ use kernfit_archive::{
     Entry, HEAD, Link, Listing, Stream,
     image::{self, Manifest},
 };
-use sha2::{Digest, Sha256};
 
 use crate::{
-    cache::hexadecimal,
+    digest::Fingerprint,
     inventory::Waste,
     package::gpu_bytes,
     tree::{Container, Content, Members, Node, Tree, Unread, text_at, text_of},
@@ -94,8 +93,8 @@ pub(crate) fn flatten(tree: &Tree, wanted: Option<&str>) -> io::Result<Option<Fl
 
 /// A blob that was never filled reads as a layer without files, but for its digest.
 fn is_meant_to_be_empty(zeros: usize, digest: Option<&String>) -> bool {
-    let stated = digest.and_then(|digest| digest.strip_prefix("sha256:"));
-    stated.is_none_or(|stated| stated == hexadecimal(&Sha256::digest(vec![0; zeros])))
+    let stated = digest.filter(|digest| digest.starts_with("sha256:"));
+    stated.is_none_or(|stated| *stated == Fingerprint::of(&vec![0; zeros]).digest)
 }
 
 /// Lays the layers of `chosen`, which is one of `manifests`, over each other.
@@ -109,6 +108,7 @@ pub(crate) fn lay(layout: &Members, chosen: &Manifest, manifests: &[Manifest]) -
         if let Some(Content::Symlink(target)) = content {
             content = layout.get(target).map(|node| &*node.content);
         }
+        let digest = chosen.unpacked_digests.get(index);
         let problem = match content {
             Some(Content::Tree(layer)) => {
                 hidden.extend(image::overlay(
@@ -116,14 +116,13 @@ pub(crate) fn lay(layout: &Members, chosen: &Manifest, manifests: &[Manifest]) -
                     layer.members.clone(),
                     &layer.folders,
                 ));
-                layer.damage.clone()
+                let is_whole = digest.is_some() && digest == layer.digest.as_ref();
+                layer.damage.clone().filter(|_| !is_whole)
             }
+            // A layer without files and without an end marker has no bytes at all.
+            Some(_) if digest == Some(&Fingerprint::of(&[]).digest) => None,
             Some(Content::Unreadable(cause)) => Some(cause.clone()),
-            Some(Content::EmptyTar(zeros))
-                if is_meant_to_be_empty(*zeros, chosen.unpacked_digests.get(index)) =>
-            {
-                None
-            }
+            Some(Content::EmptyTar(zeros)) if is_meant_to_be_empty(*zeros, digest) => None,
             Some(_) => Some("the layer is not a tar archive".to_owned()),
             None => Some("the image names this layer, but lacks it".to_owned()),
         };
@@ -132,14 +131,13 @@ pub(crate) fn lay(layout: &Members, chosen: &Manifest, manifests: &[Manifest]) -
             cause,
         }));
     }
-    let others = manifests
-        .iter()
-        .filter(|manifest| manifest.platform != chosen.platform);
+    let mut listed = HashSet::from([chosen.platform.to_string()]);
+    let platforms = manifests.iter().map(|image| image.platform.to_string());
     Flattened {
         members,
         platform: chosen.platform.to_string(),
-        other_platforms: others
-            .map(|manifest| manifest.platform.to_string())
+        other_platforms: platforms
+            .filter(|platform| listed.insert(platform.clone()))
             .collect(),
         variables: variables_that_matter(&chosen.variables),
         hidden: hidden.iter().map(|(path, _)| path.clone()).collect(),

@@ -9,6 +9,7 @@
 mod active;
 mod by_name;
 mod cache;
+pub mod digest;
 mod disk;
 mod editable;
 pub mod gpus;
@@ -28,6 +29,7 @@ mod search_paths;
 pub mod side_files;
 mod stacks;
 mod tree;
+mod unopened;
 mod walk;
 
 use std::{io::Read, path::Path};

@@ -6,8 +6,10 @@ use std::{
     sync::Arc,
 };
 
-use kernfit_archive::{Entry, Link, Stream};
+use kernfit_archive::{Entry, Link, Stream, tar};
 use kernfit_code::FileCode;
+
+use crate::unopened::Unopened;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Node {
@@ -41,6 +43,7 @@ pub(crate) enum Content {
     Tree(Tree),
     /// So many zeros, which is what a layer without files holds.
     EmptyTar(usize),
+    Unopened(Unopened),
     Unreadable(String),
 }
 
@@ -68,6 +71,14 @@ pub(crate) struct Tree {
     pub folders: Vec<String>,
     /// Why the members end early.
     pub damage: Option<String>,
+    /// The digest of a tar archive that may be an image's layer, if it lacks only its end marker.
+    pub digest: Option<String>,
+}
+
+impl Tree {
+    pub fn lacks_only_end_marker(&self) -> bool {
+        self.damage.as_deref() == Some(tar::NO_END_MARKER)
+    }
 }
 
 /// The tree of the members that were `found`, in their container's order.
@@ -109,6 +120,7 @@ pub(crate) fn assemble(
         members,
         folders,
         damage: damage.map(|error| error.to_string()),
+        digest: None,
     }
 }
 

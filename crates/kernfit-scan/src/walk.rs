@@ -9,11 +9,14 @@ use std::{
 use kernfit_archive::{Budget, Entry, Format, HEAD, Link, Listing, Stream, ar, tar, zip};
 
 use crate::{
-    by_name, layers,
+    by_name,
+    digest::Hashing,
+    layers,
     listing::saved,
     options::Options,
     packages::metadata,
     tree::{Container, Content, Node, Tree, assemble, text_of},
+    unopened::Unopened,
 };
 
 /// The most of a metadata file that is read.
@@ -56,9 +59,14 @@ pub(crate) fn file(stream: &mut Stream<'_>, size: Option<u64>, options: &Options
     Node::new(size.unwrap_or(stream.position()), content)
 }
 
-/// What a layer of an image holds. It is read to its end, where its source may check a digest.
+/// What a layer of an image holds. It is read to its end, where its source has to check a digest.
 pub(crate) fn layer(stream: &mut Stream<'_>, size: u64, options: &Options) -> Node {
-    let content = Walker::new(options, size).content("", stream, Opens::OneLevel);
+    let mut content = Walker::new(options, size).content("", stream, Opens::OneLevel);
+    if let Content::Tree(tree) = &mut content
+        && tree.lacks_only_end_marker()
+    {
+        tree.damage = None;
+    }
     let end = stream.skip_to(u64::MAX);
     end.map_or_else(Node::unreadable, |_| Node::new(size, content))
 }
@@ -125,6 +133,45 @@ impl<'a> Walker<'a> {
             .unwrap_or_else(|error| Content::Unreadable(error.to_string()))
     }
 
+    /// [`Self::content`] of a member of a folder or a tar archive, which may be an image's layer.
+    /// Only its digest tells a layer without an end marker from one that was cut between two files.
+    fn member(&self, path: &str, stream: &mut Stream<'_>, opens: Opens) -> Content {
+        let may_be_layer = opens == Opens::OneLevel
+            && (path.starts_with("blobs/") || by_name::is_archive(path))
+            && (stream.peek(HEAD).ok().and_then(Format::of))
+                .is_some_and(|format| matches!(format, Format::Tar | Format::Compressed(_)));
+        if !may_be_layer {
+            return self.content(path, stream, opens);
+        }
+        // Hashing is slow and seldom needed, so what can be read twice is first read without it.
+        let hashed = match stream.as_file() {
+            Some(file) => match self.content(path, stream, opens) {
+                Content::Tree(tree) if tree.lacks_only_end_marker() => {
+                    self.hashed_layer(&mut file.stream())
+                }
+                content => return content,
+            },
+            None => self.hashed_layer(stream),
+        };
+        hashed.unwrap_or_else(|error| Content::Unreadable(error.to_string()))
+    }
+
+    fn hashed_layer(&self, stream: &mut Stream<'_>) -> io::Result<Content> {
+        let mut unpacked = Hashing::new(match Format::of(stream.peek(HEAD)?) {
+            Some(Format::Compressed(compression)) => {
+                Box::new(self.budget.meter(compression.decoder(stream)?)) as Box<dyn io::Read>
+            }
+            _ => Box::new(stream),
+        });
+        let mut content = self.content("", &mut Stream::sequential(&mut unpacked), Opens::OneLevel);
+        if let Content::Tree(tree) = &mut content
+            && tree.lacks_only_end_marker()
+        {
+            tree.digest = Some(unpacked.finish().1.digest);
+        }
+        Ok(content)
+    }
+
     fn try_content(
         &self,
         path: &str,
@@ -153,6 +200,9 @@ impl<'a> Walker<'a> {
         let head = stream.peek(HEAD)?;
         if let Some(content) = misnamed(path, head, opens) {
             return Ok(content);
+        }
+        if let Some(kind) = Unopened::of(head).filter(|_| opens >= Opens::OneLevel) {
+            return Ok(Content::Unopened(kind));
         }
         let format = Format::of(head);
         let mut format = format.filter(|format| {
@@ -225,9 +275,14 @@ impl<'a> Walker<'a> {
         }
         let mut found = Vec::new();
         let end = tar::for_each(stream, |entry, member| {
-            found.push((self.content(&entry.path, member, opens.inside()), entry))
+            found.push((self.member(&entry.path, member, opens.inside()), entry))
         });
-        Ok(assemble(Container::Tar, found, end.err()))
+        let damage = match end {
+            Ok(tar::End::Marked) => None,
+            Ok(tar::End::Unmarked) => Some(io::Error::other(tar::NO_END_MARKER)),
+            Err(error) => Some(error),
+        };
+        Ok(assemble(Container::Tar, found, damage))
     }
 
     fn ar(&self, stream: &mut Stream<'_>, opens: Opens) -> Tree {
@@ -269,7 +324,10 @@ impl<'a> Walker<'a> {
             _ => !left_out.contains(&entry.path),
         };
         let read = |entry: &Entry, stream: &mut Stream<'_>| {
-            let content = self.content(&entry.path, stream, opens(&entry.path));
+            let content = match container {
+                Container::Zip => self.content(&entry.path, stream, opens(&entry.path)),
+                _ => self.member(&entry.path, stream, opens(&entry.path)),
+            };
             if container == Container::Folder {
                 let done = &self.options.progress.done;
                 done.fetch_add(entry.size, Ordering::Relaxed);

@@ -4,6 +4,7 @@ use super::place::Place;
 use crate::{
     inventory::{Inventory, Problem},
     options::Options,
+    unopened::Unopened,
 };
 
 pub(super) struct Builder<'a> {
@@ -18,6 +19,15 @@ impl Builder<'_> {
             member: place.member.clone(),
             cause,
             fix: None,
+        });
+    }
+
+    pub fn unopened(&mut self, place: &Place, kind: Unopened) {
+        self.inventory.problems.push(Problem {
+            path: place.path.clone(),
+            member: place.member.clone(),
+            cause: kind.cause(),
+            fix: Some(kind.fix()),
         });
     }
 }

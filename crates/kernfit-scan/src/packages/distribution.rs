@@ -135,6 +135,7 @@ impl Builder<'_> {
                     self.add(&mut packages[owner], &place, content, &surroundings)
                 }
                 (None, Content::Tree(tree)) => self.inner_tree(&place, tree, node.size),
+                (None, Content::Unopened(kind)) => self.unopened(&place, *kind),
                 (None, content) => {
                     let (name, kind) = stray_package(path, content);
                     let stray = strays.entry(name.clone()).or_insert_with(|| Package {

@@ -78,6 +78,7 @@ pub(crate) fn attribute(path: &str, node: Node, options: &Options) -> Inventory 
         Content::Tree(tree) => builder.tree(&place, tree, &mut input),
         Content::Code(_) => builder.lone_file(&place, &node.content),
         Content::Unreadable(cause) => builder.problem(&place, cause.clone()),
+        Content::Unopened(kind) => builder.unopened(&place, *kind),
         _ if node.size == 0 => builder.problem(&place, "the file is empty".to_owned()),
         _ => builder.problem(&place, "it is not a library, program, object file, file of GPU code, package or container image that kernfit reads".to_owned()),
     }

@@ -1,9 +1,10 @@
 //! The JSON that describes a slimmed image: OCI's documents, and the list that `docker load` reads.
 
+use kernfit_scan::digest::Fingerprint;
 use kernfit_target::Target;
 use serde_json::{Value, json};
 
-use super::{compress::Codec, digest::Fingerprint, opened::Opened};
+use super::{compress::Codec, opened::Opened};
 use crate::{
     error::{Result, unreadable},
     policy::{MARK, mark},

@@ -13,9 +13,9 @@ use std::{
 use kernfit_archive::{
     Budget, Compression, Format, HEAD, MAX_MEMBERS, Progress, Slice, name_of, normalise,
 };
+use kernfit_scan::digest::{Fingerprint, Hashing};
 use tar::{EntryType, Header};
 
-use super::digest::{Fingerprint, Hashing};
 use crate::{
     error::{Result, unreadable, well_formed},
     options::Options,
@@ -100,7 +100,8 @@ impl Layer {
         let mut stored = Hashing::new(watched(blob, options));
         let (compression, archive) = unpack(buffered(&mut stored))?;
         let mut archive = buffered(Hashing::new(budget.meter(archive)));
-        let members = members(&mut archive)?;
+        // Some builders neither fill up the last block nor mark the end. The digest shows a real cut.
+        let members = members(archive.by_ref().chain(io::repeat(0).take(2 * BLOCK)))?;
         io::copy(&mut archive, &mut io::sink())?;
         let unpacked = archive.into_inner().finish().1;
         io::copy(&mut stored, &mut io::sink())?;
@@ -190,8 +191,9 @@ impl Pass<'_> {
             target.write_all(&resized(&headers, size)?)?;
             spool::copy(&mut contents, target)?;
             target.write_all(padding(size))?;
-            let end = file.contents_at + file.size.next_multiple_of(BLOCK);
-            self.copy_up_to(end, &mut io::sink())?;
+            self.copy_up_to(file.contents_at + file.size, &mut io::sink())?;
+            let old_padding = self.archive.by_ref().take(padding(file.size).len() as u64);
+            self.position += spool::copy(old_padding, &mut io::sink())?;
         }
         spool::copy(self.archive, target).map(drop)
     }

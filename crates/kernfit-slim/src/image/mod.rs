@@ -7,7 +7,6 @@
 //! 4. [`output`] splices those into their layers, writes the image, and reads it again.
 
 mod compress;
-mod digest;
 mod documents;
 mod layer;
 mod opened;

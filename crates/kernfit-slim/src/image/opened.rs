@@ -3,11 +3,10 @@
 use std::{collections::BTreeMap, path::Path};
 
 use kernfit_archive::image::{Manifest, overlay};
-use kernfit_scan::Inventory;
+use kernfit_scan::{Inventory, digest::Fingerprint};
 use rayon::prelude::*;
 
 use super::{
-    digest::Fingerprint,
     layer::{Extent, Kind, Layer, watched},
     origin::{Origin, Parts},
 };

@@ -3,12 +3,12 @@
 use std::{collections::BTreeSet, io::BufWriter, path::Path};
 
 use kernfit_archive::Slice;
+use kernfit_scan::digest::Hashing;
 use rayon::prelude::*;
 use tempfile::{NamedTempFile, TempPath};
 
 use super::{
     compress::Codec,
-    digest::Hashing,
     documents::{self, Described},
     layer::watched,
     opened::Opened,

@@ -231,3 +231,49 @@ fn the_first_entry_for_a_platform_is_taken_but_two_images_need_a_choice() {
     assert_eq!(status(&two, "--platform 2"), 1);
     assert_eq!(status(&[(None, &[works]), (None, &[fails])], ""), 2);
 }
+
+/// The starts are those of the formats' specifications, and of what their own tools write.
+#[test]
+fn a_container_that_cannot_be_read_is_named_unless_it_is_a_packages_data() {
+    let squashfs = [b"hsqs", &[0; 24][..], &[4, 0, 0, 0]].concat();
+    for (name, start, kind) in [
+        (
+            "job.sif",
+            &b"#!/usr/bin/env run-singularity\n\0SIF_MAGIC\0"[..],
+            "Apptainer",
+        ),
+        ("job", &squashfs, "SquashFS"),
+        ("ops.rpm", b"\xed\xab\xee\xdb\x03\0", "RPM"),
+        ("ops.AppImage", b"\x7fELF\x01\x01\x01\0AI\x02", "AppImage"),
+        (
+            "ops.run",
+            b"#!/bin/sh\n# This script was generated using Makeself 2.1.4\n",
+            "installer",
+        ),
+    ] {
+        let (scratch, bytes) = (Scratch::new(), [start, &[0; 1024]].concat());
+        let loose = [below("venv", framework()), named(name, bytes.clone())].concat();
+        for path in [
+            scratch.file(name, &bytes),
+            scratch.folder("project", &loose),
+            scratch.file("project.tar.gz", gzip(&tar(&loose))),
+        ] {
+            let (status, report) = check(&path, "--gpu H100");
+            let message = report["findings"][0]["message"].to_string();
+            assert!(
+                status == 2 && message.contains(name) && message.contains(kind),
+                "{message}"
+            );
+        }
+        let mut package =
+            distribution("ops", "1", "", &[(name, ""), ("lib.so", "@cuda/libops.so")]);
+        package[0].1 = bytes;
+        for path in [
+            scratch.file("ops-1-py3-none-any.whl", zip(&package)),
+            scratch.folder("site-packages", &package),
+            scratch.file("site.tar", tar(&package)),
+        ] {
+            assert_eq!(check(&path, "--gpu H100").0, 0, "{path}");
+        }
+    }
+}

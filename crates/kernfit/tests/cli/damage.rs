@@ -39,7 +39,7 @@ fn what_a_failed_download_leaves_is_no_wheel() {
         "",
         &zeros,
     ] {
-        for name in ["ops-1-py3-none-any.whl", "libother.so.1"] {
+        for name in ["ops-1-py3-none-any.whl", "libother.so.1", "job.sif"] {
             let scratch = Scratch::new();
             assert_names(
                 &scratch.folder(
@@ -362,4 +362,54 @@ fn zeros_after_a_whole_library_are_no_damage_with_or_without_its_section_table()
     assert_eq!(count_damaged(&named(padded(&whole))), 0);
     assert_eq!(count_damaged(&named(padded(&stripped))), 0);
     assert_eq!(count_damaged(&named(with_zeros_from(&stripped, 0x8de8))), 1);
+}
+
+/// Go's tar reader, which Docker and containerd use, takes the end of the bytes after a whole file
+/// for the end of the archive. umoci has written such layers.
+#[test]
+fn a_layer_needs_no_end_marker_if_its_digest_is_right() {
+    let scratch = Scratch::new();
+    let whole = tar(&members(&[
+        ("opt/libops.so", "@cuda/libops.so"),
+        ("etc/note", "hello"),
+    ]));
+    let (unmarked, last_header) = (whole.len() - 1024, whole.len() - 2048);
+    let unpadded = last_header + 512 + "hello".len();
+    for (stated, stored, expected) in [
+        (unmarked, unmarked, 0),
+        (unpadded, unpadded, 0),
+        (unpadded - 1, unpadded - 1, 2),
+        (last_header + 100, last_header + 100, 2),
+        (whole.len(), last_header, 2),
+    ] {
+        for layer in [whole[..stored].to_vec(), gzip(&whole[..stored])] {
+            let mut files = image(&[whole[..stated].to_vec(), Vec::new()]);
+            files[0].1 = layer;
+            let archive = scratch.file("image.tar", tar(&files));
+            for path in [
+                &archive,
+                &scratch.file("image.tgz", gzip(&tar(&files))),
+                &scratch.folder("image", &files),
+            ] {
+                assert_eq!(check(path, "--gpu H100").0, expected, "{stored} {path}");
+            }
+            let output = Scratch::new();
+            let slim = [
+                "slim",
+                &archive,
+                "--gpu",
+                "H100",
+                "--output",
+                &output.path("slim.tar"),
+            ];
+            let run = crate::support::kernfit(slim);
+            assert_eq!(
+                run.status, expected,
+                "{stored} {}{}",
+                run.stdout, run.stderr
+            );
+        }
+    }
+    let cut = scratch.file("no-image.tar", &whole[..last_header]);
+    assert_names(&cut, "end marker is missing");
 }

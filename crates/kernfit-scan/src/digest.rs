@@ -2,18 +2,21 @@
 
 use std::io::{self, Read, Write};
 
-use kernfit_scan::hexadecimal;
 use sha2::{Digest, Sha256};
+
+use crate::cache::hexadecimal;
 
 /// Some bytes, by their digest and their number.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) struct Fingerprint {
+pub struct Fingerprint {
     /// `sha256:` and 64 hexadecimal digits.
     pub digest: String,
+    /// The number of the bytes.
     pub size: u64,
 }
 
 impl Fingerprint {
+    /// That of `bytes`.
     pub fn of(bytes: &[u8]) -> Self {
         let mut hashing = Hashing::new(());
         hashing.add(bytes);
@@ -27,13 +30,14 @@ impl Fingerprint {
 }
 
 /// A reader or writer that takes the fingerprint of what passes through it.
-pub(super) struct Hashing<T> {
+pub struct Hashing<T> {
     inner: T,
     hasher: Sha256,
     size: u64,
 }
 
 impl<T> Hashing<T> {
+    /// Around `inner`, before any byte has passed.
     pub fn new(inner: T) -> Self {
         Self {
             inner,
@@ -47,6 +51,7 @@ impl<T> Hashing<T> {
         self.size += bytes.len() as u64;
     }
 
+    /// The inner reader or writer, and the fingerprint of all that has passed.
     pub fn finish(self) -> (T, Fingerprint) {
         let digest = format!("sha256:{}", hexadecimal(&self.hasher.finalize()));
         let size = self.size;
