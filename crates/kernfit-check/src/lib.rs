@@ -22,7 +22,7 @@ pub use evidence::{Uncovered, UnitCounts};
 pub use focus::Focus;
 pub use planned::PlanReport;
 pub use policy::shipped_targets;
+pub use report::StackResult;
 pub use report::{CheckReport, Question, check};
 pub use result::{GpuResult, PackageResult, served_gpus};
-pub use stacks::StackResult;
 pub use wording::{build_setting, short_reason};

@@ -11,7 +11,7 @@ use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::{Focus, GpuResult, StackResult, policy};
+use crate::{Focus, GpuResult, policy};
 
 /// What `check` is asked about an inventory.
 #[derive(Clone, Debug, Default)]
@@ -267,6 +267,18 @@ fn no_such_kernel(whole: &Inventory, narrowed: &Inventory, focus: &Focus) -> Opt
         "List its kernels with `kernfit inspect --kernels --all`; case matters."
     };
     Some(Finding::new(rules::UNKNOWN_COMPATIBILITY, message, fix))
+}
+
+/// How one of several stacks fares.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct StackResult {
+    /// The image, environment or lock file, or else the other inputs together.
+    pub input: String,
+    /// Its worst verdict of all GPUs. Null if none was named.
+    pub verdict: Option<Verdict>,
+    /// One for each GPU, in the order given.
+    pub results: Vec<GpuResult>,
 }
 
 impl CheckReport {

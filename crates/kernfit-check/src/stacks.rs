@@ -1,23 +1,8 @@
 //! One report on several stacks, each of which was judged alone.
 
 use kernfit_report::Finding;
-use kernfit_target::Verdict;
-use schemars::JsonSchema;
-use serde::Serialize;
 
-use crate::{CheckReport, GpuResult};
-
-/// How one of several stacks fares.
-#[derive(Clone, Debug, Serialize, JsonSchema)]
-#[non_exhaustive]
-pub struct StackResult {
-    /// The image, environment or lock file, or else the other inputs together.
-    pub input: String,
-    /// Its worst verdict of all GPUs. Null if none was named.
-    pub verdict: Option<Verdict>,
-    /// One for each GPU, in the order given.
-    pub results: Vec<GpuResult>,
-}
+use crate::{CheckReport, StackResult};
 
 impl CheckReport {
     /// The report on all of `reports`, each of which is about the stack of that name. What every one

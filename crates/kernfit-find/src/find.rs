@@ -1,7 +1,7 @@
 //! From a question to its report: the configured index first, and then the vendors' own.
 
 use kernfit_check::CheckReport;
-use kernfit_remote::Locked;
+use kernfit_remote::{Locked, Resolver};
 use kernfit_report::{Finding, Severity, rules, words};
 use kernfit_scan::canonical;
 use kernfit_target::Verdict;
@@ -21,12 +21,12 @@ pub fn find(question: &Question, reader: &Reader) -> Result<FindReport, Error> {
     let is_catalogued = reader.uses_catalogue() && question.wanted.iter().all(is_covered);
     let source = match reader.options().offline && is_catalogued {
         true => Source::Catalogue(question.python.clone()),
-        false => Source::Uv(reader.options().resolver()?),
+        false => Source::Uv(Resolver::new(reader.options())?),
     };
     let mut question = question.clone();
     let installing = match &source {
         Source::Uv(resolver) => resolver.installing(),
-        Source::Catalogue(_) => reader.options().resolver()?.installing(),
+        Source::Catalogue(_) => Resolver::new(reader.options())?.installing(),
     };
     question.installer = question.installer.with(&installing);
     answer(&question, &source, reader)

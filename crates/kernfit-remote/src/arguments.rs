@@ -6,7 +6,7 @@ use std::{
 };
 
 use kernfit_archive::Stream;
-use kernfit_report::{Finding, secrets::without_secrets};
+use kernfit_report::secrets::without_secrets;
 use kernfit_scan::Inventory;
 use rayon::prelude::*;
 
@@ -14,8 +14,9 @@ use crate::{
     files,
     location::has_scheme,
     options::Options,
-    python::{Installing, requirement},
-    registry, sets,
+    python::requirement,
+    registry,
+    sets::{self, Inputs},
 };
 
 #[derive(Debug, PartialEq, Eq)]
@@ -95,17 +96,6 @@ fn with_hint(path: &Path, mut inventory: Inventory) -> Inventory {
 /// Whether `argument` names a package, and no file or address.
 pub fn is_requirement(argument: &Path) -> bool {
     matches!(Argument::of(argument), Argument::Requirement(_))
-}
-
-/// What the inputs of a command hold.
-#[derive(Default)]
-pub struct Inputs {
-    /// Each input's own inventory. All requirements have one together.
-    pub parts: Vec<Inventory>,
-    /// How the files of the requirements were chosen, where that is worth knowing.
-    pub note: Option<Finding>,
-    /// What a command needs to install from where the requirements were resolved.
-    pub installing: Option<Installing>,
 }
 
 /// Reads the inputs of a command: its `arguments`, and the requirements or lock files of `-r`. What

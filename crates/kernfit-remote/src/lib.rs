@@ -14,7 +14,7 @@ mod registry;
 mod sets;
 mod threads;
 
-pub use arguments::{Inputs, is_requirement, read};
+pub use arguments::{is_requirement, read};
 pub use files::read_wheel;
 pub use http::Address;
 pub use kernfit_scan::as_environment;
@@ -24,4 +24,4 @@ pub use python::{
     IndexFlag, Installer, Installing, Locked, RemoteWheel, ResolveError, Resolver, Source, Target,
 };
 pub use registry::{full_image_name, pull_image};
-pub use sets::read_wheels;
+pub use sets::{Inputs, read_wheels};

@@ -12,11 +12,11 @@ use std::{
 use kernfit_scan::{Cache, Depth, Inventory};
 
 use crate::{
-    http::{self, Request},
+    http::{self, Request, forbidden},
     location::Location,
     python::{
-        Installer, RemoteWheel, ResolveError, Resolver, Target,
-        settings::{Origin, Settings},
+        Installer, RemoteWheel, ResolveError, Target,
+        settings::{self, Origin, Settings},
         target,
     },
 };
@@ -56,10 +56,6 @@ pub struct Options {
     fetched_bytes: Arc<AtomicU64>,
     settings: Arc<OnceLock<Result<Settings, String>>>,
     client: Arc<OnceLock<Arc<http::Client>>>,
-}
-
-pub(crate) fn forbidden() -> io::Error {
-    io::Error::other("it is not in the cache, and --offline forbids the network")
 }
 
 impl Options {
@@ -103,14 +99,6 @@ impl Options {
             .map_err(ResolveError::BadQuestion)
     }
 
-    /// The resolver for that target, with the installer's settings.
-    pub fn resolver(&self) -> Result<Resolver, ResolveError> {
-        let settings = self
-            .settings()
-            .and_then(|own| own.clone().with_its_files(self));
-        Resolver::new(settings.map_err(ResolveError::BadQuestion)?, self)
-    }
-
     /// The folders that hold the packages of its interpreter, or else of the active environment.
     pub fn environment(&self) -> Vec<PathBuf> {
         let named = self.interpreter.as_deref();
@@ -124,7 +112,7 @@ impl Options {
         let read = || {
             let environment = self.environment();
             let environment = environment.first().map(PathBuf::as_path);
-            let mut settings = Settings::of_user(environment, self.installer)?;
+            let mut settings = settings::of_user(environment, self.installer)?;
             for (name, value) in &self.indexes {
                 let applied = settings.apply(name, value, &Origin::Flag);
                 applied.map_err(|cause| format!("--{name} is not understood: {cause}"))?;

@@ -5,17 +5,16 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use kernfit_report::secrets::without_secrets;
+use kernfit_report::{Finding, secrets::without_secrets};
 use kernfit_scan::{Inventory, NotRead, as_environment, canonical};
 use rayon::prelude::*;
 
 use crate::{
-    arguments::Inputs,
     files::read_wheel,
     location::Location,
     options::Options,
     python::{
-        Locked, RemoteWheel, ResolveError, Source, Target,
+        Installing, Locked, RemoteWheel, ResolveError, Resolver, Source, Target,
         locks::{self, Selection},
         requirements_file::Requirements,
         resolver::parsed,
@@ -28,6 +27,17 @@ const MOST_MEGABYTES: u64 = 50;
 const SOURCE_FIX: &str = "kernfit never builds a package, and found no GPU code in any other. Install it or build its wheel, and check the result.";
 const LINE_FIX: &str = "Correct that line or setting. kernfit reads it as pip does.";
 const FILE_FIX: &str = "Give -r a requirements file, a pylock.toml or a uv.lock. --python, --platform and --extra choose among its packages.";
+
+/// What the inputs of a command hold.
+#[derive(Default)]
+pub struct Inputs {
+    /// Each input's own inventory. All requirements have one together.
+    pub parts: Vec<Inventory>,
+    /// How the files of the requirements were chosen, where that is worth knowing.
+    pub note: Option<Finding>,
+    /// What a command needs to install from where the requirements were resolved.
+    pub installing: Option<Installing>,
+}
 
 /// The inventory of each of `wheels`, in their order, read side by side.
 pub fn read_wheels(wheels: &[&RemoteWheel], options: &Options) -> Vec<Inventory> {
@@ -131,7 +141,7 @@ fn resolved(
         wanted.extend(in_files.packages);
         options.with_settings(in_files.settings)
     });
-    let resolver = options.resolver()?;
+    let resolver = Resolver::new(options)?;
     let locked = resolver.resolve_parsed(&wanted, options.no_deps);
     inputs.note = resolver.note(locked.as_deref().unwrap_or_default());
     inputs.installing = Some(resolver.installing());

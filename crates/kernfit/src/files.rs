@@ -63,3 +63,14 @@ pub(crate) fn write_whole(path: &Path, bytes: &[u8]) -> Result<(), Error> {
         format!("cannot write {}", path.display()),
     )
 }
+
+/// Refuses an address where only a path will do, so that no report names it with its login.
+pub(crate) fn ensure_local(paths: &[std::path::PathBuf]) -> Result<(), Error> {
+    let mut names = paths.iter().map(|path| path.to_string_lossy());
+    match names.find(|name| name.contains("://")) {
+        Some(address) => Err(Error::usage(format!(
+            "{address} is an address, and this command reads only files on this machine"
+        ))),
+        None => Ok(()),
+    }
+}

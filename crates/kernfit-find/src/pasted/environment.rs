@@ -1,5 +1,6 @@
 //! The environment that a pasted list of packages describes.
 
+use kernfit_remote::Resolver;
 use kernfit_report::{Finding, rules, words};
 use kernfit_scan::{Inventory, as_environment};
 use kernfit_target::{Vendor, statements};
@@ -180,7 +181,7 @@ fn read(
     );
     options.scan.platform = Some(pasted.platform.to_owned());
     options.skip.clear();
-    let resolver = options.resolver().map_err(|error| error.to_string())?;
+    let resolver = Resolver::new(&options).map_err(|error| error.to_string())?;
     let set = resolver.resolve_wheels(&[format!("{name}=={version}")], &[], true);
     let set = set.map_err(|error| match error {
         kernfit_remote::ResolveError::NoSolution(_) => {

@@ -3,6 +3,7 @@
 //! Judging every release on every architecture takes seconds, so the catalogue's rows are worked out
 //! ahead, by the example `support_table`. A test holds a sample of that table against the judge.
 
+use kernfit_remote::Resolver;
 use kernfit_target::table::rows;
 use serde::de::{Deserialize, IntoDeserializer, value};
 
@@ -99,7 +100,7 @@ pub fn rows_of_releases(
     {
         return Ok(catalogued);
     }
-    let source = Source::Uv(reader.options().resolver()?);
+    let source = Source::Uv(Resolver::new(reader.options())?);
     let (mut rows, mut below) = (Vec::new(), Vec::new());
     while rows.len() < most {
         let set = match source.resolve(

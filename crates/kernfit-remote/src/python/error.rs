@@ -1,6 +1,8 @@
 //! Why requirements could not be resolved.
 
-use super::solver::VERSIONS;
+/// The releases of uv that are known to work sealed. `pyproject.toml` states the same, and the tests
+/// run both ends.
+pub(super) const VERSIONS: &str = ">=0.9.8,<0.15";
 
 /// Why there is no resolved set.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

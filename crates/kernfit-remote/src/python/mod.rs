@@ -15,6 +15,7 @@ pub(crate) mod resolver;
 pub(crate) mod settings;
 mod solver;
 pub(crate) mod target;
+mod variables;
 
 pub use error::ResolveError;
 pub use locked::{Locked, RemoteWheel, Source};

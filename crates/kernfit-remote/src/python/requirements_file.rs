@@ -1,17 +1,17 @@
 //! Requirements files, which mean here what they mean to pip.
 
 use std::{
-    env,
     path::{Path, PathBuf},
     sync::LazyLock,
 };
 
 use kernfit_report::secrets::without_secrets;
-use regex_lite::{Captures, Regex};
+use regex_lite::Regex;
 
 use super::{
     requirement::{Requirement, Supply},
-    settings::{Origin, Settings},
+    settings::{self, Origin, Settings},
+    variables::{expanded, hidden},
 };
 use crate::{location::Location, options::Options};
 
@@ -132,7 +132,7 @@ impl Requirements {
         let wanted = Some(wanted).filter(|wanted| !wanted.is_empty());
         let mut settings = options
             .iter()
-            .filter(|(name, _)| Settings::has_option(name));
+            .filter(|(name, _)| *name != "constraint" && settings::is_option(name));
         if let Some((name, _)) = settings.next()
             && (wanted.or(editable).is_some() || included.is_some())
         {
@@ -183,6 +183,29 @@ impl Requirements {
         }
         Ok(None)
     }
+}
+
+/// The settings of `options`, with the files of constraints and overrides that they name.
+pub(super) fn whole_settings(options: &Options) -> Result<Settings, String> {
+    let mut settings = options.settings()?.clone();
+    let unread = std::mem::take(&mut settings.unread);
+    let mut read = Requirements::new(settings);
+    for (files, are_constraints) in unread.iter().zip([true, false]) {
+        let before = read.packages.len();
+        for file in files {
+            let text = options.read_text(file, MOST_MEGABYTES);
+            text.map_err(|error| error.to_string())
+                .and_then(|text| read.add(file, &text, are_constraints, options))
+                .map_err(|cause| format!("{file}, which the settings name: {cause}"))?;
+        }
+        if !are_constraints {
+            read.settings
+                .overrides
+                .extend(read.packages.drain(before..));
+        }
+    }
+    read.settings.further = read.packages;
+    Ok(read.settings)
 }
 
 fn sha256_digests<'a>(hashes: impl Iterator<Item = &'a str>) -> Result<Vec<String>, String> {
@@ -258,27 +281,4 @@ fn lines(text: &str) -> Vec<Line> {
         lines.extend((!line.text.is_empty()).then_some(line));
     }
     lines
-}
-
-static VARIABLE: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"\$\{([A-Z0-9_]+)\}").expect("the pattern is valid"));
-
-fn value_of(variable: &Captures<'_>) -> Option<String> {
-    env::var(&variable[1])
-        .ok()
-        .filter(|value| !value.is_empty())
-}
-
-fn expanded(text: &str) -> String {
-    let value = |found: &Captures<'_>| value_of(found).unwrap_or_else(|| found[0].to_owned());
-    VARIABLE.replace_all(text, value).into_owned()
-}
-
-/// `text` with the name of each variable of `line` in the place of its value.
-pub(super) fn hidden(text: &str, line: &str) -> String {
-    let hide = |text: String, found: Captures<'_>| match value_of(&found) {
-        Some(value) => text.replace(&value, &found[0]),
-        None => text,
-    };
-    VARIABLE.captures_iter(line).fold(text.to_owned(), hide)
 }

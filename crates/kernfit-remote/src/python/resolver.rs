@@ -15,7 +15,8 @@ use super::{
     locked::Locked,
     marker::Conditions,
     requirement::{Requirement, Supply},
-    settings::{Index, Installing, Origin, Settings},
+    requirements_file,
+    settings::{Index, Installing, Origin},
     solver::{self, Problem, SealedUv},
 };
 use crate::options::Options;
@@ -33,7 +34,10 @@ pub struct Resolver {
 }
 
 impl Resolver {
-    pub(crate) fn new(settings: Settings, options: &Options) -> Result<Self, ResolveError> {
+    /// For the target of `options`, with the settings of the user's installer.
+    pub fn new(options: &Options) -> Result<Self, ResolveError> {
+        let settings =
+            requirements_file::whole_settings(options).map_err(ResolveError::BadQuestion)?;
         let fetcher = Fetcher {
             client: options.client().ok().cloned(),
             cache: options.scan.cache.clone(),

@@ -65,6 +65,15 @@ impl Table {
             let failure = r"fail|error|unable|\bnot? |denied|refused|timed out|\bssh\b";
             pattern(&format!("(?i){gpu_or_version}|{failure}"))
         });
+        static NAME_OF_A_LIST: LazyLock<Regex> = LazyLock::new(|| {
+            pattern(
+                r#"(?i)^[^,;|\t]*\b(cluster|fleet|inventory|pool|nodes|servers)\b[^,;|\t]*[,;|\t"\s]*$"#,
+            )
+        });
+        // As in `H100 cluster`, a title may name a GPU. It then stands before any heading.
+        if self.heading.is_none() && NAME_OF_A_LIST.is_match(line) {
+            return true;
+        }
         let mut words =
             line.split(|letter: char| letter.is_whitespace() || ",;|\"".contains(letter));
         let row = self.heading.as_ref().and_then(|heading| heading.row(line));

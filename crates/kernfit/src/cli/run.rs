@@ -5,6 +5,8 @@ use std::ffi::OsString;
 use clap::{CommandFactory, Parser};
 use kernfit_report::{Report, words};
 
+use kernfit_report::secrets::without_secrets;
+
 use super::{
     arguments::{Cli, Command, Unused},
     output::{self, BAD_USAGE, Reported},
@@ -24,11 +26,14 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
             }
         },
         Err(refusal) => {
-            let _ = refusal.print();
+            let text = without_secrets(&refusal.to_string());
+            match text == refusal.to_string() {
+                true => drop(refusal.print()),
+                false => eprint!("{text}"),
+            }
             if !refusal.use_stderr() {
                 return 0;
             }
-            let text = refusal.to_string();
             Error::usage(
                 text.trim_start_matches("error: ")
                     .split("\n\n")

@@ -77,6 +77,7 @@ pub struct Timed {
 
 /// What does each target cost in build time, and what would another list cost?
 pub fn time(options: &TimeOptions) -> Result<Timed, Error> {
+    crate::files::ensure_local(&options.log)?;
     if options.command.is_empty() && options.log.is_empty() {
         return Err(Error::usage(
             "give the command that builds, or a log to read",

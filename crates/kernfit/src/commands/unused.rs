@@ -88,6 +88,7 @@ pub struct UnusedKernelsOptions {
 
 /// The functions that no configuration calls.
 pub fn unused_functions(options: &UnusedFunctionsOptions) -> Result<FunctionsReport, Error> {
+    files::ensure_local(&options.folders)?;
     let script = |path: &PathBuf| {
         VersionScript::parse(&files::read_text(path, MOST_MEGABYTES)?)
             .about(ErrorKind::Input, path.display())

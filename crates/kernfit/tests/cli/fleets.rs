@@ -436,6 +436,7 @@ fn with_no_gpu_it_says_how_to_name_one() {
 fn a_spreadsheet_is_read_below_its_title_and_by_all_of_its_heading() {
     for heading in [
         "Our machines\nExported: 2025-03-01\n\nhost,gpu,count,driver",
+        "H100 cluster,,,\nhost,gpu,count,driver",
         "Inventory 2025,,,\n,,,\nHost name,GPU(s),Count,Drivers",
         "Machine,GPU,,Driver\n,Model,Count,Version",
         "Host,GPU,GPU,Driver\nName,Name,Count,",

@@ -201,3 +201,18 @@ fn without_uv_a_requirement_says_how_to_get_it() {
         run.stdout
     );
 }
+
+#[test]
+fn a_wheel_on_disk_is_held_against_the_digest_in_its_lock_file() {
+    let scratch = Scratch::new();
+    let [(_, files), _] = distributions();
+    scratch.file("frame-1-py3-none-any.whl", zip(&files));
+    let statuses = [sha256(&zip(&files)), sha256(b"another")].map(|digest| {
+        let wheel =
+            format!("{{ path = 'frame-1-py3-none-any.whl', hashes = {{ sha256 = '{digest}' }} }}");
+        let text =
+            format!("lock-version = '1.0'\n[[packages]]\nname = 'frame'\nwheels = [{wheel}]\n");
+        check("-r", &flags(&scratch.file("pylock.toml", text), "")).0
+    });
+    assert_eq!(statuses, [0, 2]);
+}

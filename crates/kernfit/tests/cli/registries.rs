@@ -58,9 +58,10 @@ fn start(tamper: bool) -> (Server, Server, String) {
             ("/v2/ops/blobs", digest) => {
                 Reply::new(307, "").with("Location", &format!("{location}{digest}"))
             }
-            (_, version) => manifests
-                .get(version)
-                .map_or(Reply::new(404, ""), |json| Reply::new(200, &**json)),
+            (_, version) => manifests.get(version).map_or(Reply::new(404, ""), |json| {
+                let digest = format!("sha256:{}", sha256(json));
+                Reply::new(200, &**json).with("Docker-Content-Digest", &digest)
+            }),
         },
     );
     (registry, store, images[1].1.clone())
@@ -115,4 +116,31 @@ fn a_wrong_login_tag_or_digest_is_refused() {
             run.stdout
         );
     }
+}
+
+#[test]
+fn podmans_login_is_used_and_a_known_image_costs_no_pull() {
+    let (scratch, (registry, ..)) = (Scratch::new(), start(false));
+    let logins = json!({"auths": {&registry.host: {"auth": "bWU6c2VjcmV0"}}});
+    scratch.file("run/containers/auth.json", logins.to_string());
+    let pulls_so_far = || {
+        let mut command = command();
+        command.env("XDG_RUNTIME_DIR", scratch.path("run"));
+        command.envs([
+            ("HOME", scratch.path("")),
+            ("KERNFIT_CACHE_DIR", scratch.path("cache")),
+        ]);
+        let image = format!("docker://{}/ops:1", registry.host);
+        assert_eq!(
+            run(command.args(["check", &image, "--gpu", "H100"])).status,
+            0
+        );
+        let requests = registry.requests().into_iter();
+        let granted =
+            requests.filter(|request| request.header("authorization") == Some("Bearer granted"));
+        granted
+            .filter(|request| request.method == "GET" && request.path.contains("/manifests/"))
+            .count()
+    };
+    assert_eq!(pulls_so_far(), pulls_so_far());
 }

@@ -5,12 +5,14 @@ use std::{
     net::{TcpListener, TcpStream},
     sync::{Arc, Mutex},
     thread,
+    time::Duration,
 };
 
 #[derive(Clone, Debug)]
 pub struct Request {
     /// How many came before it.
     pub number: usize,
+    pub method: String,
     pub path: String,
     headers: Vec<(String, String)>,
 }
@@ -29,6 +31,8 @@ impl Request {
 pub enum Fault {
     BreaksOff(usize),
     Stalls(usize),
+    /// Sends the rest a byte at a time, ten in a second.
+    Drips(usize),
 }
 
 pub struct Reply {
@@ -123,7 +127,9 @@ impl Server {
 
 fn serve(mut connection: TcpStream, log: &Log, answer: &dyn Fn(&Request) -> Reply) -> Option<()> {
     let mut lines = BufReader::new(&connection).lines().map_while(Result::ok);
-    let path = lines.next()?.split(' ').nth(1)?.to_owned();
+    let first = lines.next()?;
+    let mut words = first.split(' ').map(str::to_owned);
+    let (method, path) = (words.next()?, words.next()?);
     let header = |line: String| {
         line.split_once(": ")
             .map(|(name, value)| (name.to_owned(), value.to_owned()))
@@ -132,6 +138,7 @@ fn serve(mut connection: TcpStream, log: &Log, answer: &dyn Fn(&Request) -> Repl
     let mut log = log.lock().unwrap();
     let request = Request {
         number: log.len(),
+        method,
         path,
         headers,
     };
@@ -149,12 +156,20 @@ fn serve(mut connection: TcpStream, log: &Log, answer: &dyn Fn(&Request) -> Repl
         "HTTP/1.1 {status} X\r\nConnection: close\r\nContent-Length: {length}\r\n{headers}\r\n"
     )
     .ok()?;
-    let sent = fault.map_or(length, |(Fault::BreaksOff(sent) | Fault::Stalls(sent))| {
-        sent.min(length)
-    });
+    let sent = fault.map_or(
+        length,
+        |(Fault::BreaksOff(sent) | Fault::Stalls(sent) | Fault::Drips(sent))| sent.min(length),
+    );
     connection.write_all(&body[..sent]).ok()?;
-    if let Some(Fault::Stalls(_)) = fault {
-        connection.read_exact(&mut [0]).ok()?;
+    match fault {
+        Some(Fault::Stalls(_)) => connection.read_exact(&mut [0]).ok()?,
+        Some(Fault::Drips(_)) => {
+            for byte in &body[sent..] {
+                thread::sleep(Duration::from_millis(100));
+                connection.write_all(&[*byte]).ok()?;
+            }
+        }
+        _ => {}
     }
     Some(())
 }

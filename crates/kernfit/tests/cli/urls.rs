@@ -3,7 +3,7 @@
 use std::{fs, process::Stdio};
 
 use crate::{
-    making::{Scratch, distribution, noise, packages, zip},
+    making::{Scratch, distribution, noise, packages, sha256, zip},
     server::{Fault, Reply, Request, Server},
     support::{Run, command, run},
 };
@@ -177,6 +177,41 @@ fn a_login_stays_with_its_server_and_out_of_reports_and_the_cache() {
     ] {
         assert!(!text.contains("sesame") && !text.contains("hush"), "{text}");
     }
+}
+
+#[test]
+fn a_server_that_drips_is_given_up() {
+    let (run, _) = check_served(|_, wheel| Reply::new(200, wheel).that(Some(Fault::Drips(100))));
+    assert_refused(&run, "slow");
+}
+
+#[test]
+fn the_cache_never_answers_for_a_file_that_the_server_does_not_have() {
+    let scratch = Scratch::new();
+    // Both have one size, which with their time is all that nginx makes a tag of.
+    let [good, bad] = ["@cuda/libptx.so", "@cuda/libconcat.so"].map(|library| {
+        let files = distribution("ops", "1", "", &[("ops/libops.so", library)]);
+        let padded =
+            |length| zip(&[files.clone(), vec![("p".repeat(length), Vec::new())]].concat());
+        let lacking = 60_000 - padded(1).len();
+        let mut bytes = padded(1 + lacking / 2);
+        bytes.resize(60_000, 0);
+        bytes
+    });
+    let file = scratch.file(WHEEL, &good);
+    let server = Server::start(move |request| {
+        Reply::in_ranges(request, &fs::read(&file).unwrap()).with("ETag", "\"5f3a-ea60\"")
+    });
+    let status = |digest_of: Option<&[u8]>| {
+        let fragment = digest_of.map(|bytes| format!("#sha256={}", sha256(bytes)));
+        let url = server.url(WHEEL) + &fragment.unwrap_or_default();
+        let mut cached = command();
+        cached.env("KERNFIT_CACHE_DIR", scratch.path("cache"));
+        run(cached.args(["check", &url, "--gpu", "T4"])).status
+    };
+    assert_eq!([status(None), status(Some(&bad))], [0, 2]);
+    scratch.file(WHEEL, &bad);
+    assert_eq!([status(None), status(Some(&bad))], [1, 1]);
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! Entries of the catalogue against a fresh reading of their wheels, which come from the configured index.
 
 use kernfit_find::catalogue;
-use kernfit_remote::Options;
+use kernfit_remote::{Options, Resolver};
 use kernfit_scan::{Depth, Inventory, listing::Listing};
 use serde_json::Value;
 
@@ -55,8 +55,7 @@ fn sampled_entries_are_what_their_wheels_hold() {
             .to_owned(),
         );
         let requirement = format!("{}=={}", release.name, release.version);
-        let set = options
-            .resolver()
+        let set = Resolver::new(&options)
             .unwrap()
             .resolve_wheels(&[requirement], &[], true)
             .unwrap();

@@ -5,67 +5,32 @@ use std::process::Command;
 use serde_json::Value;
 
 use crate::{
-    making::{Scratch, distribution, members, zip},
+    indexes::{self, Wheel, in_folder},
+    making::Scratch,
     server::{Reply, Server},
-    support::{command, each, repository, run},
-    tools::{cuda12, gencodes, output, root},
+    support::{each, repository, run},
+    tools::{cuda12, gencodes, output},
 };
 
 type Release<'a> = (&'a str, &'a str, &'a str, &'a [(&'a str, &'a str)]);
 
-/// Serves a simple index of `releases` below any path. Each is a name, a version, its requirements and its files.
+/// Each release is a name, a version, its requirements and its files.
 fn index(releases: &[Release<'_>]) -> Server {
-    let wheel = |(name, version, requires, files): &Release<'_>| {
-        let requires: String = requires
-            .split_whitespace()
-            .map(|line| format!("Requires-Dist: {line}\n"))
-            .collect();
-        let stem = format!("{}-{version}", name.replace('-', "_"));
-        let mut files = distribution(name, version, &requires, files);
-        files.extend(members(&[(
-            &format!("{stem}.dist-info/WHEEL"),
-            "Wheel-Version: 1.0\n",
-        )]));
-        (
-            name.to_string(),
-            format!("{stem}-py3-none-manylinux_2_28_x86_64.whl"),
-            zip(&files),
-        )
-    };
-    let wheels: Vec<_> = releases.iter().map(wheel).collect();
-    Server::start(move |request| {
-        let last = request
-            .path
-            .trim_end_matches('/')
-            .rsplit('/')
-            .next()
-            .unwrap()
-            .replace("%2B", "+");
-        if let Some((_, _, bytes)) = wheels.iter().find(|(_, file, _)| *file == last) {
-            return Reply::in_ranges(request, bytes);
-        }
-        let links: String = wheels
-            .iter()
-            .filter(|(name, ..)| *name == last)
-            .map(|(_, file, _)| format!("<a href=\"/{file}\">{file}</a>"))
-            .collect();
-        Reply::new(if links.is_empty() { 404 } else { 200 }, links)
-            .with("Content-Type", "text/html")
-    })
+    let wheel =
+        |(name, version, requires, files): &Release<'_>| Wheel::of(name, version, requires, files);
+    indexes::index(releases.iter().map(wheel).collect())
 }
 
 fn find(index: &Server, vendor: &str, arguments: &str) -> (i32, Value, String) {
     let scratch = Scratch::new();
-    let mut command = command();
-    command
-        .env("UV", root().join("uv/bin/uv"))
-        .env("UV_CACHE_DIR", scratch.path("uv"));
-    command
-        .env("UV_DEFAULT_INDEX", index.url("simple"))
-        .env("KERNFIT_PYTORCH_INDEX", vendor);
+    let mut command = in_folder(&scratch);
+    scratch.file(
+        ".config/pip/pip.conf",
+        format!("[global]\nindex-url = {}\n", index.url("simple")),
+    );
+    command.env("KERNFIT_PYTORCH_INDEX", vendor);
     let flags = "--python 3.12 --platform linux --format json";
     let run = run(command
-        .current_dir(scratch.path(""))
         .arg("find")
         .args(arguments.split(' '))
         .args(flags.split(' ')));

@@ -8,12 +8,15 @@ mod ci;
 mod find;
 mod gpu_bundle;
 mod html;
+mod indexes;
+mod installers;
 mod loader;
 #[allow(dead_code, reason = "shared with the command-line tests")]
 #[path = "../cli/making.rs"]
 mod making;
 mod plan;
 mod remote;
+mod requirements;
 #[allow(dead_code, reason = "shared with the command-line tests")]
 #[path = "../cli/server.rs"]
 mod server;
@@ -27,4 +30,5 @@ mod support;
 mod time;
 mod time_advice;
 mod tools;
+mod traps;
 mod unused;

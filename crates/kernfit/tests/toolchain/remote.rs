@@ -83,7 +83,7 @@ fn source_packages_are_named_and_never_built() {
     index(&scratch);
     scratch.file(
         "requirements.txt",
-        "--no-binary ancient\n-e ./project\nops>=2  # kernels\nattention==2\n",
+        "--no-binary ancient\n-e .\nops>=2  # kernels\nattention==2\n",
     );
     let run = with_uv(&scratch, "check -r requirements.txt --gpu H100");
     assert_eq!(

@@ -81,7 +81,7 @@ impl Fetcher {
     }
 
     fn client(&self) -> io::Result<&Arc<Client>> {
-        self.client.as_ref().ok_or_else(crate::options::forbidden)
+        self.client.as_ref().ok_or_else(http::forbidden)
     }
 
     /// A folder `is_flat` where it holds the files themselves, and not a page of links.

@@ -106,6 +106,7 @@ pub(crate) struct Listed {
     pub unasked: Vec<String>,
     /// Why an index may have the package although it showed no file.
     pub doubt: Option<String>,
+    in_indexes: BTreeSet<Version>,
 }
 
 /// An index that is asked before the others, for some packages and for what those require.
@@ -266,11 +267,23 @@ impl Indexes {
             0
         };
         let (mut has_a_file, mut meets_python) = (false, HashMap::new());
+        // uv takes a release from the first index with a file for the platform, even where that file
+        // then proves to be for another Python.
+        let is_uv = settings.installer == Installer::Uv && position.is_some();
+        let taken = listed.in_indexes.clone();
         for link in links {
             let Some(version) = version_of(&link.file_name, name) else {
                 continue;
             };
             has_a_file = true;
+            if taken.contains(&version) {
+                continue;
+            }
+            let is_for_the_platform =
+                || !link.is_yanked && self.rank(link, name, true, index).is_ok();
+            listed
+                .in_indexes
+                .extend((is_uv && is_for_the_platform()).then(|| version.clone()));
             let is_for_this_python = link.requires_python.as_deref().is_none_or(|required| {
                 let meets = || self.is_for_this_python(required);
                 *meets_python.entry(required).or_insert_with(meets)

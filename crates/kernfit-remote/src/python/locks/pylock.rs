@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, path::Path};
 use kernfit_scan::canonical;
 use serde::Deserialize;
 
-use super::{Selection, parts::in_parts};
+use super::{parts::in_parts, selection::Selection};
 use crate::{
     location,
     python::{

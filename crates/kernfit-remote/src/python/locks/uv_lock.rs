@@ -9,7 +9,7 @@ use std::{
 use kernfit_scan::canonical;
 use serde::Deserialize;
 
-use super::{Selection, parts::in_parts};
+use super::{parts::in_parts, selection::Selection};
 use crate::{
     location,
     python::{

@@ -4,8 +4,8 @@ use std::{fmt, path::Path};
 
 use kernfit_report::words::quoted;
 
-use super::Installer;
-use crate::{http::Address, location::Location, python::requirements_file::hidden};
+use super::installer::Installer;
+use crate::{http::Address, location::Location, python::variables::hidden};
 
 /// A part of a path that is this long, and has letters and digits, is taken for a token.
 const SHORTEST_TOKEN: usize = 16;
@@ -73,6 +73,15 @@ impl Index {
         match &self.location {
             Location::Server(address) => Some(address),
             Location::File(_) => None,
+        }
+    }
+
+    pub(super) fn is_uvs(&self) -> bool {
+        match self.origin {
+            Origin::FileOf(installer) => installer == Installer::Uv,
+            Origin::Variable(name) => name.starts_with("UV_"),
+            Origin::Flag => true,
+            Origin::Line(_) => false,
         }
     }
 

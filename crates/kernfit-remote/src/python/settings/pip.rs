@@ -6,7 +6,12 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::{Installer, MOST_MEGABYTES, Origin, Settings, settings_folders};
+use super::{
+    files::{MOST_MEGABYTES, settings_folders},
+    index::Origin,
+    installer::Installer,
+    values::Settings,
+};
 
 /// How a setting's text is read.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -17,8 +22,8 @@ enum Form {
     Switch,
 }
 
-pub(super) struct PipOption {
-    pub name: &'static str,
+struct PipOption {
+    name: &'static str,
     variable: &'static str,
     form: Form,
     /// False for one that says only how a server is reached.
@@ -41,7 +46,7 @@ const fn for_access(name: &'static str, variable: &'static str, form: Form) -> P
     }
 }
 
-pub(super) const OPTIONS: [PipOption; 17] = [
+const OPTIONS: [PipOption; 17] = [
     option("index-url", "PIP_INDEX_URL", Form::One),
     option("extra-index-url", "PIP_EXTRA_INDEX_URL", Form::Many),
     option("no-index", "PIP_NO_INDEX", Form::Switch),
@@ -60,6 +65,11 @@ pub(super) const OPTIONS: [PipOption; 17] = [
     for_access("proxy", "PIP_PROXY", Form::One),
     for_access("require-hashes", "PIP_REQUIRE_HASHES", Form::Switch),
 ];
+
+/// Whether [`Settings::apply`] does anything for this option.
+pub(crate) fn is_option(name: &str) -> bool {
+    OPTIONS.iter().any(|option| option.name == name)
+}
 
 /// In the order in which each overrules the ones before it.
 fn files(environment: Option<&Path>) -> Vec<PathBuf> {

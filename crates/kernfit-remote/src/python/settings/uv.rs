@@ -8,8 +8,10 @@ use std::{
 use toml::{Table, Value};
 
 use super::{
-    EVERY_PACKAGE, Index, Installer, MOST_MEGABYTES, Origin, Settings, Strategy, moment,
-    settings_folders,
+    files::{MOST_MEGABYTES, settings_folders},
+    index::{Index, Origin},
+    installer::Installer,
+    values::{EVERY_PACKAGE, Settings, Strategy, TorchBackend, moment},
 };
 use crate::{
     http::Address,
@@ -51,15 +53,7 @@ const NOT_FOLLOWED: [&str; 4] = [
     "exclude-dependencies",
 ];
 
-/// The index from which `torch-backend` has uv take some packages.
-#[derive(Clone)]
-pub(crate) struct TorchBackend {
-    /// `None` where uv would choose it by the driver of the machine that it runs on.
-    pub index: Option<Index>,
-    pub packages: Vec<&'static str>,
-}
-
-/// The address of that index, and its packages.
+/// The address of the index of `torch-backend`, and its packages.
 fn torch_index() -> (&'static str, &'static str) {
     let row = include_str!("../../../data/uv-torch-backend.tsv")
         .lines()
@@ -312,15 +306,6 @@ impl Reading {
 }
 
 impl Index {
-    pub(super) fn is_uvs(&self) -> bool {
-        match self.origin {
-            Origin::FileOf(installer) => installer == Installer::Uv,
-            Origin::Variable(name) => name.starts_with("UV_"),
-            Origin::Flag => true,
-            Origin::Line(_) => false,
-        }
-    }
-
     /// Whether uv goes on to the next index after `status`. PyTorch's answers 403 for what it lacks.
     pub(crate) fn lets_uv_go_on(&self, status: u16) -> bool {
         let torch = Address::parse(torch_index().0).ok();

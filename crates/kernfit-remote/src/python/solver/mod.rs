@@ -16,7 +16,7 @@ use pep440_rs::{Version, VersionSpecifiers};
 pub(super) use offers::Problem;
 use offers::{Offers, State};
 use relay::Relay;
-pub(super) use uv::{SealedUv, VERSIONS};
+pub(super) use uv::SealedUv;
 
 use super::{
     error::ResolveError,
@@ -52,22 +52,31 @@ pub(super) fn solve(
             "uv is answered on the loopback address, which cannot be used: {error}"
         ))
     })?;
-    let question = uv::Question {
-        index: &relay.address(),
-        requirements: &for_uv(&offers.problem.requirements),
-        constraints: &for_uv(&offers.problem.constraints),
-        resolution: indexes.settings.resolution,
-    };
-    let mut first_explanation = None;
+    let mut requirements = for_uv(&offers.problem.requirements);
+    let (mut first_explanation, mut put_first) = (None, BTreeSet::new());
     for _ in 0..MOST_RUNS {
-        let outcome = uv.solve(&question);
+        let outcome = uv.solve(&uv::Question {
+            index: &relay.address(),
+            requirements: &requirements,
+            constraints: &for_uv(&offers.problem.constraints),
+            resolution: indexes.settings.resolution,
+            takes_any_pre_release: !offers.is_uvs()
+                || indexes.settings.pre_releases.of("") == Some(true),
+        });
         let state = &mut *offers.state();
         match (outcome, state.failure.take()) {
             (Ok(pins), _) => {
                 let required = required(&offers, state, &pins);
                 reconsider(&offers, state, &pins, &required);
                 if !has_news(&offers, state) {
-                    return locked(&offers, state, &pins, &required);
+                    let mut names = required.keys().filter(|name| !put_first.contains(*name));
+                    let Some(name) =
+                        names.find(|name| pip_takes_a_later(name, &offers, state, &pins))
+                    else {
+                        return locked(&offers, state, &pins, &required);
+                    };
+                    requirements.splice(..0, Requirement::parse(name));
+                    put_first.insert(name.clone());
                 }
             }
             (Err(_), Some(cause)) => return Err(ResolveError::Failed(cause)),
@@ -137,12 +146,54 @@ fn reconsider(offers: &Offers, state: &mut State, pins: &Pins, required: &Requir
         let releases = offers.releases(name, known);
         let considered = offers.considered(name, &releases, &bounds(offers, required, name));
         let first = considered.first().map(|release| release.version.clone());
-        if first.is_some() && considered.iter().all(|release| release.version != *chosen) {
+        let is_left_to_uv = offers.is_uvs() && chosen.any_prerelease();
+        if first.is_some()
+            && !is_left_to_uv
+            && considered.iter().all(|release| release.version != *chosen)
+        {
             let why = "is yanked or a pre-release, and nothing asks for just that one";
             known.barred.insert(chosen.clone(), why.to_owned());
         }
         known.unlocked.extend(first);
     }
+}
+
+/// uv holds a package back rather than change a version that it has chosen already. pip changes that
+/// version, as long as no requirement stands in the way.
+fn pip_takes_a_later(name: &str, offers: &Offers, state: &State, pins: &Pins) -> bool {
+    let Some((known, chosen)) = state.packages.get(name).zip(pins.get(name)) else {
+        return false;
+    };
+    let mut others = pins.clone();
+    others.remove(name);
+    let required = required(offers, state, &others);
+    let considered = |name: &str, more: Option<&VersionSpecifiers>| {
+        let releases = offers.releases(name, state.packages.get(name)?);
+        let bounds = [bounds(offers, &required, name), Vec::from_iter(more)].concat();
+        Some(offers.considered(name, &releases, &bounds))
+    };
+    let extras = required
+        .get(name)
+        .into_iter()
+        .flatten()
+        .flat_map(|one| &one.extras);
+    let extras: Vec<_> = extras.cloned().map(Some).chain([None]).collect();
+    let later = considered(name, None).into_iter().flatten();
+    let later = later.take_while(|release| !offers.is_uvs() && release.version != *chosen);
+    later
+        .filter_map(|release| known.needs.get(&release.version))
+        .any(|needs| {
+            let needs = extras.iter().filter_map(|extra| needs.get(extra)).flatten();
+            let is_unmet = |need: &&Requirement| {
+                pins.get(&need.name)
+                    .is_some_and(|pin| !need.versions.contains(pin))
+            };
+            let can_be_met = |need: &Requirement| {
+                considered(&need.name, Some(&need.versions)).is_some_and(|all| !all.is_empty())
+            };
+            let unmet: Vec<_> = needs.filter(is_unmet).collect();
+            !unmet.is_empty() && unmet.into_iter().all(can_be_met)
+        })
 }
 
 /// Whether uv would be offered other files if it ran again.

@@ -146,22 +146,28 @@ impl Offers {
             (may_be_source || file.is_wheel()) && !known.barred.contains_key(&file.version)
         });
         let hashes = self.hashes(name).unwrap_or_default();
-        let has_its_hash = |file: &&&Candidate| {
-            hashes
-                .iter()
-                .any(|hash| file.link.sha256.as_ref() == Some(hash))
+        let has_its_hash = |file: &&Candidate| {
+            file.link
+                .sha256
+                .as_ref()
+                .is_some_and(|own| hashes.contains(own))
         };
-        let releases = files.chunk_by(|first, second| first.version == second.version);
-        releases
-            .map(|files| *files.iter().find(has_its_hash).unwrap_or(&files[0]))
-            .collect()
+        if files.iter().any(has_its_hash) {
+            files.retain(|file| has_its_hash(file) || file.link.sha256.is_none());
+        }
+        files.dedup_by_key(|file| &file.version);
+        files
+    }
+
+    /// Where uv is the installer, it is offered the pre-releases, and treats them by its own rules.
+    pub fn is_uvs(&self) -> bool {
+        self.indexes.settings.installer == Installer::Uv
     }
 
     fn takes_pre_releases(&self, name: &str, bounds: &[&VersionSpecifiers]) -> Option<bool> {
         let settings = &self.indexes.settings;
         let mut bounds = bounds.iter().flat_map(|bounds| bounds.iter());
-        let names_one =
-            settings.installer == Installer::Pip && bounds.any(|one| one.any_prerelease());
+        let names_one = !self.is_uvs() && bounds.any(|one| one.any_prerelease());
         settings.pre_releases.of(name).or(names_one.then_some(true))
     }
 
@@ -178,16 +184,23 @@ impl Offers {
                 .iter()
                 .all(|bounds| bounds.contains(&release.version))
         });
+        let is_pinned = bounds.iter().any(|bounds| is_pinned(bounds));
+        let drop_yanked = |fitting: &mut Vec<&Candidate>| {
+            if !is_pinned || fitting.iter().any(|release| !release.link.is_yanked) {
+                fitting.retain(|release| !release.link.is_yanked);
+            }
+        };
+        // To pip, even a yanked release keeps the pre-releases away.
+        if self.is_uvs() {
+            drop_yanked(&mut fitting);
+        }
         let has_final = fitting
             .iter()
             .any(|release| !release.version.any_prerelease());
         if !self.takes_pre_releases(name, bounds).unwrap_or(!has_final) {
             fitting.retain(|release| !release.version.any_prerelease());
         }
-        let is_pinned = bounds.iter().any(|bounds| is_pinned(bounds));
-        if !is_pinned || fitting.iter().any(|release| !release.link.is_yanked) {
-            fitting.retain(|release| !release.link.is_yanked);
-        }
+        drop_yanked(&mut fitting);
         let prefers_wheels = self.indexes.settings.prefers_wheels;
         fitting.sort_by_key(|release| (release.tier, prefers_wheels && !release.is_wheel()));
         fitting
@@ -197,7 +210,9 @@ impl Offers {
     pub fn offer(&self, name: &str, known: &mut Known, is_last_resort: bool) -> Vec<Candidate> {
         let releases = self.releases(name, known);
         let stated: Vec<_> = self.stated(name).map(|stated| &stated.versions).collect();
-        let takes_pre_releases = self.takes_pre_releases(name, &stated) == Some(true);
+        let takes_pre_releases = self
+            .takes_pre_releases(name, &stated)
+            .unwrap_or(self.is_uvs());
         let is_usual = |release: &Candidate| {
             let is_plain = release.is_wheel() && release.tier == 0;
             let is_final = takes_pre_releases || !release.version.any_prerelease();
@@ -276,7 +291,7 @@ impl Offers {
         for required in needs.values_mut() {
             required.retain(|_| !self.problem.no_deps);
             *required = self.problem.overridden(required);
-            if self.indexes.settings.installer == Installer::Pip {
+            if !self.is_uvs() {
                 required.sort_by(|first, second| first.name.cmp(&second.name));
                 needs::in_pips_order(required);
             }

@@ -18,11 +18,11 @@ use pep440_rs::{Version, VersionSpecifiers};
 use serde_json::json;
 use tempfile::TempDir;
 
-use crate::python::{error::ResolveError, requirement::Requirement};
+use crate::python::{
+    error::{ResolveError, VERSIONS},
+    requirement::Requirement,
+};
 
-/// The releases that the script below is known to satisfy. `pyproject.toml` states the same, and
-/// the tests run both ends.
-pub(crate) const VERSIONS: &str = ">=0.9.8,<0.15";
 /// What a version manager's shim for uv needs, and Windows itself.
 const PASSED_ON: [&str; 5] = ["PATH", "HOME", "PYENV_VERSION", "SYSTEMROOT", "COMSPEC"];
 /// With this, uv has found that no versions fit together. Any other failure has another status.
@@ -112,6 +112,8 @@ pub(super) struct Question<'a> {
     pub requirements: &'a [Requirement],
     pub constraints: &'a [Requirement],
     pub resolution: Option<&'static str>,
+    /// For pip, the relay lists a pre-release only where that would take it.
+    pub takes_any_pre_release: bool,
 }
 
 /// A uv of a known release, in its folder.
@@ -220,8 +222,11 @@ impl SealedUv {
             "--no-progress",
             "--color=never",
         ])
-        // The relay lists a pre-release only where the installer would take it.
-        .arg("--prerelease=allow")
+        .args(
+            question
+                .takes_any_pre_release
+                .then_some("--prerelease=allow"),
+        )
         .args(question.resolution.map(|way| format!("--resolution={way}")))
         .arg("--python")
         .arg(&self.script);
