@@ -25,7 +25,7 @@ impl SlimReport {
         Self {
             schema: SCHEMA,
             findings: Vec::new(),
-            input: without_login(&input.to_string_lossy()),
+            input: kernfit_report::secrets::without_secrets(&input.to_string_lossy()),
             output: None,
             dry_run: options.output.is_none(),
             gpus: options
@@ -133,15 +133,4 @@ impl SlimReport {
         self.findings
             .extend(findings::all(input, files, &total, options));
     }
-}
-
-/// slim takes no password in an address, and does not repeat one either.
-fn without_login(input: &str) -> String {
-    let Some((scheme, rest)) = input.split_once("://") else {
-        return input.to_owned();
-    };
-    let rest = rest.split('?').next().unwrap_or(rest);
-    let host_end = rest.find('/').unwrap_or(0);
-    let start = rest[..host_end].rfind('@').map_or(0, |at| at + 1);
-    format!("{scheme}://{}", &rest[start..])
 }

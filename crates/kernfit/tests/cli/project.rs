@@ -7,7 +7,7 @@ use serde_json::Value;
 use crate::{
     docs::assert_current,
     imports,
-    making::{SAMPLE, Scratch, check},
+    making::{SAMPLE, Scratch, check, packages},
     support::{assert_follows, each, json, kernfit, repository},
 };
 
@@ -121,6 +121,59 @@ fn what_was_stored_still_opens_whole() {
     let stored = fs::read_to_string(repository().join("tests/stored/inventory-1.json")).unwrap();
     let again = json(["inspect", "tests/stored/inventory-1.json", "--kernels"]).1;
     assert_holds(&again, &serde_json::from_str(&stored).unwrap());
+}
+
+/// The files named `extended` are from a later release, which added fields to the same version.
+#[test]
+fn what_was_stored_with_more_fields_still_opens_whole() {
+    let inventory = "tests/stored/inventory-1-extended.json";
+    let (_, report) = check(
+        inventory,
+        "--config tests/stored/kernfit-1-extended.toml --gpu B200",
+    );
+    assert_eq!(
+        packages(&report),
+        [
+            "speech fails",
+            "torch fails",
+            "vision fails",
+            "arrays fails",
+            "nvidia-sparse fails"
+        ]
+    );
+    assert_eq!(report["expected"].as_array().unwrap().len(), 10);
+    let read = |path: &str| serde_json::from_slice(&fs::read(repository().join(path)).unwrap());
+    assert_holds(&json(["inspect", inventory]).1, &read(inventory).unwrap());
+
+    let (scratch, record) = (Scratch::new(), "tests/stored/time-1-extended.json");
+    kernfit([
+        "time",
+        "--log",
+        record,
+        "--save",
+        &scratch.path("again.json"),
+    ]);
+    assert_holds(
+        &read(&scratch.path("again.json")).unwrap(),
+        &read(record).unwrap(),
+    );
+}
+
+/// Both were slimmed for a T4 and an H100. cuobjdump lists sm_70, sm_75, sm_90 and sm_90a in each.
+#[test]
+fn a_file_that_an_earlier_release_slimmed_is_judged_and_slimmed_again() {
+    for file in [
+        "tests/stored/slimmed-1.so",
+        "tests/stored/slimmed-1-extended.so",
+    ] {
+        let again = Scratch::new();
+        kernfit(["slim", file, "--gpu", "H100", "-o", &again.path("again.so")]);
+        let verdicts = [file, &again.path("again.so")].map(|file| {
+            let (_, report) = check(file, "--gpu T4,A100,H100");
+            each(&report["results"], "verdict").join(" ")
+        });
+        assert_eq!(verdicts, ["native fails native", "fails fails native"]);
+    }
 }
 
 /// `now` has all of `then`, and may have more fields.
