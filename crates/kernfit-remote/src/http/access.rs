@@ -1,15 +1,22 @@
 //! What an installer's settings say about reaching servers: logins, certificates and a proxy.
 
 use std::{
+    collections::HashMap,
     env, fs, io,
     path::{Path, PathBuf},
-    sync::Arc,
+    sync::{Arc, Mutex, PoisonError},
     time::Duration,
 };
 
 use ureq::{
     Agent, Proxy,
+    config::Config,
+    http::Uri,
     tls::{Certificate, ClientCert, PemItem, PrivateKey, RootCerts, TlsConfig, parse_pem},
+    unversioned::{
+        resolver::{DefaultResolver, ResolvedSocketAddrs, Resolver},
+        transport::{DefaultConnector, NextTimeout},
+    },
 };
 
 use super::address::Address;
@@ -59,6 +66,27 @@ fn pem_file(path: &Path) -> io::Result<(Vec<Certificate<'static>>, Option<Privat
     Ok((certificates, key))
 }
 
+/// Looks each host up once. ureq would do so for every request, and name servers drop some of so many.
+#[derive(Debug, Default)]
+struct KnownHosts(Mutex<HashMap<String, ResolvedSocketAddrs>>);
+
+impl Resolver for KnownHosts {
+    fn resolve(
+        &self,
+        uri: &Uri,
+        config: &Config,
+        timeout: NextTimeout,
+    ) -> Result<ResolvedSocketAddrs, ureq::Error> {
+        let host = format!("{:?} {:?}", uri.scheme(), uri.authority());
+        let mut known = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if !known.contains_key(&host) {
+            let found = DefaultResolver::default().resolve(uri, config, timeout)?;
+            known.insert(host.clone(), found);
+        }
+        Ok(known[&host].clone())
+    }
+}
+
 impl Access {
     pub fn trusts(&self, address: &Address) -> bool {
         let names = [address.host_name(), &address.host_and_port()];
@@ -102,6 +130,10 @@ impl Access {
             .timeout_connect(timeout)
             .timeout_per_write(timeout)
             .timeout_per_read(timeout);
-        Ok(config.build().new_agent())
+        Ok(Agent::with_parts(
+            config.build(),
+            DefaultConnector::new(),
+            KnownHosts::default(),
+        ))
     }
 }

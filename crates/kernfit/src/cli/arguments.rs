@@ -166,5 +166,5 @@ Examples:
 Examples:
   kernfit unused kernels some.whl --trace train.json.gz serve.json.gz
   nsys stats --report cuda_gpu_kern_sum --format csv run.nsys-rep | kernfit unused kernels .venv --trace -")]
-    Kernels(Reported<UnusedKernelsOptions>),
+    Kernels(Box<Reported<UnusedKernelsOptions>>),
 }

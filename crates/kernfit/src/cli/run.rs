@@ -29,7 +29,7 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
             let text = without_secrets(&refusal.to_string());
             match text == refusal.to_string() {
                 true => drop(refusal.print()),
-                false => eprint!("{text}"),
+                false => output::say(text.trim_start_matches("error: ")),
             }
             if !refusal.use_stderr() {
                 return 0;
@@ -97,7 +97,7 @@ fn run(command: Command) -> Result<u8, Error> {
             reading(given, commands::inspect)
         }
         Command::Diff(given) => reading(given, commands::diff),
-        Command::Unused(Unused::Kernels(given)) => reading(given, commands::unused_kernels),
+        Command::Unused(Unused::Kernels(given)) => reading(*given, commands::unused_kernels),
         Command::Find(Reported {
             mut options,
             format,

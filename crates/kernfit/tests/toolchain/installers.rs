@@ -44,8 +44,9 @@ const MARKERS: [&str; 8] = [
     ";os_name=='posix' and python_version<'4'",
 ];
 
-/// Seeds on which pip takes a dependency back, and on which a hash chooses among local versions.
-const ONCE_DIFFERENT: [usize; 3] = [224, 247, 318];
+/// Seeds of rare cases: pip takes a dependency back, a hash chooses among local versions, an index is
+/// named twice, and `--pre` follows `--only-final`.
+const RARE: [usize; 5] = [224, 247, 318, 423, 502];
 
 struct Dice(std::vec::IntoIter<u8>);
 
@@ -143,7 +144,9 @@ impl Case {
             1 => file += &format!("extra-index-url =\n    {second}\n    {third}\n"),
             _ => {}
         }
-        self.scratch.file(".config/pip/pip.conf", file);
+        let ending = ["\n", "\r\n", "\r"][file.len() % 3];
+        self.scratch
+            .file(".config/pip/pip.conf", file.replace('\n', ending));
         let name = dice.pick(&NAMES);
         let options = [
             format!("--extra-index-url {second}"),
@@ -280,7 +283,7 @@ fn compare(name: &str, installer: impl Fn(&str) -> Command, taken: impl Fn(&str)
     let (first, end) = seeds.split_once("..").unwrap();
     let seeds = first.parse().unwrap()..end.parse().unwrap();
     let (mut differences, mut solved) = (Vec::new(), 0);
-    for seed in seeds.clone().chain(ONCE_DIFFERENT) {
+    for seed in seeds.clone().chain(RARE) {
         let case = Case::new(seed, name == "pip");
         let (answer, its_names) = case.ask(&mut installer(python));
         let expected = answer.map(|text| {
@@ -323,9 +326,8 @@ fn compare(name: &str, installer: impl Fn(&str) -> Command, taken: impl Fn(&str)
             ));
         }
     }
-    println!("{name} found a solution in {solved} cases");
     assert!(differences.is_empty(), "{}", differences.join("\n"));
-    assert!(solved * 2 > seeds.len() && solved < seeds.len() + ONCE_DIFFERENT.len());
+    assert!(solved * 2 > seeds.len() && solved < seeds.len() + RARE.len());
 }
 
 #[test]

@@ -204,7 +204,7 @@ fn the_release_gate_reads_the_old_release_as_it_reads_the_new_wheel() {
 fn the_catalogue_does_not_stand_in_for_another_build_of_a_release() {
     for tag in [
         "cp311-cp311-manylinux_2_28_x86_64",
-        "cp311-cp311-linux_x86_64",
+        "cp38-abi3-manylinux_2_28_x86_64",
     ] {
         let files = [("torch/lib/libtorch_cuda.so", BAD)];
         let index = index(vec![Wheel::with("torch", "2.7.1", tag, "", &files)]);

@@ -99,7 +99,8 @@ fn files(environment: Option<&Path>) -> Vec<PathBuf> {
 /// Each section, key and value, as Python's `configparser` reads them. An error is a line's number.
 fn entries(text: &str) -> Result<Vec<(String, String, String)>, usize> {
     let (mut entries, mut section, mut indent) = (Vec::<(_, _, String)>::new(), None, None);
-    for (whole, number) in text.lines().zip(1usize..) {
+    let text = text.replace("\r\n", "\n");
+    for (whole, number) in text.split(['\n', '\r']).zip(1usize..) {
         let (line, own_indent) = (whole.trim(), whole.len() - whole.trim_start().len());
         if line.is_empty() || line.starts_with(['#', ';']) {
             continue;

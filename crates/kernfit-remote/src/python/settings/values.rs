@@ -121,14 +121,21 @@ impl Settings {
         let index = || Index::new(value, Path::new(""), origin);
         match name {
             "index-url" => self.set_main(index()?),
-            "extra-index-url" => self.extra.push(index()?),
+            "extra-index-url" => {
+                let given = index()?;
+                let is_new = self
+                    .extra
+                    .iter()
+                    .all(|known| known.location != given.location);
+                self.extra.extend(is_new.then_some(given));
+            }
             "no-index" => self.has_no_index = true,
             "find-links" => self.add_links(index()?),
             "trusted-host" => self.access.trusted_hosts.push(value.to_owned()),
             "only-binary" => self.wheels_only.set(value, true),
             "no-binary" => self.wheels_only.set(value, false),
             "prefer-binary" => self.prefers_wheels = true,
-            "pre" => self.pre_releases.set(EVERY_PACKAGE, true),
+            "pre" => drop(self.pre_releases.0.insert(EVERY_PACKAGE.to_owned(), true)),
             "all-releases" => self.pre_releases.set(value, true),
             "only-final" => self.pre_releases.set(value, false),
             "require-hashes" => self.requires_hashes = Some(true),
