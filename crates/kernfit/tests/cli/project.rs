@@ -129,7 +129,7 @@ fn what_was_stored_with_more_fields_still_opens_whole() {
     let inventory = "tests/stored/inventory-1-extended.json";
     let (_, report) = check(
         inventory,
-        "--config tests/stored/kernfit-1-extended.toml --gpu B200",
+        "--config tests/stored/kernfit-1-extended.toml --gpu B200 --driver 570",
     );
     assert_eq!(
         packages(&report),
