@@ -22,7 +22,7 @@ jobs:
           path: target/release/kernfit
       - id: list
         run: |
-          packages=$(grep -oE '^[a-z][a-z0-9-]*' crates/kernfit-find/catalogue/wanted.txt | jq -Rnc '[inputs] | unique')
+          packages=$(grep -oE '^[a-z][a-z0-9-]*' crates/kernfit-catalogue/catalogue/wanted.txt | jq -Rnc '[inputs] | unique')
           echo "packages=$packages" >>"$GITHUB_OUTPUT"
 
   shard:
@@ -46,7 +46,7 @@ jobs:
       - uses: actions/upload-artifact@v4
         with:
           name: shard-${{ matrix.package }}
-          path: crates/kernfit-find/catalogue
+          path: crates/kernfit-catalogue/catalogue
 
   propose:
     if: ${{ !cancelled() }}
@@ -67,7 +67,7 @@ jobs:
           rustup default 1.95
           cargo run --release --locked -p kernfit-find --example support_table
           git switch -c "catalogue-$GITHUB_RUN_ID"
-          git add crates/kernfit-find/catalogue
+          git add crates/kernfit-catalogue/catalogue crates/kernfit-find/data/support.txt
           git -c user.name=github-actions -c user.email=github-actions@users.noreply.github.com commit -m "Extend the catalogue"
           git push origin HEAD
           gh pr create --fill

@@ -10,10 +10,11 @@ use std::{
     path::Path,
 };
 
-const SOURCES: [&str; 5] = [
+const SOURCES: [&str; 6] = [
     "src",
     "../kernfit-archive/src",
     "../kernfit-code/src",
+    "../kernfit-model/src",
     "../kernfit-target/src",
     "../kernfit-target/data",
 ];

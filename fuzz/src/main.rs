@@ -4,12 +4,12 @@
 use std::{env, fs, io::Write, path::Path, sync::LazyLock};
 
 use kernfit_archive::{Stream, text};
-use kernfit_check::{PlanReport, Question};
+use kernfit_check::{Listing, PlanReport, Question};
 use kernfit_code::Depth;
 use kernfit_config::Config;
 use kernfit_plan::emit::{Form, Part, emit};
 use kernfit_report::Report;
-use kernfit_scan::{Options, listing::Listing};
+use kernfit_scan::Options;
 use kernfit_slim::Policy;
 use kernfit_target::{Gpu, list, route};
 use kernfit_trace::{Index, Naming, Trace};
@@ -63,13 +63,13 @@ fn container(bytes: &[u8]) {
         gpus: FLEET.clone(),
         ..Question::default()
     };
-    show(&kernfit_check::check(&inventory, &question));
+    show(&kernfit_check::check(&inventory, None, &question, &Default::default()));
     show(&Listing::new(&inventory, true));
 }
 
 /// Target lists, GPU lists and `kernfit.toml`.
 fn lists(text: &str) {
-    let _ = kernfit_scan::gpus::read_fleet(text);
+    let _ = kernfit_host::gpus::read_fleet(text);
     let config = Config::parse(text, Path::new("kernfit.toml")).unwrap_or_default();
     let list = list::parse(text, None, None)
         .ok()

@@ -7,12 +7,9 @@ use std::{
 
 use kernfit_archive::split;
 use kernfit_code::names::{demangle, family};
+use kernfit_judge::{JudgedUnit, Judgement, Role, Scope};
 use kernfit_report::words;
-use kernfit_target::{
-    Image, Route, Target, Version,
-    roles::Role,
-    verdict::{JudgedUnit, Judgement, Scope},
-};
+use kernfit_target::{Image, Route, Target, Version};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -45,14 +42,11 @@ pub struct UnitCounts {
 
 impl UnitCounts {
     pub(crate) fn of(judgement: &Judgement<'_>) -> Self {
-        let with = |route| judgement.with_route(route).count();
-        let in_role = |has: fn(Role) -> bool| {
-            judgement
-                .units
-                .iter()
-                .filter(|judged| has(judged.role))
-                .count()
+        let sum = |has: &dyn Fn(&JudgedUnit<'_>) -> bool| {
+            count(judgement.units.iter().filter(|judged| has(judged)))
         };
+        let with = |route| sum(&|judged| judged.choice.route == route);
+        let in_role = |has: fn(Role) -> bool| sum(&|judged| has(judged.role));
         Self {
             core: in_role(Role::is_main),
             specialised: in_role(|role| role == Role::Specialised),
@@ -182,11 +176,13 @@ impl<'j, 'a> Group<'j, 'a> {
             files.entry(judged.path).or_default().0.push(judged);
         }
         for judged in self.all {
-            files.entry(judged.path).and_modify(|(_, all)| *all += 1);
+            files
+                .entry(judged.path)
+                .and_modify(|(_, all)| *all += judged.unit.count);
         }
         let share = |(path, (units, of)): (&str, (Vec<&JudgedUnit<'_>>, usize))| Uncovered {
             file: path.to_owned(),
-            units: units.len(),
+            units: count(units.iter().copied()),
             of,
             targets: targets(units.iter().flat_map(|judged| judged.unit.candidates())),
             kernels: telling_kernels(&units),
@@ -195,6 +191,10 @@ impl<'j, 'a> Group<'j, 'a> {
         shares.sort_by_key(|share| Reverse(share.units));
         shares
     }
+}
+
+fn count<'j, 'a: 'j>(units: impl Iterator<Item = &'j JudgedUnit<'a>>) -> usize {
+    units.map(|judged| judged.unit.count).sum()
 }
 
 /// Each once, in the order for people.
@@ -219,7 +219,7 @@ fn telling_kernels(units: &[&JudgedUnit<'_>]) -> Vec<String> {
             .into_iter()
             .filter(|name| !name.ends_with("EmptyKernel"))
         {
-            *counts.entry(name).or_default() += 1;
+            *counts.entry(name).or_default() += judged.unit.count;
         }
     }
     let mut ranked: Vec<_> = counts.into_iter().collect();

@@ -2,8 +2,9 @@
 
 use std::collections::HashSet;
 
-use kernfit_code::{FileCode, names::demangle};
-use kernfit_scan::{File, Inventory, Package};
+use kernfit_code::names::demangle;
+use kernfit_judge::{Graph, Member};
+use kernfit_model::{File, FileCode, Inventory, Package, Requirement};
 use kernfit_target::Unit;
 use rayon::prelude::*;
 
@@ -46,14 +47,18 @@ impl Focus {
     }
 
     /// An inventory with one unit for each kernel in focus, of the images that hold that kernel.
-    pub(crate) fn narrow(&self, inventory: &Inventory) -> Inventory {
-        let narrow = |package: &Package| Package {
+    pub(crate) fn narrow(&self, inventory: &Inventory, graph: &Graph) -> Inventory {
+        let narrow = |package: &Member| Package {
             name: package.name.clone(),
             version: package.version.clone(),
             kind: package.kind,
             artifact: package.artifact.clone(),
-            uses_torch: package.uses_torch,
-            runtimes: package.runtimes.clone(),
+            stated_runtimes: package.runtimes.clone(),
+            extra_requirements: package
+                .built_on
+                .iter()
+                .map(|name| Requirement::any(name))
+                .collect(),
             files: package
                 .files
                 .iter()
@@ -61,15 +66,14 @@ impl Focus {
                 .collect(),
             ..Package::default()
         };
-        let packages = inventory.packages.iter().map(narrow);
+        let packages = graph.packages().iter().map(narrow);
         Inventory {
             inputs: inventory.inputs.clone(),
             packages: packages
                 .filter(|package| !package.files.is_empty())
                 .collect(),
-            neighbours: Vec::new(),
-            side_files: Vec::new(),
             problems: inventory.problems.clone(),
+            ..Inventory::default()
         }
     }
 
@@ -95,13 +99,12 @@ impl Focus {
             host: file.code.host.clone(),
             ..FileCode::default()
         };
-        (!code.units.is_empty()).then(|| {
-            File::new(
-                file.path.clone(),
-                file.member.clone(),
-                file.relative.clone(),
-                code,
-            )
+        (!code.units.is_empty()).then(|| File {
+            path: file.path.clone(),
+            member: file.member.clone(),
+            relative: file.relative.clone(),
+            code,
+            kernels: None,
         })
     }
 }

@@ -1,4 +1,4 @@
-//! The reports of `check`, `diff` and `plan`: the judge's causes in words, and release policy.
+//! The reports of `check`, `diff`, `inspect` and `plan`: the judge's causes in words, and release policy.
 //!
 //! `kernfit-judge` decides every verdict. `wording` turns its causes into findings, and `result`
 //! into one entry for each GPU.
@@ -6,10 +6,13 @@
 //! Internal to kernfit: this interface may change in any release.
 #![warn(missing_docs)]
 
+mod advice;
+mod command_line;
 pub mod diff;
 mod document;
 mod evidence;
 mod focus;
+mod inspect;
 mod planned;
 mod policy;
 mod report;
@@ -17,12 +20,14 @@ mod result;
 mod stacks;
 mod wording;
 
+pub use advice::{Advisor, Remedy};
+pub use command_line::Installer;
 pub use document::tone;
 pub use evidence::{Uncovered, UnitCounts};
 pub use focus::Focus;
+pub use inspect::{Listing, code_rows};
 pub use planned::PlanReport;
 pub use policy::shipped_targets;
-pub use report::StackResult;
-pub use report::{CheckReport, Question, check};
+pub use report::{CheckReport, Question, StackResult, check};
 pub use result::{GpuResult, PackageResult, served_gpus};
 pub use wording::{build_setting, short_reason};

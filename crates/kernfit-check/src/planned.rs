@@ -73,7 +73,7 @@ fn result_of(units: &[Unit], gpu: &Gpu) -> GpuResult {
         &Vec::from_iter(&causes),
     );
     let mut result = GpuResult::bare(gpu, verdict, code.floor());
-    for finding in wording::findings(&causes, |_| Subject::list(&code, gpu)) {
+    for finding in wording::findings(&causes, |_| Subject::list(&code, gpu), |_| None) {
         result.report(finding);
     }
     result.reason.clone_from(&list.reason);

@@ -4,10 +4,11 @@ use std::collections::BTreeSet;
 
 use kernfit_archive::split;
 use kernfit_config::{Budget, Component, Config, matches_path};
+use kernfit_judge::{Graph, Member};
+use kernfit_model::{File, Inventory, PackageKind};
 use kernfit_plan::{ComponentPlan, Plan};
 use kernfit_report::{Finding, Severity, rules, words};
-use kernfit_scan::{File, Inventory, Package, PackageKind};
-use kernfit_target::{Kind, Placement, Target, Unit, Vendor, list::spell, roles::width};
+use kernfit_target::{Kind, Placement, Target, Unit, Vendor, list::spell};
 
 use crate::evidence::listed;
 
@@ -26,7 +27,7 @@ struct Shipped<'a> {
 
 impl<'a> Shipped<'a> {
     /// The files that the verdict counts; where there are none, those that wait for a device link.
-    fn all(package: &'a Package) -> Vec<Self> {
+    fn all(package: &'a Member) -> Vec<Self> {
         let counted: BTreeSet<_> = package.counted().iter().map(|file| file.path).collect();
         let files = package
             .files
@@ -35,21 +36,21 @@ impl<'a> Shipped<'a> {
         files.filter_map(|file| Self::of(package, file)).collect()
     }
 
-    fn of(package: &Package, file: &'a File) -> Option<Self> {
+    fn of(package: &Member, file: &'a File) -> Option<Self> {
         let all = file.code.units.iter();
         let units: Vec<_> = all.clone().filter(|unit| package.counts(unit)).collect();
         let widest = |vendor| {
             units
                 .iter()
                 .filter(|unit| unit.is_for(vendor))
-                .map(|unit| width(unit))
+                .map(|unit| unit.width())
                 .max()
         };
         let widest = Vendor::ALL.map(|vendor| (vendor, widest(vendor)));
         let is_core = |unit: &&&Unit| {
             widest
                 .iter()
-                .any(|(vendor, most)| unit.is_for(*vendor) && Some(width(unit)) == *most)
+                .any(|(vendor, most)| unit.is_for(*vendor) && Some(unit.width()) == *most)
         };
         // A device link leaves the PTX that was asked for in its inputs alone.
         let link_inputs = all.filter(|unit| unit.placement == Placement::Relocatable);
@@ -93,10 +94,11 @@ impl<'a> Shipped<'a> {
 
 /// The list that an input passes for: what its cores are built for, and its `a`, `f` and PTX targets.
 pub fn shipped_targets(inventory: &Inventory) -> Vec<Target> {
-    let main = inventory
-        .packages
+    let graph = Graph::of(inventory);
+    let main = graph
+        .packages()
         .iter()
-        .filter(|package| !package.vendor_dependency);
+        .filter(|package| !package.is_helper());
     let files: Vec<_> = main.flat_map(Shipped::all).collect();
     let targets = files
         .iter()
@@ -217,7 +219,7 @@ pub(crate) fn is_of(component: &Component, file: &File) -> bool {
 fn component(
     component: &Component,
     plan: &ComponentPlan,
-    shipped: &[(&Package, Vec<Shipped<'_>>)],
+    shipped: &[(&Member, Vec<Shipped<'_>>)],
 ) -> Vec<Finding> {
     let absent = |place: &str| {
         let message = format!(
@@ -264,7 +266,7 @@ fn component(
 
 /// A package with nothing of the list beside one that has some: a build that missed its toolkit, if
 /// they are builds of one project.
-fn beside_the_list(package: &Package, has_listed_namesake: bool, list: &[Target]) -> Finding {
+fn beside_the_list(package: &Member, has_listed_namesake: bool, list: &[Target]) -> Finding {
     let severity = if has_listed_namesake {
         Severity::Error
     } else {
@@ -282,9 +284,9 @@ fn beside_the_list(package: &Package, has_listed_namesake: bool, list: &[Target]
 }
 
 /// The list, unless it only stands for the fleet, and the components that name their files.
-pub(crate) fn targets(inventory: &Inventory, plan: &Plan, config: &Config) -> Vec<Finding> {
-    let is_main = |package: &&Package| !package.vendor_dependency;
-    let shipped: Vec<(_, Vec<_>)> = (inventory.packages.iter().filter(is_main))
+pub(crate) fn targets(graph: &Graph, plan: &Plan, config: &Config) -> Vec<Finding> {
+    let is_main = |package: &&Member| !package.is_helper();
+    let shipped: Vec<(_, Vec<_>)> = (graph.packages().iter().filter(is_main))
         .map(|package| (package, Shipped::all(package)))
         .collect();
     let all: Vec<_> = shipped.iter().flat_map(|(_, files)| files).collect();
@@ -311,7 +313,7 @@ pub(crate) fn targets(inventory: &Inventory, plan: &Plan, config: &Config) -> Ve
         }
         let vendors = spell::vendors(&plan.targets);
         let has_some =
-            |package: &Package| vendors.iter().any(|vendor| package.has_code_for(*vendor));
+            |package: &Member| vendors.iter().any(|vendor| package.has_code_for(*vendor));
         let (with, without): (Vec<_>, Vec<_>) = shipped
             .iter()
             .map(|(package, _)| *package)
@@ -333,7 +335,7 @@ pub(crate) fn targets(inventory: &Inventory, plan: &Plan, config: &Config) -> Ve
             let vendors = words::list(spell::vendors(&absent));
             let message = format!(
                 "{} lacks {}: it has no {vendors} kernels at all.",
-                inventory.subject(),
+                graph.subject,
                 listed(&absent)
             );
             let fix = "See that the build found its GPU toolkit. To check one vendor's build, add --vendor.";
@@ -348,7 +350,7 @@ pub(crate) fn targets(inventory: &Inventory, plan: &Plan, config: &Config) -> Ve
     findings
 }
 
-pub(crate) fn sizes(inventory: &Inventory, budget: Budget) -> Vec<Finding> {
+pub(crate) fn sizes(graph: &Graph, budget: Budget) -> Vec<Finding> {
     let fix =
         "See where the bytes go with `kernfit inspect`, and drop targets or compress the code.";
     let over = |what: String, bytes: u64, budget: Option<u64>| {
@@ -358,20 +360,22 @@ pub(crate) fn sizes(inventory: &Inventory, budget: Budget) -> Vec<Finding> {
             format!("{what} takes {bytes}, which is {excess} over its budget of {budget}.");
         Some(Finding::new(rules::OVER_BUDGET, message, fix))
     };
-    let artifacts = inventory.inputs.iter().filter_map(|input| {
+    let artifacts = graph.inputs.iter().filter_map(|input| {
         Some(over(input.path.clone(), input.bytes, budget.artifact)?.in_file(&input.path))
     });
-    let gpu_bytes = inventory
-        .files()
+    let gpu_bytes = graph
+        .packages()
+        .iter()
+        .flat_map(|package| &package.files)
         .fold(0, |sum: u64, file| sum.saturating_add(file.gpu_bytes()));
     // The limit concerns whoever builds a package, and not whoever has installed it.
-    let is_installed = |package: &Package| {
+    let is_installed = |package: &Member| {
         package.site.is_some() && matches!(package.kind, PackageKind::Python | PackageKind::Conda)
     };
-    let main = inventory
-        .packages
+    let main = graph
+        .packages()
         .iter()
-        .filter(|package| !package.vendor_dependency && !is_installed(package));
+        .filter(|package| !package.is_helper() && !is_installed(package));
     let near_limit = main.flat_map(|package| {
         package
             .files

@@ -3,15 +3,20 @@
 use std::collections::HashSet;
 
 use kernfit_config::{Component, Config, Policy};
-use kernfit_judge::Extent;
-use kernfit_report::{Finding, SCHEMA, rules};
-use kernfit_scan::{Inventory, listing::input_findings};
-use kernfit_target::{Gpu, Target, Verdict, list::TargetList, verdict::Scope};
+use kernfit_judge::{Cause, Doubt, Extent, Graph, Scope, judge, judge_in_doubt};
+use kernfit_model::{Host, Inventory};
+use kernfit_report::{Finding, SCHEMA, Severity, rules};
+use kernfit_target::{Gpu, Target, Verdict, list::TargetList};
 use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::{Focus, GpuResult, policy};
+use crate::{
+    Focus, GpuResult,
+    advice::{Advice, Advisor},
+    inspect::input_findings,
+    policy,
+};
 
 /// What `check` is asked about an inventory.
 #[derive(Clone, Debug, Default)]
@@ -26,6 +31,8 @@ pub struct Question {
     pub config: Config,
     /// What finding the GPUs or reading traces brought up.
     pub findings: Vec<Finding>,
+    /// For a pasted report, the rules that could explain the errors in it, if it has any.
+    pub reported: Option<Vec<&'static str>>,
     /// Whether a document shows every finding, and not just the telling ones.
     pub all: bool,
 }
@@ -61,6 +68,21 @@ pub struct CheckReport {
 }
 
 impl Question {
+    /// A program that is reported to fail does not pass, even where kernfit finds nothing wrong.
+    fn doubt_about(&self, graph: &Graph) -> Option<Doubt> {
+        let rules = self.reported.as_ref()?;
+        let explains = |cause: &Cause<'_>| {
+            cause.severity != Severity::Note && rules.contains(&cause.problem.rule().name)
+        };
+        let is_explained = rules.is_empty()
+            || self
+                .gpus
+                .iter()
+                .any(|gpu| judge(graph, gpu, Extent::Stack).causes.iter().any(explains));
+        let is_open = |finding: &Finding| finding.kind().level == rules::Level::Undecided;
+        (!is_explained || self.findings.iter().any(is_open)).then_some(Doubt::NotShown)
+    }
+
     /// How its findings are weighed. A question about a few kernels leaves most allowances unused.
     pub fn policy(&self, strict: bool) -> Policy {
         let policy = Policy::new(&self.config, &self.gpus, strict);
@@ -71,64 +93,82 @@ impl Question {
     }
 }
 
+/// One GPU's part of a question.
+#[derive(Default)]
+struct Asked {
+    /// What is judged, where that is not the whole stack.
+    part: Option<Graph>,
+    doubt: Option<Doubt>,
+    findings: Vec<Finding>,
+}
+
 /// Judges `inventory` for each GPU of `question`, and against its list and budget.
-pub fn check(inventory: &Inventory, question: &Question) -> CheckReport {
+pub fn check(
+    inventory: &Inventory,
+    host: Option<&Host>,
+    question: &Question,
+    advisor: &Advisor<'_>,
+) -> CheckReport {
     let Question {
         config,
         gpus,
         focus,
         ..
     } = question;
+    let graph = &Graph::new(inventory, host);
     let mut findings = input_findings(inventory);
     findings.extend(question.findings.iter().cloned());
-    let narrowed = focus.is_set().then(|| focus.narrow(inventory));
-    let scope = if focus.is_set() {
-        Scope::Exact
-    } else {
-        Scope::Package
-    };
-    let ask = |gpu| match &narrowed {
-        Some(narrowed) => answer_exactly(inventory, narrowed, gpu),
-        None => match without_unsupported(inventory, gpu, config) {
-            Some((rest, notes)) => {
-                let mut result = GpuResult::of(&rest, gpu, Extent::Stack);
-                notes.into_iter().for_each(|note| result.report(note));
-                result
-            }
-            None => GpuResult::of(inventory, gpu, Extent::Stack),
-        },
-    };
-    let mut results: Vec<_> = gpus.par_iter().map(ask).collect();
-    if let Some(finding) = narrowed
+    let narrowed = focus.is_set().then(|| focus.narrow(inventory, graph));
+    let unmatched = narrowed
         .as_ref()
-        .and_then(|narrowed| no_such_kernel(inventory, narrowed, focus))
-    {
-        for result in &mut results {
-            if result.verdict == Verdict::NoGpuCode {
-                result.findings.clear();
-            }
-            if result.verdict != Verdict::Fails {
-                (result.verdict, result.reason) = (Verdict::Unknown, "no such kernel".to_owned());
-            }
-        }
-        findings.push(finding);
+        .and_then(|narrowed| no_such_kernel(inventory, narrowed, focus));
+    let extent = if focus.is_set() {
+        Extent::EveryUnit
+    } else {
+        Extent::Stack
+    };
+    let doubt =
+        (unmatched.as_ref().map(|_| Doubt::NoSuchKernel)).or_else(|| question.doubt_about(graph));
+    findings.extend(unmatched);
+    let ask = |gpu| match &narrowed {
+        Some(narrowed) => loaded_kernels(graph, narrowed, gpu),
+        None => without_unsupported(inventory, host, gpu, config).unwrap_or_default(),
+    };
+    let asked: Vec<_> = gpus.par_iter().map(ask).collect();
+    let answers = gpus.par_iter().zip(&asked).map(|(gpu, asked)| {
+        let graph = asked.part.as_ref().unwrap_or(graph);
+        (
+            graph,
+            judge_in_doubt(graph, gpu, extent, asked.doubt.or(doubt)),
+        )
+    });
+    let answers: Vec<_> = answers.collect();
+    let advice = Advice::new(advisor, gpus, &answers);
+    let scope = extent.scope();
+    let in_words = gpus
+        .par_iter()
+        .zip(&answers)
+        .map(|(gpu, (graph, answer))| GpuResult::new(answer, graph, gpu, scope, &advice));
+    let mut results: Vec<_> = in_words.collect();
+    for (result, asked) in results.iter_mut().zip(&asked) {
+        asked
+            .findings
+            .iter()
+            .for_each(|finding| result.report(finding.clone()));
+        findings.append(&mut result.findings);
     }
-    findings.extend(
-        results
-            .iter_mut()
-            .flat_map(|result| std::mem::take(&mut result.findings)),
-    );
 
     // Components are planned for the project's fleet, whichever GPU is being asked about.
     let plan = kernfit_plan::plan(&config.fleet, question.expected.as_ref(), config);
     if inventory.problems.is_empty() {
-        findings.extend(policy::targets(inventory, &plan, config));
+        findings.extend(policy::targets(graph, &plan, config));
     }
     let has_code = inventory
         .files()
         .any(|file| !file.code.units.is_empty() || file.code.kpack.is_some())
-        || inventory
-            .all_packages()
+        || graph
+            .members()
+            .iter()
             .flat_map(|package| &package.compiles)
             .any(|way| way.is_its_purpose);
     if gpus.is_empty() && question.expected.is_none() && inventory.problems.is_empty() && !has_code
@@ -140,7 +180,7 @@ pub fn check(inventory: &Inventory, question: &Question) -> CheckReport {
             "See that the build found its GPU toolkit.",
         ));
     }
-    findings.extend(policy::sizes(inventory, config.budget));
+    findings.extend(policy::sizes(graph, config.budget));
     let about_the_list = [
         rules::EMPTY_TARGET_LIST,
         rules::ASSUMED_SPELLING,
@@ -174,10 +214,10 @@ pub fn check(inventory: &Inventory, question: &Question) -> CheckReport {
     }
 }
 
-/// Judges the kernels in focus, but not in alternative files that the runtime does not load.
-fn answer_exactly(whole: &Inventory, narrowed: &Inventory, gpu: &Gpu) -> GpuResult {
+/// The kernels in focus, but not those in alternative files that the runtime does not load.
+fn loaded_kernels(whole: &Graph, narrowed: &Inventory, gpu: &Gpu) -> Asked {
     let judged = whole
-        .packages
+        .packages()
         .iter()
         .map(|package| package.judge(gpu, Scope::Package));
     let selections = judged
@@ -188,36 +228,32 @@ fn answer_exactly(whole: &Inventory, narrowed: &Inventory, gpu: &Gpu) -> GpuResu
     for package in &mut loaded.packages {
         package.files.retain(|file| !unloaded.contains(file.name()));
     }
-    let has_code = |inventory: &Inventory| {
-        inventory
-            .packages
-            .iter()
-            .any(|package| package.has_code_for(gpu.vendor()))
+    let mut asked = Asked {
+        part: Some(Graph::of(&loaded)),
+        ..Asked::default()
     };
-    let mut result = GpuResult::of(&loaded, gpu, Extent::EveryUnit);
-    if has_code(narrowed) && !has_code(&loaded) {
-        (result.verdict, result.reason) = (Verdict::Unknown, "no such kernel".to_owned());
-        (result.findings, result.packages) = Default::default();
+    if narrowed.has_code_for(gpu.vendor()) && !loaded.has_code_for(gpu.vendor()) {
         let platform = gpu.vendor().platform();
         let message = format!(
             "Those kernels are only in files for other {platform} releases, which are not loaded."
         );
-        result.report(Finding::new(
-            rules::UNKNOWN_COMPATIBILITY,
-            message,
-            format!("Use a {platform} release whose file has them."),
-        ));
+        let fix = format!("Use a {platform} release whose file has them.");
+        asked
+            .findings
+            .push(Finding::new(rules::UNKNOWN_COMPATIBILITY, message, fix));
+        (asked.part, asked.doubt) = (Some(Graph::default()), Some(Doubt::NoSuchKernel));
     }
-    result
+    asked
 }
 
 /// A component that is declared not to support `gpu` is not meant to run there. `None` where that
 /// concerns no file, or all.
 fn without_unsupported(
     inventory: &Inventory,
+    host: Option<&Host>,
     gpu: &Gpu,
     config: &Config,
-) -> Option<(Inventory, Vec<Finding>)> {
+) -> Option<Asked> {
     let plan = kernfit_plan::plan(std::slice::from_ref(gpu), None, config);
     let components = config.components.iter().zip(&plan.components);
     let is_shipped = |component| inventory.files().any(|file| policy::is_of(component, file));
@@ -244,11 +280,11 @@ fn without_unsupported(
         let fix = format!("Make sure that the program does without {name} there.");
         Finding::new(rules::COMPONENT_SKIPS_GPU, message, fix).for_gpu(&gpu.name)
     };
-    let has_code = rest
-        .packages
-        .iter()
-        .any(|package| package.has_code_for(gpu.vendor()));
-    has_code.then(|| (rest, unsupported.into_iter().map(note).collect()))
+    rest.has_code_for(gpu.vendor()).then(|| Asked {
+        part: Some(Graph::new(&rest, host)),
+        doubt: None,
+        findings: unsupported.into_iter().map(note).collect(),
+    })
 }
 
 fn no_such_kernel(whole: &Inventory, narrowed: &Inventory, focus: &Focus) -> Option<Finding> {
@@ -279,19 +315,4 @@ pub struct StackResult {
     pub verdict: Option<Verdict>,
     /// One for each GPU, in the order given.
     pub results: Vec<GpuResult>,
-}
-
-impl CheckReport {
-    /// Takes back each verdict that says that it runs.
-    #[doc(hidden)]
-    pub fn leave_undecided(&mut self, reason: &str) {
-        for result in self
-            .results
-            .iter_mut()
-            .filter(|result| result.verdict < Verdict::Unknown)
-        {
-            (result.verdict, result.reason) = (Verdict::Unknown, reason.to_owned());
-        }
-        self.verdict = self.results.iter().map(|result| result.verdict).max();
-    }
 }

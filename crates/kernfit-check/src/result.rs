@@ -1,16 +1,18 @@
 //! The judge's answer for one GPU, as the report holds it.
 
-use kernfit_judge::{Answer, Cause, Extent, PackageAnswer, Problem, judge};
-use kernfit_report::{Finding, Severity};
-use kernfit_scan::Inventory;
-use kernfit_target::{
-    Floor, Gpu, Target, Vendor, Verdict,
-    verdict::{Judgement, Scope},
+use std::collections::{HashMap, HashSet};
+
+use kernfit_judge::{
+    Answer, Cause, Extent, Graph, Judgement, PackageAnswer, Problem, Scope, judge,
 };
+use kernfit_model::Inventory;
+use kernfit_report::{Finding, Severity};
+use kernfit_target::{Floor, Gpu, Target, Vendor, Verdict};
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::{
+    advice::Advice,
     evidence::{Group, Uncovered, UnitCounts, targets},
     wording::{self, Subject},
 };
@@ -160,15 +162,30 @@ impl GpuResult {
         }
     }
 
-    /// Asks the judge, and puts its answer into words.
-    pub(crate) fn of(inventory: &Inventory, gpu: &Gpu, extent: Extent) -> Self {
-        let answer = judge(inventory, gpu, extent);
-        let scope = if extent == Extent::EveryUnit {
-            Scope::Exact
-        } else {
-            Scope::Package
-        };
-        let subject = |package| Subject::in_answer(&answer, package, inventory, gpu, scope);
+    /// Asks the judge about the whole of `graph`, and puts its answer into words.
+    pub(crate) fn of(graph: &Graph, gpu: &Gpu, extent: Extent) -> Self {
+        let answer = judge(graph, gpu, extent);
+        Self::new(&answer, graph, gpu, Scope::Package, &Advice::default())
+    }
+
+    pub(crate) fn new(
+        answer: &Answer<'_>,
+        graph: &Graph,
+        gpu: &Gpu,
+        scope: Scope,
+        advice: &Advice,
+    ) -> Self {
+        let subject = |package| Subject::in_answer(answer, package, graph, gpu, scope);
+        let mut by_package: HashMap<_, Vec<_>> = HashMap::new();
+        for cause in &answer.causes {
+            let about = match &cause.problem {
+                Problem::WrongVendor(packages) | Problem::NoGpuCode(packages) => packages,
+                _ => cause.package.as_slice(),
+            };
+            about
+                .iter()
+                .for_each(|package| by_package.entry(package.id).or_default().push(cause));
+        }
         let mut result = Self::bare(gpu, answer.verdict, answer.floor);
         for PackageAnswer {
             package,
@@ -178,24 +195,21 @@ impl GpuResult {
             ..
         } in &answer.packages
         {
-            let is_about_it = |cause: &&Cause<'_>| {
-                cause.is_of(package)
-                    || matches!(
-                        cause.problem,
-                        Problem::WrongVendor(_) | Problem::NoGpuCode(_)
-                    )
-            };
-            let causes: Vec<_> = answer.causes.iter().filter(is_about_it).collect();
+            let causes = by_package.remove(&package.id).unwrap_or_default();
             let judged = PackageResult::new(&subject(Some(package)), code, *verdict, &causes);
             result.packages.push(PackageResult {
                 vendor_dependency: *is_dependency,
                 ..judged
             });
         }
-        result.findings = wording::findings(&answer.causes, |cause| subject(cause.package))
-            .into_iter()
-            .map(|finding| about(gpu, finding))
-            .collect();
+        result.findings = wording::findings(
+            &answer.causes,
+            |cause| subject(cause.package),
+            |cause| advice.on(cause, answer, graph, gpu),
+        )
+        .into_iter()
+        .map(|finding| about(gpu, finding))
+        .collect();
         for cause in &answer.causes {
             result
                 .depends_on
@@ -215,10 +229,10 @@ impl GpuResult {
                 )
             })
             .collect();
-        result.explain(&answer, |cause| {
+        result.explain(answer, |cause| {
             wording::reason(&subject(cause.package), cause.verdict, &[cause])
         });
-        if !inventory.problems.is_empty() && answer.verdict == Verdict::Unknown {
+        if graph.has_problems && answer.verdict == Verdict::Unknown {
             result.reason = "not all of it could be read".to_owned();
         }
         result
@@ -231,7 +245,7 @@ impl GpuResult {
                 && cause.follows.is_none()
                 && answer.verdict > Verdict::Native
         };
-        let mut reasons: Vec<String> = Vec::new();
+        let (mut reasons, mut named) = (Vec::<String>::new(), HashSet::new());
         for cause in answer.causes.iter().filter(decides) {
             let name = cause.package.map(|package| {
                 package
@@ -240,7 +254,7 @@ impl GpuResult {
                     .unwrap_or_else(|| package.name.clone())
             });
             match name {
-                Some(name) if self.at_fault.contains(&name) => {}
+                Some(name) if !named.insert(name.clone()) => {}
                 Some(name) => {
                     reasons.push(if self.packages.len() > 1 {
                         format!("{name}: {}", reason(cause))
@@ -289,6 +303,7 @@ impl GpuResult {
 
 /// Those of `gpus` for which the input's main code has machine code.
 pub fn served_gpus(inventory: &Inventory, mut gpus: Vec<Gpu>) -> Vec<Gpu> {
-    gpus.retain(|gpu| judge(inventory, gpu, Extent::Code).verdict == Verdict::Native);
+    let graph = Graph::of(inventory);
+    gpus.retain(|gpu| judge(&graph, gpu, Extent::Code).verdict == Verdict::Native);
     gpus
 }

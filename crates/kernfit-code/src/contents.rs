@@ -1,13 +1,19 @@
 //! What looking inside the images of a unit shows.
 
-use std::{collections::HashSet, sync::Arc};
+use std::{
+    collections::{BTreeSet, HashSet},
+    sync::Arc,
+};
 
-use kernfit_target::{Image, Kernel, Unit, Version, batch};
+use kernfit_target::{Image, Kernel, Unit, Version, kernel_names};
 
 use crate::depth::Depth;
 
 /// The kernel names of a unit that tell its variety.
 pub(crate) const MOST_NAMES_READ: usize = 256;
+
+/// Those that it keeps whole, to tell people what it is.
+const SHOWN_SAMPLES: usize = 4;
 
 /// What looking inside one image showed.
 #[derive(Debug, Default)]
@@ -19,9 +25,6 @@ pub(crate) struct Contents {
 }
 
 impl Contents {
-    /// A unit keeps one name of each kernel family until its batch has been weighed.
-    const MOST_FAMILIES: usize = 64;
-
     pub fn all(kernels: Vec<Kernel>) -> Self {
         Self {
             kernels,
@@ -35,14 +38,15 @@ impl Contents {
         unit.toolkit = unit.toolkit.max(self.toolkit);
         if !unit.has_kernels && !self.kernels.is_empty() {
             unit.has_kernels = true;
-            let mut families = HashSet::new();
-            let names = self
-                .kernels
-                .iter()
-                .take(MOST_NAMES_READ)
-                .map(|kernel| &kernel.mangled);
-            let firsts = names.filter(|name| families.insert(batch::family(name)));
-            unit.samples = firsts.take(Self::MOST_FAMILIES).cloned().collect();
+            let mut seen = HashSet::new();
+            let read = self.kernels.iter().take(MOST_NAMES_READ);
+            let names = read.map(|kernel| &kernel.mangled);
+            let firsts =
+                Vec::from_iter(names.filter(|name| seen.insert(kernel_names::own_name(name).0)));
+            let stems = BTreeSet::from_iter(firsts.iter().map(|name| kernel_names::stem(name)));
+            unit.names = vec![(Vec::from_iter(stems).join(" ").into(), 1)];
+            let step = firsts.len().div_ceil(SHOWN_SAMPLES);
+            unit.samples = firsts.into_iter().step_by(step).cloned().collect();
         }
         if self.complete && depth == Depth::Kernels {
             unit.images[position].kernels = Some(self.kernels);

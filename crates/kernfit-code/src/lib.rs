@@ -14,11 +14,10 @@ mod device_elf;
 mod elf_file;
 mod error;
 pub mod fields;
-mod file_code;
 mod form;
 pub mod hip;
 pub mod host;
-pub mod links;
+mod links;
 mod loose;
 pub mod names;
 mod offload_binary;
@@ -30,14 +29,11 @@ pub mod sycl;
 mod zstd_frame;
 
 use kernfit_archive::Stream;
+use kernfit_model::FileCode;
 
 pub use depth::Depth;
 pub use device_elf::is_device as is_device_elf;
 pub use error::{Error, Result};
-pub use file_code::FileCode;
-pub use hip::kpack::KpackLink;
-pub use host::Host;
-pub use links::Links;
 pub use loose::is_device_code;
 
 /// Reads the file that `stream` is at the start of. `None` if it is neither a host binary nor

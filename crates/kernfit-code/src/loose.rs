@@ -3,6 +3,7 @@
 use std::io::BufRead;
 
 use kernfit_archive::Stream;
+use kernfit_model::FileCode;
 use kernfit_target::{Image, Kind, Placement, Target, Unit, Vendor};
 use memchr::memmem;
 
@@ -11,7 +12,6 @@ use crate::{
     depth::Depth,
     device_elf,
     error::{Error, Result, damaged},
-    file_code::FileCode,
     form::{BITCODE_MAGIC, Form},
     hip::kpack,
     host::layout::unfinished,
@@ -61,7 +61,6 @@ pub(crate) fn read(stream: &mut Stream<'_>, depth: Depth) -> Result<Option<FileC
         unit.placement = Placement::Loose;
         settle(unit, depth);
     }
-    kernfit_target::batch::assign(&mut code.units);
     stream.skip_to(u64::MAX)?;
     (code.bytes, code.device_bytes) = (stream.position(), stream.position());
     Ok(Some(code))

@@ -3,15 +3,15 @@
 use std::sync::Arc;
 
 use kernfit_archive::Stream;
-use kernfit_target::{Image, Kind, Placement, Target, Unit, Vendor, Version, batch};
+use kernfit_model::{FileCode, Links};
+use kernfit_target::{Image, Kind, Placement, Target, Unit, Vendor, Version};
 
 use crate::{
     depth::Depth,
-    file_code::FileCode,
     form::Form,
-    hip::{bundle, kpack::KpackLink},
+    hip::{bundle, kpack},
     host::layout::{Layout, Role, Section},
-    links::{mentions::Mention, model::Links},
+    links::mentions::Mention,
     piece::Piece,
     slim_record,
     sweep::Found,
@@ -67,7 +67,7 @@ pub(crate) fn place(
                         .map(|target| whole_section(section, Kind::Bitcode, target)),
                 );
             }
-            Role::KpackLink => match KpackLink::read(stream, section) {
+            Role::KpackLink => match kpack::read_link(stream, section) {
                 Ok(link) => code.kpack = Some(link),
                 Err(error) => {
                     code.damage = Some(format!(
@@ -132,7 +132,6 @@ pub(crate) fn place(
             unit.toolkit = rocm;
         }
     }
-    batch::assign(&mut code.units);
     code
 }
 
@@ -174,7 +173,7 @@ pub(crate) fn settle(unit: &mut Unit, depth: Depth) {
         .for_each(|image| image.kernels = None);
     if matches!(unit.placement, Placement::Embedded | Placement::Relocatable) {
         (unit.has_kernels, unit.toolkit) = (false, None);
-        unit.samples.clear();
+        (unit.samples, unit.names) = Default::default();
     }
 }
 

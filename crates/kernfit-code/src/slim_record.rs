@@ -12,11 +12,7 @@ use std::{
 };
 
 use kernfit_archive::Stream;
-use kernfit_target::{
-    Origin, Placement, Target, Unit, Version,
-    batch::{self, Batch},
-    roles,
-};
+use kernfit_target::{Batch, Origin, Placement, Target, Unit, Version};
 use serde::{Deserialize, Serialize};
 
 /// The name of the section that holds a record.
@@ -64,7 +60,7 @@ impl SlimRecord {
         for (unit, kept) in units {
             let row = Row {
                 kept,
-                origin: roles::origin(unit),
+                origin: unit.breadth(),
                 has_kernels: unit.has_kernels,
                 toolkit: unit.toolkit,
                 batch: recorded_batch(unit),
@@ -102,16 +98,12 @@ impl SlimRecord {
     }
 }
 
-/// The unit's batch with the list that it had, unless an earlier slimming has lost that list.
+/// The unit's batch, with the list that it had.
 fn recorded_batch(unit: &Unit) -> Option<Arc<Batch>> {
-    let batch = unit.batch.as_ref()?;
-    Some(match unit.origin {
-        Some(_) => Arc::clone(batch),
-        None => Arc::new(Batch {
-            built_for: batch::built_for(unit).into_iter().collect(),
-            ..Batch::clone(batch)
-        }),
-    })
+    Some(Arc::new(Batch {
+        built_for: unit.built_for().into_iter().collect(),
+        ..Batch::clone(unit.batch.as_ref()?)
+    }))
 }
 
 /// Gives each registered unit the first unused row that names its targets.
@@ -139,7 +131,15 @@ pub(crate) fn apply<'a>(records: impl Iterator<Item = &'a SlimRecord>, units: &m
         if let Some((left, row)) = rows.pop_front() {
             (unit.origin, unit.toolkit) = (row.origin, row.toolkit);
             unit.has_kernels |= row.has_kernels;
-            unit.batch.clone_from(&row.batch);
+            let of_first_release = || {
+                Some(
+                    row.origin
+                        .filter(|_| row.has_kernels)?
+                        .unrecorded_batch()
+                        .into(),
+                )
+            };
+            unit.batch = row.batch.clone().or_else(of_first_release);
             if left > 1 {
                 rows.push_front((left - 1, row));
             }

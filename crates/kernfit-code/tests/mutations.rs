@@ -4,7 +4,8 @@
 use std::{fs, path::Path};
 
 use kernfit_archive::Stream;
-use kernfit_code::{Depth, FileCode, read};
+use kernfit_code::{Depth, read};
+use kernfit_model::FileCode;
 use proptest::{prelude::*, sample::Index, test_runner::RngSeed};
 
 fn fixtures() -> Vec<Vec<u8>> {

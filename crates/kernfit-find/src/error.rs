@@ -1,5 +1,6 @@
 //! Why a question about releases has no answer at all.
 
+use kernfit_catalogue::ReadError;
 use kernfit_remote::ResolveError;
 
 /// A question that could not be answered. That no release works is an answer, and no error.
@@ -11,12 +12,7 @@ pub enum Error {
     /// uv is missing, or could not answer.
     #[error(transparent)]
     Resolve(#[from] ResolveError),
-    /// A wheel or a text could not be read.
-    #[error("{0}")]
-    Unreadable(String),
-    /// The search would download more than it may.
-    #[error(
-        "the search would download more than {0}. Narrow it with versions, such as 'torch<2.8', or raise --max-download"
-    )]
-    TooMuch(String),
+    /// Wheels or a text were not read.
+    #[error(transparent)]
+    Read(#[from] ReadError),
 }

@@ -1,23 +1,25 @@
 //! From a question to its report: the configured index first, and then the vendors' own.
 
+use kernfit_catalogue::{self as catalogue, Reader, declared};
 use kernfit_check::CheckReport;
+use kernfit_judge::Action;
+use kernfit_model::{Requirement, canonical};
 use kernfit_remote::{Locked, Resolver};
-use kernfit_report::{Finding, Severity, rules, words};
-use kernfit_scan::canonical;
-use kernfit_target::Verdict;
+use kernfit_report::{Finding, Severity, rules, secrets::without_secrets, words};
+use kernfit_target::{Verdict, statements};
 use pep440_rs::Version;
 
 use crate::{
-    Error, Question, Reader, catalogue, hints,
+    Error, Question, hints, installer_with,
     report::{Alternative, Basis, FindReport, PassedOver, Pin},
     search::{Found, Search, exclusions::version_of, is_pinned, source::Source},
     vendor::{self, VendorAnswer},
-    wanted::Wanted,
 };
 
 /// The newest set of the question's packages that passes `check` on all its GPUs.
 pub fn find(question: &Question, reader: &Reader) -> Result<FindReport, Error> {
-    let is_covered = |wanted: &Wanted| catalogue::covers(&wanted.name) && wanted.extras.is_empty();
+    let is_covered =
+        |wanted: &Requirement| catalogue::covers(&wanted.name) && wanted.extras.is_empty();
     let is_catalogued = reader.uses_catalogue() && question.wanted.iter().all(is_covered);
     let source = match reader.options().offline && is_catalogued {
         true => Source::Catalogue(question.python.clone()),
@@ -28,7 +30,7 @@ pub fn find(question: &Question, reader: &Reader) -> Result<FindReport, Error> {
         Source::Uv(resolver) => resolver.installing(),
         Source::Catalogue(_) => Resolver::new(reader.options())?.installing(),
     };
-    question.installer = question.installer.with(&installing);
+    question.installer = installer_with(question.installer, &installing);
     answer(&question, &source, reader)
 }
 
@@ -40,7 +42,7 @@ pub(crate) fn answer(
     let mut search = Search::new(question, source.clone(), reader);
     let can_search = question.system == Some("linux") || matches!(source, Source::Uv(_));
     let configured = if can_search { search.run(&[])? } else { None };
-    let is_newer = |index: &crate::declared::VendorIndex, release: &Version| {
+    let is_newer = |index: &declared::VendorIndex, release: &Version| {
         configured
             .as_ref()
             .filter(|_| !question.prefers_vendor_index)
@@ -59,7 +61,10 @@ pub(crate) fn answer(
         let alternative = |answer: VendorAnswer| {
             let pins = pins(&answer.found, None, Some(&answer), question, reader);
             Alternative {
-                install: install_line(&pins, Some(&answer), question),
+                install: question
+                    .installer
+                    .command(&[installing(&pins, Some(&answer))])
+                    .unwrap_or_default(),
                 pins,
                 vendor: answer.build.index.vendor.to_owned(),
             }
@@ -99,7 +104,8 @@ pub(crate) fn answer(
         question,
         reader,
     );
-    report.install = Some(install_line(&report.pins, from_vendor.as_ref(), question));
+    report.actions = vec![installing(&report.pins, from_vendor.as_ref())];
+    report.install = question.installer.command(&report.actions);
     report.index = from_vendor.as_ref().map(|answer| answer.build.address());
     let is_further = |package: &&Locked| {
         report.pins.iter().all(|pin| pin.name != package.name)
@@ -137,7 +143,7 @@ fn check(found: &Found, question: &Question) -> CheckReport {
         gpus: question.gpus.clone(),
         ..Default::default()
     };
-    kernfit_check::check(&found.inventory, &question)
+    kernfit_check::check(&found.inventory, None, &question, &Default::default())
 }
 
 /// The named packages, the frameworks, and those that an installer would otherwise take too new.
@@ -156,10 +162,7 @@ fn pins(
         .map(|line| canonical(line))
         .collect();
     let needs_a_pin = |package: &&Locked| {
-        let is_framework = found
-            .inventory
-            .all_packages()
-            .any(|judged| canonical(&judged.name) == package.name && judged.framework().is_some());
+        let is_framework = statements::framework_named(&package.name).is_some();
         let is_of_the_vendor =
             vendor.is_some_and(|answer| answer.build.index.packages.contains(&&*package.name));
         let was_held_back =
@@ -207,16 +210,14 @@ fn pin(
         version: package.version.clone().unwrap_or_default(),
         extras: question
             .wanted(&package.name)
-            .map(|wanted| wanted.extras.clone())
+            .map(Requirement::bracketed_extras)
             .unwrap_or_default(),
         verdict: judged
             .map(|judged| judged.verdict)
             .max()
             .unwrap_or(Verdict::NotJudged),
         basis: match entry {
-            _ if is_declared && crate::declared::index_of(&package.name).is_some() => {
-                Basis::Declared
-            }
+            _ if is_declared && declared::index_of(&package.name).is_some() => Basis::Declared,
             Some(_) => Basis::Catalogue,
             None => Basis::Read,
         },
@@ -226,15 +227,18 @@ fn pin(
     }
 }
 
-fn install_line(pins: &[Pin], vendor: Option<&VendorAnswer>, question: &Question) -> String {
-    let requirements: Vec<_> = pins.iter().map(Pin::requirement).collect();
-    let Some(VendorAnswer { build, .. }) = vendor else {
-        return question.installer.install(&requirements);
+fn installing(pins: &[Pin], vendor: Option<&VendorAnswer>) -> Action {
+    let index = |VendorAnswer { build, .. }: &VendorAnswer| {
+        let has_them_all = pins
+            .iter()
+            .all(|pin| build.index.packages.contains(&&*pin.name));
+        (without_secrets(&build.address()), has_them_all)
     };
-    let has_them_all = pins
-        .iter()
-        .all(|pin| build.index.packages.contains(&&*pin.name));
-    (question.installer).install_from(&requirements, &build.address(), has_them_all)
+    Action::Install {
+        requirements: pins.iter().map(Pin::requirement).collect(),
+        index: vendor.map(index),
+        replaces_a_build: false,
+    }
 }
 
 /// Why each release that is newer than the chosen one was not taken, the newest first.
@@ -341,7 +345,7 @@ fn passed_over(
                 Some(chosen) => version > *chosen,
                 None => found.is_none(),
             };
-            is_newer && wanted.is_none_or(|wanted| wanted.admits(&version))
+            is_newer && wanted.is_none_or(|wanted| wanted.versions.contains(&version))
         })
     };
     rows.retain(is_news);

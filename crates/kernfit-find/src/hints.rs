@@ -1,20 +1,19 @@
 //! Where no set passes: what stands in the way, and the least change that would help.
 
+use kernfit_catalogue::{self as catalogue, Release, declared};
+use kernfit_model::Requirement;
 use kernfit_report::{Finding, rules, words};
 use kernfit_target::Vendor;
 use pep440_rs::Version;
 
 use crate::{
     Question,
-    catalogue::{self, Release},
-    declared,
     search::{
         Search,
         exclusions::Excluded,
         obstacle::{self, Obstacle, Way},
     },
     vendor,
-    wanted::Wanted,
 };
 
 pub(crate) fn no_working_set(question: &Question, search: &Search<'_>) -> Finding {
@@ -25,7 +24,7 @@ pub(crate) fn no_working_set(question: &Question, search: &Search<'_>) -> Findin
         );
         wanted
             .zip(version.ok())
-            .is_none_or(|(wanted, version)| wanted.admits(&version))
+            .is_none_or(|(wanted, version)| wanted.versions.contains(&version))
     };
     let excluded: Vec<_> = search
         .exclusions
@@ -91,7 +90,7 @@ pub(crate) fn no_working_set(question: &Question, search: &Search<'_>) -> Findin
 }
 
 /// The package's build for another CUDA release, where that is published under another name.
-fn other_cuda(wanted: &Wanted, question: &Question) -> Option<String> {
+fn other_cuda(wanted: &Requirement, question: &Question) -> Option<String> {
     let works =
         |release: &Release| obstacle::of_wheel(release.inventory(), &question.gpus).is_empty();
     catalogue::CUDA_MAJORS.into_iter().find_map(|major| {
@@ -103,7 +102,7 @@ fn other_cuda(wanted: &Wanted, question: &Question) -> Option<String> {
 }
 
 /// The nearest known release that works, and that the versions asked for or the Python rule out.
-fn other_release(wanted: &Wanted, question: &Question) -> Option<String> {
+fn other_release(wanted: &Requirement, question: &Question) -> Option<String> {
     let in_own_index = |release: &Release| {
         vendor::best_build(
             declared::index_of(release.name).filter(|index| index.lead() == release.name)?,
@@ -122,7 +121,7 @@ fn other_release(wanted: &Wanted, question: &Question) -> Option<String> {
     let has_wheel = |release: &Release| release.is_for_python(question.python.as_deref());
     let admitted: Vec<_> = working
         .iter()
-        .filter(|release| wanted.admits(&release.version))
+        .filter(|release| wanted.versions.contains(&release.version))
         .collect();
     if admitted.iter().any(|release| has_wheel(release)) {
         return None;

@@ -1,14 +1,17 @@
 //! What `find` is asked.
 
+use kernfit_check::Installer;
+use kernfit_model::Requirement;
+use kernfit_report::secrets::without_secrets;
 use kernfit_target::Gpu;
 
-use crate::{Error, Installer, wanted::Wanted};
+use crate::Error;
 
 /// Some packages, and the GPUs and the Python that they have to work with.
 #[derive(Clone, Debug)]
 pub struct Question {
     /// The earlier ones have the first claim to be new.
-    pub(crate) wanted: Vec<Wanted>,
+    pub(crate) wanted: Vec<Requirement>,
     pub(crate) gpus: Vec<Gpu>,
     /// Such as `3.12`. `None` where any will do.
     pub(crate) python: Option<String>,
@@ -20,6 +23,17 @@ pub struct Question {
     pub prefers_vendor_index: bool,
     /// Whether a document shows every release that was passed over.
     pub all: bool,
+}
+
+/// A package of an index, as people type it.
+pub(crate) fn requirement(text: &str) -> Result<Requirement, Error> {
+    let wanted = Requirement::of_argument(text.trim()).ok();
+    wanted.filter(|wanted| wanted.address.is_none() && wanted.marker.is_none()).ok_or_else(|| {
+        Error::Usage(format!(
+            "`{}` is not a requirement. Give a package's name, with its versions if they matter, such as torch or 'torch<2.8'",
+            without_secrets(text)
+        ))
+    })
 }
 
 impl Question {
@@ -35,14 +49,17 @@ impl Question {
             Some(rest) if rest.contains("windows") => Some("windows"),
             _ => None,
         };
-        let python = target.python();
-        let wanted = requirements.iter().map(|text| text.parse());
+        let wanted = requirements.iter().map(|text| requirement(text));
         let mut question = Self::about(wanted.collect::<Result<_, _>>()?, gpus, system);
-        question.python = Some(Vec::from_iter(python.split('.').take(2)).join("."));
+        question.python = Some(target.python_release());
         Ok(question)
     }
 
-    pub(crate) fn about(wanted: Vec<Wanted>, gpus: &[Gpu], system: Option<&'static str>) -> Self {
+    pub(crate) fn about(
+        wanted: Vec<Requirement>,
+        gpus: &[Gpu],
+        system: Option<&'static str>,
+    ) -> Self {
         // A set that is not installed yet cannot be held against this machine's libraries.
         let elsewhere = |gpu: &Gpu| Gpu {
             is_local: false,
@@ -60,7 +77,7 @@ impl Question {
     }
 
     /// The requirement on this package, if it was named.
-    pub(crate) fn wanted(&self, name: &str) -> Option<&Wanted> {
+    pub(crate) fn wanted(&self, name: &str) -> Option<&Requirement> {
         self.wanted.iter().find(|wanted| wanted.name == name)
     }
 

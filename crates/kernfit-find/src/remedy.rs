@@ -1,376 +1,221 @@
-//! The one command that mends what `check` found. It comes from the catalogue, and needs no network.
+//! The releases that mend what `check` found. They come from the catalogue, which needs no network.
 
 use std::{
-    collections::BTreeSet,
-    path::{Path, PathBuf},
-    sync::LazyLock,
+    collections::{BTreeMap, BTreeSet},
+    path::PathBuf,
 };
 
-use kernfit_report::{
-    Finding, Severity,
-    rules::{self, Rule},
-    words,
-};
-use kernfit_scan::{Depth, Input, InputKind, Inventory, Package, PackageKind, canonical};
-use kernfit_target::{Device, Gpu, Vendor, Version, nvidia};
-use regex_lite::Regex;
+use kernfit_catalogue::{self as catalogue, Reader};
+use kernfit_check::Remedy;
+use kernfit_judge::{Action, Cause, Graph, Member, Misfit, PackageId, Problem};
+use kernfit_model::{PackageKind, Requirement};
+use kernfit_report::words;
+use kernfit_scan::Depth;
+use kernfit_target::{Device, Gpu, Version, nvidia};
 
-use crate::{
-    FindReport, Installer, Pin, Question, Reader, catalogue, find, pasted::Pasted,
-    search::source::Source, wanted::Wanted,
-};
+use crate::{FindReport, Pin, Question, find, search::source::Source};
 
-/// The errors that another release of a package may mend, where the package itself is unfit.
-const UNFIT: [Rule; 8] = [
-    rules::NO_CODE_FOR_GPU,
-    rules::DRIVER_TOO_OLD,
-    rules::PTX_TOO_NEW,
-    rules::WRONG_VENDOR,
-    rules::NO_GPU_CODE,
-    rules::CPU_ONLY_BUILD,
-    rules::COMPILER_DROPPED_GPU,
-    rules::COMPILER_TOO_NEW,
-];
-/// And where it does not fit the packages beside it.
-const MISMATCHED: [Rule; 4] = [
-    rules::REQUIREMENT_CONFLICT,
-    rules::SYMBOL_MISSING,
-    rules::LIBRARY_MISSING,
-    rules::COMPILER_TOO_OLD,
-];
 /// A longer list of GPUs is no command that anybody would paste.
 const MOST_GPUS: usize = 6;
-const LOOK_FOR_ONE: &str = "This command searches the package index for a release that works.";
 
-/// Gives each error of `findings` that other releases would mend the command that installs those,
-/// and writes every command for the installer of the environment that was checked.
-pub fn add_commands(
-    findings: &mut [Finding],
-    inventory: &Inventory,
-    gpus: &[Gpu],
-    arguments: Arguments<'_>,
-) {
-    // A saved inventory names the folder that it was made of, which may be on another machine.
-    let is_here = |input: &&Input| {
-        input.kind == InputKind::Environment
-            && !input.is_requested
-            && arguments
-                .inputs
-                .iter()
-                .any(|path| *path == Path::new(&input.path))
-    };
-    let environment = inventory.inputs.first().filter(is_here);
-    let is_requested = inventory
-        .inputs
-        .iter()
-        .any(|input| input.is_requested || input.kind == InputKind::Package);
-    let host = Host {
-        installer: match (environment, arguments.installing) {
-            (Some(input), _) => Installer::of(Path::new(&input.path)),
-            (None, Some(installing)) if is_requested => Installer::default().with(installing),
-            _ => Installer::default(),
-        },
-        fleet_files: arguments.fleet_files.to_vec(),
-        ..Host::of(inventory)
-    };
-    add(findings, inventory, gpus, host);
-}
-
-/// What the command that is being answered was given.
+/// What the command that is being answered says, beyond the stack itself.
 #[derive(Clone, Copy, Default)]
-pub struct Arguments<'a> {
-    /// Its inputs.
-    pub inputs: &'a [PathBuf],
+pub struct Setting<'a> {
     /// The files that the GPUs came from, if all did.
     pub fleet_files: &'a [PathBuf],
-    /// How its requirements would be installed, if it has any.
-    pub installing: Option<&'a kernfit_remote::Installing>,
+    /// The Python for packages that are not installed, such as `3.12`.
+    pub python: Option<&'a str>,
+    /// The system, where the stack's files do not show it.
+    pub platform: Option<&'a str>,
 }
 
-/// Like [`add_commands`], for the environment of a pasted text, which says more than its files do.
-pub fn add_commands_for(
-    findings: &mut [Finding],
-    inventory: &Inventory,
+/// The other releases that mend `errors` on `gpus`, which are of one vendor.
+pub fn remedy(
+    graph: &Graph,
     gpus: &[Gpu],
-    pasted: &Pasted,
-) {
-    let system = ["linux", "windows"]
-        .into_iter()
-        .find(|system| *system == pasted.platform);
-    add(
-        findings,
-        inventory,
-        gpus,
-        Host {
-            python: pasted.python.clone(),
-            system,
-            ..Host::default()
-        },
-    );
-}
-
-/// What an environment's wheels are for.
-#[derive(Default)]
-struct Host {
-    installer: Installer,
-    /// The files that list its GPUs.
-    fleet_files: Vec<PathBuf>,
-    python: Option<String>,
-    system: Option<&'static str>,
-}
-
-impl Host {
-    /// By the names and the formats of its files.
-    fn of(inventory: &Inventory) -> Self {
-        static TAG: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(r"(?:python3\.|cpython-3|[.-]cp3)(\d{1,2})\b").expect("the pattern is valid")
-        });
-        // The catalogue's wheels stand in for those of any Python.
-        let binaries = || {
-            inventory
-                .all_packages()
-                .flat_map(|package| &package.binaries)
-        };
-        let were_read = binaries().filter(|binary| binary.links.exports.is_some());
-        let mut paths = were_read
-            .map(|binary| &binary.path)
-            .chain(inventory.inputs.iter().map(|input| &input.path));
-        Self {
-            python: paths.find_map(|path| Some(format!("3.{}", &TAG.captures(path)?[1]))),
-            system: binaries().next().map_or(Some("linux"), |binary| {
-                match (&*binary.format, &*binary.machine) {
-                    ("elf", "x86_64") => Some("linux"),
-                    ("pe", "x86_64") => Some("windows"),
-                    _ => None,
-                }
-            }),
-            ..Self::default()
-        }
-    }
-}
-
-fn add(findings: &mut [Finding], inventory: &Inventory, gpus: &[Gpu], host: Host) {
-    let installer = &host.installer;
-    let is_mendable = |finding: &Finding| {
-        // A library that is merely absent already has the command that installs it.
-        let has_its_command = finding.is(rules::LIBRARY_MISSING) && finding.command.is_some();
-        finding.severity == Severity::Error
-            && finding.follows != Some(rules::IMAGE_REQUIREMENT_UNMET.name)
-            && finding.follows != Some(rules::WRONG_HOST.name)
-            && UNFIT
+    errors: &[&Cause<'_>],
+    setting: Setting<'_>,
+) -> Option<Remedy> {
+    let at_fault = |error: &&Cause<'_>| match (&error.problem, &error.package) {
+        (Problem::Compiler { owner: package, .. }, _) | (_, Some(package)) => vec![package.id],
+        _ => {
+            let decides = |one: &&Member| {
+                one.framework.is_some() || (one.has_own_kernels && !one.is_helper())
+            };
+            graph
+                .members()
                 .iter()
-                .chain(&MISMATCHED)
-                .any(|rule| finding.is(*rule))
-            && !has_its_command
+                .filter(decides)
+                .map(|one| one.id)
+                .collect()
+        }
     };
-    for finding in findings.iter_mut() {
-        if let Some(command) = &finding.command {
-            let command = installer.adapt(command);
-            finding.set_fix(finding.advice().to_owned(), &command);
-        }
-    }
-    // No one set of packages serves the GPUs of two vendors.
-    for vendor in Vendor::ALL {
-        let gpus: Vec<_> = gpus
-            .iter()
-            .filter(|gpu| gpu.vendor() == vendor)
-            .cloned()
-            .collect();
-        let is_theirs = |finding: &Finding| {
-            gpus.iter()
-                .any(|gpu| finding.gpu.as_ref() == Some(&gpu.name))
-        };
-        let errors: Vec<_> = findings
-            .iter_mut()
-            .filter(|finding| is_mendable(finding) && is_theirs(finding))
-            .collect();
-        let case = Case::new(
-            &Vec::from_iter(errors.iter().map(|error| &**error)),
-            inventory,
-            &gpus,
-            &host,
-        );
-        let Some(remedy) = case.and_then(|case| case.remedy(installer)) else {
-            continue;
-        };
-        for error in errors {
-            let advice = remedy
-                .advice
-                .clone()
-                .unwrap_or_else(|| format!("{} {LOOK_FOR_ONE}", error.advice()));
-            error.set_fix(advice, &remedy.command);
-        }
-    }
+    let mut culprits: BTreeSet<_> = errors.iter().flat_map(at_fault).collect();
+    culprits.retain(|id| graph.member(*id).is_installable());
+    let tied = tied_to(&culprits, graph);
+    let site = &tied.first()?.site;
+    let is_one_environment = tied
+        .iter()
+        .all(|package| package.site == *site && package.artifact.is_none());
+    let is_unfit = errors
+        .iter()
+        .any(|error| error.follows.is_none() && error.misfit() == Some(Misfit::Hardware));
+    let case = Case {
+        graph,
+        setting,
+        gpus,
+        tied,
+        culprits,
+        is_unfit,
+    };
+    is_one_environment.then(|| case.remedy())?
 }
 
-struct Remedy {
-    /// `None` where the command only looks for releases, and the finding's own advice stays.
-    advice: Option<String>,
-    command: String,
+/// `culprits`, and the packages that have to move with them. The frameworks come first.
+fn tied_to<'a>(culprits: &BTreeSet<PackageId>, graph: &'a Graph) -> Vec<&'a Member> {
+    let is_compiled = |package: &Member| {
+        !(package.is_helper() || package.binaries.is_empty() && package.files.is_empty())
+    };
+    let binds = |user: &Member, used: &Member| {
+        let is_bound =
+            graph.pins(user, used) || (used.framework.is_some() && graph.requires(user, used));
+        is_bound && is_compiled(user) && user.site == used.site
+    };
+    let mut waiting = Vec::from_iter(culprits.iter().map(|id| graph.member(*id)));
+    let mut tied = BTreeMap::new();
+    while let Some(known) = waiting.pop() {
+        if known.is_installable() && tied.insert(known.id, known).is_none() {
+            waiting.extend(
+                graph
+                    .users(known)
+                    .map(|(user, _)| user)
+                    .filter(|user| binds(user, known)),
+            );
+            waiting.extend(
+                graph
+                    .needs(known)
+                    .map(|(used, _)| used)
+                    .filter(|used| used.framework.is_some() && binds(known, used)),
+            );
+        }
+    }
+    // A library comes with the package that pins it, itself or through a toolkit's metapackage.
+    let users = Vec::from_iter(
+        tied.values()
+            .copied()
+            .filter(|package| is_compiled(package)),
+    );
+    let comes_by_itself = |library: &Member| {
+        let is_indirect =
+            !users.is_empty() && !users.iter().any(|user| graph.requires(user, library));
+        library.is_helper() && (is_indirect || users.iter().any(|user| binds(user, library)))
+    };
+    let mut tied = Vec::from_iter(
+        tied.into_values()
+            .filter(|package| !comes_by_itself(package)),
+    );
+    tied.sort_by_key(|package| (package.framework.is_none(), !culprits.contains(&package.id)));
+    tied
 }
 
-/// The packages that have to move, in one input.
+/// The packages that have to move, in one environment.
 struct Case<'a> {
-    host: &'a Host,
+    graph: &'a Graph,
+    setting: Setting<'a>,
     gpus: &'a [Gpu],
-    /// The frameworks first.
-    tied: Vec<&'a Package>,
-    culprits: BTreeSet<String>,
+    tied: Vec<&'a Member>,
+    culprits: BTreeSet<PackageId>,
     is_unfit: bool,
 }
 
-impl<'a> Case<'a> {
-    fn new(
-        errors: &[&Finding],
-        inventory: &'a Inventory,
-        gpus: &'a [Gpu],
-        host: &'a Host,
-    ) -> Option<Self> {
-        let installable = || {
-            inventory
-                .all_packages()
-                .filter(|package| matches!(package.kind, PackageKind::Python | PackageKind::Conda))
-        };
-        let is_named_by = |package: &Package, error: &Finding| match &error.package {
-            Some(name) => *name == package.name,
-            None => {
-                package.framework().is_some()
-                    || (package.has_own_kernels() && !package.vendor_dependency)
-            }
-        };
-        let mut tied: Vec<_> = installable()
-            .filter(|package| errors.iter().any(|error| is_named_by(package, error)))
-            .collect();
-        let culprits = tied
-            .iter()
-            .map(|package| canonical(&package.name))
-            .collect();
-        let is_compiled = |package: &Package| {
-            let is_pure_python = package.binaries.is_empty() && package.files.is_empty();
-            !is_pure_python && !package.vendor_dependency
-        };
-        let binds = |user: &Package, used: &Package| {
-            let is_pinned = user.requirements.iter().any(|required| {
-                used.answers_to(&required.name) && required.versions.starts_with("==")
-            });
-            is_compiled(user)
-                && user.site == used.site
-                && user.requires(used)
-                && (is_pinned || used.framework().is_some() && user.uses_torch)
-        };
-        loop {
-            let is_tied = |other: &&Package| {
-                tied.iter().all(|known| !std::ptr::eq(*known, *other))
-                    && tied.iter().any(|known| {
-                        binds(other, known) || (other.framework().is_some() && binds(known, other))
-                    })
-            };
-            let Some(more) = installable().find(is_tied) else {
-                break;
-            };
-            tied.push(more);
-        }
-        // A library comes with the package that pins it, itself or through a toolkit's metapackage.
-        let users = Vec::from_iter(tied.iter().copied().filter(|package| is_compiled(package)));
-        tied.retain(|library| {
-            let is_pinned = users.iter().any(|user| binds(user, library));
-            let is_indirect = !users.is_empty() && !users.iter().any(|user| user.requires(library));
-            !(library.vendor_dependency && (is_pinned || is_indirect))
-        });
-        tied.sort_by_key(|package| package.framework().is_none());
-        let is_unfit = errors
-            .iter()
-            .any(|error| error.follows.is_none() && UNFIT.iter().any(|rule| error.is(*rule)));
-        let is_one_environment = tied
-            .iter()
-            .all(|package| package.site == tied[0].site && package.artifact.is_none());
-        let are_named = tied
-            .iter()
-            .all(|package| words::is_a_package(&package.name));
-        (!tied.is_empty() && is_one_environment && are_named).then_some(Self {
-            host,
-            gpus,
-            tied,
-            culprits,
-            is_unfit,
-        })
-    }
-
-    fn remedy(&self, installer: &Installer) -> Option<Remedy> {
+impl Case<'_> {
+    fn remedy(&self) -> Option<Remedy> {
         if self
             .tied
             .iter()
             .any(|package| package.kind == PackageKind::Conda)
         {
-            return self.for_conda(installer);
+            return self.for_conda();
         }
-        let (covered, others): (Vec<&Package>, Vec<&Package>) = self
+        let is_covered = self
             .tied
             .iter()
-            .partition(|package| catalogue::covers(&canonical(&package.name)));
-        let is_answerable = others.is_empty() && !covered.is_empty();
-        // Other packages are built for the framework that is there, so it stays if it can.
-        let keeping = (!self.is_unfit).then_some(true).into_iter().chain([false]);
-        let mut reports = keeping
-            .filter(|_| is_answerable)
-            .filter_map(|keeps| self.ask(keeps, installer));
-        reports
-            .next()
-            .map(|report| self.installing(&report, installer))
-            .or_else(|| {
-                let mut majors = catalogue::CUDA_MAJORS
-                    .into_iter()
-                    .filter(|_| is_answerable && self.is_unfit);
-                majors.find_map(|major| self.swapping(major, installer))
-            })
+            .all(|package| catalogue::covers(&package.canonical));
+        is_covered
+            .then(|| self.by_the_catalogue())
+            .flatten()
             .or_else(|| self.asking_find())
     }
 
+    fn by_the_catalogue(&self) -> Option<Remedy> {
+        // Other packages are built for the framework that is there, so it stays if it can.
+        let mut keeping = (!self.is_unfit).then_some(true).into_iter().chain([false]);
+        let mut majors = catalogue::CUDA_MAJORS.into_iter().filter(|_| self.is_unfit);
+        let report = keeping.find_map(|keeps| self.ask(keeps));
+        report
+            .map(|report| self.installing(report))
+            .or_else(|| majors.find_map(|major| self.swapping(major)))
+    }
+
     /// Replaces the packages that are named after one CUDA release by those for `major`.
-    fn swapping(&self, major: u32, installer: &Installer) -> Option<Remedy> {
+    fn swapping(&self, major: u32) -> Option<Remedy> {
         let (mut replaced, mut wanted) = (Vec::new(), Vec::new());
-        for name in self.tied.iter().map(|package| canonical(&package.name)) {
-            let other = catalogue::for_other_cuda(&name, major);
-            wanted.push(Wanted::any_release_of(other.as_ref().unwrap_or(&name)));
-            replaced.extend(other.map(|_| name));
+        for name in self.tied.iter().map(|package| &package.canonical) {
+            let other = catalogue::for_other_cuda(name, major);
+            wanted.push(Requirement::any(other.as_ref().unwrap_or(name)));
+            replaced.extend(other.map(|_| name.clone()));
         }
         replaced.first()?;
-        let report = self.answer(wanted, installer)?;
+        let advice = format!(
+            "Replace {} with the same for CUDA {major}.",
+            words::some_of(&replaced, 3)
+        );
         // Both own the same files, so the old one has to go first.
-        let removal = installer.adapt(&format!("pip uninstall -y {}", replaced.join(" ")));
+        let actions = [vec![Action::Remove(replaced)], self.answer(wanted)?.actions].concat();
         Some(Remedy {
-            advice: Some(format!(
-                "Replace {} with the same for CUDA {major}.",
-                words::some_of(&replaced, 3)
-            )),
-            command: format!("{removal} && {}", report.install?),
+            advice: Some(advice),
+            actions,
         })
     }
 
-    fn ask(&self, keeps_frameworks: bool, installer: &Installer) -> Option<FindReport> {
-        let wanted = |package: &&Package| match (&package.version, package.framework()) {
-            (Some(version), Some(_)) if keeps_frameworks => {
+    fn ask(&self, keeps_frameworks: bool) -> Option<FindReport> {
+        let wanted = |package: &&Member| match &package.version {
+            Some(version) if keeps_frameworks && package.framework.is_some() => {
                 format!("{}=={version}", package.name).parse().ok()
             }
-            _ => Some(Wanted::any_release_of(&package.name)),
+            _ => Some(Requirement::any(&package.name)),
         };
-        self.answer(
-            self.tied.iter().map(wanted).collect::<Option<_>>()?,
-            installer,
-        )
+        self.answer(self.tied.iter().map(wanted).collect::<Option<_>>()?)
     }
 
-    fn answer(&self, wanted: Vec<Wanted>, installer: &Installer) -> Option<FindReport> {
-        let mut question = Question::about(wanted, self.gpus, self.host.system);
-        (question.python, question.installer) = (self.host.python.clone(), installer.clone());
+    fn answer(&self, wanted: Vec<Requirement>) -> Option<FindReport> {
+        let mut binaries = self
+            .graph
+            .members()
+            .iter()
+            .flat_map(|package| &package.binaries);
+        let built_for = binaries
+            .next()
+            .map(|binary| (&*binary.format, &*binary.machine));
+        let system = match (self.setting.platform, built_for) {
+            (Some("linux"), _) | (None, None | Some(("elf", "x86_64"))) => Some("linux"),
+            (Some("windows"), _) | (None, Some(("pe", "x86_64"))) => Some("windows"),
+            _ => None,
+        };
+        let mut question = Question::about(wanted, self.gpus, system);
+        let own = self
+            .tied
+            .iter()
+            .find_map(|package| package.python.as_deref());
+        let stated = self
+            .setting
+            .python
+            .filter(|_| own.is_none() || self.tied[0].site.is_none());
+        question.python = stated.or(own).map(str::to_owned);
         let mut options = kernfit_remote::Options::new(Depth::Verdict).without_cache();
         options.offline = true;
-        let report = find::answer(
-            &question,
-            &Source::Catalogue(question.python.clone()),
-            &Reader::new(options, true, None),
-        )
-        .ok()?;
+        let source = Source::Catalogue(question.python.clone());
+        let report = find::answer(&question, &source, &Reader::new(options, true, None)).ok()?;
         // The catalogue may know less than the files themselves showed.
         report
             .pins
@@ -382,21 +227,24 @@ impl<'a> Case<'a> {
     fn installed(&self, pin: &Pin) -> Option<&String> {
         let mut packages = self.tied.iter();
         packages
-            .find(|package| canonical(&package.name) == pin.name)?
+            .find(|package| package.canonical == pin.name)?
             .version
             .as_ref()
     }
 
-    fn installing(&self, report: &FindReport, installer: &Installer) -> Remedy {
-        let mut command = report.install.clone().unwrap_or_default();
+    fn installing(&self, mut report: FindReport) -> Remedy {
         // To an installer, 2.7.1+cpu is 2.7.1 already.
-        let is_another_build = |pin: &&Pin| {
+        let is_another_build = |pin: &Pin| {
             self.installed(pin)
                 .is_some_and(|own| own.starts_with(&format!("{}+", pin.version)))
         };
-        if report.pins.iter().any(|pin| is_another_build(&pin)) {
-            let install = installer.pip("install");
-            command = command.replacen(&install, &format!("{install} --force-reinstall"), 1);
+        if let [
+            Action::Install {
+                replaces_a_build, ..
+            },
+        ] = &mut report.actions[..]
+        {
+            *replaces_a_build = report.pins.iter().any(is_another_build);
         }
         let moved = report
             .pins
@@ -414,27 +262,32 @@ impl<'a> Case<'a> {
         };
         Remedy {
             advice: Some(advice),
-            command,
+            actions: report.actions,
         }
     }
 
     fn asking_find(&self) -> Option<Remedy> {
-        let mut arguments: Vec<_> = self
-            .tied
-            .iter()
-            .map(|package| match (&package.version, package.framework()) {
-                (Some(version), Some(_))
-                    if !self.is_unfit
-                        && !self.culprits.contains(&canonical(&package.name))
-                        && !version.contains('+') =>
-                {
-                    format!("{}=={version}", package.name)
-                }
-                _ => package.name.clone(),
-            })
-            .collect();
-        if !self.host.fleet_files.is_empty() {
-            let files = self.host.fleet_files.iter();
+        let stays = |package: &Member| {
+            package.framework.is_some() && !self.is_unfit && !self.culprits.contains(&package.id)
+        };
+        let wanted = |package: &&Member| match &package.version {
+            Some(version) if stays(package) && !version.contains('+') => {
+                format!("{}=={version}", package.name)
+            }
+            _ => package.name.clone(),
+        };
+        let search = Action::Search(self.tied.iter().map(wanted).collect(), self.flags()?);
+        Some(Remedy {
+            advice: None,
+            actions: vec![search],
+        })
+    }
+
+    /// Those that name the same GPUs and the same Python to `find`.
+    fn flags(&self) -> Option<Vec<String>> {
+        let mut arguments = Vec::new();
+        if !self.setting.fleet_files.is_empty() {
+            let files = self.setting.fleet_files.iter();
             arguments.extend(
                 files.flat_map(|file| ["--gpus-from".to_owned(), file.display().to_string()]),
             );
@@ -475,14 +328,14 @@ impl<'a> Case<'a> {
                     .flat_map(|driver| ["--driver".to_owned(), driver.to_string()]),
             );
         }
-        Some(Remedy {
-            advice: None,
-            command: self.host.installer.find(&arguments),
-        })
+        if let Some(python) = self.setting.python {
+            arguments.extend(["--python".to_owned(), python.to_owned()]);
+        }
+        Some(arguments)
     }
 
     /// conda-forge builds each release for several CUDA releases, and `cuda-version` chooses among them.
-    fn for_conda(&self, installer: &Installer) -> Option<Remedy> {
+    fn for_conda(&self) -> Option<Remedy> {
         let (mut lowest, mut below) = (None, None::<Version>);
         for gpu in self.gpus {
             let Device::Nvidia { capability, .. } = gpu.device else {
@@ -510,14 +363,14 @@ impl<'a> Case<'a> {
         let named = self
             .tied
             .iter()
-            .filter(|package| package.kind == PackageKind::Conda && package.has_own_kernels());
+            .filter(|package| package.kind == PackageKind::Conda && package.has_own_kernels);
         let specifications: Vec<_> = named
             .map(|package| package.name.clone())
             .chain([bound])
             .collect();
         Some(Remedy {
             advice: Some("Have conda choose the builds for a CUDA release that suits this GPU and its driver, and then check again.".to_owned()),
-            command: installer.conda(&specifications),
+            actions: vec![Action::InstallWithConda(specifications)],
         })
     }
 }

@@ -3,6 +3,7 @@
 use std::str::FromStr;
 
 use kernfit_check::GpuResult;
+use kernfit_judge::Action;
 use kernfit_report::{
     Block, Cell, Document, Finding, Layout, Report, SCHEMA, Severity, Table, Tone, words,
 };
@@ -42,6 +43,8 @@ pub struct FindReport {
     /// The text that `--emit` asked for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub emitted: Option<String>,
+    #[serde(skip)]
+    pub(crate) actions: Vec<Action>,
     #[serde(skip)]
     question: Question,
 }
@@ -164,6 +167,7 @@ impl FindReport {
             alternatives: Vec::new(),
             results: Vec::new(),
             emitted: None,
+            actions: Vec::new(),
             question: question.clone(),
         }
     }
@@ -180,7 +184,7 @@ impl FindReport {
             .flags
             .iter()
             .cloned()
-            .chain(of_vendor);
+            .chain(of_vendor.map(|flag| flag.to_string()));
         let index = flags.map(|flag| format!("{flag}\n"));
         // A constraint may not have extras.
         let constraint = |pin: &Pin| format!("{}=={}\n", pin.name, pin.version);

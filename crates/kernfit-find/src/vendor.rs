@@ -1,15 +1,18 @@
 //! Answers from a vendor's own index: read where it can be reached, and else as it is declared.
 
-use kernfit_judge::{Extent, judge};
+use kernfit_catalogue::{
+    self as catalogue, Reader,
+    declared::{self, Build, VendorIndex},
+};
+use kernfit_judge::{Extent, Graph, judge};
+use kernfit_model::{Requirement, as_environment};
 use kernfit_remote::Locked;
-use kernfit_scan::as_environment;
 use kernfit_target::{Gpu, Verdict};
 use pep440_rs::Version;
 
 use crate::{
-    Error, Question, Reader, catalogue,
-    declared::{self, Build, VendorIndex},
-    search::{Found, Search, exclusions::version_of, source::Source},
+    Error, Question,
+    search::{Found, Search, exclusions::version_of, is_pinned, source::Source},
 };
 
 /// An old release that does not resolve with the other requirements is not worth more calls of uv.
@@ -24,9 +27,9 @@ pub(crate) struct VendorAnswer {
 }
 
 fn verdict(build: &Build, release: &Version, gpus: &[Gpu]) -> Option<Verdict> {
-    let inventory = build.inventory(build.index.lead(), release);
+    let graph = Graph::of(&build.inventory(build.index.lead(), release));
     gpus.iter()
-        .map(|gpu| judge(&inventory, gpu, Extent::Code).verdict)
+        .map(|gpu| judge(&graph, gpu, Extent::Code).verdict)
         .max()
 }
 
@@ -91,17 +94,13 @@ pub(crate) fn declared_answer(
                 .ok()?;
             question
                 .wanted(lead)
-                .is_none_or(|wanted| wanted.admits(&version))
+                .is_none_or(|wanted| wanted.versions.contains(&version))
                 .then_some((&release.version, build))
         });
         // The configured index has the same releases with the same ties between them.
         let mut wanted = question.wanted.clone();
         wanted.retain(|wanted| pinned_label(wanted).is_none());
-        wanted.extend(
-            question
-                .wanted(lead)
-                .map(|_| crate::wanted::Wanted::any_release_of(lead)),
-        );
+        wanted.extend(question.wanted(lead).map(|_| Requirement::any(lead)));
         for (release, build) in builds.take(MOST_RESOLUTIONS) {
             match source.resolve(&wanted, &made_together(index, release), false)? {
                 Ok(set) if set.iter().any(|package| package.name == lead) => {
@@ -115,19 +114,13 @@ pub(crate) fn declared_answer(
     Ok(None)
 }
 
-/// Whether `entry` requires exactly one release of the index's lead package.
-fn is_tied(entry: &catalogue::Release, index: &VendorIndex) -> bool {
-    let mut requirements = entry.package().requirements.iter();
-    requirements
-        .any(|required| required.name == index.lead() && required.versions.starts_with("=="))
-}
-
 /// Constraints for `release` of the lead package, and for the releases that were made for just that one.
 fn made_together(index: &VendorIndex, release: &Version) -> Vec<String> {
     let companion = |name: &&str| {
         let mut entries = catalogue::releases(name).iter();
-        let entry =
-            entries.find(|entry| is_tied(entry, index) && entry.admits(index.lead(), release))?;
+        let entry = entries.find(|entry| {
+            is_pinned(entry.inventory(), index.lead()) && entry.admits(index.lead(), release)
+        })?;
         Some(format!("{name}=={}", entry.version))
     };
     let companions = index.packages[1..].iter().filter_map(companion);
@@ -137,7 +130,7 @@ fn made_together(index: &VendorIndex, release: &Version) -> Vec<String> {
 }
 
 /// The build that a requirement such as `torch==2.7.1+cu128` asks for.
-fn pinned_label(wanted: &crate::wanted::Wanted) -> Option<String> {
+fn pinned_label(wanted: &Requirement) -> Option<String> {
     let versions = wanted.versions.to_string();
     versions.split_once('+').map(|(_, label)| label.to_owned())
 }
@@ -164,14 +157,14 @@ fn as_declared(
         // A package that fits any release of the lead is not built again for each of its builds.
         if package.name == index.lead()
             || catalogue::release(&package.name, &version)
-                .is_some_and(|entry| is_tied(entry, index))
+                .is_some_and(|entry| is_pinned(entry.inventory(), index.lead()))
         {
             package.version = Some(format!("{version}+{}", build.label));
         }
     }
     let found = Found {
         set,
-        inventory: as_environment("this set", wheels),
+        inventory: as_environment("this set", None, wheels),
         constraints: vec![format!("{}=={release}", index.lead())],
     };
     VendorAnswer {

@@ -3,23 +3,27 @@
 
 use std::fs;
 
-use kernfit_find::{catalogue, pasted, support};
+use kernfit_catalogue as catalogue;
+use kernfit_find::{pasted, support};
 use kernfit_report::rules::Rule;
 
-const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/catalogue");
+const FOLDER: &str = concat!(
+    env!("CARGO_MANIFEST_DIR"),
+    "/../kernfit-catalogue/catalogue"
+);
+const SUPPORT: &str = include_str!("../data/support.txt");
 
 #[test]
 fn the_table_of_support_is_what_the_judge_says() {
     const STALE: &str =
         "it is out of date; run `cargo run --release -p kernfit-find --example support_table`";
-    let table = fs::read_to_string(format!("{FOLDER}/support.txt")).unwrap();
     let covered: Vec<_> = catalogue::all()
         .filter(|release| catalogue::covers(release.name))
         .collect();
-    assert_eq!(table.lines().count(), covered.len() + 1, "{STALE}");
+    assert_eq!(SUPPORT.lines().count(), covered.len() + 1, "{STALE}");
     for releases in covered.chunk_by(|first, second| first.name == second.name) {
         let line = support::worked_out_line(releases[releases.len() / 2]);
-        assert!(table.contains(&line), "{STALE}\n{line}");
+        assert!(SUPPORT.contains(&line), "{STALE}\n{line}");
     }
 }
 
@@ -62,8 +66,7 @@ fn the_guide_has_every_known_error_and_each_has_real_rules() {
 /// Each is a stock install, and every one of those works on an A100. Anything else is a false alarm.
 #[test]
 fn every_release_works_on_an_a100() {
-    let table = fs::read_to_string(format!("{FOLDER}/support.txt")).unwrap();
-    for row in table.lines().filter(|row| row.contains(",fails,")) {
+    for row in SUPPORT.lines().filter(|row| row.contains(",fails,")) {
         assert!(
             row.contains("sm_80,native") || row.contains("sm_80,jit"),
             "{row}"

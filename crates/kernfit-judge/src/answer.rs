@@ -1,9 +1,8 @@
 //! What the judge returns.
 
-use kernfit_scan::Package;
-use kernfit_target::{Floor, Gpu, Verdict, verdict::Judgement};
+use kernfit_target::{Floor, Gpu, Verdict};
 
-use crate::Cause;
+use crate::{Cause, Judgement, Member};
 
 /// How a whole input fares on one GPU.
 #[derive(Clone, Debug)]
@@ -18,13 +17,15 @@ pub struct Answer<'a> {
     pub causes: Vec<Cause<'a>>,
     /// What was not looked at.
     pub unchecked: Vec<Unchecked>,
+    /// By each package's id, its position in `packages`.
+    pub(crate) positions: Vec<Option<usize>>,
 }
 
 /// How one package fares.
 #[derive(Clone, Debug)]
 pub struct PackageAnswer<'a> {
     /// The package that this is about.
-    pub package: &'a Package,
+    pub package: &'a Member,
     /// Whether it is there for other packages, and decides only where those cannot work without it.
     pub is_dependency: bool,
     /// Its own verdict.
@@ -37,10 +38,8 @@ pub struct PackageAnswer<'a> {
 
 impl<'a> Answer<'a> {
     /// The answer for `package`, if it was judged.
-    pub fn of(&self, package: &Package) -> Option<&PackageAnswer<'a>> {
-        self.packages
-            .iter()
-            .find(|answer| std::ptr::eq(answer.package, package))
+    pub fn of(&self, package: &Member) -> Option<&PackageAnswer<'a>> {
+        Some(&self.packages[self.positions[package.id.0]?])
     }
 }
 
@@ -51,7 +50,7 @@ pub enum Unchecked {
     Driver,
     /// The input is a package or file, and not the environment that it will be in.
     OtherPackages,
-    /// The inventory was saved before inventories had links.
+    /// What its files link was not read.
     Links,
     /// Packages came from the catalogue, which has no symbol tables.
     Symbols,

@@ -1,17 +1,19 @@
 //! Why a verdict is what it is.
 
+use kernfit_model::{Compiler, File, SideFiles};
 use kernfit_report::{
     Severity,
     rules::{self, Rule},
 };
-use kernfit_scan::{Binary, Compiler, File, Overwritten, Package, side_files::SideFiles};
 use kernfit_target::{
     Driver, Floor, Reason, Verdict, Version,
     libraries::LibraryFile,
     nvidia::Capability,
     statements::{RunTimeCompiler, Statement},
-    verdict::{JudgedUnit, Selection},
 };
+use pep440_rs::VersionSpecifiers;
+
+use crate::{Held, JudgedUnit, Member, Selection};
 
 /// A problem, whose it is, and how much it matters.
 #[derive(Clone, Debug)]
@@ -19,7 +21,7 @@ pub struct Cause<'a> {
     /// What is wrong.
     pub problem: Problem<'a>,
     /// The package that it keeps from working. `None` where it is about the whole.
-    pub package: Option<&'a Package>,
+    pub package: Option<&'a Member>,
     /// The severity of its finding.
     pub severity: Severity,
     /// The best that the whole can be with it.
@@ -59,7 +61,7 @@ impl<'a> Cause<'a> {
         Self { verdict, ..self }
     }
 
-    pub(crate) fn of(self, package: &'a Package) -> Self {
+    pub(crate) fn of(self, package: &'a Member) -> Self {
         Self {
             package: Some(package),
             ..self
@@ -67,23 +69,8 @@ impl<'a> Cause<'a> {
     }
 
     /// Whether it is `package`'s own.
-    pub fn is_of(&self, package: &Package) -> bool {
-        self.package.is_some_and(|own| std::ptr::eq(own, package))
-    }
-}
-
-/// A library or program, and its package.
-#[derive(Clone, Copy, Debug)]
-pub struct Held<'a> {
-    /// The package that has it.
-    pub package: &'a Package,
-    /// The file.
-    pub binary: &'a Binary,
-}
-
-impl PartialEq for Held<'_> {
-    fn eq(&self, other: &Self) -> bool {
-        std::ptr::eq(self.binary, other.binary)
+    pub fn is_of(&self, package: &Member) -> bool {
+        self.package == Some(package)
     }
 }
 
@@ -128,6 +115,15 @@ pub enum CompilerFault {
     DroppedGpu(Version),
     /// The driver cannot load what it writes. This is the newest release whose output it can.
     TooNew(Version),
+}
+
+/// Why no answer to a question can be a pass.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Doubt {
+    /// It asks about kernels that no loaded file has.
+    NoSuchKernel,
+    /// It is about a report that leaves a package, a GPU or an error unexplained.
+    NotShown,
 }
 
 /// Everything that the judge can find.
@@ -188,20 +184,22 @@ pub enum Problem<'a> {
     NoArchive(Vec<&'a File>),
 
     /// Nothing can use a GPU. These packages have GPU builds, and are the CPU-only ones.
-    NoGpuCode(Vec<&'a Package>),
+    NoGpuCode(Vec<&'a Member>),
     /// Nothing is for this vendor, and these packages are for others.
-    WrongVendor(Vec<&'a Package>),
+    WrongVendor(Vec<&'a Member>),
     /// These packages are for other vendors, beside some for this one.
-    OtherVendors(Vec<&'a Package>),
+    OtherVendors(Vec<&'a Member>),
     /// The package is a CPU-only build, and these GPU packages extend it.
     CpuOnly {
         /// The packages whose GPU code needs its GPU build.
-        extensions: Vec<&'a Package>,
+        extensions: Vec<&'a Member>,
     },
     /// These packages load their code by their own rules.
-    NotJudged(Vec<&'a Package>),
+    NotJudged(Vec<&'a Member>),
     /// No package has code that the rules cover.
     NothingToJudge,
+    /// The question itself leaves the answer open. Whoever asked it says why.
+    InDoubt(Doubt),
 
     /// GPU libraries that the main code needs would not be found.
     Libraries {
@@ -224,16 +222,16 @@ pub enum Problem<'a> {
     /// The package's metadata, or its publisher, rules out the version of `installed`.
     Conflict {
         /// The package that is ruled out.
-        installed: &'a Package,
+        installed: &'a Member,
         /// The versions that would do.
-        versions: String,
+        versions: VersionSpecifiers,
     },
     /// Its kernels are in the package of this name, and no build of that with kernels is there.
     KernelsAbsent(&'static str),
     /// It refuses the installed build of another package, which another CUDA release made.
     OtherToolkit {
         /// The other package.
-        installed: &'a Package,
+        installed: &'a Member,
         /// The CUDA release that made this package.
         own: Version,
         /// The one that made the other.
@@ -242,7 +240,9 @@ pub enum Problem<'a> {
     /// Another package has written its own libraries over the package's.
     Overwritten {
         /// The libraries that were replaced.
-        files: Vec<&'a Overwritten>,
+        files: Vec<&'a str>,
+        /// The name of that other package.
+        by: &'a str,
         /// Whether the other package is a GPU build too.
         by_gpu_build: bool,
     },
@@ -251,7 +251,7 @@ pub enum Problem<'a> {
         /// The compiler.
         compiler: &'a Compiler,
         /// The package that has it.
-        owner: &'a Package,
+        owner: &'a Member,
         /// What is wrong with it.
         fault: CompilerFault,
     },
@@ -318,6 +318,7 @@ impl Problem<'_> {
             Self::JitOnly(_) => rules::JIT_ONLY,
             Self::UnknownRoute(_)
             | Self::NothingToJudge
+            | Self::InDoubt(_)
             | Self::NoAlternative {
                 is_certain: false, ..
             }

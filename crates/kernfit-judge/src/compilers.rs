@@ -1,22 +1,22 @@
 //! Run-time compilers, against the GPU and against its driver.
 
-use kernfit_code::links::Call;
+use std::collections::BTreeSet;
+
+use kernfit_model::{Call, Compiler};
 use kernfit_report::Severity;
-use kernfit_scan::{Compiler, Inventory, Package};
 use kernfit_target::{
     Device, Gpu, Lack, Toolkits, nvidia,
     statements::{Fact, RunTimeCompiler},
 };
 
 use crate::{
-    Cause, CompilerFault, Problem,
-    loader::{Linkage, Loader},
+    Cause, CompilerFault, Graph, Member, Problem,
+    loader::Linkage,
     needs::{self, Completeness},
-    standing,
 };
 
 /// The compilers of one kind that a package has, of which it picks one that suits the GPU.
-type Choice<'a> = Vec<(&'a Compiler, &'a Package)>;
+type Choice<'a> = Vec<(&'a Compiler, &'a Member)>;
 
 /// How a package uses NVRTC.
 #[derive(Clone, Copy, Default)]
@@ -32,7 +32,7 @@ fn usage(linkage: &Linkage<'_>) -> Usage {
         linkage
             .loaded
             .iter()
-            .filter(|held| !standing::is_toolkit(held.package))
+            .filter(|held| !held.package.is_toolkit)
     };
     let calls = |call| own().any(|held| held.binary.links.calls.contains(&call));
     let loads_ptx = calls(Call::NvrtcPtx) && !calls(Call::NvrtcCubin);
@@ -90,7 +90,7 @@ fn problem<'a>(choice: &Choice<'a>, device: &Device, usage: Usage) -> Option<Pro
     })
 }
 
-fn of_kind(package: &Package, kind: RunTimeCompiler) -> Choice<'_> {
+fn of_kind(package: &Member, kind: RunTimeCompiler) -> Choice<'_> {
     package
         .compilers
         .iter()
@@ -101,21 +101,20 @@ fn of_kind(package: &Package, kind: RunTimeCompiler) -> Choice<'_> {
 
 /// The compiler that `package` would use: its own, else the one that its files load, else a toolkit's.
 fn used_by<'a>(
-    package: &'a Package,
+    package: &'a Member,
     kind: RunTimeCompiler,
     linkage: &Linkage<'a>,
-    inventory: &'a Inventory,
-    loader: &Loader<'a>,
+    graph: &'a Graph,
 ) -> Choice<'a> {
     let own = of_kind(package, kind);
     if !own.is_empty() {
         return own;
     }
     if kind == RunTimeCompiler::Ptxas {
-        let toolkits = inventory
-            .packages
+        let toolkits = graph
+            .members()
             .iter()
-            .filter(|other| standing::is_toolkit(other) && loader.can_see(package, other));
+            .filter(|other| other.is_toolkit && graph.can_see(package, other));
         // What was installed for the program is searched before the system's.
         let nearest = toolkits
             .filter(|other| !of_kind(other, kind).is_empty())
@@ -136,10 +135,9 @@ fn used_by<'a>(
 /// A fault is an error for a main package that cannot work without the compiler. In any other
 /// compiler of the input it is a warning, since only some operations compile kernels.
 pub(crate) fn causes<'a>(
-    main: &[(&'a Package, &Linkage<'a>)],
+    main: &[(&'a Member, &Linkage<'a>)],
     gpu: &Gpu,
-    inventory: &'a Inventory,
-    loader: &Loader<'a>,
+    graph: &'a Graph,
 ) -> Vec<Cause<'a>> {
     const KINDS: [RunTimeCompiler; 3] = [
         RunTimeCompiler::Nvrtc,
@@ -150,9 +148,9 @@ pub(crate) fn causes<'a>(
         return Vec::new();
     }
     let mut causes = Vec::new();
-    let mut claimed: Choice<'a> = Vec::new();
+    let mut claimed = BTreeSet::new();
     for (package, linkage) in main {
-        let compiles_with = standing::run_time_compilers(package, gpu.vendor());
+        let compiles_with = package.run_time_compilers(gpu.vendor());
         for kind in KINDS {
             let is_stated = package
                 .facts()
@@ -160,7 +158,7 @@ pub(crate) fn causes<'a>(
             if !is_stated && !compiles_with.contains(&kind) {
                 continue;
             }
-            let choice = used_by(package, kind, linkage, inventory, loader);
+            let choice = used_by(package, kind, linkage, graph);
             let usage = if kind == RunTimeCompiler::Nvrtc && !is_stated {
                 usage(linkage)
             } else {
@@ -172,7 +170,7 @@ pub(crate) fn causes<'a>(
                     .of(package)
             }));
             if choice.is_empty() && is_stated && kind == RunTimeCompiler::Ptxas {
-                let (is_certain, severity) = match needs::completeness(package, gpu, inventory) {
+                let (is_certain, severity) = match needs::completeness(package, gpu, graph) {
                     Completeness::Whole => (true, Severity::Error),
                     Completeness::Environment => (false, Severity::Warning),
                     Completeness::Loose => (false, Severity::Note),
@@ -183,34 +181,31 @@ pub(crate) fn causes<'a>(
                         .of(package),
                 );
             }
-            claimed.extend(choice);
+            claimed.extend(choice.iter().map(|(_, owner)| (owner.id, kind)));
         }
     }
-    for (owner, kind) in inventory
-        .packages
+    for owner in graph
+        .members()
         .iter()
-        .flat_map(|owner| KINDS.map(|kind| (owner, kind)))
+        .filter(|owner| !owner.compilers.is_empty())
     {
-        let is_claimed = claimed
-            .iter()
-            .any(|(compiler, its_owner)| compiler.name == kind && std::ptr::eq(*its_owner, owner));
-        let found =
-            problem(&of_kind(owner, kind), &gpu.device, Usage::default()).filter(|_| !is_claimed);
-        // A driver that is too old for such a compiler is too old for the code beside it, which is named already.
-        let found = found.filter(|problem| {
-            !matches!(
-                problem,
+        let unclaimed = KINDS
+            .into_iter()
+            .filter(|kind| !claimed.contains(&(owner.id, *kind)));
+        for found in unclaimed
+            .filter_map(|kind| problem(&of_kind(owner, kind), &gpu.device, Usage::default()))
+        {
+            // A driver that is too old for such a compiler is too old for the code beside it, which is named already.
+            if !matches!(
+                found,
                 Problem::Compiler {
                     fault: CompilerFault::TooNew(_),
                     ..
                 }
-            )
-        });
-        causes.extend(found.map(|problem| {
-            Cause::new(problem)
-                .with_severity(Severity::Warning)
-                .of(owner)
-        }));
+            ) {
+                causes.push(Cause::new(found).with_severity(Severity::Warning).of(owner));
+            }
+        }
     }
     causes
 }

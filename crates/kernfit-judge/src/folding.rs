@@ -1,5 +1,7 @@
 //! Putting root causes first, and tying their consequences to them.
 
+use std::collections::HashMap;
+
 use kernfit_report::Severity;
 use kernfit_target::Reason;
 
@@ -45,14 +47,14 @@ fn brings_about(root: &Cause<'_>, later: &Cause<'_>) -> bool {
             floor.version >= other.version && !matches!(floor.reason, Reason::Ptx(_))
         }
         (Problem::Conflict { installed, .. }, Problem::Symbols { provider, .. })
-            if std::ptr::eq(*installed, provider.package) =>
+            if *installed == provider.package =>
         {
             true
         }
         // A build for another release of a framework is also linked to that release's CUDA.
         (Problem::Conflict { installed, .. }, _) => {
             is_same_package
-                && installed.framework().is_some()
+                && installed.framework.is_some()
                 && (is_about_loading
                     || matches!(
                         later.problem,
@@ -65,7 +67,7 @@ fn brings_about(root: &Cause<'_>, later: &Cause<'_>) -> bool {
             Problem::Symbols {
                 provider: other, ..
             },
-        ) => is_same_package && std::ptr::eq(provider.package, other.package),
+        ) => is_same_package && provider.package == other.package,
         _ => false,
     }
 }
@@ -75,7 +77,7 @@ pub(crate) fn fold(causes: &mut [Cause<'_>]) {
     let is_a_framework = |cause: &Cause<'_>| {
         cause
             .package
-            .is_some_and(|package| package.framework().is_some())
+            .is_some_and(|package| package.framework.is_some())
     };
     let highest_floor = |cause: &Cause<'_>| match &cause.problem {
         Problem::Blocked { floor, .. } => Some(floor.version),
@@ -93,9 +95,28 @@ pub(crate) fn fold(causes: &mut [Cause<'_>]) {
         .iter()
         .take_while(|cause| cause.severity == Severity::Error)
         .count();
+    // Only a few kinds of root reach beyond their own package, so only those are held against all.
+    let (mut wide, mut own) = (Vec::new(), HashMap::<_, Vec<_>>::new());
     for later in 0..errors {
-        let is_its_root =
-            |root: &Cause<'_>| root.follows.is_none() && brings_about(root, &causes[later]);
-        causes[later].follows = causes[..later].iter().position(is_its_root);
+        let cause = &causes[later];
+        let of_its_package = own
+            .entry(cause.package.map(|package| package.id))
+            .or_default();
+        let roots = wide.iter().chain(&*of_its_package).copied();
+        let follows = roots
+            .filter(|root| brings_about(&causes[*root], cause))
+            .min();
+        match cause.problem {
+            _ if follows.is_some() => causes[later].follows = follows,
+            Problem::WrongHost { .. }
+            | Problem::Overwritten { .. }
+            | Problem::CpuOnly { .. }
+            | Problem::ImageRequirement { .. }
+            | Problem::Conflict { .. } => wide.push(later),
+            Problem::Blocked { floor, .. } if !matches!(floor.reason, Reason::Ptx(_)) => {
+                wide.push(later)
+            }
+            _ => of_its_package.push(later),
+        }
     }
 }

@@ -1,10 +1,9 @@
 //! The machine around the GPU: its processor, its driver, and its container runtime.
 
-use kernfit_archive::split;
-use kernfit_scan::{Input, InputKind, Inventory, Package};
+use kernfit_model::{Input, InputKind, paths::split};
 use kernfit_target::{Brand, Device, Driver, Gpu, Verdict};
 
-use crate::{Cause, Problem, image_requirement};
+use crate::{Cause, Graph, Member, Problem, image_requirement, standing::Standings};
 
 pub(crate) fn dropped_by_driver<'a>(gpu: &Gpu) -> Option<Cause<'a>> {
     let last_branch = gpu
@@ -41,7 +40,7 @@ fn conditions(image: &Input) -> Vec<(&str, String)> {
 }
 
 /// The conditions of the input's images that `gpu` does not meet, or may not.
-pub(crate) fn image_requirements<'a>(inventory: &'a Inventory, gpu: &Gpu) -> Vec<Cause<'a>> {
+pub(crate) fn image_requirements<'a>(graph: &'a Graph, gpu: &Gpu) -> Vec<Cause<'a>> {
     if !matches!(gpu.device, Device::Nvidia { capability, .. } if !capability.is_tegra()) {
         return Vec::new();
     }
@@ -64,7 +63,7 @@ pub(crate) fn image_requirements<'a>(inventory: &'a Inventory, gpu: &Gpu) -> Vec
             ),
             _ => None,
         };
-    inventory
+    graph
         .inputs
         .iter()
         .flat_map(conditions)
@@ -74,10 +73,7 @@ pub(crate) fn image_requirements<'a>(inventory: &'a Inventory, gpu: &Gpu) -> Vec
 
 /// The user-space driver of an image's `cuda-compat` package, which the container runtime puts in the
 /// place of an older one. That works on data-centre GPUs only, and the kernel's driver must know the GPU.
-pub(crate) fn forward_compatibility<'a>(
-    inventory: &'a Inventory,
-    gpu: &Gpu,
-) -> Option<(&'a str, Driver)> {
+pub(crate) fn forward_compatibility<'a>(graph: &'a Graph, gpu: &Gpu) -> Option<(&'a str, Driver)> {
     let Device::Nvidia { capability, .. } = gpu.device else {
         return None;
     };
@@ -92,13 +88,14 @@ pub(crate) fn forward_compatibility<'a>(
     {
         return None;
     }
-    let is_in_an_image = |package: &&Package| {
-        inventory
+    let is_in_an_image = |package: &&Member| {
+        graph
             .input_of(package)
             .is_some_and(|input| input.kind == InputKind::Image)
     };
-    let paths = inventory
-        .all_packages()
+    let paths = graph
+        .members()
+        .iter()
         .filter(is_in_an_image)
         .flat_map(|package| &package.binaries)
         .map(|binary| binary.path.as_str());
@@ -120,8 +117,8 @@ pub(crate) fn forward_compatibility<'a>(
 
 /// The image, or else each main package, that is built for another processor than the GPU's machine has.
 pub(crate) fn wrong_processor<'a>(
-    inventory: &'a Inventory,
-    main: &[&'a Package],
+    graph: &'a Graph,
+    standings: &Standings<'a>,
     gpu: &Gpu,
 ) -> Vec<Cause<'a>> {
     let Some(host) = &gpu.processor else {
@@ -133,7 +130,7 @@ pub(crate) fn wrong_processor<'a>(
             host: host.clone(),
         })
     };
-    let platforms = inventory
+    let platforms = graph
         .inputs
         .iter()
         .filter_map(|input| input.platform.as_deref()?.split('/').nth(1));
@@ -150,7 +147,7 @@ pub(crate) fn wrong_processor<'a>(
     if !images.is_empty() {
         return images;
     }
-    let machines = |package: &'a Package| {
+    let machines = |package: &'a Member| {
         let with_code = package
             .files
             .iter()
@@ -164,13 +161,16 @@ pub(crate) fn wrong_processor<'a>(
         )
     };
     // Of a project's wheels for several processors, an installer takes the right one.
-    let has_a_build_for_it = |package: &Package| {
-        let builds = main.iter().filter(|other| other.name == package.name);
-        builds
-            .flat_map(|build| machines(build))
-            .any(|machine| machine == host)
+    let has_a_build_for_it = |package: &Member| {
+        let builds = graph
+            .named(&package.canonical)
+            .filter(|other| standings.is_main(other));
+        builds.flat_map(machines).any(|machine| machine == host)
     };
-    let wrong = main.iter().filter(|package| !has_a_build_for_it(package));
+    let wrong = standings
+        .main
+        .iter()
+        .filter(|package| !has_a_build_for_it(package));
     wrong
         .filter_map(|package| Some(cause(machines(package).next()?).of(package)))
         .collect()

@@ -1,9 +1,9 @@
-//! The verdict on a whole stack for one GPU, with typed causes. It makes no English.
+//! The verdict on a whole stack for one GPU, with typed causes and fixes. It makes no English.
 //!
-//! [`judge`] sorts the packages into those that decide and their dependencies (`standing`), judges
-//! each one's code (`code`), and then what that code needs: libraries (`needs`), symbols
-//! (`symbols`), other packages (`requirements`), compilers (`compilers`) and a machine (`host`).
-//! `check`, `diff`, `plan` and `slim` all ask it.
+//! [`Graph::new`] puts a stack together, once for all GPUs: what each package is (`member`), and why
+//! one needs another. [`judge`] then sorts the packages into those that decide and their dependencies
+//! (`standing`), judges each one's code (`code`), and then what that code needs: libraries (`needs`),
+//! symbols (`symbols`), other packages (`requirements`), compilers (`compilers`) and a machine (`host`).
 //!
 //! Internal to kernfit: this interface may change in any release.
 #![warn(missing_docs)]
@@ -12,18 +12,32 @@ mod answer;
 mod cause;
 mod code;
 mod compilers;
+mod compiling;
+mod fix;
 mod folding;
+mod graph;
 mod host;
 mod image_requirement;
 mod loader;
+mod member;
 mod needs;
 mod requirements;
+mod runtimes;
 mod side_files;
-mod stack;
 mod standing;
 mod symbols;
+mod trial;
 
 pub use answer::{Answer, PackageAnswer, Unchecked};
-pub use cause::{Cause, CompilerFault, Held, Missing, Problem, Shortage};
-pub use code::judge_list;
-pub use stack::{Extent, judge};
+pub use cause::{Cause, CompilerFault, Doubt, Missing, Problem, Shortage};
+pub use code::{
+    batches::{UNNAMED_MAKER, weigh},
+    causes::judge_list,
+    roles::Role,
+    rule::{JudgedUnit, Judgement, Scope, Selection, judge_units},
+};
+pub use compiling::Compiling;
+pub use fix::{Action, Misfit, Supplier};
+pub use graph::{Edge, Graph, Why};
+pub use member::{Held, Member, PackageId};
+pub use trial::{Extent, judge, judge_in_doubt};

@@ -2,20 +2,18 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use kernfit_code::links::Call;
+use kernfit_model::{Binary, Call, InputKind, PackageKind};
 use kernfit_report::Severity;
-use kernfit_scan::{Binary, InputKind, Inventory, Package, PackageKind};
 use kernfit_target::{
     Gpu, alternatives,
     libraries::{Library, LibraryFile, LibraryRole},
-    statements::{Fact, RunTimeCompiler},
-    verdict::Judgement,
+    statements::{self, RunTimeCompiler},
 };
 
 use crate::{
-    Cause, Held, Missing, Problem, Shortage,
-    loader::{self, Found, Linkage, Loader, Need},
-    standing,
+    Cause, Graph, Held, Judgement, Member, Missing, Problem, Shortage,
+    loader::{self, Found, Linkage, Need},
+    member::frameworks_linked_by,
 };
 
 /// How much of what the program will have is in the input.
@@ -29,138 +27,98 @@ pub(crate) enum Completeness {
     Loose,
 }
 
-pub(crate) fn completeness(package: &Package, gpu: &Gpu, inventory: &Inventory) -> Completeness {
-    match inventory.input_of(package) {
-        Some(input)
-            if input.kind == InputKind::Image || (input.includes_machine && gpu.is_local) =>
-        {
-            Completeness::Whole
-        }
-        Some(input) if input.kind == InputKind::Environment => Completeness::Environment,
+pub(crate) fn completeness(package: &Member, gpu: &Gpu, graph: &Graph) -> Completeness {
+    match graph.input_of(package).map(|input| input.kind) {
+        Some(InputKind::Image) => Completeness::Whole,
+        Some(InputKind::Environment) if graph.has_its_host && gpu.is_local => Completeness::Whole,
+        Some(InputKind::Environment) => Completeness::Environment,
         _ => Completeness::Loose,
     }
 }
 
-fn frameworks_linked_by(binary: &Binary) -> impl Iterator<Item = &'static Library> {
-    let linked = binary
-        .links
-        .needed
-        .iter()
-        .filter_map(|name| LibraryFile::parse(name));
-    linked
-        .filter(|file| !file.is_renamed)
-        .map(|file| file.library)
-        .filter(|library| library.role == LibraryRole::Framework)
-}
-
-/// Whether `package` is, or cannot do without, the framework that has `library`.
-fn is_built_on(package: &Package, library: &Library) -> bool {
-    let mut names = package
-        .requirements
-        .iter()
-        .map(|required| required.name.as_str())
-        .chain(package.framework());
-    names.any(|name| {
-        library.is_supplied_by(name)
-            || name
-                .strip_prefix("lib")
-                .is_some_and(|name| library.is_supplied_by(name))
-    })
+/// Whether `package` is, or cannot do without, this framework.
+fn cannot_do_without(package: &Member, framework: &str) -> bool {
+    let mut required = package.requirements.iter();
+    package.framework == Some(framework)
+        || required.any(|required| statements::framework_named(&required.name) == Some(framework))
 }
 
 /// Whether it is compiled against a framework that it requires, with or without GPU code of its own.
-pub(crate) fn is_extension(package: &Package) -> bool {
+pub(crate) fn is_extension(package: &Member) -> bool {
     let mut linked = package.binaries.iter().flat_map(frameworks_linked_by);
-    package.framework().is_none()
-        && !standing::has_optional_code(package)
-        && linked.any(|library| is_built_on(package, library))
+    !package.built_on.is_empty()
+        && package.framework.is_none()
+        && !package.has_optional_code()
+        && linked.any(|framework| cannot_do_without(package, framework))
 }
 
 /// The files that hold the main code or bind it to Python, the bindings first. Any other file of the
 /// package is a plug-in, unless one of these links it.
-pub(crate) fn roots<'a>(package: &'a Package, code: &Judgement<'_>, gpu: &Gpu) -> Vec<Held<'a>> {
+pub(crate) fn roots<'a>(package: &'a Member, code: &Judgement<'_>, gpu: &Gpu) -> Vec<Held<'a>> {
     let main_paths: HashSet<_> = code
         .units
         .iter()
         .filter(|judged| judged.role.is_main())
         .map(|judged| judged.path)
         .collect();
-    let compilers = standing::run_time_compilers(package, gpu.vendor());
-    let compiles = |binary: &Binary| {
+    let compilers = package.run_time_compilers(gpu.vendor());
+    let compiles = |held: &Held<'_>| {
         let ways = [
             (Call::NvrtcCompile, RunTimeCompiler::Nvrtc),
             (Call::HiprtcCompile, RunTimeCompiler::Hiprtc),
         ];
-        binary.library().is_none()
-            && ways.iter().any(|(call, compiler)| {
-                binary.links.calls.contains(call) && compilers.contains(compiler)
-            })
+        let calls = &held.binary.links.calls;
+        held.known.is_none()
+            && ways
+                .iter()
+                .any(|(call, compiler)| calls.contains(call) && compilers.contains(compiler))
     };
-    let is_main = |binary: &&Binary| match main_paths.is_empty() {
-        _ if standing::has_optional_code(package) => false,
-        false => main_paths.contains(binary.path.as_str()),
-        true => {
-            compiles(binary)
-                || frameworks_linked_by(binary).any(|library| is_built_on(package, library))
-        }
+    let links_a_framework = |binary: &Binary, is_needed| {
+        !package.built_on.is_empty()
+            && frameworks_linked_by(binary)
+                .any(|name| cannot_do_without(package, name) == is_needed)
     };
-    let mut main: Vec<_> = package.binaries.iter().filter(is_main).collect();
+    let is_main = |held: &Held<'_>| match main_paths.is_empty() {
+        _ if package.has_optional_code() => false,
+        false => main_paths.contains(held.binary.path.as_str()),
+        true => compiles(held) || links_a_framework(held.binary, true),
+    };
+    let mut main: Vec<_> = package.held().filter(is_main).collect();
     // Beside code that stands alone, the operators for some framework are an option.
-    let is_an_adapter = |binary: &Binary| {
-        package.kind != PackageKind::File
-            && frameworks_linked_by(binary).any(|library| !is_built_on(package, library))
+    let is_an_adapter = |held: &Held<'_>| {
+        package.kind != PackageKind::File && links_a_framework(held.binary, false)
     };
-    if !main.iter().copied().all(is_an_adapter) {
-        main.retain(|binary| !is_an_adapter(binary));
+    if !main.iter().all(is_an_adapter) {
+        main.retain(|held| !is_an_adapter(held));
     }
-    let is_named = |binary: &Binary, name: &String| {
-        binary.links.soname.as_ref() == Some(name)
-            || kernfit_archive::split(&binary.path)
-                .1
-                .eq_ignore_ascii_case(name)
-    };
-    let mut reaching = main.clone();
-    loop {
-        let links_one = |binary: &&Binary| {
-            !reaching.iter().any(|known| std::ptr::eq(*known, *binary))
-                && binary
-                    .links
-                    .needed
-                    .iter()
-                    .any(|name| reaching.iter().any(|known| is_named(known, name)))
+    let (mut reaching, mut done) = (main.clone(), 0);
+    while let Some(linked) = reaching.get(done).map(|held| held.binary) {
+        let links_it = |held: &Held<'_>| {
+            held.binary
+                .links
+                .needed
+                .iter()
+                .any(|name| linked.is_called(name))
         };
-        let more: Vec<_> = package.binaries.iter().filter(links_one).collect();
-        if more.is_empty() {
-            break;
-        }
+        let more = Vec::from_iter(
+            package
+                .held()
+                .filter(|held| links_it(held) && !reaching.contains(held)),
+        );
         reaching.extend(more);
+        done += 1;
     }
-    let bindings = reaching
-        .into_iter()
-        .skip(main.len())
-        .filter(|binary| binary.links.is_python_module && !is_an_adapter(binary));
-    bindings
-        .collect::<Vec<_>>()
-        .into_iter()
-        .chain(main)
-        .map(|binary| Held { package, binary })
-        .collect()
-}
-
-/// The libraries that its publisher says that it opens.
-pub(crate) fn stated(package: &Package) -> Vec<&'static str> {
-    let names = |fact: &'static Fact| match fact {
-        Fact::Opens(names) => names.as_slice(),
-        _ => &[],
-    };
-    package.facts().flat_map(names).copied().collect()
+    let bindings = reaching.into_iter().skip(main.len());
+    let bindings =
+        bindings.filter(|held| held.binary.links.is_python_module && !is_an_adapter(held));
+    bindings.chain(main).collect()
 }
 
 /// Judges the needs of one package.
 pub(crate) struct Needs<'j, 'a> {
-    pub package: &'a Package,
+    pub package: &'a Member,
     pub gpu: &'j Gpu,
-    pub loader: &'j Loader<'a>,
+    pub graph: &'a Graph,
     pub completeness: Completeness,
 }
 
@@ -201,7 +159,7 @@ impl<'a> Needs<'_, 'a> {
                 .package
                 .requirements
                 .iter()
-                .any(|required| library.is_supplied_by(&required.name))
+                .any(|required| Library::supplied_by(&required.name).contains(&library))
     }
 
     /// The toolkit releases that have the library of `need`, if the stated release is what supplies it.
@@ -231,11 +189,8 @@ impl<'a> Needs<'_, 'a> {
             .clone()
             .filter(|file| file.library.role != LibraryRole::Driver)?;
         let is_ours = need.user.is_none_or(|user| {
-            std::ptr::eq(user.package, self.package)
-                && user
-                    .binary
-                    .library()
-                    .is_none_or(|own| !own.library.is_third_party())
+            user.package == self.package
+                && user.known.is_none_or(|own| !own.library.is_third_party())
         });
         let is_other_vendors = file
             .library
@@ -279,81 +234,53 @@ impl<'a> Needs<'_, 'a> {
 
     /// An installed copy of the same library in another major version, or of the same framework.
     fn other_version(&self, wanted: &LibraryFile) -> Option<Held<'a>> {
-        let is_other = |(held, file): &&(Held<'a>, LibraryFile)| {
+        let is_other = |held: &Held<'a>| {
+            let (owner, file) = (held.package, held.known.filter(|file| !file.is_renamed));
+            let majors = file.and_then(|file| file.major).zip(wanted.major);
             let differs = match wanted.library.role {
-                LibraryRole::Framework => held.package.framework().is_some(),
+                LibraryRole::Framework => file.is_some() && owner.framework.is_some(),
                 // Another package's private copy says nothing of what the machine has.
                 _ => {
-                    file.major
-                        .zip(wanted.major)
-                        .is_some_and(|(its, wanted)| its != wanted)
-                        && (standing::is_toolkit(held.package)
-                            || held.package.framework().is_some())
+                    majors.is_some_and(|(its, wanted)| its != wanted)
+                        && (owner.is_toolkit || owner.framework.is_some())
                 }
             };
-            file.library == wanted.library
-                && !file.is_renamed
-                && !wanted.is_renamed
-                && differs
-                && self.loader.can_see(self.package, held.package)
+            !wanted.is_renamed && differs && self.graph.can_see(self.package, owner)
         };
-        self.loader
-            .known
-            .iter()
-            .find(is_other)
-            .map(|(held, _)| *held)
+        self.graph.files_of(wanted.library).find(is_other)
     }
 
     /// What the package's other files link and the input lacks.
     fn of_plug_ins(&self, linkage: &Linkage<'a>) -> Vec<(Shortage, Missing<'a>)> {
-        let is_a_plug_in = |held: &&Held<'a>| {
-            std::ptr::eq(held.package, self.package)
+        let is_a_plug_in = |held: &Held<'a>| {
+            self.completeness != Completeness::Loose
                 && !linkage.loaded.contains(held)
                 && alternatives::tag(&held.binary.path).is_none()
         };
-        let is_there = |name: &str| {
-            self.loader.known.iter().any(|(held, _)| {
-                held.binary
-                    .links
-                    .soname
-                    .as_deref()
-                    .unwrap_or(kernfit_archive::split(&held.binary.path).1)
-                    .eq_ignore_ascii_case(name)
-            })
+        let matters = |file: &LibraryFile| {
+            file.library.role != LibraryRole::Driver
+                && file
+                    .library
+                    .vendor
+                    .is_none_or(|vendor| vendor == self.gpu.vendor())
         };
         let mut lacking = Vec::new();
-        for held in self
-            .loader
-            .all
-            .iter()
-            .filter(is_a_plug_in)
-            .filter(|_| self.completeness != Completeness::Loose)
-        {
-            for name in held
-                .binary
-                .links
-                .needed
-                .iter()
-                .filter(|name| !is_there(name))
-            {
-                let file = LibraryFile::parse(name)
-                    .filter(|file| file.library.role != LibraryRole::Driver);
-                let file = file.filter(|file| {
-                    file.library
-                        .vendor
-                        .is_none_or(|vendor| vendor == self.gpu.vendor())
-                });
-                lacking.extend(file.map(|file| {
+        for held in self.package.held().filter(is_a_plug_in) {
+            let names = held.binary.links.needed.iter();
+            for name in names.filter(|name| self.graph.files_called(name).next().is_none()) {
+                let (needed_by, instead) = (Some(held), None);
+                let missing = |file| {
                     (
                         Shortage::Optional,
                         Missing {
                             name,
                             file,
-                            needed_by: Some(*held),
-                            instead: None,
+                            needed_by,
+                            instead,
                         },
                     )
-                }));
+                };
+                lacking.extend(LibraryFile::parse(name).filter(matters).map(missing));
             }
         }
         lacking

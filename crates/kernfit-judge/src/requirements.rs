@@ -1,30 +1,30 @@
 //! What GPU packages ask of each other, and what they have done to each other's files.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use kernfit_report::Severity;
-use kernfit_scan::{Inventory, Package, PackageKind, canonical};
 use kernfit_target::{
     Gpu, Vendor, Verdict, nvidia,
-    roles::Role,
     statements::{Fact, release_of},
-    verdict::Scope,
 };
-use pep440_rs::{Version, VersionSpecifiers};
+use pep440_rs::{Operator, Version, VersionSpecifier, VersionSpecifiers};
 
-use crate::{Cause, Problem, loader::Loader, needs, standing};
+use crate::{Cause, Graph, Member, Problem, Role, Scope, graph, needs, standing::Standings};
 
 /// The requirements of `package` that rule out an installed GPU package. Where it `is_proven` to load
 /// with that package all the same, they are warnings.
 pub(crate) fn conflicts<'a>(
-    package: &'a Package,
-    inventory: &'a Inventory,
-    loader: &Loader<'a>,
-    is_proven: impl Fn(&Package) -> bool,
+    package: &'a Member,
+    graph: &'a Graph,
+    is_proven: impl Fn(&Member) -> bool,
 ) -> Vec<Cause<'a>> {
-    // A name stands on several lines where its versions depend on the platform.
-    let mut wanted: BTreeMap<&str, Vec<String>> = BTreeMap::new();
-    for required in &package.requirements {
+    // A name stands on several lines where its versions depend on a platform that is not known.
+    let mut wanted: BTreeMap<&str, Vec<VersionSpecifiers>> = BTreeMap::new();
+    for required in package
+        .requirements
+        .iter()
+        .filter(|one| graph::applies(one, package))
+    {
         wanted
             .entry(&required.name)
             .or_default()
@@ -35,32 +35,25 @@ pub(crate) fn conflicts<'a>(
         if let (Fact::SameVersionAs(name), Some(own)) =
             (fact, package.version.as_deref().and_then(release_of))
         {
-            wanted.insert(name, vec![format!("=={own}")]);
+            wanted.insert(name, vec![VersionSpecifier::equals_version(own).into()]);
             exact.push(*name);
         }
     }
-    let conflict = |(name, ranges): (&str, Vec<String>)| {
-        let is_meant = |other: &&Package| {
-            matches!(other.kind, PackageKind::Python | PackageKind::Conda)
-                && other.answers_to(name)
-                && loader.can_see(package, other)
-        };
-        let candidates: Vec<_> = inventory.all_packages().filter(is_meant).collect();
-        let ranges: Vec<VersionSpecifiers> = ranges
-            .iter()
-            .map(|range| range.parse().ok())
-            .collect::<Option<_>>()?;
-        let installed = *candidates
-            .first()
-            .filter(|_| !candidates.iter().any(|other| is_within(other, &ranges)))?;
+    let conflict = |(name, ranges): (&str, Vec<VersionSpecifiers>)| {
+        let is_meant = |other: &&Member| other.is_installable() && graph.can_see(package, other);
+        let mut candidates = graph.named(name).filter(is_meant);
+        let installed = candidates
+            .clone()
+            .next()
+            .filter(|_| !candidates.any(|other| is_within(other, &ranges)))?;
         let severity = if exact.contains(&name) {
             Severity::Error
-        } else if installed.framework().is_some() && is_proven(installed) {
+        } else if installed.framework.is_some() && is_proven(installed) {
             Severity::Warning
         } else {
             gravity(installed, &ranges[0])?
         };
-        let versions = ranges[0].to_string().replace(' ', "");
+        let versions = ranges[0].clone();
         Some(
             Cause::new(Problem::Conflict {
                 installed,
@@ -74,12 +67,11 @@ pub(crate) fn conflicts<'a>(
 
 /// The builds of other packages that `package` refuses, because another CUDA release made them.
 pub(crate) fn other_toolkits<'a>(
-    package: &'a Package,
+    package: &'a Member,
     gpu: &Gpu,
-    inventory: &'a Inventory,
-    loader: &Loader<'a>,
+    graph: &'a Graph,
 ) -> Vec<Cause<'a>> {
-    let toolkit = |package: &Package| {
+    let toolkit = |package: &Member| {
         let code = package.judge(gpu, Scope::Package);
         let core = code.units.iter().filter(|judged| judged.role == Role::Core);
         core.filter_map(|judged| judged.unit.toolkit).max()
@@ -88,10 +80,9 @@ pub(crate) fn other_toolkits<'a>(
         let Fact::SameToolkitAs(name) = fact else {
             return None;
         };
-        let mut candidates = inventory
-            .packages
-            .iter()
-            .filter(|other| other.answers_to(name) && loader.can_see(package, other));
+        let mut candidates = graph
+            .named(name)
+            .filter(|other| graph.can_see(package, other));
         let (installed, its) = candidates.find_map(|other| Some((other, toolkit(other)?)))?;
         // A toolkit may be known only by its PTX version, which CUDA 12.5 and 12.6 share.
         let ptx = |release| {
@@ -110,33 +101,23 @@ pub(crate) fn other_toolkits<'a>(
     package.facts().filter_map(refused).collect()
 }
 
-/// The packages that take their kernels from another, of which an index may have only a placeholder.
-pub(crate) fn kernels_absent(inventory: &Inventory) -> Vec<Cause<'_>> {
-    let has_kernels = |name: &str| {
-        let mut builds = inventory
-            .all_packages()
-            .filter(|other| other.answers_to(name));
-        builds.any(|build| build.has_own_kernels() || !build.compiles.is_empty())
-    };
-    let mut causes = Vec::new();
-    for package in inventory.all_packages() {
-        causes.extend(package.facts().filter_map(|fact| {
-            match fact {
-                Fact::KernelsIn(name) if !has_kernels(name) => Some(
-                    Cause::new(Problem::KernelsAbsent(name))
-                        .of(package)
-                        .with_severity(Severity::Warning)
-                        .at_best(Verdict::Partial),
-                ),
-                _ => None,
-            }
-        }));
-    }
-    causes
+/// A package may take its kernels from another, of which an index may have only a placeholder.
+pub(crate) fn kernels_absent<'a>(package: &'a Member, graph: &Graph) -> Option<Cause<'a>> {
+    let has_kernels = |build: &Member| build.has_own_kernels || !build.compiles.is_empty();
+    let name = package.facts().find_map(|fact| match fact {
+        Fact::KernelsIn(name) if !graph.named(name).any(has_kernels) => Some(*name),
+        _ => None,
+    })?;
+    let cause = Cause::new(Problem::KernelsAbsent(name)).of(package);
+    Some(
+        cause
+            .with_severity(Severity::Warning)
+            .at_best(Verdict::Partial),
+    )
 }
 
 /// A nightly or a vendor's build such as `2.5.0a0+872d972` counts as the release that it leads to.
-fn is_within(package: &Package, ranges: &[VersionSpecifiers]) -> bool {
+fn is_within(package: &Member, ranges: &[VersionSpecifiers]) -> bool {
     let Some(version) = &package.version else {
         return true;
     };
@@ -154,7 +135,7 @@ fn is_within(package: &Package, ranges: &[VersionSpecifiers]) -> bool {
 
 /// Pins are often tighter than they need be. A framework keeps its interface within a minor release,
 /// and a toolkit's library works with what was built for an earlier one of its major release.
-fn gravity(installed: &Package, range: &VersionSpecifiers) -> Option<Severity> {
+fn gravity(installed: &Member, range: &VersionSpecifiers) -> Option<Severity> {
     let version = release_of(installed.version.as_deref()?)?;
     let shares = |parts: usize| {
         let start = move |version: &Version| {
@@ -167,7 +148,7 @@ fn gravity(installed: &Package, range: &VersionSpecifiers) -> Option<Severity> {
                 .collect::<Vec<_>>()
         };
         let version = version.clone();
-        move |bound: &&pep440_rs::VersionSpecifier| {
+        move |bound: &&VersionSpecifier| {
             !bound.contains(&version) && start(bound.version()) == start(&version)
         }
     };
@@ -175,16 +156,16 @@ fn gravity(installed: &Package, range: &VersionSpecifiers) -> Option<Severity> {
         range
             .iter()
             .filter(shares(parts))
-            .any(|bound| bound.operator().to_string() != "<")
+            .any(|bound| *bound.operator() != Operator::LessThan)
     };
     let is_newer_than_its_pin = range
         .iter()
         .filter(shares(1))
         .any(|bound| *bound.version() < version);
-    let is_harmless = match installed.framework() {
+    let is_harmless = match installed.framework {
         Some(_) => is_pinned_in(2),
-        None if standing::is_toolkit(installed) => is_pinned_in(2) || is_newer_than_its_pin,
-        None if installed.has_own_kernels() || !installed.compiles.is_empty() => true,
+        None if installed.is_toolkit => is_pinned_in(2) || is_newer_than_its_pin,
+        None if installed.has_own_kernels || !installed.compiles.is_empty() => true,
         None => return None,
     };
     Some(if is_harmless {
@@ -194,69 +175,101 @@ fn gravity(installed: &Package, range: &VersionSpecifiers) -> Option<Severity> {
     })
 }
 
+/// By the package that loses them, the libraries that two packages have, with the name of the other.
+/// Installers do not say which wheel they write last, so the one with GPU code is taken to lose.
+fn losses(graph: &Graph) -> BTreeMap<(crate::PackageId, &str), Vec<&str>> {
+    let size = |package: &Member, path: &str| {
+        let file = package.files.iter().find(|file| file.relative == path);
+        file.map(|file| file.code.bytes)
+    };
+    let (mut owners, mut losses) = (HashMap::new(), BTreeMap::<_, Vec<_>>::new());
+    for later in graph
+        .members()
+        .iter()
+        .filter(|package| package.site.is_some())
+    {
+        for lost in &later.overwritten {
+            losses
+                .entry((later.id, &*lost.by))
+                .or_default()
+                .push(&*lost.file);
+        }
+        for path in later.binaries.iter().map(|binary| &*binary.path) {
+            let earlier = owners.insert((&later.site, path), later);
+            let differs = |earlier: &&Member| {
+                size(earlier, path).is_none_or(|own| Some(own) != size(later, path))
+            };
+            if let Some(earlier) = earlier.filter(differs) {
+                let (loser, winner) = if earlier.files.is_empty() {
+                    (later, earlier)
+                } else {
+                    (earlier, later)
+                };
+                losses
+                    .entry((loser.id, &*winner.name))
+                    .or_default()
+                    .push(path);
+            }
+        }
+    }
+    losses
+}
+
 /// The GPU builds whose libraries another package has written over.
-pub(crate) fn overwritten(inventory: &Inventory, vendor: Vendor) -> Vec<Cause<'_>> {
-    let has_word = |name: &str, is_it: fn(&str) -> bool| canonical(name).split('-').any(is_it);
-    let says_gpu = |word: &str| {
-        word == "gpu"
-            || word.starts_with("cuda")
-            || word.starts_with("rocm")
-            || word.starts_with("cu1")
+pub(crate) fn overwritten(graph: &Graph, vendor: Vendor) -> Vec<Cause<'_>> {
+    let has_word = |name: &str, starts: &[&str]| {
+        let mut words = name.split(['-', '_']);
+        words.any(|word| starts.iter().any(|start| word.starts_with(start)))
     };
     let mut causes = Vec::new();
-    for loser in inventory.all_packages() {
-        let mut by_winner: BTreeMap<&str, Vec<_>> = BTreeMap::new();
-        loser
-            .overwritten
-            .iter()
-            .for_each(|lost| by_winner.entry(&lost.by).or_default().push(lost));
-        for (winner, files) in by_winner {
-            let uses_a_gpu =
-                |other: &Package| other.has_own_kernels() || standing::is_toolkit(other);
-            let by_gpu_build = has_word(winner, says_gpu)
-                || inventory
-                    .all_packages()
-                    .any(|other| other.name == winner && uses_a_gpu(other));
-            let was_gpu_build = loser.has_code_for(vendor)
-                || has_word(&loser.name, says_gpu)
-                || has_word(winner, |word| word == "cpu");
-            let severity = if by_gpu_build {
-                Severity::Warning
-            } else {
-                Severity::Error
-            };
-            let cause = Cause::new(Problem::Overwritten {
-                files,
-                by_gpu_build,
-            })
-            .with_severity(severity);
-            causes.extend(was_gpu_build.then(|| cause.of(loser)));
-        }
+    for ((loser, by), files) in losses(graph) {
+        let loser = graph.member(loser);
+        let uses_a_gpu = |other: &Member| {
+            other.has_own_kernels || other.is_toolkit || !other.compiles.is_empty()
+        };
+        let by_gpu_build = graph.named(&kernfit_model::canonical(by)).any(uses_a_gpu);
+        // Where all its GPU code is gone, only the two names still tell what it was.
+        let was_gpu_build = loser.has_code_for(vendor)
+            || has_word(&loser.canonical, &["gpu", "cuda", "rocm", "cu1"])
+            || has_word(by, &["cpu"]);
+        let severity = if by_gpu_build {
+            Severity::Warning
+        } else {
+            Severity::Error
+        };
+        let cause = Cause::new(Problem::Overwritten {
+            files,
+            by,
+            by_gpu_build,
+        });
+        causes.extend(was_gpu_build.then(|| cause.with_severity(severity).of(loser)));
     }
     causes
 }
 
 /// A CPU-only build beside packages that have code for the GPU.
 pub(crate) fn cpu_only<'a>(
-    package: &'a Package,
-    main: &[&'a Package],
-    loader: &Loader<'a>,
+    package: &'a Member,
+    standings: &Standings<'a>,
+    graph: &Graph,
 ) -> Cause<'a> {
-    let extends_it = |other: &&Package| {
-        let is_built_on_it = other.requires(package)
-            || (other.uses_torch && package.uses_torch && needs::is_extension(other));
-        package.framework().is_some()
-            && is_built_on_it
-            && other.has_own_kernels()
-            && loader.can_see(other, package)
+    let extends_it = |other: &&Member| {
+        let is_built_on = |framework| {
+            graph.requires(other, package)
+                || (other.built_on.contains(framework) && needs::is_extension(other))
+        };
+        other.has_own_kernels
+            && package.framework.is_some_and(is_built_on)
+            && graph.can_see(other, package)
     };
-    let extensions: Vec<_> = main.iter().copied().filter(extends_it).collect();
-    let has_a_gpu_twin = main.iter().any(|other| other.name == package.name);
+    let extensions: Vec<_> = standings.main.iter().copied().filter(extends_it).collect();
     let is_alone = extensions.is_empty();
     let cause = Cause::new(Problem::CpuOnly { extensions }).of(package);
     match is_alone {
         false => cause.with_severity(Severity::Error),
-        true if package.uses_torch || has_a_gpu_twin => cause.at_best(Verdict::Partial),
+        true if !package.built_on.is_empty() || standings.has_a_main_twin(package, graph) => {
+            cause.at_best(Verdict::Partial)
+        }
         true => cause.with_severity(Severity::Note),
     }
 }

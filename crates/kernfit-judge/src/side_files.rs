@@ -1,23 +1,21 @@
 //! What ROCm's libraries need beside their own code: side files and kpack archives.
 
-use kernfit_archive::split;
+use kernfit_model::{File, InputKind, PackageKind, SideFiles, System, paths::split};
 use kernfit_report::Severity;
-use kernfit_scan::{
-    File, InputKind, Inventory, Package,
-    side_files::{Coverage, SideFiles, System},
+use kernfit_target::{
+    Device, Fit, Kind, Route, Target, Verdict, amd::TargetId, fit, libraries::LibraryFile,
 };
-use kernfit_target::{Device, Route, Verdict, libraries::LibraryFile, verdict::Judgement};
 
-use crate::{Cause, Problem, standing};
+use crate::{Cause, Graph, Judgement, Member, Problem};
 
 /// The one library that aborts without its Tensile files. Callers fall back from the others.
 const ROCBLAS: &str = "rocblas";
 
 pub(crate) fn causes<'a>(
-    package: &'a Package,
+    package: &'a Member,
     code: &Judgement<'a>,
     device: &Device,
-    inventory: &'a Inventory,
+    graph: &'a Graph,
 ) -> Vec<Cause<'a>> {
     let Device::Amd { id, .. } = device else {
         return Vec::new();
@@ -26,22 +24,19 @@ pub(crate) fn causes<'a>(
     if code.verdict == Verdict::Fails {
         return causes;
     }
-    let mut folders: Vec<_> = inventory.side_files.iter().collect();
-    folders.sort_by_key(|folder| &folder.folder);
-    // One folder may be filled by several packages, one for each GPU.
-    for parts in folders.chunk_by(|a, b| a.folder == b.folder) {
-        let coverage = parts.iter().map(|part| part.covers(id)).max();
-        if coverage != Some(Coverage::Yes) {
+    for folder in &graph.side_files {
+        let found = coverage(folder, id);
+        if found != Coverage::Yes {
             causes.extend(uncovered(
                 package,
                 code,
-                parts[0],
-                coverage == Some(Coverage::No),
-                inventory,
+                folder,
+                found == Coverage::No,
+                graph,
             ));
         }
     }
-    if !inventory
+    if !graph
         .side_files
         .iter()
         .any(|folder| folder.library == ROCBLAS)
@@ -52,8 +47,8 @@ pub(crate) fn causes<'a>(
             .find(|file| is_named(file, ROCBLAS) && !is_for_other_gpus(file, code));
         // A library or a Debian package by itself may get them from another package.
         let is_alone = package.site.is_none()
-            && (package.kind != kernfit_scan::PackageKind::Python
-                || inventory
+            && (package.kind != PackageKind::Python
+                || graph
                     .inputs
                     .iter()
                     .all(|input| input.kind == InputKind::File));
@@ -67,6 +62,48 @@ pub(crate) fn causes<'a>(
         );
     }
     causes
+}
+
+/// Whether a folder has files for a GPU.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Coverage {
+    /// It has none for the GPU.
+    No,
+    /// They are named for its family, of which a release may leave members out.
+    Perhaps,
+    /// It has those that the library looks for.
+    Yes,
+}
+
+fn coverage(folder: &SideFiles, gpu: &TargetId) -> Coverage {
+    let processor = gpu.processor.as_str();
+    let coverage = |name: &String| {
+        let is_its_family = name.len() == processor.len()
+            && name
+                .bytes()
+                .zip(processor.bytes())
+                .all(|(named, own)| named == own || named == b'x');
+        let is_generic = name.ends_with("generic")
+            && fit(
+                Kind::Hsaco,
+                &Target::from_name(name),
+                &Device::amd(gpu.clone()),
+                None,
+            ) == Fit::Native;
+        if name == processor || name == SideFiles::ANY || is_generic {
+            Coverage::Yes
+        } else if is_its_family {
+            Coverage::Perhaps
+        } else {
+            Coverage::No
+        }
+    };
+    folder
+        .processors
+        .iter()
+        .map(coverage)
+        .max()
+        .unwrap_or(Coverage::No)
 }
 
 fn is_named(file: &File, library: &str) -> bool {
@@ -95,12 +132,12 @@ fn is_for_other_gpus(file: &File, code: &Judgement<'_>) -> bool {
 }
 
 /// The library that loads `folder`: the nearest file of that name.
-fn library_of<'a>(folder: &SideFiles, inventory: &'a Inventory) -> Option<(&'a Package, &'a File)> {
+fn library_of<'a>(folder: &SideFiles, graph: &'a Graph) -> Option<(&'a Member, &'a File)> {
     let shared_folders = |file: &File| {
         let parts = file.name().split('/').zip(folder.folder.split('/'));
         parts.take_while(|(a, b)| a == b).count()
     };
-    let packages = inventory.packages.iter();
+    let packages = graph.members().iter();
     let files = packages.flat_map(|package| package.files.iter().map(move |file| (package, file)));
     files
         .filter(|(_, file)| is_named(file, &folder.library))
@@ -108,15 +145,24 @@ fn library_of<'a>(folder: &SideFiles, inventory: &'a Inventory) -> Option<(&'a P
 }
 
 fn uncovered<'a>(
-    package: &Package,
+    package: &Member,
     code: &Judgement<'_>,
     folder: &'a SideFiles,
     is_certain: bool,
-    inventory: &Inventory,
+    graph: &Graph,
 ) -> Option<Cause<'a>> {
-    let library = library_of(folder, inventory);
+    // Most packages have nothing to do with the folder, and are spared the search.
+    if !folder.is_of(package)
+        && !package
+            .files
+            .iter()
+            .any(|file| is_named(file, &folder.library))
+    {
+        return None;
+    }
+    let library = library_of(folder, graph);
     let is_ours = match library {
-        Some((owner, file)) => std::ptr::eq(owner, package) && !is_for_other_gpus(file, code),
+        Some((owner, file)) => owner == package && !is_for_other_gpus(file, code),
         None => folder.is_of(package),
     };
     let is_all_it_has =
@@ -129,7 +175,7 @@ fn uncovered<'a>(
     is_ours.then(|| Cause::new(Problem::NoSideFiles { folder, is_certain }).with_severity(severity))
 }
 
-fn missing_archives<'a>(package: &'a Package, code: &Judgement<'_>) -> Option<Cause<'a>> {
+fn missing_archives<'a>(package: &'a Member, code: &Judgement<'_>) -> Option<Cause<'a>> {
     let lacks_code = |file: &&File| {
         let mut units = code
             .units
@@ -138,7 +184,7 @@ fn missing_archives<'a>(package: &'a Package, code: &Judgement<'_>) -> Option<Ca
             .peekable();
         units.peek().is_none() || units.any(|judged| judged.choice.route == Route::None)
     };
-    let files: Vec<_> = standing::split_files(package).filter(lacks_code).collect();
+    let files: Vec<_> = package.split_files().filter(lacks_code).collect();
     let runs_at_all = code.verdict != Verdict::Fails
         && code.units.iter().any(|judged| judged.choice.route.exists());
     let verdict = if runs_at_all {

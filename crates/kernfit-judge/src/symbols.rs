@@ -1,15 +1,11 @@
 //! Symbols and symbol versions that a loaded library needs, and that its provider lacks.
 
-use kernfit_archive::split;
-use kernfit_code::links::{Imports, is_system_library};
+use kernfit_model::{Imports, is_system_library, paths::split};
 use kernfit_target::libraries::{LibraryFile, LibraryRole};
 
-use crate::{
-    Cause, Held, Problem,
-    loader::{Linkage, Loader},
-};
+use crate::{Cause, Graph, Held, Member, Problem, loader::Linkage};
 
-pub(crate) fn causes<'a>(linkage: &Linkage<'a>, loader: &Loader<'a>) -> Vec<Cause<'a>> {
+pub(crate) fn causes<'a>(linkage: &Linkage<'a>, graph: &'a Graph) -> Vec<Cause<'a>> {
     let mut causes = Vec::new();
     for user in &linkage.loaded {
         for imports in &user.binary.links.imports {
@@ -17,7 +13,7 @@ pub(crate) fn causes<'a>(linkage: &Linkage<'a>, loader: &Loader<'a>) -> Vec<Caus
                 Some(name) => linkage
                     .linked_as(*user, name)
                     .and_then(|provider| from_one_library(*user, imports, provider, linkage)),
-                None => from_anywhere(*user, imports, linkage, loader),
+                None => from_anywhere(*user, imports, linkage, graph),
             };
             causes.extend(problem.map(Cause::new));
         }
@@ -34,8 +30,7 @@ fn from_one_library<'a>(
 ) -> Option<Problem<'a>> {
     let (links, version) = (&provider.binary.links, imports.version.as_deref());
     let is_the_drivers = provider
-        .binary
-        .library()
+        .known
         .is_some_and(|file| file.library.role == LibraryRole::Driver);
     links.exports.as_ref().filter(|_| !is_the_drivers)?;
     let lacks_version = version.is_some_and(|version| {
@@ -68,7 +63,7 @@ fn from_anywhere<'a>(
     user: Held<'a>,
     imports: &'a Imports,
     linkage: &Linkage<'a>,
-    loader: &Loader<'a>,
+    graph: &'a Graph,
 ) -> Option<Problem<'a>> {
     let is_the_drivers = |name: &str| {
         LibraryFile::parse(name).is_some_and(|file| file.library.role == LibraryRole::Driver)
@@ -89,12 +84,10 @@ fn from_anywhere<'a>(
         return None;
     }
     // A library with versions would have given the symbol one.
-    let foreign = linked
-        .iter()
-        .filter(|held| !std::ptr::eq(held.package, user.package));
+    let foreign = linked.iter().filter(|held| held.package != user.package);
     let provider = *foreign.min_by_key(|held| {
         (
-            held.package.framework().is_none(),
+            held.package.framework.is_none(),
             !held.binary.links.versions.is_empty(),
         )
     })?;
@@ -113,10 +106,15 @@ fn from_anywhere<'a>(
     let is_defined = |symbol: &str| {
         let has_it = |held: &&Held<'a>| held.binary.links.defines(symbol, None);
         linked.iter().any(|held| has_it(&held))
-            || loader.all.iter().filter(has_it).any(|held| {
-                loader.can_see(user.package, held.package)
-                    && (!is_shadowed(held) || held.package.site.is_none())
-            })
+            || graph
+                .members()
+                .iter()
+                .flat_map(Member::held)
+                .filter(|held| has_it(&held))
+                .any(|held| {
+                    graph.can_see(user.package, held.package)
+                        && (!is_shadowed(&held) || held.package.site.is_none())
+                })
     };
     let symbols: Vec<_> = imports
         .symbols

@@ -6,8 +6,8 @@ use std::{
 };
 
 use kernfit_archive::Stream;
+use kernfit_model::Inventory;
 use kernfit_report::secrets::without_secrets;
-use kernfit_scan::Inventory;
 use rayon::prelude::*;
 
 use crate::{

@@ -11,8 +11,9 @@ use std::{
 };
 
 use kernfit_archive::{Format, HEAD, Slice, Stream};
+use kernfit_model::Inventory;
 use kernfit_report::secrets::without_secrets;
-use kernfit_scan::{Inventory, Key};
+use kernfit_scan::Key;
 
 use crate::{
     http::{self, Address, Opened, Start, Verified},
@@ -41,7 +42,7 @@ pub fn read_wheel(wheel: &RemoteWheel, options: &Options) -> Inventory {
     };
     let inventory = options.known_wheels.as_ref().and_then(|find| find(wheel));
     let inventory = inventory.unwrap_or_else(|| read(&wheel.location, &expected, options));
-    kernfit_scan::combine(vec![inventory])
+    kernfit_model::combine(vec![inventory])
 }
 
 pub(crate) fn read_url(url: &str, options: &Options) -> Inventory {

@@ -17,7 +17,6 @@ mod threads;
 pub use arguments::{is_requirement, read};
 pub use files::read_wheel;
 pub use http::Address;
-pub use kernfit_scan::as_environment;
 pub use location::Location;
 pub use options::{KnownWheels, Options};
 pub use python::{

@@ -9,7 +9,8 @@ use std::{
     },
 };
 
-use kernfit_scan::{Cache, Depth, Inventory};
+use kernfit_model::Inventory;
+use kernfit_scan::{Cache, Depth};
 
 use crate::{
     http::{self, Request, forbidden},
@@ -103,8 +104,8 @@ impl Options {
     pub fn environment(&self) -> Vec<PathBuf> {
         let named = self.interpreter.as_deref();
         named.map_or_else(
-            kernfit_scan::active_environment,
-            kernfit_scan::environment_of,
+            kernfit_host::active_environment,
+            kernfit_host::environment_of,
         )
     }
 

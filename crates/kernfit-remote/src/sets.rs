@@ -5,8 +5,8 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use kernfit_model::{Inventory, NotRead, Package, as_environment, canonical};
 use kernfit_report::{Finding, secrets::without_secrets};
-use kernfit_scan::{Inventory, NotRead, as_environment, canonical};
 use rayon::prelude::*;
 
 use crate::{
@@ -148,7 +148,7 @@ fn resolved(
     let locked = locked?;
     let wheels: Vec<_> = locked.iter().flat_map(|package| &package.wheel).collect();
     if are_loose && !wheels.is_empty() && wheels.len() == locked.len() {
-        return Ok(kernfit_scan::combine(read_wheels(&wheels, options)));
+        return Ok(kernfit_model::combine(read_wheels(&wheels, options)));
     }
     let mut inventory = environment(name, locked, options);
     inventory
@@ -168,15 +168,16 @@ fn environment(name: &str, mut locked: Vec<Locked>, options: &Options) -> Invent
     locked.retain(|package| !is_skipped(package));
     let wheels: Vec<_> = locked.iter().flat_map(|package| &package.wheel).collect();
     let target = options.target().ok();
+    let python = target.as_ref().map(Target::python_release);
     let without_wheel = locked.iter().filter(|package| package.wheel.is_none());
     let not_read: Vec<_> = without_wheel
         .map(|package| not_read(package, target.as_ref()))
         .collect();
-    let mut inventory = as_environment(name, read_wheels(&wheels, options));
+    let mut inventory = as_environment(name, python.as_deref(), read_wheels(&wheels, options));
     let mut neighbours = inventory.neighbours.iter();
     let has_nothing_to_say = inventory.packages.is_empty()
         && inventory.problems.is_empty()
-        && neighbours.all(|package| package.compiles.is_empty());
+        && !neighbours.any(Package::is_about_gpus);
     match &not_read[..] {
         // "No GPU code" would be a claim about the packages that were not read.
         [_, ..] if has_nothing_to_say => {

@@ -11,16 +11,8 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use kernfit_code::FileCode;
-use kernfit_target::Placement;
-use serde::{Deserialize, Serialize};
+use kernfit_model::{File, Inventory, Package};
 use sha2::{Digest, Sha256};
-
-use crate::{
-    inventory::{Input, Inventory},
-    package::{File, Package},
-    side_files::SideFiles,
-};
 
 const DEFAULT_MEGABYTES: u64 = 500;
 const FINISHED: &str = ".inventory";
@@ -107,12 +99,29 @@ impl Cache {
     }
 
     pub(crate) fn load(&self, key: &Key) -> Option<Inventory> {
-        let stored: Stored = rmp_serde::from_slice(&self.load_bytes(key)?).ok()?;
-        Some(stored.into_inventory())
+        let (inputs, packages, files, neighbours, side_files): (_, Vec<Package>, Vec<_>, _, _) =
+            rmp_serde::from_slice(&self.load_bytes(key)?).ok()?;
+        let with_files = |(package, files): (Package, Vec<File>)| Package { files, ..package };
+        Some(Inventory {
+            inputs,
+            packages: packages.into_iter().zip(files).map(with_files).collect(),
+            neighbours,
+            side_files,
+            problems: Vec::new(),
+        })
     }
 
     pub(crate) fn store(&self, key: &Key, inventory: &Inventory) -> io::Result<()> {
-        let bytes = rmp_serde::to_vec_named(&Stored::of(inventory)).map_err(io::Error::other)?;
+        let Inventory {
+            inputs,
+            packages,
+            neighbours,
+            side_files,
+            ..
+        } = inventory;
+        let files = Vec::from_iter(packages.iter().map(|package| &package.files));
+        let stored = (inputs, packages, files, neighbours, side_files);
+        let bytes = rmp_serde::to_vec_named(&stored).map_err(io::Error::other)?;
         self.store_bytes(key, &bytes)?;
         self.prune()
     }
@@ -177,82 +186,5 @@ impl Cache {
             }
         }
         Ok(())
-    }
-}
-
-/// An inventory exactly as it is. A saved one counts equal units together, and so has less.
-#[derive(Serialize, Deserialize)]
-struct Stored {
-    inputs: Vec<Input>,
-    packages: Vec<(Package, Vec<StoredFile>)>,
-    neighbours: Vec<Package>,
-    side_files: Vec<SideFiles>,
-}
-
-#[derive(Serialize, Deserialize)]
-struct StoredFile {
-    path: String,
-    member: Option<String>,
-    relative: String,
-    code: FileCode,
-}
-
-impl StoredFile {
-    fn of(file: File) -> Self {
-        Self {
-            path: file.path,
-            member: file.member,
-            relative: file.relative,
-            code: file.code,
-        }
-    }
-
-    /// The units have been weighed already. All else that a file works out is from embedded ones.
-    fn into_file(self) -> File {
-        let units = self.code.units.iter();
-        let embedded = units.filter(|unit| unit.placement == Placement::Embedded);
-        let embedded = FileCode {
-            units: embedded.cloned().collect(),
-            ..FileCode::default()
-        };
-        let mut file = File::new(self.path, self.member, self.relative, embedded);
-        file.code = self.code;
-        file
-    }
-}
-
-impl Stored {
-    fn of(inventory: &Inventory) -> Self {
-        let Inventory {
-            inputs,
-            packages,
-            neighbours,
-            side_files,
-            problems: _,
-        } = inventory.clone();
-        let with_files = |mut package: Package| {
-            let files = std::mem::take(&mut package.files);
-            (package, files.into_iter().map(StoredFile::of).collect())
-        };
-        Self {
-            inputs,
-            packages: packages.into_iter().map(with_files).collect(),
-            neighbours,
-            side_files,
-        }
-    }
-
-    fn into_inventory(self) -> Inventory {
-        let with_files = |(package, files): (Package, Vec<StoredFile>)| Package {
-            files: files.into_iter().map(StoredFile::into_file).collect(),
-            ..package
-        };
-        Inventory {
-            inputs: self.inputs,
-            packages: self.packages.into_iter().map(with_files).collect(),
-            neighbours: self.neighbours,
-            side_files: self.side_files,
-            problems: Vec::new(),
-        }
     }
 }

@@ -8,11 +8,11 @@ use std::{
 };
 
 use kernfit_archive::{Link, Listing, Slice, Stamp, Stream, split};
+use kernfit_model::Inventory;
 
 use crate::{
     cache::Key,
     editable, host_paths,
-    inventory::Inventory,
     options::Options,
     packages,
     search_paths::Root,

@@ -3,12 +3,12 @@
 use std::path::{MAIN_SEPARATOR, Path};
 
 /// Whether `path` begins as `C:\` or `C:/` does.
-pub(crate) fn has_drive(path: &str) -> bool {
+pub fn has_drive(path: &str) -> bool {
     matches!(path.as_bytes(), [letter, b':', b'/' | b'\\', ..] if letter.is_ascii_alphabetic())
 }
 
 /// `path` with slashes, and with one before its drive.
-pub(crate) fn written(path: &str) -> String {
+pub fn written(path: &str) -> String {
     match has_drive(path) {
         true => format!(
             "/{}{}",
@@ -20,7 +20,7 @@ pub(crate) fn written(path: &str) -> String {
 }
 
 /// The reverse of [`written`].
-pub(crate) fn on_disk(path: &str) -> &Path {
+pub fn on_disk(path: &str) -> &Path {
     let from_drive = path
         .strip_prefix('/')
         .filter(|rest| cfg!(windows) && has_drive(rest));

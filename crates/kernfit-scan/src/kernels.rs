@@ -5,59 +5,8 @@ use std::{
     sync::Arc,
 };
 
-use kernfit_target::{Image, Kind, Needs, Origin, Placement, Target, Unit, Version, batch::Batch};
-
-/// The kernels of one file.
-#[derive(Clone, Debug, Default)]
-pub struct Kernels {
-    /// Sorted by mangled name.
-    pub records: Vec<KernelRecord>,
-    /// Each distinct set of images that holds some kernel, as a unit without bytes. A kernel may be
-    /// missing from some images of its unit, so these are what decide where it runs.
-    pub shapes: Vec<Unit>,
-}
-
-/// One kernel of a file, over all its targets.
-#[derive(Clone, Debug, Default)]
-pub struct KernelRecord {
-    /// Its name as the compiler wrote it.
-    pub mangled: Arc<str>,
-    /// Its code in all images, unpacked.
-    pub bytes: u64,
-    /// Its share of the bytes that those images take in the file.
-    pub stored_bytes: u64,
-    /// The number of units that hold it.
-    pub copies: usize,
-    /// Positions in [`Kernels::shapes`].
-    pub shapes: Vec<usize>,
-}
-
-/// Everything about a unit that a route or a role depends on.
-#[derive(PartialEq, Eq, Hash)]
-pub(crate) struct Shape {
-    placement: Placement,
-    has_kernels: bool,
-    toolkit: Option<Version>,
-    candidates: Vec<(Kind, Target, Needs)>,
-    borrowed: usize,
-    origin: Option<Origin>,
-    batch: Option<Arc<Batch>>,
-}
-
-pub(crate) fn shape(unit: &Unit) -> Shape {
-    let candidates = unit.candidates();
-    Shape {
-        placement: unit.placement,
-        has_kernels: unit.has_kernels,
-        toolkit: unit.toolkit,
-        candidates: candidates
-            .map(|image| (image.kind, image.target.clone(), image.needs))
-            .collect(),
-        borrowed: unit.borrowed.len(),
-        origin: unit.origin,
-        batch: unit.batch.clone(),
-    }
-}
+use kernfit_model::{KernelRecord, Kernels, Shape};
+use kernfit_target::{Image, Unit};
 
 /// `unit` with only the images at `positions`, and those that could not be read.
 fn narrowed(unit: &Unit, positions: &[usize]) -> Unit {
@@ -80,56 +29,54 @@ fn narrowed(unit: &Unit, positions: &[usize]) -> Unit {
     }
 }
 
-impl Kernels {
-    pub(crate) fn of(units: &[Unit]) -> Self {
-        let mut records: HashMap<&Arc<str>, KernelRecord> = HashMap::new();
-        let mut shapes = Vec::new();
-        let mut known_shapes = HashMap::new();
-        for unit in units {
-            let mut holders: HashMap<&Arc<str>, Vec<usize>> = HashMap::new();
-            for (position, image) in unit.images.iter().enumerate() {
-                let all: u128 = image
-                    .kernels
-                    .iter()
-                    .flatten()
-                    .map(|kernel| u128::from(kernel.bytes))
-                    .sum();
-                for kernel in image.kernels.iter().flatten() {
-                    let record = records.entry(&kernel.mangled).or_default();
-                    record.bytes = record.bytes.saturating_add(kernel.bytes);
-                    record.stored_bytes += (u128::from(image.bytes) * u128::from(kernel.bytes))
-                        .checked_div(all)
-                        .unwrap_or(0) as u64;
-                    holders.entry(&kernel.mangled).or_default().push(position);
-                }
+pub(crate) fn of(units: &[Unit]) -> Kernels {
+    let mut records: HashMap<&Arc<str>, KernelRecord> = HashMap::new();
+    let mut shapes = Vec::new();
+    let mut known_shapes = HashMap::new();
+    for unit in units {
+        let mut holders: HashMap<&Arc<str>, Vec<usize>> = HashMap::new();
+        for (position, image) in unit.images.iter().enumerate() {
+            let all: u128 = image
+                .kernels
+                .iter()
+                .flatten()
+                .map(|kernel| u128::from(kernel.bytes))
+                .sum();
+            for kernel in image.kernels.iter().flatten() {
+                let record = records.entry(&kernel.mangled).or_default();
+                record.bytes = record.bytes.saturating_add(kernel.bytes);
+                record.stored_bytes += (u128::from(image.bytes) * u128::from(kernel.bytes))
+                    .checked_div(all)
+                    .unwrap_or(0) as u64;
+                holders.entry(&kernel.mangled).or_default().push(position);
             }
-            let mut by_images: BTreeMap<Vec<usize>, Vec<&Arc<str>>> = BTreeMap::new();
-            holders
-                .into_iter()
-                .for_each(|(name, positions)| by_images.entry(positions).or_default().push(name));
-            for (positions, names) in by_images {
-                let narrow = narrowed(unit, &positions);
-                let index = *known_shapes.entry(shape(&narrow)).or_insert_with(|| {
-                    shapes.push(narrow);
-                    shapes.len() - 1
-                });
-                for name in names {
-                    let record = records.entry(name).or_default();
-                    record.copies += 1;
-                    if !record.shapes.contains(&index) {
-                        record.shapes.push(index);
-                    }
+        }
+        let mut by_images: BTreeMap<Vec<usize>, Vec<&Arc<str>>> = BTreeMap::new();
+        holders
+            .into_iter()
+            .for_each(|(name, positions)| by_images.entry(positions).or_default().push(name));
+        for (positions, names) in by_images {
+            let narrow = narrowed(unit, &positions);
+            let index = *known_shapes.entry(Shape::of(&narrow)).or_insert_with(|| {
+                shapes.push(narrow);
+                shapes.len() - 1
+            });
+            for name in names {
+                let record = records.entry(name).or_default();
+                record.copies += 1;
+                if !record.shapes.contains(&index) {
+                    record.shapes.push(index);
                 }
             }
         }
-        let mut records: Vec<_> = records
-            .into_iter()
-            .map(|(name, record)| KernelRecord {
-                mangled: Arc::clone(name),
-                ..record
-            })
-            .collect();
-        records.sort_by(|first, second| first.mangled.cmp(&second.mangled));
-        Self { records, shapes }
     }
+    let mut records: Vec<_> = records
+        .into_iter()
+        .map(|(name, record)| KernelRecord {
+            mangled: Arc::clone(name),
+            ..record
+        })
+        .collect();
+    records.sort_by(|first, second| first.mangled.cmp(&second.mangled));
+    Kernels { records, shapes }
 }

@@ -9,11 +9,10 @@ use kernfit_archive::{
     Entry, HEAD, Link, Listing, Stream,
     image::{self, Manifest},
 };
+use kernfit_model::Waste;
 
 use crate::{
     digest::Fingerprint,
-    inventory::Waste,
-    package::gpu_bytes,
     tree::{Container, Content, Members, Node, Tree, Unread, text_at, text_of},
 };
 
@@ -169,7 +168,7 @@ fn waste(mut hidden: Vec<(String, Node)>) -> Option<Waste> {
     hidden.sort_by_key(|(_, node)| std::cmp::Reverse(node.size));
     let code = |node: &Node| {
         if let Content::Code(code) = &*node.content {
-            gpu_bytes(code)
+            code.gpu_bytes()
         } else {
             0
         }

@@ -1,4 +1,4 @@
-//! Paths to an [`Inventory`], in parallel; environments; this machine's GPUs.
+//! Paths to an [`Inventory`], in parallel.
 //!
 //! [`walk`] turns a path into a tree of what each member holds, and [`packages`] says whose each
 //! member is. Folders, archives and images all take that one way.
@@ -6,28 +6,19 @@
 //! Internal to kernfit: this interface may change in any release.
 #![warn(missing_docs)]
 
-mod active;
 mod by_name;
 mod cache;
 pub mod digest;
 mod disk;
 mod editable;
-pub mod gpus;
-mod host_paths;
-mod inventory;
+pub mod host_paths;
 mod kernels;
-mod kpack;
 mod layers;
-mod licence;
-pub mod listing;
-mod machine;
 mod options;
-mod package;
 mod packages;
-mod python_path;
-mod search_paths;
-pub mod side_files;
-mod stacks;
+mod saved;
+pub mod search_paths;
+mod side_files;
 mod tree;
 mod unopened;
 mod walk;
@@ -35,39 +26,19 @@ mod walk;
 use std::{io::Read, path::Path};
 
 use kernfit_archive::{Stream, image::Manifest};
+use kernfit_model::{Inventory, combine};
 use rayon::prelude::*;
 
-pub use active::{active_environment, environment_of};
 pub use cache::{Cache, Key, hexadecimal};
-pub use inventory::{Input, InputKind, Inventory, NotRead, Problem, Waste, WheelTraits};
-pub use kernels::{KernelRecord, Kernels};
 pub use kernfit_archive::Progress;
 pub use kernfit_code::Depth;
-pub use machine::add_machine_libraries;
 pub use options::Options;
-pub use package::{
-    Binary, Compiler, Compiling, File, Overwritten, Package, PackageKind, Requirement, Site,
-    canonical,
-};
-pub use packages::wheel_set::as_environment;
-pub use python_path::{leave_out_shadowed, python_path};
-pub use stacks::{Stack, stacks};
 
 /// Reads files, folders, packages, images and saved inventories. What cannot be read is listed in
 /// [`Inventory::problems`], and the rest is still read.
 pub fn scan<P: AsRef<Path> + Sync>(paths: &[P], options: &Options) -> Inventory {
     let scan_one = |path: &P| scan_path(path.as_ref(), options);
     combine(paths.par_iter().map(scan_one).collect())
-}
-
-/// Makes one inventory of several inputs' own. What the `scan_` functions give is ready to be
-/// judged only after this, or after [`as_environment`].
-pub fn combine(parts: Vec<Inventory>) -> Inventory {
-    let mut inventory = Inventory::default();
-    parts.into_iter().for_each(|part| inventory.absorb(part));
-    inventory.tell_namesakes_apart();
-    kpack::link(&mut inventory);
-    inventory
 }
 
 /// Reads one file or folder of this machine.
@@ -77,6 +48,12 @@ pub fn scan_path(path: &Path, options: &Options) -> Inventory {
         disk::inventory(path, options),
         options,
     )
+}
+
+/// Reads a library or a program of this machine as a package that goes by its absolute `path`.
+pub fn scan_outside_file(path: &str, options: &Options) -> Inventory {
+    let node = disk::node(host_paths::on_disk(path), options);
+    packages::attribute_outside_file(path, &node, options)
 }
 
 /// Reads one file from anywhere. It goes by `name`, and has `size` bytes where that is known.

@@ -4,11 +4,9 @@ use std::sync::Arc;
 
 use kernfit_archive::Progress;
 use kernfit_code::Depth;
+use kernfit_model::Inventory;
 
-use crate::{
-    cache::{Cache, Key},
-    inventory::Inventory,
-};
+use crate::cache::{Cache, Key};
 
 /// How inputs are read.
 #[derive(Clone, Debug)]

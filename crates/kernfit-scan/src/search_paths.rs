@@ -28,7 +28,7 @@ const DEFAULT_FOLDERS: [&str; 8] = [
 
 /// What an absolute path means within an input.
 #[derive(Clone, Debug)]
-pub(crate) enum Root {
+pub enum Root {
     /// The input is a whole file system.
     Image,
     /// The input is this folder of the machine.
@@ -38,6 +38,7 @@ pub(crate) enum Root {
 }
 
 impl Root {
+    /// That of the folder at `path`, if it is there.
     pub fn of_folder(path: &str) -> Self {
         dunce::canonicalize(path).map_or(Self::Elsewhere, |path| {
             Self::Folder(host_paths::written(&path.to_string_lossy()))
@@ -102,10 +103,10 @@ pub(crate) fn expand(
 }
 
 /// Reads the files that match an absolute pattern, in order.
-pub(crate) type ReadMatching<'a> = &'a dyn Fn(&str) -> Vec<String>;
+pub type ReadMatching<'a> = &'a dyn Fn(&str) -> Vec<String>;
 
 /// The absolute folders of `ld.so.conf` and the files that it includes, and then the default ones.
-pub(crate) fn system_folders(read: ReadMatching<'_>) -> Vec<String> {
+pub fn system_folders(read: ReadMatching<'_>) -> Vec<String> {
     fn follow(
         pattern: &str,
         read: ReadMatching<'_>,

@@ -7,7 +7,7 @@ use std::{
 };
 
 use kernfit_archive::{Entry, Link, Stream, tar};
-use kernfit_code::FileCode;
+use kernfit_model::FileCode;
 
 use crate::unopened::Unopened;
 

@@ -12,9 +12,9 @@ use crate::{
     by_name,
     digest::Hashing,
     layers,
-    listing::saved,
     options::Options,
     packages::metadata,
+    saved,
     tree::{Container, Content, Node, Tree, assemble, text_of},
     unopened::Unopened,
 };

@@ -1,9 +1,9 @@
 //! Whether the fleet can run the input as it is. Slimming for a GPU that cannot would leave a file
 //! that runs nowhere.
 
-use kernfit_judge::{Cause, Extent, Problem, judge};
+use kernfit_judge::{Cause, Extent, Graph, Problem, judge};
+use kernfit_model::{File, Inventory, Package};
 use kernfit_report::{Finding, Severity, rules, words};
-use kernfit_scan::{File, Inventory, Package};
 use kernfit_target::{Gpu, Placement, Route, Target, Unit, Vendor, Verdict, route};
 
 use crate::{licence, options::Options};
@@ -12,7 +12,7 @@ use crate::{licence, options::Options};
 /// install, but slimming makes it no worse.
 pub(crate) fn excuse_missing_libraries(
     input: &mut Inventory,
-    is_missing: impl Fn(&kernfit_scan::Problem) -> bool,
+    is_missing: impl Fn(&kernfit_model::Problem) -> bool,
 ) {
     input.problems.retain(|problem| {
         let name = problem.member.as_ref().unwrap_or(&problem.path);
@@ -22,13 +22,13 @@ pub(crate) fn excuse_missing_libraries(
 }
 
 /// The causes that `check` would fail the input's code for, or leave it undecided for.
-pub(crate) fn findings(input: &Inventory, options: &Options) -> Vec<Finding> {
+pub(crate) fn findings(input: &Inventory, graph: &Graph, options: &Options) -> Vec<Finding> {
     if !input.problems.is_empty() {
         return input.problem_findings();
     }
     let mut findings = Vec::new();
     for gpu in &options.policy.fleet {
-        let answer = judge(input, gpu, Extent::Code);
+        let answer = judge(graph, gpu, Extent::Code);
         let something_runs = answer.packages.iter().any(|package| {
             !package.is_dependency
                 && matches!(

@@ -10,7 +10,8 @@ use std::{
     sync::{Mutex, PoisonError, atomic::Ordering},
 };
 
-use kernfit_scan::{File, Inventory, Package, PackageKind};
+use kernfit_judge::{Graph, Member};
+use kernfit_model::{File, PackageKind};
 
 use crate::{
     binary,
@@ -25,7 +26,7 @@ use crate::{
 /// GPU code that a file holds, itself or in one of its members.
 #[derive(Clone, Copy)]
 struct Held<'a> {
-    package: &'a Package,
+    package: &'a Member,
     file: &'a File,
 }
 
@@ -77,10 +78,10 @@ pub(crate) fn join(outer: &str, member: &str) -> String {
 }
 
 impl<'a> Job<'a> {
-    pub fn new(input: &'a Inventory, options: &'a Options, scratch: &'a Path) -> Self {
+    pub fn new(input: &'a Graph, options: &'a Options, scratch: &'a Path) -> Self {
         let root = input.inputs.first().map_or("", |input| &input.path);
         let mut held = BTreeMap::new();
-        for package in &input.packages {
+        for package in input.packages() {
             for file in &package.files {
                 held.insert(name_in_input(file, root), Held { package, file });
                 let total = &options.progress.total;

@@ -1,8 +1,9 @@
 //! Telling the files that NVIDIA's proprietary licences cover. Those forbid modification.
 
 use kernfit_archive::split;
-use kernfit_scan::Package;
-use kernfit_target::{Unit, Vendor, batch::UNNAMED_MAKER, libraries::Library};
+use kernfit_judge::UNNAMED_MAKER;
+use kernfit_model::Package;
+use kernfit_target::{Unit, Vendor, libraries::Library};
 
 /// How NVIDIA's closed libraries begin. They also travel bare, and inside other people's wheels.
 const CLOSED_LIBRARIES: [&str; 19] = [

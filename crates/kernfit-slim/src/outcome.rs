@@ -2,13 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use kernfit_code::FileCode;
-use kernfit_target::{
-    Device, Floor, Placement, Target, Unit, Vendor, Verdict, products,
-    roles::CountedFile,
-    route,
-    verdict::{self, Scope},
-};
+use kernfit_judge::{Scope, judge_units};
+use kernfit_model::FileCode;
+use kernfit_target::{Device, Floor, Placement, Target, Unit, Vendor, Verdict, products, route};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -228,10 +224,5 @@ fn counted(code: &FileCode) -> impl Iterator<Item = &Unit> {
 }
 
 fn verdict_of(code: &FileCode, device: &Device) -> Verdict {
-    let file = CountedFile {
-        path: "",
-        maker: None,
-        units: counted(code).collect(),
-    };
-    verdict::judge(&[file], device, None, Scope::Package).verdict
+    judge_units(counted(code).collect(), device, Scope::Package).verdict
 }

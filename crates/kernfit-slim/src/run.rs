@@ -5,8 +5,9 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use kernfit_judge::Graph;
+use kernfit_model::Inventory;
 use kernfit_report::Report;
-use kernfit_scan::Inventory;
 
 use crate::{
     admission,
@@ -79,9 +80,9 @@ impl Run<'_> {
             matches!(files, Files::Folder) && is_exact && !Path::new(path).exists()
         };
         admission::excuse_missing_libraries(&mut before, |problem| is_missing(&problem.path));
-        if !self.admit(&before) {
+        let Some(before) = self.admit(&before) else {
             return Ok(());
-        }
+        };
 
         let (work, product) = (destination.scratch.work(), destination.scratch.product());
         let job = Job::new(&before, options, &work);
@@ -130,29 +131,29 @@ impl Run<'_> {
         let shown = self.report.input.clone();
         let before =
             Opened::open(input, origin, &shown, &work, options).map_err(self.in_input())?;
-        if !self.admit(&before.inventory) {
+        let Some(graph) = self.admit(&before.inventory) else {
             return Ok(());
-        }
+        };
 
-        let job = Job::new(&before.inventory, options, &work);
+        let job = Job::new(&graph, options, &work);
         let replacements = Replacements::of(&before, &job).map_err(self.in_input())?;
         let results = job.finish();
         let name = packaging.file_name(&own_name(input));
         let written = destination.scratch.product().join(name);
         let change = image::write(&before, replacements, packaging, &written, &work, options)?;
         let bytes_after = change.layers.iter().map(|layer| layer.bytes_after).sum();
-        self.report
-            .describe(&before.inventory, &results, bytes_after, options);
+        self.report.describe(&graph, &results, bytes_after, options);
         self.report.describe_image(&before.inventory, change);
         self.publish(&destination, Some(written))
     }
 
-    /// Whether the fleet can run the input as it is.
-    fn admit(&mut self, before: &Inventory) -> bool {
+    /// The graph of the input, if the fleet can run that as it is.
+    fn admit(&mut self, before: &Inventory) -> Option<Graph> {
+        let graph = Graph::of(before);
         self.report.bytes_before = before.inputs.iter().map(|input| input.bytes).sum();
         self.report.bytes_after = self.report.bytes_before;
-        self.report.findings = admission::findings(before, self.options);
-        self.passes()
+        self.report.findings = admission::findings(before, &graph, self.options);
+        self.passes().then_some(graph)
     }
 
     /// Nothing is written unless the exit status is 0, so the policy is asked before each costly step.

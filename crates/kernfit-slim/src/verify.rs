@@ -1,11 +1,10 @@
 //! Holding the output against the input, by the readers and rules that `check` uses.
 
 use kernfit_archive::Stream;
-use kernfit_code::{Depth, FileCode};
-use kernfit_scan::{Inventory, Package};
-use kernfit_target::{
-    Device, Placement, Route, Target, Unit, Verdict, roles, route, verdict::Scope,
-};
+use kernfit_code::Depth;
+use kernfit_judge::{Graph, Member, Scope, weigh};
+use kernfit_model::{FileCode, Inventory};
+use kernfit_target::{Device, Placement, Route, Target, Unit, route};
 
 use crate::{
     container::flagged,
@@ -15,7 +14,8 @@ use crate::{
 
 /// `None` if `bytes` are neither a host file nor device code.
 pub(crate) fn read(bytes: &[u8]) -> Result<Option<FileCode>> {
-    let code = kernfit_code::read(&mut Stream::memory(bytes), Depth::Verdict)?;
+    let mut code = kernfit_code::read(&mut Stream::memory(bytes), Depth::Verdict)?;
+    code.iter_mut().for_each(weigh);
     match code.as_ref().and_then(|code| code.damage.as_ref()) {
         Some(cause) => Err(unreadable(cause)),
         None => Ok(code),
@@ -50,7 +50,7 @@ pub(crate) fn units(
             continue;
         }
         confirm(
-            roles::origin(old) == roles::origin(new)
+            old.breadth() == new.breadth()
                 && old.variety() == new.variety()
                 && old.is_own() == new.is_own(),
             || fault("would no longer be judged as it was"),
@@ -82,23 +82,23 @@ fn choice(unit: &Unit, device: &Device) -> (Route, Vec<Target>) {
 }
 
 /// `after` is the whole output, read from disk.
-pub(crate) fn verdicts(before: &Inventory, after: &Inventory, policy: &Policy) -> Result<()> {
+pub(crate) fn verdicts(before: &Graph, after: &Inventory, policy: &Policy) -> Result<()> {
     if let Some(problem) = after.problems.first() {
         return Err(Error::Mismatch(format!(
             "it does not read: {}",
             problem.cause
         )));
     }
+    let after = &Graph::of(after);
     for gpu in &policy.fleet {
-        let verdicts = |inventory: &Inventory| {
-            let verdict = |package: &Package| {
+        let verdicts = |graph: &Graph| {
+            let verdict = |package: &Member| {
                 (
                     package.name.clone(),
                     package.judge(gpu, Scope::Package).verdict,
                 )
             };
-            let mut verdicts: Vec<(String, Verdict)> =
-                inventory.packages.iter().map(verdict).collect();
+            let mut verdicts: Vec<_> = graph.packages().iter().map(verdict).collect();
             verdicts.sort();
             verdicts
         };

@@ -1,4 +1,4 @@
-//! Targets, GPUs, toolkits, routes and the verdict rule. No I/O.
+//! Targets, GPUs, toolkits, routes, and the tables of libraries and statements. No I/O.
 //!
 //! Internal to kernfit: this interface may change in any release.
 
@@ -6,7 +6,6 @@
 
 pub mod alternatives;
 pub mod amd;
-pub mod batch;
 mod cuda_fit;
 mod device;
 mod driver;
@@ -17,6 +16,7 @@ mod gpu_error;
 mod instances;
 pub mod intel;
 pub mod jetson;
+pub mod kernel_names;
 pub mod libraries;
 pub mod list;
 pub mod nvidia;
@@ -24,7 +24,6 @@ mod product_names;
 mod product_table;
 mod product_words;
 pub mod products;
-pub mod roles;
 mod route;
 pub mod statements;
 pub mod table;
@@ -32,7 +31,7 @@ mod target;
 mod toolkits;
 mod unit;
 mod vendor;
-pub mod verdict;
+mod verdict;
 mod version;
 
 pub use device::Device;
@@ -45,7 +44,7 @@ pub use product_table::Brand;
 pub use route::{Choice, Route, fit, route};
 pub use target::Target;
 pub use toolkits::{Lack, ToolkitError, Toolkits};
-pub use unit::{Image, Kernel, Kind, Needs, Origin, Placement, Unit};
+pub use unit::{Batch, Image, Kernel, Kind, Needs, Origin, Placement, Unit};
 pub use vendor::Vendor;
 pub use verdict::Verdict;
 pub use version::{Version, VersionError};

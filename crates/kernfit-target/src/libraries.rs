@@ -1,6 +1,6 @@
 //! The shared libraries that GPU software is built on, and how their files are named.
 
-use std::sync::LazyLock;
+use std::{collections::HashMap, sync::LazyLock};
 
 use regex_lite::Regex;
 
@@ -8,6 +8,9 @@ use crate::{
     Vendor,
     table::{cell, optional_cell, rows},
 };
+
+/// The names that pip and conda have for the whole of CUDA's toolkit.
+const TOOLKIT_PACKAGES: [&str; 2] = ["cuda-toolkit", "cudatoolkit"];
 
 /// What a library is to the programs that use it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -87,8 +90,8 @@ impl Library {
         all().iter().find(|library| library.name == name)
     }
 
-    /// The library whose kernels have names like this mangled one.
-    pub fn of_kernel(mangled: &str) -> Option<&'static Self> {
+    /// The library whose kernels have names that begin like this stem.
+    pub fn of_kernel(stem: &str) -> Option<&'static Self> {
         static SIGNATURES: LazyLock<Vec<(&str, &Library)>> = LazyLock::new(|| {
             let of = |library: &'static Library| {
                 let signatures = library.kernels.split_whitespace();
@@ -96,11 +99,9 @@ impl Library {
             };
             all().iter().flat_map(of).collect()
         });
-        // Later parts of a long name are template arguments, which may be anybody's types.
-        let start = &mangled[..mangled.floor_char_boundary(120)];
         let found = SIGNATURES
             .iter()
-            .find(|(signature, _)| start.contains(signature));
+            .find(|(signature, _)| stem.contains(signature));
         found.map(|(_, library)| *library)
     }
 
@@ -139,12 +140,23 @@ impl Library {
         (!name.is_empty()).then_some(name)
     }
 
-    /// Whether the package of this canonical name supplies it, for any CUDA release.
-    pub fn is_supplied_by(&self, package: &str) -> bool {
-        let is_in_the_toolkit = self.pip.ends_with("{-cu}");
-        package == self.package
-            || (is_in_the_toolkit && matches!(package, "cuda-toolkit" | "cudatoolkit"))
-            || (11..=14).any(|cuda| self.pip_package(cuda).as_deref() == Some(package))
+    /// Those that the package of this canonical name supplies, for any CUDA release.
+    pub fn supplied_by(package: &str) -> &'static [&'static Self] {
+        static SUPPLIERS: LazyLock<HashMap<String, Vec<&Library>>> = LazyLock::new(|| {
+            let mut suppliers: HashMap<_, Vec<_>> = HashMap::new();
+            for library in all() {
+                let is_in_the_toolkit = library.pip.ends_with("{-cu}");
+                let toolkits = TOOLKIT_PACKAGES.iter().filter(|_| is_in_the_toolkit);
+                let names = toolkits
+                    .chain([&library.package])
+                    .map(|name| name.to_string());
+                for name in names.chain((11..=14).filter_map(|cuda| library.pip_package(cuda))) {
+                    suppliers.entry(name).or_default().push(library);
+                }
+            }
+            suppliers
+        });
+        SUPPLIERS.get(package).map_or(&[], |libraries| libraries)
     }
 
     fn has_stem(&self, stem: &str) -> bool {

@@ -92,6 +92,9 @@ pub struct TargetsVariable {
 impl TargetsVariable {
     /// `target` as this variable takes it.
     pub fn spell(&self, target: &Target) -> String {
+        if let Target::Intel(ip) = target {
+            return ip.device_name();
+        }
         match target.cuda_arch() {
             Some(arch) if self.example == "9.0" => arch.dotted(),
             Some(arch) => self.example.replace("90", &arch.to_string()),
@@ -101,7 +104,7 @@ impl TargetsVariable {
 }
 
 /// One kind of statement, with its value.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Fact {
     /// It is this framework, which others extend and whose import loads GPU libraries for them.
     Framework(&'static str),
@@ -129,6 +132,12 @@ pub enum Fact {
     ExactRuntime,
     /// Its build takes its targets from this variable.
     TargetsVariable(TargetsVariable),
+    /// So do the builds of the packages that extend it.
+    SharesItsBuild,
+    /// It states the toolkit that it was built with in this file of Python.
+    ToolkitIn(&'static str),
+    /// The packages that match one of these patterns work without it, although they require it.
+    OptionalFor(Vec<WildMatch>),
 }
 
 impl Fact {
@@ -146,6 +155,11 @@ impl Fact {
             ("kernels-in", [package]) => Self::KernelsIn(package),
             ("opens", [_, ..]) => Self::Opens(words),
             ("finds-libraries", []) => Self::FindsLibraries,
+            ("shares-its-build", []) => Self::SharesItsBuild,
+            ("toolkit-in", [file]) => Self::ToolkitIn(file),
+            ("optional-for", [_, ..]) => {
+                Self::OptionalFor(words.iter().map(|user| WildMatch::new(user)).collect())
+            }
             ("exact-runtime", []) => Self::ExactRuntime,
             ("targets-variable", [vendor, name, example]) => {
                 Self::TargetsVariable(TargetsVariable {
@@ -210,6 +224,22 @@ pub fn about(package: &str, version: Option<&str>) -> Vec<&'static Statement> {
             }
     };
     all().iter().filter(applies).collect()
+}
+
+/// The framework that the package of this canonical name is, or is a part of.
+pub fn framework_named(package: &str) -> Option<&'static str> {
+    about(package, None)
+        .into_iter()
+        .find_map(|statement| match statement.fact {
+            Fact::Framework(family) => Some(family),
+            _ => None,
+        })
+}
+
+/// Whether `path` is a file in which some package states its toolkit.
+pub fn states_a_toolkit(path: &str) -> bool {
+    let is_it = |row: &Statement| matches!(row.fact, Fact::ToolkitIn(file) if path.ends_with(file));
+    path.ends_with(".py") && all().iter().any(is_it)
 }
 
 fn all() -> &'static [Statement] {

@@ -1,6 +1,6 @@
 //! Device code as the loaders see it: units of images.
 
-use std::{fmt, sync::Arc};
+use std::{collections::BTreeSet, fmt, sync::Arc};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -169,6 +169,19 @@ pub struct Origin {
     pub only_suffixed: bool,
 }
 
+impl Origin {
+    /// The batch of a unit that the first release slimmed, which recorded only how wide its list was.
+    pub fn unrecorded_batch(&self) -> Batch {
+        let generation = |nth| Target::from_name(&format!("generation {nth}"));
+        Batch {
+            built_for: (0..self.width.min(usize::from(u8::MAX)))
+                .map(generation)
+                .collect(),
+            ..Batch::default()
+        }
+    }
+}
+
 /// What the units of a batch share.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -191,6 +204,8 @@ pub struct Unit {
     pub placement: Placement,
     /// Where it starts in its file.
     pub offset: u64,
+    /// How many units that no rule can tell apart it stands for. Its images have the bytes of all.
+    pub count: usize,
     /// One for each target.
     pub images: Vec<Image>,
     /// Images that hold all of this unit's kernels too, but whose bytes are counted elsewhere.
@@ -199,13 +214,16 @@ pub struct Unit {
     pub borrowed: Vec<Image>,
     /// A few mangled kernel names, to tell people what the unit is.
     pub samples: Vec<Arc<str>>,
+    /// The stems of one unit's kernel names, parted by spaces, with how many units have just those.
+    pub names: Vec<(Arc<str>, usize)>,
     /// Whether it is known to hold a kernel.
     pub has_kernels: bool,
     /// The CUDA release that made it, or the major ROCm release that its file is linked to.
     pub toolkit: Option<Version>,
     /// What it was before it was slimmed.
     pub origin: Option<Origin>,
-    /// What it shares with the units that it was compiled with. Only registered kernels have one.
+    /// What it shares with the units that it was compiled with. An inventory has this only where the
+    /// file or an earlier reading recorded it, and the judge works it out for all registered kernels.
     pub batch: Option<Arc<Batch>>,
 }
 
@@ -215,6 +233,8 @@ impl Unit {
         Self {
             placement: Placement::Registered,
             offset: 0,
+            count: 1,
+            names: Vec::new(),
             images,
             borrowed: Vec::new(),
             samples: Vec::new(),
@@ -264,25 +284,43 @@ impl Unit {
         self.images.iter().chain(&self.borrowed)
     }
 
-    /// Whether no rule can tell the two apart. Long runs of units are alike, and are judged once.
-    pub(crate) fn is_like(&self, other: &Self) -> bool {
-        let is_alike = |(own, others): (&Image, &Image)| {
-            (own.kind, &own.target, own.needs) == (others.kind, &others.target, others.needs)
-        };
-        (
-            self.placement,
-            self.toolkit,
-            self.origin,
-            self.has_kernels,
-            &self.batch,
-        ) == (
-            other.placement,
-            other.toolkit,
-            other.origin,
-            other.has_kernels,
-            &other.batch,
-        ) && (self.images.len(), self.borrowed.len()) == (other.images.len(), other.borrowed.len())
-            && self.candidates().zip(other.candidates()).all(is_alike)
+    /// The targets that it was compiled for, each once, whether or not it was slimmed since.
+    pub fn built_for(&self) -> BTreeSet<Target> {
+        if let Some(batch) = self
+            .batch
+            .as_ref()
+            .filter(|batch| !batch.built_for.is_empty())
+        {
+            return batch.built_for.iter().cloned().collect();
+        }
+        // PTX that is borrowed from a device link's inputs says nothing of this unit's list.
+        let borrowed = self.borrowed.iter().filter(|image| image.kind != Kind::Ptx);
+        let images = self.images.iter().chain(borrowed);
+        let loadable = images.filter(|image| !image.kind.is_link_input());
+        loadable.map(|image| image.target.clone()).collect()
+    }
+
+    /// How wide it is, or was before it was slimmed. `None` for one without any vendor's code.
+    pub fn breadth(&self) -> Option<Origin> {
+        self.origin.or_else(|| {
+            let native = || {
+                self.candidates()
+                    .filter(|image| image.kind.is_machine_code())
+            };
+            let generations = native().filter_map(|image| image.target.generation());
+            Some(Origin {
+                vendor: Vendor::ALL
+                    .into_iter()
+                    .find(|vendor| self.is_for(*vendor))?,
+                width: generations.collect::<BTreeSet<_>>().len(),
+                only_suffixed: native().all(|image| image.target.is_suffixed()),
+            })
+        })
+    }
+
+    /// The number of GPU generations that it has machine code for, or had before it was slimmed.
+    pub fn width(&self) -> usize {
+        self.breadth().map_or(0, |breadth| breadth.width)
     }
 
     /// Whether it has code for any of `vendor`'s GPUs, or had before it was slimmed.

@@ -2,12 +2,7 @@
 #![allow(clippy::unwrap_used)]
 
 use kernfit_target::{
-    Fit, Gpu, GpuError, Kind, Route, Target, Unit, Verdict, Version,
-    batch::Batch,
-    fit, products,
-    roles::CountedFile,
-    route,
-    verdict::{Scope, judge},
+    Fit, Gpu, GpuError, Kind, Route, Target, Unit, Version, fit, products, route,
 };
 
 fn gpu(name: &str) -> Gpu {
@@ -167,105 +162,6 @@ fn the_loader_takes_the_closest_code_and_all_its_variants() {
         route(&unit("gfx11-generic gfx1100", None), &gpu("gfx1100").device).images,
         [1]
     );
-}
-
-/// A unit of a batch with this many kernel families.
-fn kernels(targets: &str, variety: u32, maker: Option<&str>) -> Unit {
-    let batch = Batch {
-        variety,
-        maker: maker.map(str::to_owned),
-        built_for: Vec::new(),
-    };
-    Unit {
-        batch: Some(batch.into()),
-        ..unit(targets, None)
-    }
-}
-
-#[test]
-fn the_packages_own_general_code_decides() {
-    let general = kernels("sm_75 sm_80 sm_90", 40, None);
-    let attention = kernels("sm_80 sm_90", 3, None);
-    let large_part = kernels("sm_80 sm_90", 30, None);
-    let stray = kernels("sm_60 sm_75 sm_80 sm_90 compute_90", 2, None);
-    let linked_in = kernels("sm_60 sm_75 sm_80 sm_90 compute_90", 300, Some("cuBLAS"));
-    let hopper = kernels("sm_90a", 100, None);
-    let ampere = kernels("sm_80", 80, None);
-    for (units, name, scope, expected) in [
-        (
-            vec![&general, &attention],
-            "T4",
-            Scope::Package,
-            Verdict::Native,
-        ),
-        (
-            vec![&general, &attention],
-            "T4",
-            Scope::Exact,
-            Verdict::Partial,
-        ),
-        (
-            vec![&general, &large_part],
-            "T4",
-            Scope::Package,
-            Verdict::Partial,
-        ),
-        (
-            vec![&general, &stray],
-            "P100",
-            Scope::Package,
-            Verdict::Fails,
-        ),
-        (
-            vec![&general, &stray],
-            "B200",
-            Scope::Package,
-            Verdict::Fails,
-        ),
-        (
-            vec![&general, &linked_in],
-            "P100",
-            Scope::Package,
-            Verdict::Fails,
-        ),
-        (
-            vec![&hopper, &ampere],
-            "A100",
-            Scope::Package,
-            Verdict::Native,
-        ),
-        (
-            vec![&hopper, &ampere],
-            "H100",
-            Scope::Package,
-            Verdict::Native,
-        ),
-        (vec![&hopper, &ampere], "T4", Scope::Package, Verdict::Fails),
-        (vec![&linked_in], "P100", Scope::Package, Verdict::Native),
-        (
-            vec![&general, &hopper],
-            "A100",
-            Scope::Package,
-            Verdict::Native,
-        ),
-        (
-            vec![&hopper, &stray],
-            "A100",
-            Scope::Package,
-            Verdict::Fails,
-        ),
-    ] {
-        let file = CountedFile {
-            path: "lib.so",
-            units,
-            maker: None,
-        };
-        assert_eq!(
-            judge(std::slice::from_ref(&file), &gpu(name).device, None, scope).verdict,
-            expected,
-            "{name} {file:?}"
-        );
-    }
 }
 
 #[test]

@@ -64,13 +64,14 @@ impl std::error::Error for Error {}
 
 impl From<kernfit_find::Error> for Error {
     fn from(error: kernfit_find::Error) -> Self {
-        use kernfit_find::Error::{Resolve, TooMuch, Unreadable, Usage};
+        use kernfit_catalogue::ReadError::{TooMuch, Unreadable};
+        use kernfit_find::Error::{Read, Resolve, Usage};
         let kind = match &error {
-            Usage(_) | TooMuch(_) | Resolve(kernfit_remote::ResolveError::BadQuestion(_)) => {
+            Usage(_) | Read(TooMuch(_)) | Resolve(kernfit_remote::ResolveError::BadQuestion(_)) => {
                 ErrorKind::Usage
             }
             Resolve(_) => ErrorKind::Resolver,
-            Unreadable(_) => ErrorKind::Input,
+            Read(Unreadable(_)) => ErrorKind::Input,
         };
         Self::new(kind, error)
     }

@@ -2,9 +2,9 @@
 
 use std::{fmt, path::Path};
 
-use kernfit_check::{PlanReport, Question};
+use kernfit_check::{Listing, PlanReport, Question, code_rows};
 use kernfit_report::Finding;
-use kernfit_scan::{Depth, Options, listing};
+use kernfit_scan::{Depth, Options};
 use kernfit_target::{Verdict, list::TargetList};
 
 use crate::{Error, ErrorKind, error::Classify};
@@ -29,7 +29,7 @@ impl Gpu {
 
     /// This machine's GPUs.
     pub fn local() -> Vec<Self> {
-        kernfit_scan::gpus::local()
+        kernfit_host::gpus::local()
             .gpus
             .into_iter()
             .map(Self)
@@ -90,7 +90,7 @@ impl Config {
 
 /// The GPU code in some files.
 #[derive(Clone, Debug)]
-pub struct Inventory(kernfit_scan::Inventory);
+pub struct Inventory(kernfit_model::Inventory);
 
 /// The images of one kind and target in one file.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -133,7 +133,7 @@ impl Inventory {
         let files =
             packages.flat_map(|package| package.files.iter().map(move |file| (package, file)));
         let rows = files.flat_map(|(package, file)| {
-            listing::code_rows(file).into_iter().map(|row| Code {
+            code_rows(file).into_iter().map(|row| Code {
                 package: package.name.clone(),
                 file: file.name().to_owned(),
                 kind: row.kind.to_string(),
@@ -148,7 +148,7 @@ impl Inventory {
 
     /// What `kernfit inspect --format json` prints, which [`Self::read`] reads back.
     pub fn to_json(&self) -> String {
-        json(&listing::Listing::new(&self.0, true))
+        json(&Listing::new(&self.0, true))
     }
 }
 
@@ -223,8 +223,17 @@ pub fn check(inventory: &Inventory, gpus: &[Gpu], config: &Config) -> Report {
         config: config.0.clone(),
         ..Question::default()
     };
-    let stacks = kernfit_scan::stacks(vec![inventory.0.clone()]);
-    let report = crate::commands::judged(&stacks, &question, Default::default());
+    let mut stacks = kernfit_model::stacks(vec![inventory.0.clone()]);
+    for stack in stacks
+        .iter_mut()
+        .filter(|_| gpus.iter().any(|gpu| gpu.0.is_local))
+    {
+        stack.host =
+            kernfit_host::this_machine(&mut stack.inventory, &Options::new(Depth::Verdict));
+    }
+    let report = crate::commands::judged(&stacks, &question, Default::default(), |_| {
+        Default::default()
+    });
     let report = question.policy(false).applied_to(report);
     Report::of(&report, &report.results)
 }

@@ -46,15 +46,15 @@ pub use render::{Format, render};
 /// What the functions of [`commands`] return. Their public fields are fields of the JSON, and [`render`] gives all of it.
 pub mod reports {
     pub use kernfit_check::{
-        CheckReport, GpuResult, PackageResult, PlanReport, StackResult, diff::DiffReport,
+        CheckReport, GpuResult, Listing, PackageResult, PlanReport, StackResult, diff::DiffReport,
     };
     pub use kernfit_ci::CiReport;
     pub use kernfit_find::{
         Alternative, Basis, FindReport, PassedOver, Pin,
         support::{GpuSupport, Row as SupportRow, SupportReport},
     };
+    pub use kernfit_host::gpus::GpuList;
     pub use kernfit_report::manual::RuleManual;
-    pub use kernfit_scan::{gpus::GpuList, listing::Listing};
     pub use kernfit_slim::SlimReport;
     pub use kernfit_time::TimeReport;
     pub use kernfit_unused::{functions::FunctionsReport, kernels::KernelsReport};

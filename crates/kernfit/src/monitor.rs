@@ -11,7 +11,7 @@ use crate::{Error, ErrorKind};
 #[derive(Clone, Default)]
 pub struct Monitor {
     pub(crate) progress: Arc<kernfit_scan::Progress>,
-    pub(crate) notify: Option<kernfit_find::Notify>,
+    pub(crate) notify: Option<kernfit_catalogue::Notify>,
 }
 
 impl Monitor {

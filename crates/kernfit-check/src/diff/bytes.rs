@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use kernfit_scan::File;
+use kernfit_model::File;
 use kernfit_target::Target;
 use schemars::JsonSchema;
 use serde::Serialize;

@@ -3,9 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use kernfit_archive::split;
-use kernfit_judge::Extent;
+use kernfit_judge::{Extent, Graph};
 use kernfit_report::{Finding, Severity, rules, words};
-use kernfit_scan::Inventory;
 use kernfit_target::{Gpu, Route, Target, Verdict, alternatives, products, route};
 use rayon::prelude::*;
 use schemars::JsonSchema;
@@ -74,12 +73,14 @@ impl GpuChange {
             .packages
             .iter()
             .filter(|old| !old.vendor_dependency);
-        let mut pairs = own.filter_map(|old| {
-            Some((
-                old,
-                self.new.packages.iter().find(|new| new.name == old.name)?,
-            ))
-        });
+        let by_name: BTreeMap<_, _> = self
+            .new
+            .packages
+            .iter()
+            .rev()
+            .map(|new| (&new.name, new))
+            .collect();
+        let mut pairs = own.filter_map(|old| Some((old, *by_name.get(&old.name)?)));
         let is_lost = |(old, new): &(&PackageResult, &PackageResult)| {
             reach(new.verdict).is_some_and(|after| reach(old.verdict) > Some(after))
         };
@@ -165,9 +166,9 @@ impl GpuChange {
     }
 }
 
-pub(super) fn compare(old: &Inventory, new: &Inventory, fleet: &[Gpu]) -> Vec<GpuChange> {
+pub(super) fn compare(old: &Graph, new: &Graph, fleet: &[Gpu]) -> Vec<GpuChange> {
     let change = |gpu: &Gpu| {
-        let [old, new] = [old, new].map(|inventory| GpuResult::of(inventory, gpu, Extent::Code));
+        let [old, new] = [old, new].map(|graph| GpuResult::of(graph, gpu, Extent::Code));
         GpuChange {
             gpu: gpu.name.clone(),
             architecture: old.architecture.clone(),

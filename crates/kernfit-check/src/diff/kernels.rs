@@ -3,8 +3,8 @@
 use std::{collections::BTreeMap, sync::LazyLock};
 
 use kernfit_code::names::{demangle, family};
+use kernfit_model::Inventory;
 use kernfit_report::{Finding, rules, words};
-use kernfit_scan::Inventory;
 use kernfit_target::{Gpu, Route, route};
 use rayon::prelude::*;
 use regex_lite::Regex;

@@ -3,7 +3,8 @@
 use std::{collections::HashMap, sync::LazyLock};
 
 use kernfit_archive::split;
-use kernfit_scan::{File, Inventory, Package};
+use kernfit_judge::Graph;
+use kernfit_model::{File, Package};
 use regex_lite::Regex;
 
 pub(super) type Side<'a> = Option<(&'a Package, &'a File)>;
@@ -31,9 +32,9 @@ const KEYS: [fn(&str) -> String; 4] = [
     |path| unversioned(split(path).1).replace(|c: char| c.is_ascii_digit(), ""),
 ];
 
-pub(super) fn pair<'a>(old: &'a Inventory, new: &'a Inventory) -> Vec<Pair<'a>> {
-    let files = |inventory: &'a Inventory| -> Vec<Side<'a>> {
-        let packages = inventory.packages.iter();
+pub(super) fn pair<'a>(old: &'a Graph, new: &'a Graph) -> Vec<Pair<'a>> {
+    let files = |graph: &'a Graph| -> Vec<Side<'a>> {
+        let packages = graph.packages().iter().map(|member| &**member);
         packages
             .flat_map(|package| package.files.iter().map(move |file| Some((package, file))))
             .collect()

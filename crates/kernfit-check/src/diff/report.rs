@@ -1,7 +1,8 @@
 //! Comparing two inventories.
 
+use kernfit_judge::Graph;
+use kernfit_model::Inventory;
 use kernfit_report::{Finding, SCHEMA};
-use kernfit_scan::Inventory;
 use kernfit_target::{Gpu, Target};
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -59,12 +60,7 @@ pub struct DiffReport {
 
 /// Compares two inventories.
 pub fn diff(old: &Inventory, new: &Inventory, options: Options<'_>) -> DiffReport {
-    let has_code = |gpu: &Gpu| {
-        old.packages
-            .iter()
-            .chain(&new.packages)
-            .any(|package| package.has_code_for(gpu.vendor()))
-    };
+    let has_code = |gpu: &Gpu| old.has_code_for(gpu.vendor()) || new.has_code_for(gpu.vendor());
     let mut fleet = options.gpus.to_vec();
     if !options.has_fleet {
         fleet.retain(has_code);
@@ -75,8 +71,9 @@ pub fn diff(old: &Inventory, new: &Inventory, options: Options<'_>) -> DiffRepor
     if !old.problems.is_empty() || !new.problems.is_empty() {
         fleet.clear();
     }
-    let pairs = pairing::pair(old, new);
-    let mut changes = gpus::compare(old, new, &fleet);
+    let (before, after) = (Graph::of(old), Graph::of(new));
+    let pairs = pairing::pair(&before, &after);
+    let mut changes = gpus::compare(&before, &after, &fleet);
     if !options.has_fleet {
         changes.retain(GpuChange::ever_had_code);
     }

@@ -1,7 +1,8 @@
 //! Short facts about a verdict, and its colour.
 
+use kernfit_judge::Scope;
 use kernfit_report::Tone;
-use kernfit_target::{Verdict, verdict::Scope};
+use kernfit_target::Verdict;
 
 use crate::{GpuResult, PackageResult, Uncovered, evidence::listed, wording::fixes};
 

@@ -1,11 +1,11 @@
 //! Sentences about a package's own GPU code.
 
+use kernfit_judge::{JudgedUnit, Scope, Selection};
 use kernfit_report::{Severity, words};
 use kernfit_target::{
     Floor, Kind, Reason, Version,
     nvidia::Capability,
     statements::{RunTimeCompiler, Statement},
-    verdict::{JudgedUnit, Scope, Selection},
 };
 
 use super::{

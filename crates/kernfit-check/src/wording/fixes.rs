@@ -1,6 +1,5 @@
 //! What to do about it, in the build's own spelling.
 
-use kernfit_scan::Package;
 use kernfit_target::{
     Brand, Certainty, Device, Floor, Lack, Reason, Route, Target, Toolkits, Vendor,
     amd::TargetId,
@@ -9,7 +8,7 @@ use kernfit_target::{
     list::spell,
     nvidia::{self, Arch, Suffix},
     route,
-    statements::Fact,
+    statements::{self, Fact},
 };
 
 use super::subject::Subject;
@@ -132,7 +131,9 @@ pub(crate) fn build_setting(subject: &Subject<'_, '_>, group: &Group<'_, '_>) ->
 fn is_closed(subject: &Subject<'_, '_>, group: &Group<'_, '_>) -> bool {
     let is_in_a_closed_file =
         |path| LibraryFile::parse(path).is_some_and(|file| file.library.is_closed);
-    subject.package.is_some_and(Package::has_nvidias_licence)
+    subject
+        .package
+        .is_some_and(|package| package.has_nvidias_licence())
         || group
             .units
             .iter()
@@ -142,25 +143,25 @@ fn is_closed(subject: &Subject<'_, '_>, group: &Group<'_, '_>) -> bool {
 /// `target` in the variable that the project's own build reads, or else in the usual one.
 fn setting_for(subject: &Subject<'_, '_>, target: &Target) -> String {
     let vendor = subject.gpu.vendor();
-    let stated = subject
-        .package
-        .into_iter()
-        .flat_map(Package::facts)
-        .find_map(|fact| match fact {
-            Fact::TargetsVariable(variable) if variable.vendor == vendor => Some(variable),
-            _ => None,
-        });
+    let variable = |fact: &'static Fact| match fact {
+        Fact::TargetsVariable(variable) if variable.vendor == vendor => Some(variable),
+        _ => None,
+    };
+    let of_framework = |name: &&str| {
+        let mut facts = statements::about(name, None)
+            .into_iter()
+            .map(|statement| &statement.fact);
+        let is_shared = facts.clone().any(|fact| *fact == Fact::SharesItsBuild);
+        facts.find_map(variable).filter(|_| is_shared)
+    };
+    let stated = subject.package.and_then(|package| {
+        let own = package.facts().find_map(variable);
+        own.or_else(|| package.built_on.iter().find_map(of_framework))
+    });
     let one = std::slice::from_ref(target);
     let flag = spell::flags(one, vendor);
     match (stated, spell::cmake_variable(vendor)) {
         (Some(variable), _) => format!("{} in {}", variable.spell(target), variable.name),
-        _ if subject.package.is_some_and(|package| package.uses_torch) => {
-            format!(
-                "{} in {}",
-                spell::torch(one, vendor).unwrap_or_default(),
-                spell::torch_variable(vendor)
-            )
-        }
         (None, Some(variable)) => format!(
             "{} in {variable} (or {flag})",
             spell::cmake(one, vendor).unwrap_or_default()
@@ -237,7 +238,11 @@ pub(crate) fn upgrade(subject: &Subject<'_, '_>, floor: &Floor) -> String {
             "use a build that has machine code for this GPU or is made with CUDA {cuda} or older"
         )),
         (Reason::CudaMajor(_), Some(cuda)) => Some(format!("use a CUDA {} build", cuda.major)),
-        (Reason::Zstd, _) if !subject.package.is_some_and(Package::has_nvidias_licence) => {
+        (Reason::Zstd, _)
+            if !subject
+                .package
+                .is_some_and(|package| package.has_nvidias_licence()) =>
+        {
             Some("rebuild with --compress-mode=speed".to_owned())
         }
         _ => None,

@@ -1,16 +1,14 @@
 //! Sentences about the libraries, symbols and side files that code needs.
 
 use kernfit_archive::{beside, split};
-use kernfit_code::{KpackLink, names};
-use kernfit_judge::{Cause, Held, Missing, Problem, Shortage};
+use kernfit_code::names;
+use kernfit_judge::{Cause, Held, Missing, Problem, Shortage, Supplier};
+use kernfit_model::{File, KpackLink, PackageKind, SideFiles, System};
 use kernfit_report::{Severity, words};
-use kernfit_scan::{
-    File, PackageKind, canonical,
-    side_files::{SideFiles, System},
-};
 use kernfit_target::{Device, Vendor, libraries::LibraryRole};
 
 use super::subject::{Subject, Words};
+use crate::command_line::absolute;
 
 const MOST_LINES: usize = 3;
 const LONGEST_SYMBOL: usize = 70;
@@ -35,60 +33,12 @@ pub(crate) fn left_to_the_machine(cause: &Cause<'_>) -> Vec<String> {
     }
 }
 
-/// The packages that have a missing library.
-struct Supplier {
-    /// For pip, with its versions where the name does not settle them.
-    requirement: Option<String>,
-    pip_name: Option<String>,
-    /// For conda, or AMD's repositories.
-    package: Option<String>,
-}
-
-fn supplier(subject: &Subject<'_, '_>, missing: &Missing<'_>) -> Supplier {
-    let (library, major) = (missing.file.library, missing.file.major);
-    let toolkits = major
-        .map(|major| library.toolkits_with(major))
-        .unwrap_or_default();
-    let units = subject.code.into_iter().flat_map(|code| &code.units);
-    let built_with = units
-        .filter(|judged| judged.role.is_main())
-        .find_map(|judged| judged.unit.toolkit)
-        .map(|toolkit| toolkit.major);
-    let cuda = built_with
-        .filter(|own| toolkits.is_empty() || toolkits.contains(own))
-        .or(toolkits.last().copied());
-    let pip_name = library.pip_package(cuda.unwrap_or(12));
-    let pinned = |name: &String, sign| match major {
-        Some(major) if major > 0 => format!("{name}{sign}{major}.*"),
-        _ => name.clone(),
-    };
-    let package = Some(library.package.to_owned()).filter(|name| !name.is_empty());
-    Supplier {
-        requirement: pip_name.as_ref().map(|name| {
-            if toolkits.is_empty() {
-                pinned(name, "==")
-            } else {
-                name.clone()
-            }
-        }),
-        package: package.map(|name| {
-            if library.vendor == Some(Vendor::Nvidia) {
-                pinned(&name, "=")
-            } else {
-                name
-            }
-        }),
-        pip_name,
-    }
-}
-
 /// `libcudnn.so.8 comes from nvidia-cudnn-cu12==8.*, or conda's cudnn=8.*`.
 fn source_line(subject: &Subject<'_, '_>, missing: &Missing<'_>) -> String {
     let Supplier {
         requirement,
         package,
-        ..
-    } = supplier(subject, missing);
+    } = missing.supplier(subject.code);
     let whose = if missing.file.library.vendor == Some(Vendor::Amd) {
         "ROCm's package"
     } else {
@@ -114,33 +64,12 @@ fn source_line(subject: &Subject<'_, '_>, missing: &Missing<'_>) -> String {
     }
 }
 
-/// The command that installs `missing`, in the way in which the package itself was installed.
-fn install_command(subject: &Subject<'_, '_>, missing: &[Missing<'_>]) -> Option<String> {
-    let suppliers = missing.iter().map(|missing| supplier(subject, missing));
-    let (start, names): (_, Option<Vec<_>>) = match subject.package?.kind {
-        PackageKind::Python => (
-            "pip install",
-            suppliers.map(|supplier| supplier.requirement).collect(),
-        ),
-        PackageKind::Conda => (
-            "conda install -c conda-forge",
-            suppliers.map(|supplier| supplier.package).collect(),
-        ),
-        _ => return None,
-    };
-    words::command_on(start, &Vec::from_iter(names?.iter().map(String::as_str)))
-}
-
-/// `message`, with the fix that installs `missing`.
-fn installing(message: String, subject: &Subject<'_, '_>, missing: &[Missing<'_>]) -> Words {
-    let titles = words::list(missing.iter().map(title));
-    match install_command(subject, missing) {
-        Some(command) => Words::new(message, format!("Install {titles}.")).running(command),
-        None => Words::new(message, format!("Install {titles} from its vendor.")),
-    }
-}
-
-fn other_version(subject: &Subject<'_, '_>, missing: &[Missing<'_>], needs: &str) -> Words {
+fn other_version(
+    subject: &Subject<'_, '_>,
+    missing: &[Missing<'_>],
+    needs: &str,
+    has_command: bool,
+) -> Words {
     let instead: Vec<_> = missing
         .iter()
         .filter_map(|missing| Some((missing, missing.instead?)))
@@ -175,21 +104,20 @@ fn other_version(subject: &Subject<'_, '_>, missing: &[Missing<'_>], needs: &str
     let has = words::some_of(instead.iter().filter_map(installed), 3);
     let message = format!("{needs}, but what is installed is {has}, from {owners}.");
     // One package cannot be installed in two versions, and others need the one that is there.
-    let would_replace = instead.iter().any(|(missing, held)| {
-        held.package.kind != PackageKind::Python
-            || supplier(subject, missing).pip_name == Some(canonical(&held.package.name))
-    });
-    let fix = format!("Install a release of {name} that is built for {has}.");
-    match install_command(subject, missing).filter(|_| !would_replace) {
-        Some(command) => {
-            Words::new(message, fix + " Or add the other version beside it.").running(command)
+    let aside = match missing
+        .iter()
+        .any(|missing| missing.would_replace(subject.code))
+    {
+        true => {
+            " Do not install the other version here, since it would replace the one that is there."
         }
-        None if would_replace => Words::new(
-            message,
-            fix + " Do not install the other version here, since it would replace the one that is there.",
-        ),
-        None => Words::new(message, fix),
-    }
+        false if has_command => " Or add the other version beside it.",
+        false => "",
+    };
+    Words::new(
+        message,
+        format!("Install a release of {name} that is built for {has}.{aside}"),
+    )
 }
 
 fn dedup(items: impl Iterator<Item = String>) -> Vec<String> {
@@ -199,56 +127,33 @@ fn dedup(items: impl Iterator<Item = String>) -> Vec<String> {
     })
 }
 
-/// `message`, with the fix that puts the folders of `missing` on the loader's path.
+/// The fix that puts the folders of `missing` on the loader's path. Only Linux has a command for that.
 fn putting_on_the_path(
-    message: String,
     subject: &Subject<'_, '_>,
     missing: &[Missing<'_>],
-) -> Words {
-    let copies: Vec<_> = missing
+    has_command: bool,
+) -> String {
+    let copies = missing
         .iter()
-        .filter_map(|missing| missing.instead)
-        .collect();
-    let folder = |held: &Held<'_>| {
-        let folder = split(&held.binary.path).0;
-        match subject
-            .inventory
-            .and_then(|inventory| inventory.input_of(held.package))
-        {
-            _ if folder.starts_with('/') => folder.to_owned(),
-            Some(input) if input.platform.is_some() => format!("/{folder}"),
-            Some(input) => std::path::absolute(&input.path)
-                .unwrap_or_default()
-                .join(folder)
-                .display()
-                .to_string(),
-            None => format!("SITE_PACKAGES/{folder}"),
-        }
-    };
-    let folders = dedup(copies.iter().map(folder));
-    if copies.iter().any(|held| held.binary.format == "pe") {
-        return Words::new(
-            message,
-            format!("Add these folders to PATH: {}", folders.join(";")),
-        );
+        .filter_map(|missing| Some(subject.graph?.folder_of(missing.instead?)));
+    let setting = "Set LD_LIBRARY_PATH in each shell that starts the program.";
+    match (has_command, subject.gpu.is_local) {
+        (false, _) => format!(
+            "Add these folders to PATH: {}",
+            absolute(&Vec::from_iter(copies)).join(";")
+        ),
+        (true, true) => setting.to_owned(),
+        (true, false) => format!(
+            "{setting} kernfit sees that setting only when no GPU is named, so this warning stays."
+        ),
     }
-    let quoted = words::quoted(&folders.join(":"));
-    Words::new(
-        message,
-        match subject.gpu.is_local {
-            true => "Set LD_LIBRARY_PATH in each shell that starts the program.",
-            false => "Set LD_LIBRARY_PATH in each shell that starts the program. kernfit sees that setting only when no GPU is named, so this warning stays.",
-        },
-    )
-    .running(format!(
-        "export LD_LIBRARY_PATH={quoted}${{LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}}"
-    ))
 }
 
 pub(super) fn missing(
     subject: &Subject<'_, '_>,
     shortage: Shortage,
     missing: &[Missing<'_>],
+    has_command: bool,
 ) -> Words {
     let titles = words::some_of(missing.iter().map(title), 6);
     let needs = format!("{} needs {titles}", subject.opening());
@@ -259,7 +164,7 @@ pub(super) fn missing(
     };
     let platform = subject.gpu.vendor().platform();
     let words = match shortage {
-        Shortage::OtherVersion => other_version(subject, missing, &needs),
+        Shortage::OtherVersion => other_version(subject, missing, &needs, has_command),
         Shortage::OtherToolkit(stated) => {
             let toolkits = missing[0]
                 .file
@@ -279,11 +184,14 @@ pub(super) fn missing(
                 ),
             )
         }
-        Shortage::Absent => installing(
-            format!("{needs}, which {is} not installed."),
-            subject,
-            missing,
-        ),
+        Shortage::Absent => {
+            let source = if has_command { "" } else { " from its vendor" };
+            let fix = format!(
+                "Install {}{source}.",
+                words::list(missing.iter().map(title))
+            );
+            Words::new(format!("{needs}, which {is} not installed."), fix)
+        }
         Shortage::OffPath => {
             let owners = dedup(
                 missing
@@ -294,7 +202,7 @@ pub(super) fn missing(
                 "{needs}, which {is} installed by {}, but in a folder where the system does not look for libraries.",
                 words::some_of(owners, 3)
             );
-            putting_on_the_path(message, subject, missing)
+            Words::new(message, putting_on_the_path(subject, missing, has_command))
         }
         Shortage::UpToTheMachine => {
             let message = format!("{needs}, which {is} not in this environment.");
@@ -302,7 +210,6 @@ pub(super) fn missing(
                 message,
                 format!("Install {it}, unless the machine with the GPU has {it}."),
             )
-            .running(install_command(subject, missing))
         }
         Shortage::NotInstalledYet => Words::new(
             format!(
@@ -352,7 +259,7 @@ pub(super) fn symbols(
         (None, [_]) => "a symbol".to_owned(),
         _ => words::count(symbols.len(), "symbol"),
     };
-    let lacker = if provider.package.framework().is_some() {
+    let lacker = if provider.package.framework.is_some() {
         provider.package.label()
     } else {
         file_of(provider)
@@ -364,30 +271,26 @@ pub(super) fn symbols(
     );
     let users = [user.package].into_iter().chain(subject.package);
     let mut requirements = users.flat_map(|package| &package.requirements);
-    let pinned = requirements.find(|required| {
-        provider.package.answers_to(&required.name) && required.versions.starts_with("==")
-    });
+    let is_pinned = requirements
+        .any(|required| provider.package.answers_to(&required.name) && required.is_pinned());
     let (own, other) = (&user.package.name, &provider.package.name);
-    let mut command = None;
-    let fix = match pinned {
+    let fix = match is_pinned {
         _ if provider.binary.path.starts_with('/') => {
             format!(
                 "The machine's copy is found first. Take {} out of LD_LIBRARY_PATH, or upgrade that copy.",
                 split(&provider.binary.path).0
             )
         }
-        _ if provider.package.framework().is_some() => {
+        _ if provider.package.framework.is_some() => {
             format!(
                 "Install the release of {own} that is built for {}, or build {own} against it.",
                 provider.package.label()
             )
         }
-        Some(required) => {
-            let wanted = format!("{}{}", required.name, required.versions);
-            command = words::command_on("pip install", &[&wanted]);
+        true => {
             format!("Install the release of {other} that {own} was built for.")
         }
-        None => {
+        false => {
             format!("Upgrade {other} to the release that {own} was built with, or a later one.")
         }
     };
@@ -398,7 +301,6 @@ pub(super) fn symbols(
         )
     });
     Words::new(message, fix)
-        .running(command)
         .in_files([&user.binary.path, &provider.binary.path])
         .with_details(lines.collect())
 }
@@ -407,6 +309,15 @@ fn processor(subject: &Subject<'_, '_>) -> String {
     match &subject.gpu.device {
         Device::Amd { id, .. } => id.processor.to_string(),
         device => device.own_target().to_string(),
+    }
+}
+
+/// The file or folder that the library would look for.
+fn piece_for(folder: &SideFiles, processor: &str) -> String {
+    match folder.system {
+        System::Tensile => format!("{}/TensileLibrary_lazy_{processor}.dat", folder.folder),
+        System::Aotriton => format!("{}/*{processor}/", folder.folder),
+        System::Miopen => format!("{}/{processor}*", folder.folder),
     }
 }
 
@@ -443,7 +354,7 @@ pub(super) fn no_side_files(
     let message = format!(
         "{} lacks {}, so {effect} on {gpu}. {others}",
         subject.opening(),
-        folder.piece_for(&processor)
+        piece_for(folder, &processor)
     );
     Words::new(
         message,

@@ -1,8 +1,8 @@
 //! Sentences about run-time compilers, the driver, the container runtime and the processor.
 
-use kernfit_judge::CompilerFault;
+use kernfit_judge::{CompilerFault, Member};
+use kernfit_model::Compiler;
 use kernfit_report::{Severity, words};
-use kernfit_scan::{Compiler, Package};
 use kernfit_target::{Driver, Version, nvidia};
 
 use super::subject::{Subject, Words};
@@ -20,7 +20,7 @@ fn branch_for(cuda: Version) -> Option<u32> {
 pub(super) fn compiler(
     subject: &Subject<'_, '_>,
     compiler: &Compiler,
-    owner: &Package,
+    owner: &Member,
     fault: CompilerFault,
     severity: Severity,
 ) -> Words {

@@ -9,43 +9,52 @@ mod reasons;
 mod routes;
 mod subject;
 
+use std::collections::HashSet;
+
 use kernfit_archive::split;
-use kernfit_judge::{Answer, Cause, Problem, Unchecked};
+use kernfit_judge::{Answer, Cause, Graph, Problem, Scope, Selection, Unchecked};
 use kernfit_report::Finding;
-use kernfit_scan::Inventory;
-use kernfit_target::{
-    Floor, Gpu, Vendor,
-    verdict::{Scope, Selection},
-};
+use kernfit_target::{Floor, Gpu, Vendor};
+use subject::Words;
+
+use crate::advice::Remedy;
+
 pub(crate) use libraries::left_to_the_machine;
 pub(crate) use reasons::reason;
 pub(crate) use subject::Subject;
-use subject::Words;
+
+const LOOK_FOR_ONE: &str = "This command searches the package index for a release that works.";
 
 /// One finding for each cause that is worth telling. A root cause also lists its consequences.
 pub(crate) fn findings<'s, 'a: 's>(
     causes: &[Cause<'a>],
     subject_of: impl Fn(&Cause<'a>) -> Subject<'s, 'a>,
+    command_of: impl Fn(&Cause<'a>) -> Option<(String, Option<&'s Remedy>)>,
 ) -> Vec<Finding> {
-    let mut findings: Vec<Option<Finding>> = Vec::new();
+    let (mut findings, mut told) = (Vec::<Option<Finding>>::new(), HashSet::new());
     for cause in causes {
-        let subject = subject_of(cause);
-        let mut finding =
-            words_for(&subject, cause).map(|words| words.into_finding(cause, subject.package));
+        let (subject, command) = (subject_of(cause), command_of(cause));
+        let has_its_own_command = matches!(command, Some((_, None)));
+        let words = words_for(&subject, cause, has_its_own_command);
+        let mut finding = words.map(|words| words.into_finding(cause, subject.package));
+        if let Some((finding, (command, remedy))) = finding.as_mut().zip(command) {
+            let advice = match remedy.map(|remedy| &remedy.advice) {
+                Some(Some(advice)) => advice.clone(),
+                Some(None) => format!("{} {LOOK_FOR_ONE}", finding.fix),
+                None => finding.fix.clone(),
+            };
+            finding.set_fix(advice, &command);
+        }
         if let Some((root, finding)) = cause
             .follows
             .and_then(|root| findings[root].as_mut())
             .zip(finding.as_mut())
         {
             finding.follows = Some(root.rule);
-            let line = format!(
-                "The same fix also mends {} ({}).",
-                subject.name(),
-                reason(&subject, cause.verdict, &[cause])
-            );
-            if !root.details.contains(&line) {
-                root.details.push(line);
-            }
+            let reason = reason(&subject, cause.verdict, &[cause]);
+            let line = format!("The same fix also mends {} ({reason}).", subject.name());
+            root.details
+                .extend(told.insert((cause.follows, line.clone())).then_some(line));
         }
         findings.push(finding);
     }
@@ -56,10 +65,10 @@ pub(crate) fn findings<'s, 'a: 's>(
 pub fn short_reason<'a>(
     cause: &Cause<'a>,
     answer: &Answer<'a>,
-    inventory: &'a Inventory,
+    graph: &'a Graph,
     gpu: &Gpu,
 ) -> String {
-    let subject = Subject::in_answer(answer, cause.package, inventory, gpu, Scope::Package);
+    let subject = Subject::in_answer(answer, cause.package, graph, gpu, Scope::Package);
     reasons::of_problem(&subject, &cause.problem)
 }
 
@@ -68,17 +77,17 @@ pub fn short_reason<'a>(
 pub fn build_setting<'a>(
     cause: &Cause<'a>,
     answer: &Answer<'a>,
-    inventory: &'a Inventory,
+    graph: &'a Graph,
     gpu: &Gpu,
 ) -> Option<String> {
     let Problem::NoCode(units) = &cause.problem else {
         return None;
     };
-    let subject = Subject::in_answer(answer, cause.package, inventory, gpu, Scope::Package);
+    let subject = Subject::in_answer(answer, cause.package, graph, gpu, Scope::Package);
     fixes::build_setting(&subject, &subject.group(units))
 }
 
-fn words_for<'a>(subject: &Subject<'_, 'a>, cause: &Cause<'a>) -> Option<Words> {
+fn words_for<'a>(subject: &Subject<'_, 'a>, cause: &Cause<'a>, has_command: bool) -> Option<Words> {
     Some(match &cause.problem {
         Problem::NoCode(units) => code::no_code(subject, units),
         Problem::PartWithoutCode(units) => code::part_without_code(subject, units),
@@ -103,7 +112,9 @@ fn words_for<'a>(subject: &Subject<'_, 'a>, cause: &Cause<'a>) -> Option<Words> 
         }
         Problem::NoTensileFolder(file) => libraries::no_tensile_folder(subject, file),
         Problem::NoArchive(files) => libraries::no_archive(subject, files),
-        Problem::Libraries { shortage, missing } => libraries::missing(subject, *shortage, missing),
+        Problem::Libraries { shortage, missing } => {
+            libraries::missing(subject, *shortage, missing, has_command)
+        }
         Problem::Symbols {
             user,
             provider,
@@ -116,6 +127,7 @@ fn words_for<'a>(subject: &Subject<'_, 'a>, cause: &Cause<'a>) -> Option<Words> 
         Problem::CpuOnly { extensions } => packages::cpu_only(subject, extensions),
         Problem::NotJudged(unjudged) => packages::not_judged(unjudged),
         Problem::NothingToJudge => packages::nothing_to_judge(subject),
+        Problem::InDoubt(_) => return None,
         Problem::Conflict {
             installed,
             versions,
@@ -128,8 +140,9 @@ fn words_for<'a>(subject: &Subject<'_, 'a>, cause: &Cause<'a>) -> Option<Words> 
         } => packages::other_toolkit(subject, installed, *own, *its),
         Problem::Overwritten {
             files,
+            by,
             by_gpu_build,
-        } => packages::overwritten(subject, files, *by_gpu_build),
+        } => packages::overwritten(subject, files, by, *by_gpu_build),
         Problem::Compiler {
             compiler,
             owner,

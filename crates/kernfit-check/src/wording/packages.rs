@@ -1,20 +1,21 @@
 //! Sentences about which packages are installed together.
 
 use kernfit_archive::split;
+use kernfit_judge::Member;
 use kernfit_report::{Severity, words};
-use kernfit_scan::{Overwritten, Package};
 use kernfit_target::{Vendor, Version};
+use pep440_rs::VersionSpecifiers;
 
 use super::subject::{Subject, Words};
 use crate::evidence::spelt;
 
-fn labels(packages: &[&Package]) -> String {
+fn labels(packages: &[&Member]) -> String {
     words::some_of(packages.iter().map(|package| package.label()), 3)
 }
 
 /// The vendors that any of `packages` has or compiles code for.
-pub(super) fn vendors_of(packages: &[&Package]) -> Vec<Vendor> {
-    let serves = |package: &Package, vendor| match package.has_own_kernels() {
+pub(super) fn vendors_of(packages: &[&Member]) -> Vec<Vendor> {
+    let serves = |package: &Member, vendor| match package.has_own_kernels {
         true => package.has_code_for(vendor),
         false => {
             package.has_code_for(vendor)
@@ -31,7 +32,7 @@ fn install(subject: &Subject<'_, '_>) -> String {
     format!("Install a {} build.", subject.gpu.vendor().platform())
 }
 
-pub(super) fn no_gpu_code(subject: &Subject<'_, '_>, cpu_only: &[&Package]) -> Words {
+pub(super) fn no_gpu_code(subject: &Subject<'_, '_>, cpu_only: &[&Member]) -> Words {
     match cpu_only {
         [] => Words::new(
             format!("{} holds no GPU code.", subject.opening()),
@@ -51,7 +52,7 @@ pub(super) fn no_gpu_code(subject: &Subject<'_, '_>, cpu_only: &[&Package]) -> W
     }
 }
 
-pub(super) fn wrong_vendor(subject: &Subject<'_, '_>, foreign: &[&Package]) -> Words {
+pub(super) fn wrong_vendor(subject: &Subject<'_, '_>, foreign: &[&Member]) -> Words {
     let (gpu, vendor) = (subject.gpu, subject.gpu.vendor());
     if subject.is_list() {
         let fix = format!(
@@ -74,7 +75,7 @@ pub(super) fn wrong_vendor(subject: &Subject<'_, '_>, foreign: &[&Package]) -> W
     Words::new(message, install(subject))
 }
 
-pub(super) fn other_vendors(subject: &Subject<'_, '_>, foreign: &[&Package]) -> Words {
+pub(super) fn other_vendors(subject: &Subject<'_, '_>, foreign: &[&Member]) -> Words {
     let message = format!(
         "The code of {} is for other vendors' GPUs, and will not use {}.",
         labels(foreign),
@@ -89,7 +90,7 @@ pub(super) fn other_vendors(subject: &Subject<'_, '_>, foreign: &[&Package]) -> 
     )
 }
 
-pub(super) fn cpu_only(subject: &Subject<'_, '_>, extensions: &[&Package]) -> Words {
+pub(super) fn cpu_only(subject: &Subject<'_, '_>, extensions: &[&Member]) -> Words {
     let (name, platform) = (subject.opening(), subject.gpu.vendor().platform());
     match extensions {
         [] => Words::new(
@@ -109,7 +110,7 @@ pub(super) fn cpu_only(subject: &Subject<'_, '_>, extensions: &[&Package]) -> Wo
     }
 }
 
-pub(super) fn not_judged(packages: &[&Package]) -> Words {
+pub(super) fn not_judged(packages: &[&Member]) -> Words {
     let names = words::some_of(packages.iter().map(|package| &package.name), 4);
     Words::new(
         format!(
@@ -131,10 +132,11 @@ pub(super) fn nothing_to_judge(subject: &Subject<'_, '_>) -> Words {
 
 pub(super) fn conflict(
     subject: &Subject<'_, '_>,
-    installed: &Package,
-    versions: &str,
+    installed: &Member,
+    versions: &VersionSpecifiers,
     severity: Severity,
 ) -> Words {
+    let versions = versions.to_string().replace(' ', "");
     let (name, other) = (subject.bare_name(), &installed.name);
     let outlook = match severity {
         Severity::Error => "",
@@ -146,7 +148,7 @@ pub(super) fn conflict(
         installed.label()
     );
     // Other packages are built for the framework that is there, so it is the extension that should move.
-    match installed.framework() {
+    match installed.framework {
         Some(_) => Words::new(
             message,
             format!(
@@ -157,11 +159,7 @@ pub(super) fn conflict(
         None => Words::new(
             message,
             format!("Install a release of {other} that it accepts."),
-        )
-        .running(words::command_on(
-            "pip install",
-            &[&format!("{other}{versions}")],
-        )),
+        ),
     }
 }
 
@@ -179,7 +177,7 @@ pub(super) fn kernels_absent(subject: &Subject<'_, '_>, provider: &str) -> Words
 
 pub(super) fn other_toolkit(
     subject: &Subject<'_, '_>,
-    installed: &Package,
+    installed: &Member,
     own: Version,
     its: Version,
 ) -> Words {
@@ -198,10 +196,11 @@ pub(super) fn other_toolkit(
 
 pub(super) fn overwritten(
     subject: &Subject<'_, '_>,
-    files: &[&Overwritten],
+    files: &[&str],
+    other: &str,
     by_gpu_build: bool,
 ) -> Words {
-    let (own, other) = (subject.bare_name(), &files[0].by);
+    let own = subject.bare_name();
     let effect = if by_gpu_build {
         "so the two are mixed"
     } else {
@@ -212,19 +211,11 @@ pub(super) fn overwritten(
         subject.name(),
         words::number(files.len())
     );
-    let wanted = subject
-        .package
-        .and_then(|package| package.version.as_ref())
-        .map_or(own.clone(), |version| format!("{own}=={version}"));
-    let removal = words::command_on("pip uninstall -y", &[other, &own]);
-    let steps = removal.zip(words::command_on("pip install", &[&wanted]));
-    let command = steps.map(|(removal, install)| format!("{removal} && {install}"));
-    let lines = files.iter().map(|lost| split(&lost.file).1.to_owned());
+    let lines = files.iter().map(|lost| split(lost).1.to_owned());
     Words::new(
         message,
         format!("Remove both, and install only {own} again."),
     )
-    .running(command)
-    .in_files(files.iter().map(|lost| &lost.file))
+    .in_files(files.iter().copied())
     .with_details(words::first_lines(lines.collect(), 2, "file"))
 }

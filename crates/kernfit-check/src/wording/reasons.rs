@@ -1,8 +1,8 @@
 //! A verdict's reason in a few words, for a cell of a table.
 
-use kernfit_judge::{Cause, CompilerFault, Problem};
+use kernfit_judge::{Cause, CompilerFault, Doubt, JudgedUnit, Problem};
 use kernfit_report::words;
-use kernfit_target::{Route, Verdict, verdict::JudgedUnit};
+use kernfit_target::{Route, Verdict};
 
 use super::{fixes, packages::vendors_of, subject::Subject};
 use crate::evidence::{Group, listed, spelt, targets};
@@ -103,8 +103,14 @@ pub(super) fn of_problem(subject: &Subject<'_, '_>, problem: &Problem<'_>) -> St
         Problem::Conflict {
             installed,
             versions,
-        } => format!("requires {}{versions}", installed.name),
-        Problem::Overwritten { files, .. } => format!("overwritten by {}", files[0].by),
+        } => format!(
+            "requires {}{}",
+            installed.name,
+            versions.to_string().replace(' ', "")
+        ),
+        Problem::Overwritten { by, .. } => format!("overwritten by {by}"),
+        Problem::InDoubt(Doubt::NoSuchKernel) => "no such kernel".to_owned(),
+        Problem::InDoubt(Doubt::NotShown) => "the pasted text does not show enough".to_owned(),
         Problem::Compiler {
             compiler, fault, ..
         } => {

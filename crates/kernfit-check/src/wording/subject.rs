@@ -1,12 +1,8 @@
 //! What a sentence is about, and the sentences that make one finding.
 
-use kernfit_judge::{Answer, Cause};
+use kernfit_judge::{Answer, Cause, Graph, JudgedUnit, Judgement, Member, Scope};
 use kernfit_report::Finding;
-use kernfit_scan::{Inventory, Package};
-use kernfit_target::{
-    Gpu,
-    verdict::{JudgedUnit, Judgement, Scope},
-};
+use kernfit_target::Gpu;
 
 use crate::evidence::{Group, Uncovered};
 
@@ -15,9 +11,9 @@ const MOST_FILES: usize = 3;
 /// A package, a list of targets, or a whole input, on one GPU.
 pub(crate) struct Subject<'s, 'a> {
     /// `None` for a list of targets, and for the whole input.
-    pub package: Option<&'a Package>,
+    pub package: Option<&'a Member>,
     /// `None` for a list of targets.
-    pub inventory: Option<&'a Inventory>,
+    pub graph: Option<&'a Graph>,
     pub gpu: &'s Gpu,
     /// All its units, of which a cause names some.
     pub code: Option<&'s Judgement<'a>>,
@@ -27,15 +23,15 @@ pub(crate) struct Subject<'s, 'a> {
 impl<'s, 'a> Subject<'s, 'a> {
     pub fn in_answer(
         answer: &'s Answer<'a>,
-        package: Option<&'a Package>,
-        inventory: &'a Inventory,
+        package: Option<&'a Member>,
+        graph: &'a Graph,
         gpu: &'s Gpu,
         scope: Scope,
     ) -> Self {
         let judged = package.and_then(|package| answer.of(package));
         Self {
             package,
-            inventory: Some(inventory),
+            graph: Some(graph),
             gpu: judged.map_or(gpu, |judged| &judged.gpu),
             code: judged.map(|judged| &judged.code),
             scope,
@@ -46,7 +42,7 @@ impl<'s, 'a> Subject<'s, 'a> {
     pub fn list(code: &'s Judgement<'a>, gpu: &'s Gpu) -> Self {
         Self {
             package: None,
-            inventory: None,
+            graph: None,
             gpu,
             code: Some(code),
             scope: Scope::Package,
@@ -54,14 +50,14 @@ impl<'s, 'a> Subject<'s, 'a> {
     }
 
     pub fn is_list(&self) -> bool {
-        self.inventory.is_none()
+        self.graph.is_none()
     }
 
     /// What to call it within a sentence.
     pub fn name(&self) -> String {
-        match (self.package, self.inventory) {
+        match (self.package, self.graph) {
             (Some(package), _) => package.label(),
-            (None, Some(inventory)) => inventory.subject(),
+            (None, Some(graph)) => graph.subject.clone(),
             (None, None) => "the list".to_owned(),
         }
     }
@@ -100,7 +96,6 @@ fn as_a_sentence(line: String) -> String {
 pub(crate) struct Words {
     message: String,
     fix: String,
-    command: Option<String>,
     files: Vec<String>,
     details: Vec<String>,
     /// The package at fault, where that is another than the one that is kept from working.
@@ -123,22 +118,13 @@ impl Words {
         Self { files, ..self }
     }
 
-    /// Ends the fix with a command line, if there is one.
-    #[must_use]
-    pub fn running(self, command: impl Into<Option<String>>) -> Self {
-        Self {
-            command: command.into(),
-            ..self
-        }
-    }
-
     #[must_use]
     pub fn with_details(self, details: Vec<String>) -> Self {
         Self { details, ..self }
     }
 
     #[must_use]
-    pub fn blaming(self, package: &Package) -> Self {
+    pub fn blaming(self, package: &Member) -> Self {
         Self {
             culprit: Some(package.name.clone()),
             ..self
@@ -161,14 +147,11 @@ impl Words {
         }
     }
 
-    pub fn into_finding(self, cause: &Cause<'_>, package: Option<&Package>) -> Finding {
+    pub fn into_finding(self, cause: &Cause<'_>, package: Option<&Member>) -> Finding {
         let mut finding = Finding::new(cause.problem.rule(), self.message, self.fix)
             .with_severity(cause.severity)
             .in_files(self.files)
             .with_details(self.details);
-        if let Some(command) = self.command {
-            finding.set_fix(finding.fix.clone(), &command);
-        }
         finding.package = self.culprit.or(package.map(|package| package.name.clone()));
         finding
     }

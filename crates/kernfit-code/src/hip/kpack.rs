@@ -3,9 +3,9 @@
 use std::{collections::BTreeMap, io::Read};
 
 use kernfit_archive::Stream;
+use kernfit_model::KpackLink;
 use kernfit_target::{Image, Kind, Target, Unit};
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
 use crate::{
     contents::apportion,
@@ -18,28 +18,12 @@ pub(crate) const MAGIC: &[u8] = b"KPAK\x01\0\0\0";
 const DATA_OFFSET: u64 = 64;
 const MAX_TABLE: u64 = 256 << 20;
 
-/// What a split library knows of its archives.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub struct KpackLink {
-    /// The library's name in the archives' tables.
-    #[serde(alias = "kernel_name")]
-    pub name: String,
-    /// Relative to the library's folder; `@GFXARCH@` stands for a target.
-    #[serde(alias = "kpack_search_paths")]
-    pub search_paths: Vec<String>,
-}
-
-impl KpackLink {
-    /// What stands for a target in a search path.
-    pub const PLACEHOLDER: &str = "@GFXARCH@";
-
-    pub(crate) fn read(stream: &Stream<'_>, section: &Section) -> Result<Self> {
-        let size = (section.range.end - section.range.start).min(16 << 10);
-        let bytes = stream
-            .bytes_at(section.range.start, size)
-            .ok_or_else(|| damaged("it names no archives"))?;
-        rmp_serde::from_slice(&bytes).map_err(|error| damaged(error.to_string()))
-    }
+pub(crate) fn read_link(stream: &Stream<'_>, section: &Section) -> Result<KpackLink> {
+    let size = (section.range.end - section.range.start).min(16 << 10);
+    let bytes = stream
+        .bytes_at(section.range.start, size)
+        .ok_or_else(|| damaged("it names no archives"))?;
+    rmp_serde::from_slice(&bytes).map_err(|error| damaged(error.to_string()))
 }
 
 #[derive(Deserialize)]

@@ -3,11 +3,12 @@
 use std::{mem::offset_of, ops::Range};
 
 use kernfit_archive::Stream;
+use kernfit_model::HostFile;
 use object::{LittleEndian as LE, elf};
 
 use super::{
     dynamic::Dynamic,
-    layout::{Host, Layout, Role, Section, truncated},
+    layout::{Layout, Role, Section, truncated},
 };
 use crate::{
     device_elf,
@@ -29,7 +30,7 @@ const MAX_DYNAMIC: u64 = 64 << 10;
 const MAX_SYMBOL_TABLES: u64 = 128 << 20;
 
 pub(crate) struct Header {
-    host: Host,
+    host: HostFile,
     table_offset: u64,
     count: u16,
     names_index: elf::SymbolSection,
@@ -111,7 +112,7 @@ impl Header {
         };
         let linked = stated.e_type.get(LE) != elf::ET_REL;
         let mut header = Self {
-            host: Host {
+            host: HostFile {
                 format: "elf".to_owned(),
                 machine: machine.to_owned(),
                 linked,
@@ -221,7 +222,7 @@ impl Header {
         };
         let near = headers.iter().filter(is_near);
         Ok(Layout {
-            host: Host {
+            host: HostFile {
                 near_bytes: near.fold(0, |sum, header| sum.saturating_add(header.size)),
                 ..self.host.clone()
             },

@@ -2,28 +2,13 @@
 
 use std::ops::Range;
 
+use kernfit_model::HostFile;
 use kernfit_target::Placement;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 
 use crate::{
     error::{Error, damaged},
     slim_record,
 };
-
-/// The file around the device code.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub struct Host {
-    /// `elf` or `pe`.
-    pub format: String,
-    /// `x86_64`, `aarch64`, `ppc64` or `other`.
-    pub machine: String,
-    /// False for an object file, which has yet to be linked before it runs.
-    pub linked: bool,
-    /// The bytes of the loaded sections that 32-bit offsets have to span.
-    #[serde(default)]
-    pub near_bytes: u64,
-}
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Role {
@@ -87,7 +72,7 @@ pub(crate) struct Section {
 
 #[derive(Debug)]
 pub(crate) struct Layout {
-    pub host: Host,
+    pub host: HostFile,
     /// In file order.
     pub sections: Vec<Section>,
 }

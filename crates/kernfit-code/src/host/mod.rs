@@ -6,15 +6,10 @@ pub(crate) mod layout;
 mod pe;
 
 use kernfit_archive::Stream;
+use kernfit_model::Links;
 use layout::{Layout, truncated, unfinished};
 
-use crate::{
-    depth::Depth,
-    error::Result,
-    links::{self, model::Links},
-};
-
-pub use layout::Host;
+use crate::{depth::Depth, error::Result, links};
 
 /// What the start of a host file says.
 pub(crate) enum Header {

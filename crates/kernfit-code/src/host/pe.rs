@@ -1,9 +1,10 @@
 //! The sections of a Windows program or DLL.
 
 use kernfit_archive::Stream;
+use kernfit_model::HostFile;
 use object::{LittleEndian as LE, pe};
 
-use super::layout::{Host, Role, Section};
+use super::layout::{Role, Section};
 use crate::{
     error::{Result, damaged},
     fields::{record, records, until_nul},
@@ -17,7 +18,7 @@ const HEAD_BYTES: usize = 16 << 10;
 const EMPTY_DIRECTORY: u64 = 20;
 
 pub(crate) struct Header {
-    pub host: Host,
+    pub host: HostFile,
     pub sections: Vec<Section>,
     pub directories: Directories,
     /// The parts that are never zeros, each with an offset at or after which it has another byte.
@@ -67,7 +68,7 @@ fn parse(headers: &[u8]) -> Result<Header> {
             .map_or(0, |directory| directory.virtual_address.get(LE).into())
     };
     Ok(Header {
-        host: Host {
+        host: HostFile {
             format: "pe".to_owned(),
             machine: machine.to_owned(),
             linked: true,

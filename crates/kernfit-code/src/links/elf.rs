@@ -4,11 +4,12 @@ use std::{borrow::Cow, collections::HashMap};
 
 use object::{LittleEndian, elf};
 
-use super::{model::Links, symbols::Symbols};
+use super::symbols::Symbols;
 use crate::{
     error::{Result, damaged},
     fields::{Fields, add, until_nul},
 };
+use kernfit_model::Links;
 
 const DYNAMIC_ENTRY_SIZE: usize = size_of::<elf::Dyn64<LittleEndian>>();
 const SYMBOL_SIZE: usize = size_of::<elf::Sym64<LittleEndian>>();
@@ -48,10 +49,8 @@ pub(crate) fn read(tables: &Tables<'_>) -> Option<Links> {
         return tables.dynamic.as_ref().map(|_| Links::default());
     };
     let mut links = dynamic(tables.dynamic.as_ref()?, &strings).ok()?;
-    if let Ok(Some((symbols, versions))) = symbols(tables, &strings) {
-        symbols.add_to(&mut links);
-        links.versions = versions;
-    }
+    // Of a file whose symbols do not read, nothing is claimed.
+    let _ = add_symbols(tables, &strings, &mut links);
     Some(links)
 }
 
@@ -132,13 +131,10 @@ fn versions_defined<'a>(table: &[u8], strings: &Strings<'a>) -> Result<HashMap<u
         .collect()
 }
 
-/// The symbols, and the versions that the file defines.
-fn symbols<'a>(
-    tables: &Tables<'_>,
-    strings: &Strings<'a>,
-) -> Result<Option<(Symbols<'a>, Vec<String>)>> {
+/// Adds the symbols and their versions, unless any of their tables is damaged.
+fn add_symbols(tables: &Tables<'_>, strings: &Strings<'_>, links: &mut Links) -> Result<()> {
     let Some(table) = &tables.symbols else {
-        return Ok(None);
+        return Ok(());
     };
     let needed = tables
         .versions_needed
@@ -180,9 +176,14 @@ fn symbols<'a>(
             }
         }
     }
-    let mut versions: Vec<_> = defined.into_values().map(str::to_owned).collect();
-    versions.sort();
-    Ok(Some((symbols, versions)))
+    symbols.add_to(links);
+    links.versions = defined.into_values().map(str::to_owned).collect();
+    links.versions.sort();
+    for (library, version) in needed.into_values() {
+        let of_library = links.versions_needed.entry(library.to_owned());
+        of_library.or_default().insert(version.to_owned());
+    }
+    Ok(())
 }
 
 #[cfg(test)]

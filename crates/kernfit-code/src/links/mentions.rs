@@ -3,46 +3,8 @@
 use std::io;
 
 use kernfit_archive::Stream;
+use kernfit_model::Call;
 use kernfit_target::libraries::LibraryFile;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-
-/// A function of a run-time compiler.
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
-)]
-#[serde(rename_all = "kebab-case")]
-pub enum Call {
-    /// Compiling CUDA C++ with NVRTC.
-    NvrtcCompile,
-    /// NVRTC's output as PTX, which the driver has to compile.
-    NvrtcPtx,
-    /// NVRTC's output as machine code.
-    NvrtcCubin,
-    /// Which GPUs NVRTC knows, so that a newer one can be given PTX for an older one.
-    NvrtcArchitectures,
-    /// Compiling NVVM IR with libNVVM.
-    NvvmCompile,
-    /// Compiling HIP with hipRTC.
-    HiprtcCompile,
-    /// Building an OpenCL program.
-    OpenClBuild,
-}
-
-impl Call {
-    pub(crate) fn named(name: &[u8]) -> Option<Self> {
-        Some(match name {
-            b"nvrtcCompileProgram" => Self::NvrtcCompile,
-            b"nvrtcGetPTX" => Self::NvrtcPtx,
-            b"nvrtcGetCUBIN" => Self::NvrtcCubin,
-            b"nvrtcGetSupportedArchs" => Self::NvrtcArchitectures,
-            b"nvvmCompileProgram" => Self::NvvmCompile,
-            b"hiprtcCompileProgram" => Self::HiprtcCompile,
-            b"clBuildProgram" => Self::OpenClBuild,
-            _ => return None,
-        })
-    }
-}
 
 #[derive(Debug)]
 pub(crate) enum Mention {

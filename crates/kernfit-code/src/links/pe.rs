@@ -3,8 +3,9 @@
 use std::{borrow::Cow, ops::Range};
 
 use kernfit_archive::Stream;
+use kernfit_model::Links;
 
-use super::{model::Links, symbols::Symbols};
+use super::symbols::Symbols;
 use crate::{
     error::{Result, damaged, ensure},
     fields::{Fields, until_nul},

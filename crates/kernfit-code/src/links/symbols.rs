@@ -2,12 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{
-    exports::{self, Exports},
-    imports::{Imports, is_system_library},
-    mentions::Call,
-    model::Links,
-};
+use kernfit_model::{Call, Exports, Imports, Links, is_system_library};
 
 /// Gathers a file's symbols as its tables are walked.
 #[derive(Default)]
@@ -33,9 +28,9 @@ impl<'a> Symbols<'a> {
         // A compiler or the OpenCL loader may be linked in.
         self.calls.extend(Call::named(name));
         self.is_python_module |= name.starts_with(b"PyInit_");
-        self.exports.push(exports::hash(name, None));
+        self.exports.push(Exports::hash(name, None));
         self.exports
-            .extend(version.map(|version| exports::hash(name, Some(version))));
+            .extend(version.map(|version| Exports::hash(name, Some(version))));
     }
 
     pub fn add_to(self, links: &mut Links) {

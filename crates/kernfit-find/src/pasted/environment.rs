@@ -1,18 +1,16 @@
 //! The environment that a pasted list of packages describes.
 
+use kernfit_catalogue::{
+    self as catalogue, ReadError, Reader, Release, declared, with_dependencies,
+};
+use kernfit_judge::{Graph, Member};
+use kernfit_model::{Inventory, as_environment};
 use kernfit_remote::Resolver;
 use kernfit_report::{Finding, rules, words};
-use kernfit_scan::{Inventory, as_environment};
 use kernfit_target::{Vendor, statements};
 use pep440_rs::Version;
 
 use super::text::{Listed, Pasted};
-use crate::{
-    Error, Reader,
-    catalogue::{self, Release},
-    declared,
-    search::source::with_dependencies,
-};
 
 /// Of a report's Python, only the wheel's name depends on it.
 const ASSUMED_PYTHON: &str = "3.11";
@@ -35,7 +33,7 @@ enum Known {
 impl Environment {
     /// Takes the packages that kernfit knows to use GPUs, and those that a traceback passes through.
     /// The text is a stranger's, so no other name in it is looked up.
-    pub fn of(pasted: &Pasted, reader: &Reader) -> Result<Self, Error> {
+    pub fn of(pasted: &Pasted, reader: &Reader) -> Result<Self, ReadError> {
         let matters = |(name, _): &(&String, &Listed)| {
             let is_known =
                 !catalogue::releases(name).is_empty() || !statements::about(name, None).is_empty();
@@ -76,9 +74,7 @@ impl Environment {
             not_read.into_iter().partition(|(name, _)| {
                 catalogue::covers(name)
                     || pasted.traced.contains(name)
-                    || statements::about(name, None)
-                        .iter()
-                        .any(|row| matches!(row.fact, statements::Fact::Framework(_)))
+                    || statements::framework_named(name).is_some()
             });
         if wheels.is_empty() {
             let causes: String = unread_main
@@ -89,12 +85,12 @@ impl Environment {
                 true => "`pip list`, or of `kernfit check`",
                 false => "`kernfit check` in that environment",
             };
-            return Err(Error::Unreadable(format!(
+            return Err(ReadError::Unreadable(format!(
                 "the pasted text lists no GPU package that kernfit can read.{causes} Ask for the output of {ask}"
             )));
         }
         lines.extend(unread_helpers.into_iter().map(|(_, cause)| cause));
-        let inventory = as_environment("the pasted environment", wheels);
+        let inventory = as_environment("the pasted environment", pasted.python.as_deref(), wheels);
         let mut findings = vec![summary(pasted, &inventory).with_details(lines)];
         findings.extend(unread_main.into_iter().map(|(name, cause)| {
             Finding::new(
@@ -127,9 +123,9 @@ fn known(name: &str, version: &Version, pasted: &Pasted, reader: &Reader) -> Res
         );
     };
     if label == "cpu" {
-        let mut inventory = declared::metadata_alone(name, &release, &label);
-        inventory.packages[0].cpu_only = true;
-        return Ok(Known::Declared(inventory));
+        return Ok(Known::Declared(declared::metadata_alone(
+            name, &release, &label,
+        )));
     }
     let index =
         declared::index_of(name).ok_or("kernfit does not know where that build is published")?;
@@ -140,7 +136,7 @@ fn known(name: &str, version: &Version, pasted: &Pasted, reader: &Reader) -> Res
     };
     let leads: Vec<_> = leads.filter(is_its_lead).collect();
     let is_the_default_build = |lead: &&Release| {
-        let cuda = lead.package().runtimes.get(&Vendor::Nvidia);
+        let cuda = lead.package().stated_runtimes.get(&Vendor::Nvidia);
         cuda.is_some_and(|cuda| label == format!("cu{}{}", cuda.major, cuda.minor))
     };
     if let Some(entry) = entry.filter(|_| leads.iter().any(is_the_default_build)) {
@@ -198,16 +194,13 @@ fn read(
 }
 
 fn summary(pasted: &Pasted, inventory: &Inventory) -> Finding {
-    let is_listed = |package: &&kernfit_scan::Package| {
-        pasted
-            .packages
-            .contains_key(&kernfit_scan::canonical(&package.name))
-    };
-    let mut packages: Vec<_> = inventory.all_packages().filter(is_listed).collect();
+    let graph = Graph::of(inventory);
+    let is_listed = |package: &&Member| pasted.packages.contains_key(&package.canonical);
+    let mut packages: Vec<_> = graph.members().iter().filter(is_listed).collect();
     packages.sort_by_key(|package| {
         (
-            package.framework().is_none(),
-            !package.has_own_kernels() || package.vendor_dependency,
+            package.framework.is_none(),
+            !package.has_own_kernels || package.is_helper(),
         )
     });
     let facts = pasted

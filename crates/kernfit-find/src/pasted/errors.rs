@@ -1,6 +1,5 @@
 //! The error messages that people paste, and the rules that explain each.
 
-use kernfit_check::CheckReport;
 use kernfit_report::{Finding, Severity, rules};
 use kernfit_target::table::rows;
 
@@ -10,17 +9,19 @@ pub fn known_errors() -> impl Iterator<Item = (&'static str, Vec<&'static str>)>
         .map(|[text, rules]| (text, rules.split(' ').collect()))
 }
 
-/// Puts first the finding that explains an error in `text`. Where none does, the answer is
-/// undecided, since the program evidently fails.
-pub fn explain(text: &str, report: &mut CheckReport) {
-    let findings = &mut report.findings;
+/// Those of the known errors that `text` has.
+pub fn errors_in(text: &str) -> Vec<(&'static str, Vec<&'static str>)> {
     let text = Vec::from_iter(text.split_whitespace())
         .join(" ")
         .replace(" :", ":")
         .to_lowercase();
-    let errors: Vec<_> = known_errors()
+    known_errors()
         .filter(|(error, _)| text.contains(&error.to_lowercase()))
-        .collect();
+        .collect()
+}
+
+/// Puts first the finding that explains one of `errors`, or else says that none does.
+pub fn explain(errors: &[(&str, Vec<&str>)], findings: &mut Vec<Finding>) {
     let explanation = errors.iter().find_map(|(error, rules)| {
         let explains = |rule: &&str| {
             findings
@@ -42,11 +43,5 @@ pub fn explain(text: &str, report: &mut CheckReport) {
             "Ask the reporter to run `kernfit check`, which also sees packages that were built from source, and that machine's own libraries.",
         )),
         (None, None) => {}
-    }
-    let is_undecided = |finding: &Finding| {
-        finding.kind().level == rules::Level::Undecided && finding.severity != Severity::Note
-    };
-    if findings.iter().any(is_undecided) {
-        report.leave_undecided("the pasted text does not show enough");
     }
 }

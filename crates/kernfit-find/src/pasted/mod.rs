@@ -5,5 +5,5 @@ mod errors;
 mod text;
 
 pub use environment::Environment;
-pub use errors::{explain, known_errors};
+pub use errors::{errors_in, explain, known_errors};
 pub use text::{Listed, Pasted};

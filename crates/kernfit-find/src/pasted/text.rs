@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use kernfit_scan::canonical;
+use kernfit_model::canonical;
 use kernfit_target::{Device, Driver, Gpu};
 use pep440_rs::Version;
 use regex_lite::Regex;
@@ -198,7 +198,7 @@ fn packages(text: &str) -> BTreeMap<String, Listed> {
 
 /// A vendor's own conda channel has the same builds as its index of wheels, and names them in the build.
 fn conda_package(name: String, version: &str, build: &str, channel: &str) -> (String, Listed) {
-    let index = crate::declared::indexes()
+    let index = kernfit_catalogue::declared::indexes()
         .iter()
         .find(|index| index.vendor.eq_ignore_ascii_case(channel));
     let name = match index {

@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use kernfit_catalogue::{self as catalogue, Reader, declared};
+use kernfit_model::Requirement;
 use kernfit_remote::Locked;
 use pep440_rs::Version;
 use rayon::prelude::*;
@@ -11,7 +13,7 @@ use super::{
     obstacle::{self, Obstacle, Way},
     source::Source,
 };
-use crate::{Error, Question, Reader, catalogue, declared, wanted::Wanted};
+use crate::{Error, Question};
 
 /// After this many releases in a row that predate the GPU, still older ones are not read.
 const MOST_TOO_OLD: usize = 3;
@@ -44,11 +46,11 @@ pub(crate) fn version_of(package: &Locked) -> Option<Version> {
 impl Exclusions {
     /// Whether every constraint admits every package of `set`.
     pub fn admit(&self, set: &[Locked]) -> bool {
-        let admits_all = |bound: Wanted| {
+        let admits_all = |bound: Requirement| {
             let meant = set.iter().filter(|package| package.name == bound.name);
             meant
                 .filter_map(version_of)
-                .all(|version| bound.admits(&version))
+                .all(|version| bound.versions.contains(&version))
         };
         self.constraints
             .iter()
@@ -181,7 +183,7 @@ impl Exclusions {
         let wanted = [question
             .wanted(name)
             .cloned()
-            .unwrap_or_else(|| Wanted::any_release_of(name))];
+            .unwrap_or_else(|| Requirement::any(name))];
         let mut older: Vec<Locked> = Vec::new();
         let mut judged = BTreeMap::new();
         let count = count_too_new(|position| {

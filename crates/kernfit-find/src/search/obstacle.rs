@@ -1,9 +1,9 @@
 //! What keeps a release or a set from passing, and which way to go from there.
 
-use kernfit_judge::{Answer, Cause, Extent, Missing, Problem, judge};
+use kernfit_judge::{Answer, Cause, Extent, Graph, JudgedUnit, Member, Missing, Problem, judge};
+use kernfit_model::Inventory;
 use kernfit_report::Severity;
-use kernfit_scan::{Inventory, Package, canonical};
-use kernfit_target::{Device, Floor, Gpu, Verdict, verdict::JudgedUnit};
+use kernfit_target::{Floor, Gpu, Target, Verdict};
 
 /// Which releases may do better.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -63,9 +63,9 @@ fn obstacles(
     gpus: &[Gpu],
     counts: impl Fn(&Cause<'_>) -> bool,
 ) -> Vec<Obstacle> {
-    let mut obstacles = Vec::new();
+    let (graph, mut obstacles) = (&Graph::of(inventory), Vec::new());
     for gpu in gpus {
-        let answer = judge(inventory, gpu, Extent::Stack);
+        let answer = judge(graph, gpu, Extent::Stack);
         let stops = |cause: &&Cause<'_>| {
             (cause.severity == Severity::Error
                 || cause.verdict == Verdict::Unknown
@@ -74,15 +74,14 @@ fn obstacles(
         };
         for cause in answer.causes.iter().filter(stops) {
             let culprits = culprits(cause).into_iter();
-            obstacles
-                .extend(culprits.map(|culprit| obstacle(culprit, cause, &answer, inventory, gpu)));
+            obstacles.extend(culprits.map(|culprit| obstacle(culprit, cause, &answer, graph, gpu)));
         }
     }
     obstacles.sort_by_key(|obstacle| obstacle.way != Way::Older);
     obstacles
 }
 
-fn culprits<'a>(cause: &Cause<'a>) -> Vec<Option<&'a Package>> {
+fn culprits<'a>(cause: &Cause<'a>) -> Vec<Option<&'a Member>> {
     match &cause.problem {
         Problem::WrongVendor(packages) | Problem::NoGpuCode(packages) if !packages.is_empty() => {
             packages.iter().copied().map(Some).collect()
@@ -92,10 +91,10 @@ fn culprits<'a>(cause: &Cause<'a>) -> Vec<Option<&'a Package>> {
 }
 
 fn obstacle<'a>(
-    culprit: Option<&'a Package>,
+    culprit: Option<&'a Member>,
     cause: &Cause<'a>,
     answer: &Answer<'a>,
-    inventory: &'a Inventory,
+    graph: &'a Graph,
     gpu: &Gpu,
 ) -> Obstacle {
     let reason = match &cause.problem {
@@ -108,10 +107,10 @@ fn obstacle<'a>(
         | Problem::Libraries { .. }
         | Problem::Symbols { .. }
         | Problem::KernelsAbsent(_)
-        | Problem::Conflict { .. } => kernfit_check::short_reason(cause, answer, inventory, gpu),
+        | Problem::Conflict { .. } => kernfit_check::short_reason(cause, answer, graph, gpu),
         _ => format!(
             "does not pass: {}",
-            kernfit_check::short_reason(cause, answer, inventory, gpu)
+            kernfit_check::short_reason(cause, answer, graph, gpu)
         ),
     };
     let floor = match &cause.problem {
@@ -125,7 +124,7 @@ fn obstacle<'a>(
     };
     Obstacle {
         package: culprit
-            .map(|package| canonical(&package.name))
+            .map(|package| package.canonical.clone())
             .unwrap_or_default(),
         version: culprit
             .and_then(|package| package.version.clone())
@@ -140,12 +139,12 @@ fn obstacle<'a>(
             }
             _ => None,
         },
-        build_setting: kernfit_check::build_setting(cause, answer, inventory, gpu),
+        build_setting: kernfit_check::build_setting(cause, answer, graph, gpu),
     }
 }
 
-fn way(culprit: &Package, problem: &Problem<'_>, gpu: &Gpu) -> Way {
-    let part_from = |other: &Package| Way::Apart(vec![not_this(culprit), not_this(other)]);
+fn way(culprit: &Member, problem: &Problem<'_>, gpu: &Gpu) -> Way {
+    let part_from = |other: &Member| Way::Apart(vec![not_this(culprit), not_this(other)]);
     match problem {
         Problem::NoCode(units)
         | Problem::IncludedWithoutCode { units, .. }
@@ -191,18 +190,26 @@ fn way(culprit: &Package, problem: &Problem<'_>, gpu: &Gpu) -> Way {
 
 /// Whether the code is for a GPU of a later generation, so that this one was dropped.
 pub(crate) fn has_newer_target(units: &[JudgedUnit<'_>], gpu: &Gpu) -> bool {
-    let Device::Nvidia { capability, .. } = gpu.device else {
-        return false;
-    };
-    let images = units.iter().flat_map(|judged| judged.unit.candidates());
-    let mut architectures = images.filter_map(|image| image.target.cuda_arch());
-    architectures.any(|built| built.capability.major() > capability.major())
+    let own = gpu.device.own_target();
+    let mut images = units.iter().flat_map(|judged| judged.unit.candidates());
+    images.any(|image| is_later(&image.target, &own) == Some(true))
 }
 
-fn not_this(package: &Package) -> String {
+fn is_later(built: &Target, own: &Target) -> Option<bool> {
+    Some(match (built, own) {
+        (Target::Gfx(built), Target::Gfx(own)) => {
+            // Instinct (gfx9) and Radeon are two lines, and each goes on beside the other.
+            let (built, own) = (built.numbers()?, own.numbers()?);
+            (built.0 == 9) == (own.0 == 9) && built > own
+        }
+        _ => built.cuda_arch()?.capability.major() > own.cuda_arch()?.capability.major(),
+    })
+}
+
+fn not_this(package: &Member) -> String {
     format!(
         "{}!={}",
-        canonical(&package.name),
+        package.canonical,
         package.version.as_deref().unwrap_or_default()
     )
 }
@@ -210,7 +217,7 @@ fn not_this(package: &Package) -> String {
 /// A library's package has the library's major version, so all its releases of that one go at once.
 fn without_the_other_version(missing: &Missing<'_>) -> Option<String> {
     let holder = missing.instead?;
-    let major = holder.binary.library().and_then(|file| file.major);
+    let major = holder.known.and_then(|file| file.major);
     let is_its_own = |major: &u32| {
         holder
             .package
@@ -219,19 +226,19 @@ fn without_the_other_version(missing: &Missing<'_>) -> Option<String> {
             .is_some_and(|version| version.starts_with(&format!("{major}.")))
     };
     Some(match major.filter(is_its_own) {
-        Some(major) => format!("{}!={major}.*", canonical(&holder.package.name)),
+        Some(major) => format!("{}!={major}.*", holder.package.canonical),
         None => not_this(holder.package),
     })
 }
 
 /// The releases of a compiler's own package that serve the GPU and its driver.
 fn compiler_bound(
-    owner: &Package,
+    owner: &Member,
     release: kernfit_target::Version,
     fault: kernfit_judge::CompilerFault,
 ) -> Option<String> {
     use kernfit_judge::CompilerFault::{DroppedGpu, TooNew, TooOld};
-    let name = canonical(&owner.name);
+    let name = &owner.canonical;
     owner
         .version
         .as_ref()

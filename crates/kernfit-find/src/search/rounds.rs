@@ -1,8 +1,9 @@
 //! The rounds of the search.
 
-use kernfit_judge::{Extent, Problem, judge};
+use kernfit_catalogue::{self as catalogue, Reader};
+use kernfit_judge::{Extent, Graph, Problem, judge};
+use kernfit_model::{Inventory, Requirement};
 use kernfit_remote::Locked;
-use kernfit_scan::{Inventory, canonical};
 use kernfit_target::Verdict;
 use pep440_rs::Version;
 
@@ -11,7 +12,7 @@ use super::{
     obstacle::{self, Obstacle, Way},
     source::Source,
 };
-use crate::{Error, Question, Reader, catalogue, wanted::Wanted};
+use crate::{Error, Question};
 
 /// Real questions take fewer than ten.
 const MOST_ROUNDS: usize = 60;
@@ -31,7 +32,7 @@ pub(crate) struct Search<'a> {
     source: Source,
     reader: &'a Reader,
     /// The named packages that have a wheel.
-    wanted: Vec<Wanted>,
+    wanted: Vec<Requirement>,
     /// The newest release of each named package, by itself.
     pub newest: Vec<Locked>,
     pub exclusions: Exclusions,
@@ -83,7 +84,7 @@ impl<'a> Search<'a> {
             Ok(newest) => self.newest = newest,
             Err(explanation) => self.unresolved = Some(explanation),
         }
-        let has_wheel = |wanted: &Wanted| {
+        let has_wheel = |wanted: &Requirement| {
             self.newest
                 .iter()
                 .any(|package| package.name == wanted.name && package.wheel.is_some())
@@ -180,7 +181,7 @@ impl<'a> Search<'a> {
     }
 
     fn newness(&self, branch: &Branch) -> Vec<Option<Version>> {
-        let version = |wanted: &Wanted| {
+        let version = |wanted: &Requirement| {
             version_of(
                 branch
                     .set
@@ -250,7 +251,7 @@ impl<'a> Search<'a> {
             .question
             .wanted(&package.name)
             .cloned()
-            .unwrap_or_else(|| Wanted::any_release_of(&package.name))];
+            .unwrap_or_else(|| Requirement::any(&package.name))];
         let mut passed_over = Vec::new();
         for _ in 0..RECENT_RELEASES {
             let below = format!(
@@ -280,19 +281,20 @@ impl<'a> Search<'a> {
     }
 
     fn is_native(&self, inventory: &Inventory) -> bool {
-        let mut gpus = self.question.gpus.iter();
-        gpus.all(|gpu| judge(inventory, gpu, Extent::Code).verdict == Verdict::Native)
+        let (graph, mut gpus) = (Graph::of(inventory), self.question.gpus.iter());
+        gpus.all(|gpu| judge(&graph, gpu, Extent::Code).verdict == Verdict::Native)
     }
 
     /// An older release has no machine code for a GPU that is newer than all of this one's.
     fn compiled_for_an_old_gpu(&self, found: &Found) -> Option<Locked> {
+        let graph = Graph::of(&found.inventory);
         let culprit = self.question.gpus.iter().find_map(|gpu| {
-            let answer = judge(&found.inventory, gpu, Extent::Code);
+            let answer = judge(&graph, gpu, Extent::Code);
             answer.causes.iter().find_map(|cause| match &cause.problem {
                 Problem::JitOnly(units)
                     if cause.verdict == Verdict::Jit && obstacle::has_newer_target(units, gpu) =>
                 {
-                    Some(canonical(&cause.package?.name))
+                    Some(cause.package?.canonical.clone())
                 }
                 _ => None,
             })
@@ -310,7 +312,7 @@ pub(crate) fn is_pinned(inventory: &Inventory, name: &str) -> bool {
     let mut requirements = inventory
         .all_packages()
         .flat_map(|package| &package.requirements);
-    requirements.any(|required| required.name == name && required.versions.starts_with("=="))
+    requirements.any(|required| required.name == name && required.is_pinned())
 }
 
 /// A resolver may escape a conflict by going back to a release from before the package had GPU code.
@@ -318,7 +320,10 @@ pub(crate) fn is_pinned(inventory: &Inventory, name: &str) -> bool {
 fn before_its_gpu_code(package: &Locked, inventory: &Inventory) -> Option<String> {
     let oldest_known = catalogue::releases(&package.name).last()?;
     let version = version_of(package).filter(|version| *version < oldest_known.version)?;
-    let has_lost_it =
-        oldest_known.package().has_own_kernels() && inventory.files().next().is_none();
+    let has_lost_it = inventory.files().next().is_none()
+        && Graph::of(oldest_known.inventory())
+            .packages()
+            .iter()
+            .any(|package| package.has_own_kernels);
     has_lost_it.then(|| format!("{}>{}", package.name, version.without_local()))
 }

@@ -1,12 +1,10 @@
 //! Where resolved sets come from: uv, or without a network the catalogue.
 
+use kernfit_catalogue::{self as catalogue, Release, with_dependencies};
+use kernfit_model::Requirement;
 use kernfit_remote::{Locked, ResolveError, Resolver};
 
-use crate::{
-    Error,
-    catalogue::{self, Release},
-    wanted::Wanted,
-};
+use crate::Error;
 
 #[derive(Clone)]
 pub(crate) enum Source {
@@ -20,7 +18,7 @@ pub(crate) type Resolution = Result<Vec<Locked>, String>;
 
 impl Source {
     /// The newest release of each, with no regard to the others. One that is only source code has no wheel.
-    pub fn newest(&self, wanted: &[Wanted]) -> Result<Resolution, Error> {
+    pub fn newest(&self, wanted: &[Requirement]) -> Result<Resolution, Error> {
         match self {
             Self::Uv(resolver) => outcome(resolver.resolve(&lines(wanted), true)),
             Self::Catalogue(_) => self.resolve(wanted, &[], true),
@@ -30,7 +28,7 @@ impl Source {
     /// The newest wheels that fit together and meet `constraints`.
     pub fn resolve(
         &self,
-        wanted: &[Wanted],
+        wanted: &[Requirement],
         constraints: &[String],
         no_deps: bool,
     ) -> Result<Resolution, Error> {
@@ -44,7 +42,7 @@ impl Source {
         bounds.extend(
             constraints
                 .iter()
-                .filter_map(|line| line.parse::<Wanted>().ok()),
+                .filter_map(|line| line.parse::<Requirement>().ok()),
         );
         let lookup = Lookup {
             bounds,
@@ -59,8 +57,8 @@ impl Source {
     }
 }
 
-fn lines(wanted: &[Wanted]) -> Vec<String> {
-    wanted.iter().map(Wanted::to_string).collect()
+fn lines(wanted: &[Requirement]) -> Vec<String> {
+    wanted.iter().map(Requirement::to_string).collect()
 }
 
 fn outcome(result: Result<Vec<Locked>, ResolveError>) -> Result<Resolution, Error> {
@@ -73,7 +71,7 @@ fn outcome(result: Result<Vec<Locked>, ResolveError>) -> Result<Resolution, Erro
 
 /// Pairs up the few packages that the catalogue covers. All the rest is what uv once chose for those.
 struct Lookup<'a> {
-    bounds: Vec<Wanted>,
+    bounds: Vec<Requirement>,
     python: Option<&'a str>,
     no_deps: bool,
 }
@@ -84,7 +82,8 @@ impl Lookup<'_> {
             .bounds
             .iter()
             .filter(|bound| bound.name == release.name);
-        release.is_for_python(self.python) && bounds.all(|bound| bound.admits(&release.version))
+        release.is_for_python(self.python)
+            && bounds.all(|bound| bound.versions.contains(&release.version))
     }
 
     /// `chosen` with a release of each of the `open` packages, and of what those require.
@@ -124,29 +123,4 @@ impl Lookup<'_> {
                 )
             })
     }
-}
-
-/// Adds what each release brings itself, and not through a package that is chosen in its own right.
-pub(crate) fn with_dependencies(mut set: Vec<&'static Release>) -> Vec<&'static Release> {
-    let mut chosen = set.clone();
-    chosen.sort_by_key(|release| release.package().framework().is_none());
-    for release in chosen {
-        let covered: Vec<_> = release
-            .brings()
-            .filter(|brought| catalogue::covers(brought.name))
-            .collect();
-        let comes_through_another = |brought: &Release| {
-            covered
-                .iter()
-                .flat_map(|other| other.brings())
-                .any(|theirs| theirs.name == brought.name)
-        };
-        for brought in release.brings() {
-            let is_new = set.iter().all(|present| present.name != brought.name);
-            if is_new && !catalogue::covers(brought.name) && !comes_through_another(brought) {
-                set.push(brought);
-            }
-        }
-    }
-    set
 }

@@ -3,23 +3,21 @@
 //! Judging every release on every architecture takes seconds, so the catalogue's rows are worked out
 //! ahead, by the example `support_table`. A test holds a sample of that table against the judge.
 
+use kernfit_catalogue::{
+    self as catalogue, ReadError, Reader, Release, resolved_environment, with_dependencies,
+};
+use kernfit_model::Requirement;
 use kernfit_remote::Resolver;
 use kernfit_target::table::rows;
 use serde::de::{Deserialize, IntoDeserializer, value};
 
 use super::row::{GpuSupport, Row};
 use crate::{
-    Basis, Error, Reader,
-    catalogue::{self, Release},
-    reader::resolved_environment,
-    search::{
-        exclusions::public,
-        source::{Source, with_dependencies},
-    },
-    wanted::Wanted,
+    Basis, Error, question,
+    search::{exclusions::public, source::Source},
 };
 
-/// A release's line of `catalogue/support.txt`, as the judge gives it today.
+/// A release's line of `data/support.txt`, as the judge gives it today.
 pub fn worked_out_line(release: &'static Release) -> String {
     let brought = release
         .brings()
@@ -51,7 +49,7 @@ pub fn worked_out_line(release: &'static Release) -> String {
     )
 }
 
-fn catalogued_rows(wanted: &Wanted) -> Vec<Row> {
+fn catalogued_rows(wanted: &Requirement) -> Vec<Row> {
     let cell = |text: &str| {
         let [architecture, verdict, driver] = Vec::from_iter(text.split(','))[..] else {
             return None;
@@ -66,7 +64,10 @@ fn catalogued_rows(wanted: &Wanted) -> Vec<Row> {
         })
     };
     let is_wanted = |[name, version, _]: &[&str; 3]| {
-        *name == wanted.name && version.parse().is_ok_and(|version| wanted.admits(&version))
+        *name == wanted.name
+            && version
+                .parse()
+                .is_ok_and(|version| wanted.versions.contains(&version))
     };
     let row = |[name, version, gpus]: [&str; 3]| Row {
         name: name.to_owned(),
@@ -77,7 +78,7 @@ fn catalogued_rows(wanted: &Wanted) -> Vec<Row> {
             .map(|text| cell(text).expect("a built-in cell is well formed"))
             .collect(),
     };
-    rows(include_str!("../../catalogue/support.txt"))
+    rows(include_str!("../../data/support.txt"))
         .filter(is_wanted)
         .map(row)
         .collect()
@@ -91,7 +92,7 @@ pub fn rows_of_releases(
     may_use_catalogue: bool,
     reader: &Reader,
 ) -> Result<Vec<Row>, Error> {
-    let wanted: Wanted = requirement.parse()?;
+    let wanted = question::requirement(requirement)?;
     let catalogued = catalogued_rows(&wanted);
     if may_use_catalogue
         && reader.uses_catalogue()
@@ -110,9 +111,10 @@ pub fn rows_of_releases(
         )? {
             Ok(set) => set,
             Err(explanation) if rows.is_empty() => {
-                return Err(Error::Unreadable(format!(
+                return Err(ReadError::Unreadable(format!(
                     "{wanted} is neither a file nor a package with a wheel. {explanation}"
-                )));
+                ))
+                .into());
             }
             Err(_) => break,
         };

@@ -1,7 +1,7 @@
 //! One file or release, on every GPU architecture.
 
-use kernfit_judge::{Extent, Problem, judge};
-use kernfit_scan::Inventory;
+use kernfit_judge::{Extent, Graph, Problem, judge};
+use kernfit_model::Inventory;
 use kernfit_target::{Device, Floor, Gpu, Target, Vendor, Verdict, nvidia, products};
 use rayon::prelude::*;
 use schemars::JsonSchema;
@@ -75,29 +75,20 @@ impl Row {
             }
             _ => (inventory.subject(), None),
         };
+        let graph = &Graph::of(inventory);
         let support = |gpu: &Gpu| {
-            let answer = judge(inventory, gpu, Extent::Stack);
-            // A driver that has dropped the GPU is no way out.
-            let is_out_of_reach = answer
-                .floor
-                .zip(gpu.device.last_driver_branch())
-                .is_some_and(|(floor, last)| floor.version.major > last);
-            let verdict = if is_out_of_reach {
-                Verdict::Fails
-            } else {
-                answer.verdict
-            };
+            let answer = judge(graph, gpu, Extent::Stack);
+            let verdict = answer.verdict;
             let floor = answer.floor.filter(|_| verdict < Verdict::Fails);
             GpuSupport {
                 architecture: gpu.device.own_target(),
                 verdict,
                 min_driver: floor.map(|floor| {
-                    for_the_container_runtime(inventory, gpu, floor)
-                        .unwrap_or_else(|| floor.number())
+                    for_the_container_runtime(graph, gpu, floor).unwrap_or_else(|| floor.number())
                 }),
             }
         };
-        let gpus = architectures(inventory).par_iter().map(support).collect();
+        let gpus = architectures(graph).par_iter().map(support).collect();
         Self {
             name,
             version,
@@ -113,16 +104,13 @@ impl Row {
 }
 
 /// The first driver branch from `floor` on with which an image's `NVIDIA_REQUIRE_CUDA` is surely met.
-fn for_the_container_runtime(inventory: &Inventory, gpu: &Gpu, floor: Floor) -> Option<String> {
-    let is_an_image = inventory
-        .inputs
-        .iter()
-        .any(|input| !input.variables.is_empty());
+fn for_the_container_runtime(graph: &Graph, gpu: &Gpu, floor: Floor) -> Option<String> {
+    let is_an_image = graph.inputs.iter().any(|input| !input.variables.is_empty());
     let is_accepted = |branch: &u32| {
         let gpu = gpu
             .clone()
             .with_versions(branch.to_string().parse().ok().as_ref(), None, None);
-        let causes = judge(inventory, &gpu, Extent::Stack).causes;
+        let causes = judge(graph, &gpu, Extent::Stack).causes;
         !causes
             .iter()
             .any(|cause| matches!(cause.problem, Problem::ImageRequirement { .. }))
@@ -138,15 +126,15 @@ fn for_the_container_runtime(inventory: &Inventory, gpu: &Gpu, floor: Floor) -> 
         .map(|branch| branch.to_string())
 }
 
-fn architectures(inventory: &Inventory) -> Vec<Gpu> {
+fn architectures(graph: &Graph) -> Vec<Gpu> {
     let has_kernels = |vendor: Vendor| {
-        inventory
-            .packages
+        graph
+            .packages()
             .iter()
-            .any(|package| package.has_own_kernels() && package.has_code_for(vendor))
+            .any(|package| package.has_own_kernels && package.has_code_for(vendor))
     };
     let may_have_any = |vendor: Vendor| {
-        inventory.all_packages().any(|package| {
+        graph.members().iter().any(|package| {
             package.has_code_for(vendor)
                 || package.compiles.iter().any(|way| way.with.serves(vendor))
         })
@@ -165,8 +153,9 @@ fn architectures(inventory: &Inventory) -> Vec<Gpu> {
     }
     // A wheel for x86-64 may carry a few files for Arm.
     let count = |machine| {
-        inventory
-            .all_packages()
+        graph
+            .members()
+            .iter()
             .flat_map(|package| &package.binaries)
             .filter(|binary| binary.machine == machine)
             .count()

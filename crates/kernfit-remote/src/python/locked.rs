@@ -2,9 +2,6 @@
 
 use std::path::Path;
 
-use kernfit_scan::canonical;
-use pep440_rs::Version;
-
 use crate::location::{self, Location};
 
 /// A package of a resolved set.
@@ -66,15 +63,6 @@ impl RemoteWheel {
             sha256: sha256.map(str::to_lowercase).into_iter().collect(),
         })
     }
-}
-
-/// The canonical name and the version that a wheel's file name states.
-pub(super) fn release_of_wheel(file_name: &str) -> Option<(String, Version)> {
-    let parts: Vec<_> = file_name.strip_suffix(".whl")?.split('-').collect();
-    let ([name, version, _, _, _] | [name, version, _, _, _, _]) = parts[..] else {
-        return None;
-    };
-    Some((canonical(name), version.parse().ok()?))
 }
 
 /// The file name of a source archive without its ending.

@@ -7,7 +7,6 @@ mod error;
 mod index;
 mod locked;
 pub(crate) mod locks;
-mod marker;
 mod platform;
 pub(crate) mod requirement;
 pub(crate) mod requirements_file;

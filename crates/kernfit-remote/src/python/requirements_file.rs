@@ -9,7 +9,7 @@ use kernfit_report::secrets::without_secrets;
 use regex_lite::Regex;
 
 use super::{
-    requirement::{Requirement, Supply},
+    requirement::{Supply, Wanted},
     settings::{self, Origin, Settings},
     variables::{expanded, hidden},
 };
@@ -45,7 +45,7 @@ const OPTIONS: [(&str, Option<char>, bool); 20] = [
 /// What some requirements files ask for, with the settings that their lines have changed.
 #[derive(Clone)]
 pub(crate) struct Requirements {
-    pub packages: Vec<Requirement>,
+    pub packages: Vec<Wanted>,
     pub settings: Settings,
     files: usize,
 }
@@ -142,7 +142,7 @@ impl Requirements {
             ));
         }
         if let Some(wanted) = wanted.or(editable) {
-            let mut requirement = Requirement::of_line(wanted, editable.is_some(), &folder)?;
+            let mut requirement = Wanted::of_line(wanted, editable.is_some(), &folder)?;
             requirement.hashes = sha256_digests(values("hash"))?;
             let is_source = matches!(requirement.supply, Supply::Source(_));
             match is_constraint {

@@ -6,15 +6,15 @@ use std::{
     sync::{Arc, Mutex, OnceLock, PoisonError},
 };
 
+use kernfit_model::{Requirement, canonical};
 use kernfit_report::{Finding, rules, secrets::without_secrets};
-use kernfit_scan::{Progress, canonical};
+use kernfit_scan::Progress;
 
 use super::{
     error::ResolveError,
     index::{Fetcher, FirstIndex, Indexes},
     locked::Locked,
-    marker::Conditions,
-    requirement::{Requirement, Supply},
+    requirement::{Supply, Wanted},
     requirements_file,
     settings::{Index, Installing, Origin},
     solver::{self, Problem, SealedUv},
@@ -111,7 +111,7 @@ impl Resolver {
 
     pub(crate) fn resolve_parsed(
         &self,
-        requirements: &[Requirement],
+        requirements: &[Wanted],
         no_deps: bool,
     ) -> Result<Vec<Locked>, ResolveError> {
         self.solve(self.problem(requirements, &[], no_deps)?)
@@ -128,22 +128,19 @@ impl Resolver {
         let (requirements, constraints) = (parsed(requirements)?, parsed(constraints)?);
         let mut problem = self.problem(&requirements, &constraints, no_deps)?;
         let named = requirements.into_iter().chain(constraints);
-        problem.wheels_only = named.map(|requirement| requirement.name).collect();
+        problem.wheels_only = named.map(|requirement| requirement.name.clone()).collect();
         self.solve(problem)
     }
 
     fn problem(
         &self,
-        requirements: &[Requirement],
-        constraints: &[Requirement],
+        requirements: &[Wanted],
+        constraints: &[Wanted],
         no_deps: bool,
     ) -> Result<Problem, ResolveError> {
         let settings = &self.indexes.settings;
-        let conditions = Conditions {
-            target: &self.indexes.target,
-            extras: BTreeSet::new(),
-        };
-        let applying = |lists: &[&[Requirement]]| {
+        let conditions = self.indexes.target.conditions(BTreeSet::new());
+        let applying = |lists: &[&[Wanted]]| {
             let mut applying = Vec::new();
             for requirement in lists.iter().copied().flatten() {
                 if requirement
@@ -163,7 +160,7 @@ impl Resolver {
             ..Problem::default()
         };
         // A constraint that names source code says where that package comes from, like an override.
-        let is_source = |requirement: &Requirement| matches!(requirement.supply, Supply::Source(_));
+        let is_source = |requirement: &Wanted| matches!(requirement.supply, Supply::Source(_));
         let sources = problem.constraints.extract_if(.., |one| is_source(one));
         problem.overrides.extend(sources);
         problem.requirements = problem.overridden(&applying(&[requirements, &settings.further])?);
@@ -188,12 +185,14 @@ impl Resolver {
     }
 }
 
-pub(crate) fn parsed(lines: &[String]) -> Result<Vec<Requirement>, ResolveError> {
+pub(crate) fn parsed(lines: &[String]) -> Result<Vec<Wanted>, ResolveError> {
     let parse = |line: &String| {
-        Requirement::of_argument(line).map_err(|cause| {
-            let shown = without_secrets(line);
-            ResolveError::BadQuestion(format!("`{shown}` is not understood: {cause}"))
-        })
+        Requirement::of_argument(line)
+            .and_then(Wanted::new)
+            .map_err(|cause| {
+                let shown = without_secrets(line);
+                ResolveError::BadQuestion(format!("`{shown}` is not understood: {cause}"))
+            })
     };
     lines.iter().map(parse).collect()
 }

@@ -1,7 +1,8 @@
 //! The Python and the platform that a set is resolved for, and the wheel that suits them best.
 
-use std::{cmp::Reverse, fmt, fs, path::PathBuf, sync::LazyLock};
+use std::{cmp::Reverse, collections::BTreeSet, fmt, fs, path::PathBuf, sync::LazyLock};
 
+use kernfit_model::{WheelName, marker::Conditions};
 use pep440_rs::{Version, VersionSpecifiers};
 use regex_lite::Regex;
 
@@ -44,8 +45,7 @@ impl Target {
 
     /// The `--python` and the `--platform` that the wheel at `path` is for, where it is for only one.
     pub fn flags_for(path: &str) -> Option<(Option<String>, Option<String>)> {
-        let mut tags = path.strip_suffix(".whl")?.rsplit('-');
-        let (platforms, abi) = (tags.next()?, tags.next()?);
+        let [_, abi, platforms] = WheelName::parse(path.rsplit(['/', '\\']).next()?)?.tags;
         let python = abi
             .starts_with("cp3")
             .then(|| abi.trim_end_matches('m').to_owned());
@@ -70,6 +70,11 @@ impl Target {
         format!("3.{}{patch}", self.minor)
     }
 
+    /// Such as `3.12`.
+    pub fn python_release(&self) -> String {
+        format!("3.{}", self.minor)
+    }
+
     /// Such as `x86_64-manylinux_2_28`.
     pub fn platform(&self) -> String {
         self.platform.to_string()
@@ -91,28 +96,29 @@ impl Target {
         }
     }
 
-    /// The value of a variable of the environment markers.
-    pub(super) fn variable(&self, name: &str) -> Option<String> {
-        let [os_name, sys_platform, system] = match self.platform.system {
-            System::Linux(_) | System::MuslLinux => ["posix", "linux", "Linux"],
-            System::Windows => ["nt", "win32", "Windows"],
-            System::MacOs => ["posix", "darwin", "Darwin"],
-        };
-        let fixed = match name {
-            "python_version" => return Some(format!("3.{}", self.minor)),
-            "python_full_version" | "implementation_version" => {
-                return Some(format!("3.{}.{}", self.minor, self.patch.unwrap_or(0)));
-            }
-            "os_name" => os_name,
-            "sys_platform" => sys_platform,
-            "platform_system" => system,
-            "platform_machine" => self.platform.machine(),
-            "implementation_name" => "cpython",
-            "platform_python_implementation" | "python_implementation" => "CPython",
-            "platform_release" | "platform_version" => "",
-            _ => return None,
-        };
-        Some(fixed.to_owned())
+    /// What markers are held against, with the canonical names of the chosen `extras`.
+    pub(super) fn conditions(&self, extras: BTreeSet<String>) -> Conditions {
+        Conditions {
+            python: Some(format!("3.{}.{}", self.minor, self.patch.unwrap_or(0))),
+            system: Some(match self.platform.system {
+                System::Linux(_) | System::MuslLinux => "Linux",
+                System::Windows => "Windows",
+                System::MacOs => "Darwin",
+            }),
+            machine: Some(self.platform.machine().to_owned()),
+            extras,
+        }
+    }
+
+    /// Fails if a lock file lists the `environments` that it is for, and this is none of them.
+    pub(super) fn ensure_among(&self, environments: &[String]) -> Result<(), String> {
+        match self.conditions(BTreeSet::new()).meet_any(environments)? {
+            true => Ok(()),
+            false => Err(format!(
+                "it is not for {self}, but for {}; add --python or --platform",
+                environments.join(", or ")
+            )),
+        }
     }
 
     /// The one of `files` that an installer would take, by the name that each goes by.
@@ -123,11 +129,12 @@ impl Target {
 
     /// In the order of `packaging.tags.sys_tags`. `None` for any file that cannot be installed.
     pub(super) fn rank(&self, file_name: &str) -> Option<Rank> {
-        let parts: Vec<_> = file_name.strip_suffix(".whl")?.split('-').collect();
-        let [_, _, build @ .., pythons, abis, platforms] = &parts[..] else {
-            return None;
-        };
-        let build = build.first().and_then(|tag| {
+        let WheelName {
+            build,
+            tags: [pythons, abis, platforms],
+            ..
+        } = WheelName::parse(file_name)?;
+        let build = build.and_then(|tag| {
             tag.split(|letter: char| !letter.is_ascii_digit())
                 .next()?
                 .parse::<u64>()
@@ -139,14 +146,14 @@ impl Target {
         let python = pairs
             .filter_map(|(python, abi)| self.python_rank(python, abi))
             .min()?;
-        let platform = match *platforms {
+        let platform = match platforms {
             "any" => 0,
             _ => platforms
                 .split('.')
                 .filter_map(|tag| self.platform.rank(tag))
                 .min()?,
         };
-        Some((*platforms == "any", python, platform, Reverse(build)))
+        Some((platforms == "any", python, platform, Reverse(build)))
     }
 
     fn python_rank(&self, python: &str, abi: &str) -> Option<(u8, u64)> {

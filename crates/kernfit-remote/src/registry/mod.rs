@@ -12,8 +12,9 @@ use std::{
 };
 
 use kernfit_archive::image::{self, Descriptor, Document, Manifest};
+use kernfit_model::Inventory;
 use kernfit_report::secrets::without_secrets;
-use kernfit_scan::{Inventory, Key};
+use kernfit_scan::Key;
 use rayon::prelude::*;
 use reference::Reference;
 use session::Session;

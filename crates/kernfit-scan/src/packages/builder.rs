@@ -1,11 +1,9 @@
 //! The inventory of one input while it is being made.
 
+use kernfit_model::{Inventory, Problem};
+
 use super::place::Place;
-use crate::{
-    inventory::{Inventory, Problem},
-    options::Options,
-    unopened::Unopened,
-};
+use crate::{options::Options, unopened::Unopened};
 
 pub(super) struct Builder<'a> {
     pub inventory: Inventory,

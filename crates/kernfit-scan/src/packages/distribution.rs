@@ -1,4 +1,4 @@
-//! Giving each member of a package, folder or image to its package, and keeping those of interest.
+//! Giving each member of a package, folder or image to its package.
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap, HashSet},
@@ -6,16 +6,19 @@ use std::{
 };
 
 use kernfit_archive::split;
-use kernfit_code::{Depth, FileCode, Links};
-use kernfit_target::{Vendor, alternatives, libraries::LibraryFile};
+use kernfit_code::Depth;
+use kernfit_model::{Binary, File, FileCode, Links, Package, PackageKind, Site};
+use kernfit_target::alternatives;
 
 use super::{
-    builder::Builder, compiling, demand::Demand, metadata::Record, ownership, place::Place, traits,
+    builder::Builder,
+    metadata::{Record, is_library},
+    ownership,
+    place::Place,
+    releases,
 };
 use crate::{
-    inventory::Inventory,
-    kernels::Kernels,
-    package::{Binary, File, Package, PackageKind, Site, canonical},
+    kernels,
     search_paths::{self, Root},
     side_files,
     tree::{Container, Content, Members},
@@ -61,14 +64,15 @@ impl<'a> Surroundings<'a> {
             .get(&std::ptr::from_ref(content))
             .into_iter()
             .flatten();
-        let expand =
-            |folders| search_paths::expand(folders, installed_path(path), &self.root, self.members);
+        let installed = installed_paths(path);
+        let place = installed.first().unwrap_or(&path);
+        let expand = |folders| search_paths::expand(folders, place, &self.root, self.members);
+        let aliases = names.map(String::as_str).chain(installed.iter().copied());
         Some(Binary {
             path: path.to_owned(),
-            aliases: names
+            aliases: aliases
                 .filter(|name| *name != path)
-                .cloned()
-                .chain((installed_path(path) != path).then(|| installed_path(path).to_owned()))
+                .map(str::to_owned)
                 .collect(),
             format: host.format.clone(),
             machine: host.machine.clone(),
@@ -81,14 +85,21 @@ impl<'a> Surroundings<'a> {
     }
 }
 
-/// An installer moves what a wheel has under `NAME.data/platlib` up beside its other files.
-fn installed_path(path: &str) -> &str {
-    let moved = [".data/platlib/", ".data/purelib/"]
-        .iter()
-        .find_map(|folder| path.split_once(folder));
-    moved
-        .filter(|(name, _)| !name.contains('/'))
-        .map_or(path, |(_, rest)| rest)
+/// Where an installer puts what a wheel has under `NAME.data`. A wheel's paths begin at site-packages,
+/// so a search path that climbs from there to the environment's `lib` comes out as the root or as
+/// `lib`. A library there goes by both.
+fn installed_paths(path: &str) -> Vec<&str> {
+    let moved = path
+        .split_once(".data/")
+        .filter(|(name, _)| !name.contains('/'));
+    match moved.and_then(|(_, rest)| rest.split_once('/')) {
+        Some(("platlib" | "purelib", path)) => vec![path],
+        Some(("data", path)) => [path]
+            .into_iter()
+            .chain(path.strip_prefix("lib/"))
+            .collect(),
+        _ => Vec::new(),
+    }
 }
 
 impl Builder<'_> {
@@ -107,11 +118,14 @@ impl Builder<'_> {
             ownership::of(members, records, &surroundings.root);
         let conda = records
             .iter()
-            .filter(|record| record.kind == PackageKind::Conda);
+            .filter(|record| record.package.kind == PackageKind::Conda);
         let caches: BTreeSet<_> = conda
             .map(|record| format!("{}pkgs/", record.environment))
             .collect();
-        let mut packages: Vec<_> = records.iter().map(package_of).collect();
+        let mut packages: Vec<_> = records
+            .iter()
+            .map(|record| record.package.clone())
+            .collect();
         let mut owns_a_file = vec![false; records.len()];
         let mut strays: BTreeMap<String, Package> = BTreeMap::new();
         // Of a file's several names, one that a package owns is the one that counts.
@@ -154,58 +168,58 @@ impl Builder<'_> {
                 prefix: prefix.to_owned(),
             })
         };
-        let demand = Demand::of(
-            packages
-                .iter()
-                .zip(records.iter().map(|record| &record.requires)),
-        );
-        let mut runtimes = HashMap::new();
-        for (index, ((mut package, record), overwritten)) in
-            packages.into_iter().zip(records).zip(lost).enumerate()
-        {
-            demand.mark(&mut package, traits::is_vendors_library(record));
-            package.cpu_only = !Vendor::ALL
-                .iter()
-                .any(|vendor| package.has_code_for(*vendor))
-                && traits::is_cpu_build(record);
+        let owned = packages.into_iter().zip(owns_a_file).zip(lost);
+        for (((mut package, owns_a_file), overwritten), record) in owned.zip(records) {
+            let paths = &record.paths;
+            let own: HashSet<_> = package.binaries.iter().flat_map(Binary::paths).collect();
+            let others = paths.iter().filter(|path| {
+                (is_library(path) || path.ends_with(".dylib")) && !own.contains(path.as_str())
+            });
+            let others: BTreeSet<_> = others.map(|path| split(path).1.to_owned()).collect();
+            package.other_libraries = others.into_iter().collect();
+            package.has_cuda_sources = paths.iter().any(|path| path.ends_with(".cu"));
+            package.stated_runtimes = releases::stated_runtimes(paths, members);
             package.overwritten = overwritten;
             package.site = site(&record.environment);
             package.artifact = is_package_file.then(|| place.relative.clone());
-            let installed = runtimes.entry(&record.environment);
-            package.runtimes = installed
-                .or_insert_with(|| traits::runtimes(&record.environment, records, members))
-                .clone();
             let was_named =
-                is_package_file && place.member.is_none() && record.kind != PackageKind::File;
-            if owns_a_file[index] || was_named || package.cpu_only {
-                self.keep(package, &record.paths, was_named);
+                is_package_file && place.member.is_none() && package.kind != PackageKind::File;
+            // conda's Python packages have a second record, which lists the files of the first.
+            if owns_a_file || was_named || paths.is_empty() {
+                self.keep(package, was_named);
             }
         }
         for mut package in strays.into_values() {
             if let ([file], PackageKind::File) = (&package.files[..], package.kind) {
                 package.name = file.relative.clone();
             }
-            self.keep(
-                Package {
-                    site: site(""),
-                    ..package
-                },
-                &[],
-                false,
-            );
+            if !package.binaries.is_empty() || package.is_about_gpus() {
+                package.site = site("");
+                self.keep(package, false);
+            }
         }
-        let owner_name = |path: &str| owners.get(path).map(|owner| records[*owner].name.clone());
+        let owner_name = |path: &str| {
+            owners
+                .get(path)
+                .map(|owner| records[*owner].package.name.clone())
+        };
         self.inventory.side_files.extend(side_files::find(
             members.keys().map(String::as_str),
             owner_name,
         ));
     }
 
-    /// Keeps a package with GPU code, and beside those the ones that GPU code links or works with.
-    pub(super) fn keep(&mut self, mut package: Package, paths: &[String], was_named: bool) {
-        package.compiles = compiling::ways(&package, paths);
+    /// The names of the symbols that files take are most of an inventory, so they are kept only for
+    /// the packages that have to do with GPUs.
+    pub(super) fn keep(&mut self, mut package: Package, was_named: bool) {
+        if !package.is_about_gpus() {
+            package
+                .binaries
+                .iter_mut()
+                .for_each(|binary| binary.links.imports.clear());
+        }
         forget_inner_imports(&mut package.binaries);
-        shelve(&mut self.inventory, package, was_named);
+        self.inventory.add(package, was_named);
     }
 
     pub(super) fn add(
@@ -246,46 +260,36 @@ impl Builder<'_> {
             .for_each(|cause| self.problem(place, cause.clone()));
         package
             .compilers
-            .extend(traits::compiler(&place.relative, code));
-        let mut needed = code.links.iter().flat_map(|links| &links.needed);
-        package.uses_torch |=
-            needed.any(|name| LibraryFile::parse(name).is_some_and(|file| file.stem == "c10"));
+            .extend(releases::compiler(&place.relative, code));
         if !code.units.is_empty() || code.kpack.is_some() {
             package.files.push(self.file(place, code));
         }
     }
 
     pub(super) fn file(&self, place: &Place, code: &FileCode) -> File {
-        let code = FileCode {
-            links: None,
-            ..code.clone()
+        let has_kernels = self.options.depth == Depth::Kernels;
+        // Each unit of a kpack archive has a key of its own.
+        let is_by_unit = has_kernels || !code.kpack_keys.is_empty();
+        let units = if is_by_unit {
+            code.units.clone()
+        } else {
+            code.grouped_units()
         };
-        let mut file = File::new(
-            place.path.clone(),
-            place.member.clone(),
-            place.relative.clone(),
-            code,
-        );
-        file.kernels =
-            (self.options.depth == Depth::Kernels).then(|| Kernels::of(&file.code.units));
-        file
-    }
-}
-
-/// Adds `package` to the packages or the neighbours of `inventory`, if it is either.
-pub(super) fn shelve(inventory: &mut Inventory, package: Package, was_named: bool) {
-    let is_gpu_library = |name: &String| LibraryFile::parse(name).is_some();
-    let touches_gpu_libraries = |binary: &Binary| {
-        is_gpu_library(&binary.path) || binary.links.needed.iter().any(is_gpu_library)
-    };
-    if was_named || !package.files.is_empty() || !package.compilers.is_empty() || package.cpu_only {
-        inventory.packages.push(package);
-    } else if package.binaries.iter().any(touches_gpu_libraries)
-        || !package.compiles.is_empty()
-        || !package.overwritten.is_empty()
-        || !package.statements().is_empty()
-    {
-        inventory.neighbours.push(package);
+        File {
+            path: place.path.clone(),
+            member: place.member.clone(),
+            relative: place.relative.clone(),
+            kernels: has_kernels.then(|| kernels::of(&units)),
+            code: FileCode {
+                units,
+                links: None,
+                host: code.host.clone(),
+                kpack: code.kpack.clone(),
+                kpack_keys: code.kpack_keys.clone(),
+                damage: None,
+                ..*code
+            },
+        }
     }
 }
 
@@ -296,18 +300,8 @@ fn forget_inner_imports(binaries: &mut [Binary]) {
         .map(|binary| std::mem::take(&mut binary.links.imports))
         .collect();
     for (binary, imports) in binaries.iter().zip(&mut all_imports) {
-        let is_linked = |other: &&Binary| {
-            let name = other
-                .links
-                .soname
-                .as_deref()
-                .unwrap_or(split(&other.path).1);
-            binary
-                .links
-                .needed
-                .iter()
-                .any(|needed| needed.eq_ignore_ascii_case(name))
-        };
+        let needed = || binary.links.needed.iter().filter(|_| !imports.is_empty());
+        let is_linked = |other: &&Binary| needed().any(|name| other.is_called(name));
         let linked: Vec<_> = binaries.iter().filter(is_linked).collect();
         for group in imports.iter_mut() {
             let version = group.version.as_deref();
@@ -336,24 +330,6 @@ fn forget_inner_imports(binaries: &mut [Binary]) {
                 .for_each(|exports| exports.keep_only(&HashSet::new()));
         }
     }
-}
-
-fn package_of(record: &Record) -> Package {
-    let mut package = Package {
-        name: record.name.clone(),
-        version: record.version.clone(),
-        kind: record.kind,
-        licence: record.licence.clone(),
-        requirements: record.requirements.clone(),
-        ..Package::default()
-    };
-    let mut related = record
-        .requires
-        .iter()
-        .cloned()
-        .chain([canonical(&record.name)]);
-    package.uses_torch = related.any(|name| traits::is_torch(&name));
-    package
 }
 
 /// A file outside every package is its own, but alternatives and side files belong together.

@@ -3,11 +3,12 @@
 use std::collections::{BTreeSet, HashMap};
 
 use kernfit_archive::{normalise, split};
+use kernfit_model::{Package, PackageKind, Requirement};
+use kernfit_target::statements;
 use serde::Deserialize;
 
 use crate::{
     by_name, editable,
-    package::{PackageKind, Requirement, canonical},
     search_paths::LOADER_CONFIGURATION,
     tree::{Members, Unread, text_at},
 };
@@ -21,7 +22,6 @@ pub(crate) fn is_wanted(path: &str) -> bool {
     match name {
         "RECORD" | "METADATA" | "INSTALLER" => folder.ends_with(".dist-info"),
         "pyvenv.cfg" => true,
-        "version.py" => split(folder).1 == "torch",
         _ if name.ends_with(".list") => folder.ends_with(DPKG_LISTS),
         _ => {
             matches!(path, "info/index.json" | "control")
@@ -29,6 +29,7 @@ pub(crate) fn is_wanted(path: &str) -> bool {
                 || is_conda_record(path)
                 || path.starts_with(LOADER_CONFIGURATION)
                 || editable::is_pointer(path)
+                || statements::states_a_toolkit(path)
         }
     }
 }
@@ -85,18 +86,8 @@ pub(crate) fn environments<'a>(paths: impl Iterator<Item = &'a str>) -> BTreeSet
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Record {
-    pub kind: PackageKind,
-    pub name: String,
-    pub version: Option<String>,
-    /// conda's build string.
-    pub build: String,
-    pub licence: Option<String>,
-    /// Author, maintainer and licence together: whatever says who made it.
-    pub maker: String,
-    /// The names of all that it requires, with any extra too.
-    pub requires: Vec<String>,
-    /// What it requires without any extra.
-    pub requirements: Vec<Requirement>,
+    /// What its metadata says, with none of its files yet.
+    pub package: Package,
     /// The size that RECORD gives each library.
     pub sizes: HashMap<String, u64>,
     /// The libraries that have to be there.
@@ -105,26 +96,13 @@ pub(crate) struct Record {
     pub paths: Vec<String>,
 }
 
-/// `None` for a requirement of an extra. Other markers are not evaluated: a package for another
-/// platform is not installed, and one name on several lines stands for any of their versions.
-fn python_requirement(line: &str) -> Option<Requirement> {
-    let (wanted, marker) = line.split_once(';').unwrap_or((line, ""));
-    let versions = wanted
-        .find(['<', '>', '=', '!', '~'])
-        .filter(|_| !wanted.contains('@'));
-    (!marker.contains("extra")).then(|| Requirement {
-        name: canonical(wanted),
-        versions: versions
-            .map_or("", |start| &wanted[start..])
-            .replace([' ', ')'], ""),
-    })
-}
-
-fn any_version(requirement: &str) -> Requirement {
-    Requirement {
-        name: canonical(requirement),
-        versions: String::new(),
-    }
+/// The version of the Python whose site-packages is `folder`: `3.12` of `lib/python3.12t/site-packages`.
+fn python_of(folder: &str) -> Option<String> {
+    let minor = split(split(folder).0).1.strip_prefix("python3.")?;
+    Some(format!(
+        "3.{}",
+        minor.trim_end_matches('t').parse::<u8>().ok()?
+    ))
 }
 
 /// The values of a field in the mail-like heading of METADATA or a Debian control file.
@@ -147,11 +125,20 @@ pub(crate) fn python_by_name(file_name: &str) -> Record {
         .trim_end_matches(".whl")
         .split('-')
         .map(str::to_owned);
-    Record {
+    Record::of(Package {
         kind: PackageKind::Python,
         name: parts.next().unwrap_or_default(),
         version: parts.next(),
-        ..Record::default()
+        ..Package::default()
+    })
+}
+
+impl Record {
+    pub fn of(package: Package) -> Self {
+        Self {
+            package,
+            ..Self::default()
+        }
     }
 }
 
@@ -176,7 +163,7 @@ fn has_to_be_there(site_packages: &str, listed: &str) -> bool {
 pub(crate) fn python(members: &Members, dist_info: &str) -> Record {
     let text = |name| text_at(members, &format!("{dist_info}/{name}")).unwrap_or_default();
     let (site_packages, folder_name) = split(dist_info);
-    let named = python_by_name(folder_name);
+    let named = python_by_name(folder_name).package;
     let heading = text("METADATA");
     let mut rows = csv::ReaderBuilder::new()
         .has_headers(false)
@@ -203,26 +190,34 @@ pub(crate) fn python(members: &Members, dist_info: &str) -> Record {
     let classified = fields(heading, "Classifier")
         .find_map(|classifier| classifier.strip_prefix("License :: "))
         .map(str::to_owned);
-    Record {
+    // pip would refuse a line that does not parse, so only its name is taken.
+    let requirement = |line: &str| line.parse().unwrap_or_else(|_| Requirement::any(line));
+    let is_for_an_extra = |required: &Requirement| {
+        required
+            .marker
+            .as_ref()
+            .is_some_and(|marker| marker.contains("extra"))
+    };
+    let (extra_requirements, requirements) = fields(heading, "Requires-Dist")
+        .map(requirement)
+        .partition(is_for_an_extra);
+    let package = Package {
         name: field(heading, "Name").unwrap_or(named.name),
         version: field(heading, "Version").or(named.version),
         licence: field(heading, "License-Expression")
             .or_else(|| field(heading, "License"))
             .or(classified),
-        maker: ["Author", "Author-email", "Maintainer-email", "License"]
-            .iter()
-            .filter_map(|name| field(heading, name))
-            .collect::<Vec<_>>()
-            .join(" "),
-        requires: fields(heading, "Requires-Dist").map(canonical).collect(),
+        python: python_of(site_packages),
+        requirements,
+        extra_requirements,
+        ..named
+    };
+    Record {
+        package,
         environment: prefix_of(site_packages),
-        requirements: fields(heading, "Requires-Dist")
-            .filter_map(python_requirement)
-            .collect(),
         paths,
         sizes,
         libraries,
-        ..named
     }
 }
 
@@ -241,50 +236,36 @@ struct CondaJson {
 pub(crate) fn conda(json: &str, prefix: &str) -> Result<Record, String> {
     let json: CondaJson = serde_json::from_str(json)
         .map_err(|error| format!("it is not a conda package record: {error}"))?;
-    Ok(Record {
+    let package = Package {
         kind: PackageKind::Conda,
         name: json.name,
         version: json.version,
         build: json.build.unwrap_or_default(),
-        maker: json.license.clone().unwrap_or_default(),
         licence: json.license,
-        requires: json
-            .depends
-            .iter()
-            .map(|requirement| canonical(requirement))
-            .collect(),
         requirements: json
             .depends
             .iter()
-            .map(|requirement| any_version(requirement))
+            .map(|line| Requirement::any(line))
             .collect(),
-        sizes: HashMap::new(),
-        libraries: Vec::new(),
+        ..Package::default()
+    };
+    let path = |path: &String| normalise(&format!("{prefix}{}", path.replace('\\', "/")));
+    Ok(Record {
         environment: prefix.to_owned(),
-        paths: json
-            .files
-            .iter()
-            .map(|path| normalise(&format!("{prefix}{}", path.replace('\\', "/"))))
-            .collect(),
+        paths: json.files.iter().map(path).collect(),
+        ..Record::of(package)
     })
 }
 
 pub(crate) fn debian(control: &str) -> Record {
-    Record {
+    let depends = fields(control, "Depends").flat_map(|list| list.split([',', '|']));
+    Record::of(Package {
         kind: PackageKind::Debian,
         name: field(control, "Package").unwrap_or_default(),
         version: field(control, "Version"),
-        maker: field(control, "Maintainer").unwrap_or_default(),
-        requires: fields(control, "Depends")
-            .flat_map(|list| list.split([',', '|']))
-            .map(canonical)
-            .collect(),
-        requirements: fields(control, "Depends")
-            .flat_map(|list| list.split([',', '|']))
-            .map(any_version)
-            .collect(),
-        ..Record::default()
-    }
+        requirements: depends.map(Requirement::any).collect(),
+        ..Package::default()
+    })
 }
 
 fn debian_installed(members: &Members, status: &str, root: &str) -> Vec<Record> {
@@ -296,7 +277,7 @@ fn debian_installed(members: &Members, status: &str, root: &str) -> Vec<Record> 
             .find_map(|suffix| {
                 text_at(
                     members,
-                    &format!("{root}{DPKG_LISTS}/{}{suffix}.list", record.name),
+                    &format!("{root}{DPKG_LISTS}/{}{suffix}.list", record.package.name),
                 )
             })?;
         // With a merged /usr, what dpkg lists under /lib lies under /usr/lib.

@@ -30,7 +30,7 @@ pub(super) fn library(
     };
     let cause = format!(
         "this library was installed with {}, but it {fault}{others}",
-        record.name
+        record.package.name
     );
     Some(Unread {
         path: path.clone(),

@@ -1,32 +1,26 @@
 //! Saying whose each file is.
 
 mod builder;
-mod compiling;
-mod demand;
 mod distribution;
 mod leftovers;
 pub(crate) mod metadata;
 mod missing;
 mod ownership;
 mod place;
-mod traits;
-pub(crate) mod wheel_set;
+mod releases;
 
 use std::{collections::BTreeSet, path::Path};
 
 use builder::Builder;
 use distribution::Surroundings;
 use kernfit_archive::split;
+use kernfit_model::{Input, InputKind, Inventory, Package, PackageKind, Problem, WheelName, saved};
 use metadata::Record;
 use place::Place;
-use traits::wheel_traits;
 
 use crate::{
-    inventory::{Input, InputKind, Inventory, Problem},
     layers::{self, Flattened},
-    listing::saved,
     options::Options,
-    package::{Package, PackageKind},
     search_paths::{self, Root},
     tree::{Container, Content, Members, Node, Tree, Unread, text_at},
 };
@@ -120,7 +114,7 @@ impl Builder<'_> {
         if let (Content::Code(code), []) = (content, &package.files[..]) {
             package.files.push(self.file(place, code));
         }
-        self.keep(package, &[], true);
+        self.keep(package, true);
     }
 
     fn tree(&mut self, place: &Place, tree: &Tree, input: &mut Input) {
@@ -141,8 +135,6 @@ impl Builder<'_> {
                             paths: members.keys().cloned().collect(),
                             ..record
                         };
-                        input.wheel =
-                            (record.kind == PackageKind::Python).then(|| wheel_traits(&record));
                         self.distribute(place, &members, &[record], None);
                         InputKind::Package
                     }
@@ -221,12 +213,14 @@ impl Builder<'_> {
             .filter_map(|path| path.split_once('/'))
             .map(|(top, _)| top);
         let dist_infos: BTreeSet<_> = tops.filter(|top| top.ends_with(".dist-info")).collect();
-        let unnamed = |kind| Record {
-            kind,
-            name: file_name.to_owned(),
-            ..Record::default()
+        let unnamed = |kind| {
+            Record::of(Package {
+                kind,
+                name: file_name.to_owned(),
+                ..Package::default()
+            })
         };
-        let record = match (
+        let mut record = match (
             tree.container,
             text_at(&members, "info/index.json"),
             dist_infos.first(),
@@ -244,6 +238,7 @@ impl Builder<'_> {
             }
             _ => return None,
         };
+        record.package.python = WheelName::parse(file_name).and_then(|wheel| wheel.python());
         Some((record, members))
     }
 
@@ -292,7 +287,7 @@ impl Builder<'_> {
                 let Place { path, member, .. } = place.child(&path);
                 let fix = Some(format!(
                     "Uninstall {}, and install the same release again.",
-                    record.name
+                    record.package.name
                 ));
                 self.inventory.problems.push(Problem {
                     path,

@@ -2,10 +2,11 @@
 
 use std::collections::HashMap;
 
+use kernfit_model::{Overwritten, PackageKind, canonical};
+
 use super::metadata::{Record, is_library};
 use crate::{
     editable,
-    package::{Overwritten, PackageKind, canonical},
     search_paths::Root,
     tree::{Content, Members, text_at},
 };
@@ -32,7 +33,7 @@ pub(super) fn of<'a>(members: &'a Members, records: &'a [Record], root: &Root) -
                 owners.insert(path, winner);
                 lost[loser].push(Overwritten {
                     file: path.clone(),
-                    by: records[winner].name.clone(),
+                    by: records[winner].package.name.clone(),
                 });
             }
             if let Some(Content::Symlink(target)) = content {
@@ -64,8 +65,8 @@ fn by_size(
 ) -> Option<[usize; 2]> {
     let are_rivals = [first, second]
         .iter()
-        .all(|index| records[*index].kind == PackageKind::Python)
-        && canonical(&records[first].name) != canonical(&records[second].name);
+        .all(|index| records[*index].package.kind == PackageKind::Python)
+        && canonical(&records[first].package.name) != canonical(&records[second].package.name);
     let fits = |index: usize| records[index].sizes.get(path).map(|listed| *listed == size);
     match (fits(first)?, fits(second)?) {
         (true, false) if are_rivals => Some([first, second]),

@@ -1,6 +1,7 @@
 //! Finding the containers of an ELF file in the sections that hold nothing else.
 
-use kernfit_code::{FileCode, cuda::fatbin, hip::bundle};
+use kernfit_code::{cuda::fatbin, hip::bundle};
+use kernfit_model::FileCode;
 use kernfit_target::Placement;
 
 use super::{

@@ -12,10 +12,6 @@ mod references;
 mod shrink;
 mod verify;
 
-use kernfit_code::{FileCode, slim_record::SlimRecord};
-use kernfit_target::Unit;
-use object::elf::{EM_AARCH64, EM_X86_64};
-
 use self::{
     edit::Edit,
     file::{Elf, Tables},
@@ -24,6 +20,11 @@ use self::{
     record::Record,
     references::Hold,
 };
+use kernfit_code::slim_record::SlimRecord;
+use kernfit_model::FileCode;
+use kernfit_target::Unit;
+use object::elf::{EM_AARCH64, EM_X86_64};
+
 use crate::{
     container::flagged,
     error::Result,

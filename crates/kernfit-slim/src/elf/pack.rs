@@ -8,7 +8,7 @@ use std::{
     sync::{Mutex, PoisonError},
 };
 
-use kernfit_code::FileCode;
+use kernfit_model::FileCode;
 use kernfit_target::{Kind, Placement, Unit};
 use object::elf::ET_REL;
 use rayon::prelude::*;

@@ -1,6 +1,6 @@
 //! Reading a slimmed ELF file as the dynamic linker will, and holding it against its input.
 
-use kernfit_code::FileCode;
+use kernfit_model::FileCode;
 use object::elf::{ET_REL, PT_LOAD, SHT_DYNAMIC, SHT_DYNSYM, SHT_SYMTAB};
 use rayon::prelude::*;
 

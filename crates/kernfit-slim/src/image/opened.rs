@@ -3,7 +3,8 @@
 use std::{collections::BTreeMap, path::Path};
 
 use kernfit_archive::image::{Manifest, overlay};
-use kernfit_scan::{Inventory, digest::Fingerprint};
+use kernfit_model::Inventory;
+use kernfit_scan::digest::Fingerprint;
 use rayon::prelude::*;
 
 use super::{
@@ -52,7 +53,7 @@ impl Opened {
                 |position: usize| (watched(&blobs[position], options), blobs[position].size());
             let image =
                 kernfit_scan::scan_image(shown, &chosen, &offered, open, &options.scanning());
-            kernfit_scan::combine(vec![image])
+            kernfit_model::combine(vec![image])
         };
         let read = |(position, blob)| {
             let layer = Layer::read(blob, options).map_err(unreadable);

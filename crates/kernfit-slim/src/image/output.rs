@@ -86,7 +86,11 @@ pub(crate) fn write(
     confirm(output.files.keys().eq(input.files.keys()), || {
         "it has other files than the input".to_owned()
     })?;
-    verify::verdicts(&input.inventory, &output.inventory, &options.policy)?;
+    verify::verdicts(
+        &kernfit_judge::Graph::of(&input.inventory),
+        &output.inventory,
+        &options.policy,
+    )?;
 
     let changes = input
         .layers

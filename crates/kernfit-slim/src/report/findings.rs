@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use kernfit_report::{Finding, rules, words};
-use kernfit_scan::Inventory;
 use kernfit_target::{Device, Target};
 
 use crate::{
@@ -17,12 +16,7 @@ use crate::{
 const FILES_SHOWN: usize = 5;
 
 /// `total` is over the files that are not skipped.
-pub(super) fn all(
-    input: &Inventory,
-    files: &[FileResult],
-    total: &Outcome,
-    options: &Options,
-) -> Vec<Finding> {
+pub(super) fn all(files: &[FileResult], total: &Outcome, options: &Options) -> Vec<Finding> {
     let mut findings = Vec::from_iter(licence(files, options.include_proprietary));
     findings.extend(
         files
@@ -34,13 +28,9 @@ pub(super) fn all(
     findings.extend(feature_variants(total, &options.policy));
     findings.extend(left_whole(files, total));
     if files.iter().any(FileResult::is_rewritten) {
-        let example = match input.packages.iter().any(|package| package.uses_torch) {
-            true => ", for example in torch.cuda.get_arch_list()",
-            false => "",
-        };
         findings.push(Finding::new(
             rules::HOST_LIST_UNCHANGED,
-            format!("The software still lists every GPU that it was built for{example}. On a GPU whose code was removed, it starts normally and fails at its first kernel."),
+            "The software still lists every GPU that it was built for. On a GPU whose code was removed, it starts normally and fails at its first kernel.",
             "Run `kernfit check` on the output to see where it works.",
         ));
     }

@@ -7,11 +7,10 @@ mod findings;
 use std::{ffi::OsStr, path::Path};
 
 use data::FileChange;
-pub use data::SlimReport;
-pub(crate) use data::{ImageChange, LayerChange, TargetChange};
+use kernfit_judge::{Graph, Scope};
+use kernfit_model::Inventory;
 use kernfit_report::{Finding, SCHEMA, rules, words};
-use kernfit_scan::Inventory;
-use kernfit_target::{Target, Verdict, products, verdict::Scope};
+use kernfit_target::{Target, Verdict, products};
 
 use crate::{
     error::{Error, Result},
@@ -19,6 +18,9 @@ use crate::{
     options::Options,
     outcome::Outcome,
 };
+
+pub use data::SlimReport;
+pub(crate) use data::{ImageChange, LayerChange, TargetChange};
 
 impl SlimReport {
     pub(crate) fn new(input: &Path, options: &Options) -> Self {
@@ -97,7 +99,7 @@ impl SlimReport {
 
     pub(crate) fn describe(
         &mut self,
-        input: &Inventory,
+        input: &Graph,
         files: &[FileResult],
         bytes_after: u64,
         options: &Options,
@@ -112,7 +114,7 @@ impl SlimReport {
             // One file's code for a GPU is no loss if its package never ran there.
             let ran = || {
                 let mut verdicts = input
-                    .packages
+                    .packages()
                     .iter()
                     .map(|package| package.judge(&gpu, Scope::Package).verdict);
                 verdicts.any(|verdict| {
@@ -130,7 +132,6 @@ impl SlimReport {
         self.bytes_after = bytes_after;
         self.targets = TargetChange::all(&total);
         self.files = files.iter().map(FileChange::new).collect();
-        self.findings
-            .extend(findings::all(input, files, &total, options));
+        self.findings.extend(findings::all(files, &total, options));
     }
 }

@@ -7,12 +7,11 @@ mod reach;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-pub use figures::TimeReport;
 use figures::{
     FileCost, FileSeconds, FrontEnd, Replaced, Replayed, TargetCost, WhatIf, WholeBuild,
 };
+use kernfit_model::Inventory;
 use kernfit_report::{Document, Finding, Report, SCHEMA};
-use kernfit_scan::Inventory;
 use kernfit_target::Target;
 
 use crate::{
@@ -22,6 +21,8 @@ use crate::{
     replay::Replay,
     timeline::{Timeline, most_jobs},
 };
+
+pub use figures::TimeReport;
 
 const SLOWEST_PER_TARGET: usize = 5;
 

@@ -7,12 +7,13 @@ mod workload;
 use std::{cmp::Reverse, collections::BTreeMap};
 
 use kernfit_code::names::{demangle, family};
+use kernfit_model::{File, Inventory, KernelRecord};
 use kernfit_report::{Finding, SCHEMA, rules};
-use kernfit_scan::{File, Inventory, KernelRecord};
 use rayon::prelude::*;
 use report::sum;
-pub use report::{KernelRow, KernelsReport, Tally, TraceRow, UnitRow};
 use workload::Sightings;
+
+pub use report::{KernelRow, KernelsReport, Tally, TraceRow, UnitRow};
 pub use workload::Workload;
 
 fn records(file: &File) -> &[KernelRecord] {

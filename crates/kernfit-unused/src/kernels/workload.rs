@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use kernfit_code::names::{demangle, family};
+use kernfit_model::Inventory;
 use kernfit_report::{Finding, Severity, rules, words};
-use kernfit_scan::Inventory;
 use kernfit_target::Gpu;
 use kernfit_trace::{Index, Naming, Precision, Trace, TraceDevice};
 use rayon::prelude::*;

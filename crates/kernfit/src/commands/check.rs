@@ -1,14 +1,21 @@
 //! `kernfit check`.
 
-use std::path::{Path, PathBuf};
+use std::{
+    collections::HashSet,
+    path::{Path, PathBuf},
+};
 
-use kernfit_check::{CheckReport, Focus, Question};
+use kernfit_check::{Advisor, CheckReport, Focus, Installer, Question};
 use kernfit_find::{
-    Arguments,
+    Setting, installer_of, installer_with,
     pasted::{self, Pasted},
 };
+use kernfit_host::gpus::Found;
+use kernfit_judge::{Graph, Member};
+use kernfit_model::{Input, InputKind, Inventory, Stack, canonical};
+use kernfit_remote::Installing;
 use kernfit_report::{Finding, Severity, rules, words};
-use kernfit_scan::{Depth, Inventory, Package, Stack, canonical, gpus::Found};
+use kernfit_scan::Depth;
 use kernfit_target::Gpu;
 
 use super::traces;
@@ -99,7 +106,7 @@ pub fn check(options: &CheckOptions) -> Result<CheckReport, Error> {
         // The list and the budget are for what the project builds, not for all that is installed.
         (config.build.targets, config.budget) = Default::default();
         config.components.clear();
-        in_front = kernfit_scan::python_path(&inputs);
+        in_front = kernfit_host::python_path(&inputs);
     }
     let expected = options
         .building
@@ -118,19 +125,25 @@ pub fn check(options: &CheckOptions) -> Result<CheckReport, Error> {
     let read = reader.inputs(&[&inputs[..], &in_front].concat(), &options.requirements);
     let mut stacks = match is_active || options.is_start_up {
         true => vec![Stack::of(read.parts)],
-        false => kernfit_scan::stacks(read.parts),
+        false => kernfit_model::stacks(read.parts),
     };
     options.reading.monitor.ensure_running()?;
-    for Stack { name, inventory } in &mut stacks {
+    for Stack {
+        name,
+        inventory,
+        host,
+    } in &mut stacks
+    {
         if is_active {
-            kernfit_scan::leave_out_shadowed(inventory, &[&in_front[..], &inputs].concat());
+            kernfit_host::leave_out_shadowed(inventory, &[&in_front[..], &inputs].concat());
         }
         if !options.packages.is_empty() {
-            ensure_packages(inventory, name, &options.packages, options.is_start_up)?;
-            keep_packages(inventory, &options.packages);
+            let graph = Graph::of(inventory);
+            ensure_packages(&graph, name, &options.packages, options.is_start_up)?;
+            keep_packages(inventory, &graph, &options.packages);
         }
         if found.gpus.iter().any(|gpu| gpu.is_local) {
-            kernfit_scan::add_machine_libraries(inventory, &options.reading.options(depth).scan);
+            *host = kernfit_host::this_machine(inventory, &options.reading.options(depth).scan);
         }
     }
     options.reading.monitor.ensure_running()?;
@@ -158,6 +171,7 @@ pub fn check(options: &CheckOptions) -> Result<CheckReport, Error> {
         expected: expected.map(|list| fleet.narrow_list(list)),
         config,
         findings: found.findings,
+        reported: None,
         all: options.all,
     };
     let files = &fleet.sources.gpus_from;
@@ -166,33 +180,70 @@ pub fn check(options: &CheckOptions) -> Result<CheckReport, Error> {
         && fleet.driver.is_none()
         && files.iter().all(|file| file.is_file());
     let fleet_files = if is_all_in_files { &files[..] } else { &[] };
-    let arguments = Arguments {
-        inputs: &inputs,
+    let python = options
+        .reading
+        .python
+        .as_ref()
+        .and_then(|_| reader.options().target().ok());
+    let python = python.map(|target| target.python_release());
+    let setting = Setting {
         fleet_files,
-        installing: read.installing.as_ref(),
+        python: python.as_deref(),
+        platform: None,
     };
-    let mut report = judged(&stacks, &question, arguments);
+    let installer =
+        |inventory: &Inventory| installer_for(inventory, &inputs, read.installing.as_ref());
+    let mut report = judged(&stacks, &question, setting, installer);
     point_to_python_path(&mut report, &stacks[0].inventory, &in_front);
     Ok(question.policy(options.weighing.strict).applied_to(report))
 }
 
-/// The report on some stacks, with the commands of its findings added.
+/// The report on some stacks, with commands for the `installer` of each.
 pub(crate) fn judged(
     stacks: &[Stack],
     question: &Question,
-    arguments: Arguments<'_>,
+    setting: Setting<'_>,
+    installer: impl Fn(&Inventory) -> Installer,
 ) -> CheckReport {
-    let judge = |inventory: &Inventory| {
-        let mut report = kernfit_check::check(inventory, question);
-        if !question.focus.is_set() {
-            kernfit_find::add_commands(&mut report.findings, inventory, &question.gpus, arguments);
-        }
-        report
+    let judge = |Stack {
+                     inventory, host, ..
+                 }: &Stack| {
+        let advisor = Advisor {
+            installer: installer(inventory),
+            search: Some(&|graph, gpus, errors| {
+                // Other releases may lack the kernels that a question is about.
+                (!question.focus.is_set())
+                    .then(|| kernfit_find::remedy(graph, gpus, errors, setting))?
+            }),
+        };
+        kernfit_check::check(inventory, host.as_ref(), question, &advisor)
     };
     let reports = stacks
         .iter()
-        .map(|stack| (stack.name.clone(), judge(&stack.inventory)));
-    CheckReport::of_stacks(reports.collect()).unwrap_or_else(|| judge(&Inventory::default()))
+        .map(|stack| (stack.name.clone(), judge(stack)));
+    CheckReport::of_stacks(reports.collect()).unwrap_or_else(|| judge(&Stack::of(Vec::new())))
+}
+
+/// That of the environment among `arguments`, or the one that requirements were resolved for.
+fn installer_for(
+    inventory: &Inventory,
+    arguments: &[PathBuf],
+    installing: Option<&Installing>,
+) -> Installer {
+    // A saved inventory names the folder that it was made of, which may be on another machine.
+    let is_here = |input: &&Input| {
+        input.kind == InputKind::Environment
+            && !input.is_requested
+            && arguments.iter().any(|path| *path == Path::new(&input.path))
+    };
+    let is_requested = |input: &Input| input.is_requested || input.kind == InputKind::Package;
+    match (inventory.inputs.first().filter(is_here), installing) {
+        (Some(input), _) => installer_of(Path::new(&input.path)),
+        (None, Some(installing)) if inventory.inputs.iter().any(is_requested) => {
+            installer_with(Installer::default(), installing)
+        }
+        _ => Installer::default(),
+    }
 }
 
 /// No installer changes a package that is imported from one of the folders `in_front`.
@@ -257,46 +308,53 @@ fn check_pasted(path: &Path, options: &CheckOptions) -> Result<CheckReport, Erro
     pasted.python = options.reading.python.clone().or(pasted.python);
     let environment = pasted::Environment::of(&pasted, &options.reading.reader(Depth::Verdict));
     options.reading.monitor.ensure_running()?;
-    let environment = environment?;
+    let environment = environment.map_err(kernfit_find::Error::from)?;
+    let errors = pasted::errors_in(&text);
     findings.extend(environment.findings);
     let question = Question {
         gpus: options.fleet.narrow(gpus)?,
         findings,
+        reported: Some(errors.iter().flat_map(|(_, rules)| rules.clone()).collect()),
         all: options.all,
         ..Question::default()
     };
-    let mut report = kernfit_check::check(&environment.inventory, &question);
-    kernfit_find::add_commands_for(
-        &mut report.findings,
-        &environment.inventory,
-        &question.gpus,
-        &pasted,
-    );
+    let setting = Setting {
+        platform: Some(pasted.platform),
+        ..Setting::default()
+    };
+    let stacks = [Stack::of(vec![environment.inventory])];
+    let report = judged(&stacks, &question, setting, |_| Installer::default());
     let mut report = options.weighing.read_policy()?.applied_to(report);
-    pasted::explain(&text, &mut report);
+    pasted::explain(&errors, &mut report.findings);
     Ok(report)
 }
 
 /// Fails unless the stack has each of `names`, or where `one_will_do` any of them.
 fn ensure_packages(
-    inventory: &Inventory,
+    graph: &Graph,
     stack: &str,
     names: &[String],
     one_will_do: bool,
 ) -> Result<(), Error> {
     let is_there = |name: &&String| {
-        let (name, mut packages) = (canonical(name), inventory.all_packages());
-        let mut not_read = inventory.inputs.iter().flat_map(|input| &input.not_read);
-        packages.any(|package| package.answers_to(&name))
+        let name = canonical(name);
+        let mut not_read = graph.inputs.iter().flat_map(|input| &input.not_read);
+        graph
+            .named(&name)
+            .any(|package| package.is_about_gpus() || !package.built_on.is_empty())
             || not_read.any(|unread| canonical(&unread.package) == name)
     };
     let (there, lacking): (Vec<_>, Vec<_>) = names.iter().partition(is_there);
     // What could not be read is reported, and may be that very package.
-    if lacking.is_empty() || (one_will_do && !there.is_empty()) || !inventory.problems.is_empty() {
+    if lacking.is_empty() || (one_will_do && !there.is_empty()) || graph.has_problems {
         return Ok(());
     }
-    let mut others: Vec<_> = inventory.all_packages().collect();
-    others.sort_by_key(|package| (package.vendor_dependency, package.files.is_empty()));
+    let mut others: Vec<_> = graph
+        .members()
+        .iter()
+        .filter(|one| one.is_about_gpus())
+        .collect();
+    others.sort_by_key(|package| (package.is_helper(), package.files.is_empty()));
     let others = match others.is_empty() {
         true => "It has none at all".to_owned(),
         false => format!(
@@ -311,37 +369,26 @@ fn ensure_packages(
 }
 
 /// Keeps the packages of these `names`, and what they may load.
-fn keep_packages(inventory: &mut Inventory, names: &[String]) {
-    let is_named = |package: &Package| {
-        names
-            .iter()
-            .any(|name| package.answers_to(&canonical(name)))
+fn keep_packages(inventory: &mut Inventory, graph: &Graph, names: &[String]) {
+    let named = Vec::from_iter(names.iter().flat_map(|name| graph.named(&canonical(name))));
+    let frameworks: HashSet<_> = named.iter().flat_map(|package| &package.built_on).collect();
+    let is_kept = |package: &Member| match package.framework {
+        _ if named.contains(&package) => true,
+        Some(framework) => frameworks.contains(&framework),
+        None => package.is_toolkit,
     };
-    let uses_torch = inventory
-        .all_packages()
-        .any(|package| is_named(package) && package.uses_torch);
-    let is_kept = |package: &Package| match package.framework() {
-        _ if is_named(package) => true,
-        Some(_) => uses_torch && package.uses_torch,
-        None => {
-            let has_a_library = package
-                .binaries
-                .iter()
-                .any(|binary| binary.library().is_some());
-            (has_a_library || !package.compilers.is_empty())
-                && !package.has_own_kernels()
-                && package.compiles.is_empty()
-        }
-    };
-    inventory.packages.retain(is_kept);
-    inventory.neighbours.retain(is_kept);
+    // The graph has the packages in the inventory's order.
+    let mut kept = graph.members().iter().map(is_kept);
+    inventory.packages.retain(|_| kept.next() == Some(true));
+    inventory.neighbours.retain(|_| kept.next() == Some(true));
 }
 
 /// A laptop's integrated GPU is not what its CUDA environment is meant for.
 fn leave_out_bystanders(found: &mut Found, stacks: &[Stack]) {
     let is_meant = |gpu: &Gpu| {
-        let mut packages = stacks.iter().flat_map(|stack| &stack.inventory.packages);
-        packages.any(|package| package.has_code_for(gpu.vendor()))
+        stacks
+            .iter()
+            .any(|stack| stack.inventory.has_code_for(gpu.vendor()))
     };
     let (meant, others): (Vec<_>, Vec<_>) = found.gpus.iter().cloned().partition(is_meant);
     if meant.is_empty() || others.is_empty() {

@@ -3,9 +3,10 @@
 use std::path::PathBuf;
 
 use kernfit_check::diff::{DiffReport, Options};
+use kernfit_model::{InputKind, Inventory};
 use kernfit_remote::{Target, is_requirement};
 use kernfit_report::{Finding, words};
-use kernfit_scan::{Depth, InputKind, Inventory};
+use kernfit_scan::Depth;
 
 use crate::{
     Error,
@@ -118,7 +119,7 @@ fn read(
 ) -> Result<Inventory, Error> {
     let inputs = reading.inputs(arguments, files, depth)?;
     notes.extend(inputs.note);
-    match <[_; 1]>::try_from(kernfit_scan::stacks(inputs.parts)) {
+    match <[_; 1]>::try_from(kernfit_model::stacks(inputs.parts)) {
         Ok([stack]) => Ok(stack.inventory),
         Err(stacks) => Err(Error::usage(format!(
             "one side holds {}, and diff compares one image or environment with one; name one of them",

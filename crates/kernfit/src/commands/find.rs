@@ -1,8 +1,9 @@
 //! `kernfit find`.
 
-use kernfit_find::{FindReport, Installer, PinFile, Question};
+use kernfit_find::{FindReport, PinFile, Question, installer_of};
+use kernfit_host::gpus::Found;
 use kernfit_report::{Finding, Severity, rules, words};
-use kernfit_scan::{Depth, gpus::Found};
+use kernfit_scan::Depth;
 use kernfit_target::Vendor;
 
 use crate::{
@@ -80,7 +81,7 @@ pub fn find(options: &FindOptions) -> Result<FindReport, Error> {
         .next()
         .filter(|_| is_for_here);
     question.installer = environment
-        .map(|folder| Installer::of(&folder))
+        .map(|folder| installer_of(&folder))
         .unwrap_or_default();
     (question.prefers_vendor_index, question.all) = (options.vendor_index, options.all);
     let most_bytes = options.max_download.unwrap_or(USUAL_MOST_GIGABYTES) * 1e9;

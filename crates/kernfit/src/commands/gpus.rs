@@ -1,6 +1,6 @@
 //! `kernfit gpus`.
 
-use kernfit_scan::gpus::GpuList;
+use kernfit_host::gpus::GpuList;
 
 use crate::{
     Error, ErrorKind,

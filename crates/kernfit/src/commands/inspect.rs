@@ -2,8 +2,9 @@
 
 use std::path::PathBuf;
 
+use kernfit_check::Listing;
 use kernfit_report::Report;
-use kernfit_scan::{Depth, listing::Listing};
+use kernfit_scan::Depth;
 
 use crate::{
     Error,
@@ -51,7 +52,7 @@ pub fn inspect(options: &InspectOptions) -> Result<Listing, Error> {
     let inputs = options
         .reading
         .inputs(&options.inputs, &options.requirements, depth)?;
-    let mut listing = Listing::new(&kernfit_scan::combine(inputs.parts), options.all);
+    let mut listing = Listing::new(&kernfit_model::combine(inputs.parts), options.all);
     listing.findings_mut().extend(inputs.note);
     Ok(policy.applied_to(listing))
 }

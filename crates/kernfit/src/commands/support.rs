@@ -3,11 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use kernfit_find::{
-    Basis, catalogue,
+    Basis,
     support::{self, Row, SupportForm, SupportReport},
 };
+use kernfit_model::Stack;
 use kernfit_report::words;
-use kernfit_scan::{Depth, Stack};
+use kernfit_scan::Depth;
 
 use crate::{
     Error,
@@ -53,8 +54,11 @@ pub fn support(options: &SupportOptions) -> Result<SupportReport, Error> {
     let mut add_file = |rows: &mut Vec<Row>, arguments: &[PathBuf], files: &[PathBuf]| {
         let inputs = reader.inputs(arguments, files);
         notes.extend(inputs.note);
-        let stacks = kernfit_scan::stacks(inputs.parts);
-        for Stack { name, inventory } in &stacks {
+        let stacks = kernfit_model::stacks(inputs.parts);
+        for Stack {
+            name, inventory, ..
+        } in &stacks
+        {
             findings.extend(inventory.problem_findings());
             if inventory.problems.is_empty() {
                 let mut row = Row::of(inventory, Basis::Read);
@@ -104,6 +108,6 @@ fn package_named_by(input: &Path) -> Option<&str> {
         .split(['<', '>', '=', '!', '~', '[', '@', ' '])
         .next()?;
     let is_a_name = words::is_a_package(name) && !name.contains('.');
-    let is_known = !catalogue::releases(&kernfit_scan::canonical(name)).is_empty();
+    let is_known = !kernfit_catalogue::releases(&kernfit_model::canonical(name)).is_empty();
     (is_a_name && (name != text || is_known) && !text.contains("://")).then_some(text)
 }

@@ -6,8 +6,8 @@ use std::{
 };
 
 use kernfit_config::Config;
+use kernfit_host::gpus::{self, Found};
 use kernfit_report::{Finding, Severity, rules};
-use kernfit_scan::gpus::{self, Found};
 use kernfit_target::{Driver, Gpu, Toolkits, Vendor, Version, list::TargetList};
 
 use super::parsed::parsed;

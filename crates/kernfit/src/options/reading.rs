@@ -2,9 +2,10 @@
 
 use std::{path::PathBuf, sync::Arc};
 
-use kernfit_find::Reader;
+use kernfit_catalogue::Reader;
+use kernfit_model::Inventory;
 use kernfit_remote::{Inputs, Installer, Options};
-use kernfit_scan::{Depth, Inventory};
+use kernfit_scan::Depth;
 
 use super::parsed;
 use crate::{Error, Monitor};
@@ -130,7 +131,7 @@ impl Reading {
         files: &[PathBuf],
         depth: Depth,
     ) -> Result<Inventory, Error> {
-        Ok(kernfit_scan::combine(
+        Ok(kernfit_model::combine(
             self.inputs(arguments, files, depth)?.parts,
         ))
     }

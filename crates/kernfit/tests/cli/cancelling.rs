@@ -7,8 +7,9 @@ use std::{
 };
 
 use kernfit_archive::Stream;
+use kernfit_model::Inventory;
 use kernfit_remote::Options;
-use kernfit_scan::{Depth, Inventory, Progress};
+use kernfit_scan::{Depth, Progress};
 
 use crate::{
     making::{SAMPLE, distribution, zip},
@@ -21,7 +22,7 @@ fn options() -> Options {
 }
 
 fn read(arguments: &[PathBuf], files: &[PathBuf], options: &Options) -> Inventory {
-    kernfit_scan::combine(kernfit_remote::read(arguments, files, options).parts)
+    kernfit_model::combine(kernfit_remote::read(arguments, files, options).parts)
 }
 
 fn cancel(progress: &Progress) {

@@ -46,7 +46,7 @@ fn an_environment_inherits_from_the_interpreter_that_it_names() {
     let settings = format!("home = {home}\r\ninclude-system-site-packages = true\r\n");
     scratch.file("venv/pyvenv.cfg", settings);
     let python = scratch.file("venv/Scripts/python.exe", "");
-    let [own, inherited] = &kernfit_scan::environment_of(python.as_ref())[..] else {
+    let [own, inherited] = &kernfit_host::environment_of(python.as_ref())[..] else {
         panic!("it has two folders")
     };
     assert!(own.ends_with("venv") && inherited.ends_with("Python312/Lib/site-packages"));

@@ -1,8 +1,10 @@
 //! Entries of the catalogue against a fresh reading of their wheels, which come from the configured index.
 
-use kernfit_find::catalogue;
+use kernfit_catalogue as catalogue;
+use kernfit_check::Listing;
+use kernfit_model::Inventory;
 use kernfit_remote::{Options, Resolver};
-use kernfit_scan::{Depth, Inventory, listing::Listing};
+use kernfit_scan::Depth;
 use serde_json::Value;
 
 use crate::tools::root;

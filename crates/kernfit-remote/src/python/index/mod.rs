@@ -9,19 +9,19 @@ use std::{
     sync::{Arc, Mutex, OnceLock, PoisonError},
 };
 
-use kernfit_scan::canonical;
+use fetching::Answer;
+use kernfit_model::{WheelName, canonical};
+use page::Link;
 use pep440_rs::Version;
 
-use fetching::Answer;
-pub(crate) use fetching::Fetcher;
-use page::Link;
-
 use super::{
-    locked::{RemoteWheel, release_of_wheel, stem_of_source},
+    locked::{RemoteWheel, stem_of_source},
     settings::{Index, Installer, Settings, Strategy},
     target::{Rank, Target},
 };
 use crate::location::Location;
+
+pub(crate) use fetching::Fetcher;
 
 /// Works out the value of each key once, even where several threads ask for it at a time.
 struct Once<V>(Mutex<HashMap<String, Arc<OnceLock<V>>>>);
@@ -64,7 +64,7 @@ impl Candidate {
         let mut link = Link::default();
         (link.file_name, link.sha256) = (name.clone(), wheel.sha256.first().cloned());
         Ok(Self {
-            version: release_of_wheel(name).ok_or_else(unfit)?.1,
+            version: WheelName::release(name).ok_or_else(unfit)?.1,
             link,
             rank: Some(target.rank(name).ok_or_else(unfit)?),
             page: Arc::new(wheel.location.clone()),
@@ -373,8 +373,7 @@ fn version_of(file_name: &str, name: &str) -> Option<Version> {
                 .parse()
                 .ok()
         }
-        None => {
-            release_of_wheel(file_name).and_then(|(own, version)| (own == name).then_some(version))
-        }
+        None => WheelName::release(file_name)
+            .and_then(|(own, version)| (own == name).then_some(version)),
     }
 }

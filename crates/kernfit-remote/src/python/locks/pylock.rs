@@ -2,16 +2,13 @@
 
 use std::{collections::BTreeMap, path::Path};
 
-use kernfit_scan::canonical;
+use kernfit_model::canonical;
 use serde::Deserialize;
 
 use super::{parts::in_parts, selection::Selection};
 use crate::{
     location,
-    python::{
-        locked::{Locked, RemoteWheel, Source},
-        marker::Conditions,
-    },
+    python::locked::{Locked, RemoteWheel, Source},
 };
 
 /// The beginning of the file, or a later part with one package.
@@ -109,11 +106,8 @@ pub(super) fn read(
     };
     selection.ensure_offered(offered())?;
     let chosen = offered().filter(|name| selection.takes(name, lock.default_groups.contains(name)));
-    let conditions = Conditions {
-        target,
-        extras: chosen.map(|name| canonical(name)).collect(),
-    };
-    conditions.ensure_among(&lock.environments)?;
+    let conditions = target.conditions(chosen.map(|name| canonical(name)).collect());
+    target.ensure_among(&lock.environments)?;
     let mut locked = Vec::new();
     for part in [Ok(lock)].into_iter().chain(parts) {
         for package in part?.packages {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use kernfit_scan::canonical;
+use kernfit_model::canonical;
 
 use crate::python::target::Target;
 

@@ -6,7 +6,7 @@ use std::{
     path::Path,
 };
 
-use kernfit_scan::canonical;
+use kernfit_model::{canonical, marker::Conditions};
 use serde::Deserialize;
 
 use super::{parts::in_parts, selection::Selection};
@@ -14,7 +14,6 @@ use crate::{
     location,
     python::{
         locked::{self, Locked, RemoteWheel},
-        marker::Conditions,
         target::Target,
     },
 };
@@ -223,11 +222,8 @@ pub(super) fn read(
             return Err(format!("{names} cannot be installed together; {fix}"));
         }
     }
-    let mut conditions = Conditions {
-        target,
-        extras: BTreeSet::new(),
-    };
-    conditions.ensure_among(&lock.supported_markers)?;
+    let mut conditions = target.conditions(BTreeSet::new());
+    target.ensure_among(&lock.supported_markers)?;
     let mut first: Vec<_> = lock.manifest.requirements.iter().collect();
     for root in projects() {
         first.extend(&root.dependencies);
@@ -287,7 +283,7 @@ impl Lock {
         }
     }
 
-    fn find(&self, wanted: &Dependency, conditions: &Conditions<'_>) -> Result<usize, String> {
+    fn find(&self, wanted: &Dependency, conditions: &Conditions) -> Result<usize, String> {
         let is_meant = |package: &Package| {
             (wanted.version.is_none() || wanted.version == package.version)
                 && wanted
@@ -303,9 +299,7 @@ impl Lock {
             .copied();
         let meant = namesakes.filter(|index| is_meant(&self.package[*index]));
         let best = meant.min_by_key(|index| {
-            conditions
-                .ensure_among(&self.package[*index].resolution_markers)
-                .is_err()
+            conditions.meet_any(&self.package[*index].resolution_markers) != Ok(true)
         });
         best.ok_or_else(|| {
             format!(
@@ -320,7 +314,7 @@ impl Lock {
         &'a self,
         roots: &[usize],
         mut waiting: Vec<&'a Dependency>,
-        conditions: &mut Conditions<'_>,
+        conditions: &mut Conditions,
     ) -> Result<BTreeSet<usize>, String> {
         let mut reached: BTreeSet<_> = roots.iter().copied().collect();
         let mut reached_extras = BTreeSet::new();

@@ -16,7 +16,7 @@ use super::{
 use crate::{
     http::Address,
     location::Location,
-    python::{locks::parse_toml, requirement::Requirement},
+    python::{locks::parse_toml, requirement::Wanted},
 };
 
 /// Each variable with its key. Those of indexes come in the order in which uv asks them.
@@ -231,8 +231,8 @@ impl Reading {
             }
             ("constraints", _) => settings.unread[0].push(index(&text)?.location),
             ("overrides", _) => settings.unread[1].push(index(&text)?.location),
-            ("constraint-dependencies", _) => settings.constraints.push(Requirement::parse(&text)?),
-            ("override-dependencies", _) => settings.overrides.push(Requirement::parse(&text)?),
+            ("constraint-dependencies", _) => settings.constraints.push(Wanted::parse(&text)?),
+            ("override-dependencies", _) => settings.overrides.push(Wanted::parse(&text)?),
             _ if self.settled.iter().any(|settled| settled == key) => {}
             (_, "false") => {}
             ("no-index", _) => settings.has_no_index = true,

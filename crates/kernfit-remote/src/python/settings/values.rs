@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, path::Path};
 
 use jiff::Timestamp;
-use kernfit_scan::canonical;
+use kernfit_model::canonical;
 
 use super::{
     index::{Index, IndexFlag, Origin},
@@ -12,7 +12,7 @@ use super::{
 use crate::{
     http::{Access, Address},
     location::Location,
-    python::requirement::Requirement,
+    python::requirement::Wanted,
 };
 
 const PYPI: &str = "https://pypi.org/simple";
@@ -87,10 +87,10 @@ pub(crate) struct Settings {
     pub uploaded_before: Option<Timestamp>,
     /// uv's `--resolution`, where that is not the highest version.
     pub resolution: Option<&'static str>,
-    pub constraints: Vec<Requirement>,
-    pub overrides: Vec<Requirement>,
+    pub constraints: Vec<Wanted>,
+    pub overrides: Vec<Wanted>,
     /// What a file of constraints has included as requirements.
-    pub further: Vec<Requirement>,
+    pub further: Vec<Wanted>,
     pub(super) access: Access,
     /// The files of constraints, and of overrides, that are still to be read.
     pub unread: [Vec<Location>; 2],

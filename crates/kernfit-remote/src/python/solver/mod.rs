@@ -11,27 +11,27 @@ use std::{
     sync::Arc,
 };
 
-use pep440_rs::{Version, VersionSpecifiers};
-
-pub(super) use offers::Problem;
 use offers::{Offers, State};
+use pep440_rs::{Version, VersionSpecifiers};
 use relay::Relay;
-pub(super) use uv::SealedUv;
 
 use super::{
     error::ResolveError,
     index::{Candidate, Indexes},
     locked::{Locked, Source},
-    requirement::{Requirement, Supply, is_pinned},
+    requirement::{Supply, Wanted},
     settings::Installer,
 };
+
+pub(super) use offers::Problem;
+pub(super) use uv::SealedUv;
 
 /// Nearly every question takes one, and each further one has something new to offer.
 const MOST_RUNS: usize = 30;
 
 type Pins = BTreeMap<String, Version>;
 /// By name, all that the user and the chosen releases require of each package.
-type Required = BTreeMap<String, Vec<Requirement>>;
+type Required = BTreeMap<String, Vec<Wanted>>;
 
 /// What the installer would take, in the order of the names.
 pub(super) fn solve(
@@ -44,9 +44,8 @@ pub(super) fn solve(
     }
     let offers = Offers::new(Arc::clone(indexes), problem).map_err(ResolveError::BadQuestion)?;
     let offers = Arc::new(offers);
-    let for_uv = |all: &[Requirement]| {
-        Vec::from_iter(all.iter().filter(|one| offers.is_for_uv(one)).cloned())
-    };
+    let for_uv =
+        |all: &[Wanted]| Vec::from_iter(all.iter().filter(|one| offers.is_for_uv(one)).cloned());
     let relay = Relay::start(&offers).map_err(|error| {
         ResolveError::Failed(format!(
             "uv is answered on the loopback address, which cannot be used: {error}"
@@ -75,7 +74,7 @@ pub(super) fn solve(
                     else {
                         return locked(&offers, state, &pins, &required);
                     };
-                    requirements.splice(..0, Requirement::parse(name));
+                    requirements.splice(..0, Wanted::parse(name));
                     put_first.insert(name.clone());
                 }
             }
@@ -184,11 +183,11 @@ fn pip_takes_a_later(name: &str, offers: &Offers, state: &State, pins: &Pins) ->
         .filter_map(|release| known.needs.get(&release.version))
         .any(|needs| {
             let needs = extras.iter().filter_map(|extra| needs.get(extra)).flatten();
-            let is_unmet = |need: &&Requirement| {
+            let is_unmet = |need: &&Wanted| {
                 pins.get(&need.name)
                     .is_some_and(|pin| !need.versions.contains(pin))
             };
-            let can_be_met = |need: &Requirement| {
+            let can_be_met = |need: &Wanted| {
                 considered(&need.name, Some(&need.versions)).is_some_and(|all| !all.is_empty())
             };
             let unmet: Vec<_> = needs.filter(is_unmet).collect();
@@ -278,7 +277,7 @@ fn locked(
 fn hashes(
     offers: &Offers,
     name: &str,
-    requirements: &[Requirement],
+    requirements: &[Wanted],
 ) -> Result<Option<Vec<String>>, String> {
     let (settings, hashes) = (&offers.indexes.settings, offers.hashes(name));
     let mut stated = offers.problem.requirements.iter();
@@ -287,7 +286,7 @@ fn hashes(
     let has_own_digest = requirements
         .iter()
         .any(|one| matches!(&one.supply, Supply::Wheel(wheel) if !wheel.sha256.is_empty()));
-    let is_pinned = offers.stated(name).any(|one| is_pinned(&one.versions));
+    let is_pinned = offers.stated(name).any(|one| one.is_pinned());
     match settings.requires_hashes.unwrap_or(is_implied) && !has_own_digest {
         true if hashes.is_none() || !is_pinned => Err(format!(
             "{} would refuse it: where hashes are required, {name} too needs a version with == and a --hash",

@@ -10,21 +10,22 @@ use std::{
     sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
 
+use kernfit_model::Requirement;
 use pep440_rs::{Version, VersionSpecifiers};
 
 use super::needs::{self, Needs};
 use crate::python::{
     index::{Candidate, Indexes, Listed},
-    requirement::{Requirement, Supply, is_pinned},
+    requirement::{Supply, Wanted},
     settings::Installer,
 };
 
 /// What is asked for. Every marker has been evaluated.
 #[derive(Default)]
 pub(crate) struct Problem {
-    pub requirements: Vec<Requirement>,
-    pub constraints: Vec<Requirement>,
-    pub overrides: Vec<Requirement>,
+    pub requirements: Vec<Wanted>,
+    pub constraints: Vec<Wanted>,
+    pub overrides: Vec<Wanted>,
     /// The packages that are skipped or built from named source code, and so never looked up.
     pub left_out: BTreeSet<String>,
     /// The packages of which only releases with a wheel will do.
@@ -82,13 +83,13 @@ impl Offers {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub fn is_for_uv(&self, requirement: &Requirement) -> bool {
+    pub fn is_for_uv(&self, requirement: &Wanted) -> bool {
         !matches!(requirement.supply, Supply::Source(_))
             && !self.problem.left_out.contains(&requirement.name)
     }
 
     /// Notes that `requirement` may come to hold, and with it those of the extras that it names.
-    fn note(&self, state: &mut State, requirement: &Requirement) -> Result<(), String> {
+    fn note(&self, state: &mut State, requirement: &Wanted) -> Result<(), String> {
         let known = state.packages.entry(requirement.name.clone()).or_default();
         if let (Supply::Wheel(wheel), None) = (&requirement.supply, &known.named) {
             known.named = Some(Candidate::named(wheel, &self.indexes.target)?);
@@ -111,7 +112,7 @@ impl Offers {
     }
 
     /// The user's own requirements and constraints on `name`.
-    pub fn stated<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a Requirement> {
+    pub fn stated<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a Wanted> {
         let all = self
             .problem
             .requirements
@@ -184,7 +185,7 @@ impl Offers {
                 .iter()
                 .all(|bounds| bounds.contains(&release.version))
         });
-        let is_pinned = bounds.iter().any(|bounds| is_pinned(bounds));
+        let is_pinned = bounds.iter().any(|bounds| Requirement::pins(bounds));
         let drop_yanked = |fitting: &mut Vec<&Candidate>| {
             if !is_pinned || fitting.iter().any(|release| !release.link.is_yanked) {
                 fitting.retain(|release| !release.link.is_yanked);
@@ -329,8 +330,8 @@ impl Offers {
 
 impl Problem {
     /// `requirements`, with those that an override is about replaced by it.
-    pub fn overridden(&self, requirements: &[Requirement]) -> Vec<Requirement> {
-        let replace = |requirement: &Requirement| {
+    pub fn overridden(&self, requirements: &[Wanted]) -> Vec<Wanted> {
+        let replace = |requirement: &Wanted| {
             let mut overrides = self.overrides.clone();
             overrides.retain(|other| other.name == requirement.name);
             match overrides.is_empty() {

@@ -14,11 +14,12 @@ use std::{
     time::Duration,
 };
 
+use kernfit_model::WheelName;
 use pep440_rs::Version;
 use serde_json::json;
 
 use super::offers::Offers;
-use crate::{location, python::locked::release_of_wheel};
+use crate::location;
 
 const MOST_REQUEST_BYTES: u64 = 16 << 10;
 const LONGEST_WAIT_FOR_A_REQUEST: Duration = Duration::from_secs(30);
@@ -78,7 +79,7 @@ fn serve(mut connection: TcpStream, start: &str, offers: &Offers) -> Option<()> 
     let path = head.first()?.split(' ').nth(1)?.strip_prefix(start)?;
     let answer = match path.strip_suffix(".metadata") {
         Some(wheel) => {
-            let (name, version) = release_of_wheel(&location::file_name(wheel))?;
+            let (name, version) = WheelName::release(&location::file_name(wheel))?;
             metadata(&name, &version, offers).map(|text| ("text/plain", text))
         }
         None => page(path.strip_suffix('/')?, offers)
@@ -120,7 +121,8 @@ fn metadata(name: &str, version: &Version, offers: &Offers) -> Option<String> {
             .filter(|required| offers.is_for_uv(required))
         {
             text += &format!(
-                "Requires-Dist: {required}{}\n",
+                "Requires-Dist: {}{}\n",
+                **required,
                 marker.as_deref().unwrap_or_default()
             );
         }

@@ -13,14 +13,15 @@ use std::{
     time::Duration,
 };
 
-use kernfit_scan::{Progress, canonical};
+use kernfit_model::canonical;
+use kernfit_scan::Progress;
 use pep440_rs::{Version, VersionSpecifiers};
 use serde_json::json;
 use tempfile::TempDir;
 
 use crate::python::{
     error::{ResolveError, VERSIONS},
-    requirement::Requirement,
+    requirement::Wanted,
 };
 
 /// What a version manager's shim for uv needs, and Windows itself.
@@ -109,8 +110,8 @@ fn private_folder(parent: &Path) -> io::Result<(TempDir, PathBuf)> {
 pub(super) struct Question<'a> {
     /// The address of the relay.
     pub index: &'a str,
-    pub requirements: &'a [Requirement],
-    pub constraints: &'a [Requirement],
+    pub requirements: &'a [Wanted],
+    pub constraints: &'a [Wanted],
     pub resolution: Option<&'static str>,
     /// For pip, the relay lists a pre-release only where that would take it.
     pub takes_any_pre_release: bool,
@@ -194,8 +195,8 @@ impl SealedUv {
         &self,
         question: &Question<'_>,
     ) -> Result<BTreeMap<String, Version>, ResolveError> {
-        let write = |name, first: String, lines: &[Requirement]| {
-            let lines = lines.iter().map(|line| format!("{line}\n"));
+        let write = |name, first: String, lines: &[Wanted]| {
+            let lines = lines.iter().map(|line| format!("{}\n", **line));
             let text: String = [first].into_iter().chain(lines).collect();
             fs::write(self.folder.path().join(name), text).map_err(failed)
         };

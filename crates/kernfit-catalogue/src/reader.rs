@@ -1,0 +1,311 @@
+//! Reading wheels, from the catalogue where it has them.
+
+use std::{
+    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
+    path::PathBuf,
+    sync::{Arc, Mutex, MutexGuard},
+};
+
+use kernfit_judge::{Graph, Member, Why};
+use kernfit_model::{
+    Inventory, NotRead, Package, Requirement, WheelName, as_environment, canonical, combine,
+};
+use kernfit_remote::{Inputs, Location, Locked, Options, RemoteWheel};
+use kernfit_report::{Finding, rules, words};
+use kernfit_scan::Depth;
+
+use crate::releases::{self, Release};
+
+/// Why wheels were not read.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum ReadError {
+    /// A wheel or a text could not be read.
+    #[error("{0}")]
+    Unreadable(String),
+    /// The search would download more than it may.
+    #[error(
+        "the search would download more than {0}. Narrow it with versions, such as 'torch<2.8', or raise --max-download"
+    )]
+    TooMuch(String),
+}
+
+/// Is told, in a sentence, what is about to be downloaded.
+pub type Notify = Arc<dyn Fn(&str) + Send + Sync>;
+
+#[derive(Default)]
+struct State {
+    /// The packages whose symbols matter, so that the catalogue will not do.
+    read_in_full: BTreeSet<String>,
+    /// For each wheel that a sibling stands in for, that sibling.
+    stand_ins: BTreeMap<String, &'static Release>,
+    /// What has been read, by file name.
+    fetched: HashMap<String, Inventory>,
+}
+
+/// The environment of `wheels`, which an installer took for the `named` packages. So those require
+/// all the others, if only through packages that were not read.
+pub fn resolved_environment(wheels: Vec<Inventory>, named: &[&str]) -> Inventory {
+    let mut whole = as_environment("this set", None, wheels);
+    let required = whole
+        .all_packages()
+        .flat_map(|package| &package.requirements);
+    let required: HashSet<_> = required
+        .map(|required| &*required.name)
+        .chain(named.iter().copied())
+        .collect();
+    let all = whole
+        .all_packages()
+        .map(|package| Requirement::any(&package.name));
+    let others: Vec<_> = all.filter(|one| !required.contains(&*one.name)).collect();
+    for package in whole.packages.iter_mut().chain(&mut whole.neighbours) {
+        if named.contains(&&*canonical(&package.name)) {
+            package.extra_requirements.extend_from_slice(&others);
+        }
+    }
+    whole
+}
+
+/// Reads inputs and wheels, and downloads only what the catalogue and the cache lack.
+#[derive(Clone)]
+pub struct Reader {
+    options: Options,
+    uses_catalogue: bool,
+    notify: Option<Notify>,
+    state: Arc<Mutex<State>>,
+}
+
+impl Reader {
+    /// The catalogue has no kernel names, so it is not used where those are asked for.
+    pub fn new(options: Options, uses_catalogue: bool, notify: Option<Notify>) -> Self {
+        Self {
+            uses_catalogue: uses_catalogue && options.scan.depth < Depth::Kernels,
+            options,
+            notify,
+            state: Arc::default(),
+        }
+    }
+
+    /// Refuses to download more than this in all.
+    #[must_use]
+    pub fn with_limit(mut self, most_bytes: u64) -> Self {
+        self.options.most_bytes = most_bytes;
+        self
+    }
+
+    /// How it reads.
+    pub fn options(&self) -> &Options {
+        &self.options
+    }
+
+    /// Whether the catalogue may stand for a wheel.
+    pub fn uses_catalogue(&self) -> bool {
+        self.uses_catalogue
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().expect("no holder of the lock panics")
+    }
+
+    /// The catalogue's entry for `wheel`, if that will do.
+    pub fn entry_for(&self, wheel: &RemoteWheel) -> Option<&'static Release> {
+        let entry = self.uses_catalogue.then(|| releases::entry_for(wheel))??;
+        (!self.state().read_in_full.contains(entry.name)).then_some(entry)
+    }
+
+    fn known(&self, wheel: &RemoteWheel) -> Option<Inventory> {
+        let entry = self.entry_for(wheel)?;
+        if !entry.is(wheel) {
+            let stand_ins = &mut self.state().stand_ins;
+            stand_ins.insert(wheel.file_name.clone(), entry);
+        }
+        Some(entry.inventory().clone())
+    }
+
+    /// Reads the inputs of a command: its `arguments`, and the `files` of `-r`.
+    pub fn inputs(&self, arguments: &[PathBuf], files: &[PathBuf]) -> Inputs {
+        let (mut options, reader) = (self.options.clone(), self.clone());
+        // Standard input cannot be read a second time.
+        if !arguments
+            .iter()
+            .chain(files)
+            .any(|path| path.as_os_str() == "-")
+        {
+            options.known_wheels = Some(Arc::new(move |wheel| reader.known(wheel)));
+        }
+        let mut inputs = kernfit_remote::read(arguments, files, &options);
+        let is_remote = !files.is_empty() || !arguments.iter().all(|path| path.exists());
+        if is_remote && self.notice_lacking_symbols(&inputs.parts) {
+            inputs = kernfit_remote::read(arguments, files, &options);
+        }
+        // That such a package has no wheel leaves nothing open.
+        let may_matter = |package: &NotRead| {
+            !(self.uses_catalogue && releases::has_no_gpu_code(&canonical(&package.package)))
+        };
+        let all = inputs.parts.iter_mut().flat_map(|part| &mut part.inputs);
+        all.for_each(|input| input.not_read.retain(may_matter));
+        inputs
+    }
+
+    /// The inventory of one package's wheel.
+    pub fn alone(&self, package: &Locked) -> Result<Inventory, ReadError> {
+        let wheels = Vec::from_iter(&package.wheel);
+        Ok(combine(self.wheels(&wheels)?))
+    }
+
+    /// The environment that `set` would make. Only the `named` packages are read in any case.
+    pub fn environment(&self, set: &[Locked], named: &[&str]) -> Result<Inventory, ReadError> {
+        let matters = |package: &&Locked| {
+            // A build of one's own may have what the published one lacks.
+            let is_published = |wheel: &RemoteWheel| {
+                !wheel.file_name.contains('+') && !wheel.file_name.contains("-linux_")
+            };
+            let is_plain = releases::has_no_gpu_code(&package.name)
+                && package.wheel.as_ref().is_some_and(is_published);
+            !(self.uses_catalogue && is_plain) || named.contains(&&*package.name)
+        };
+        let wheels: Vec<_> = set
+            .iter()
+            .filter(matters)
+            .flat_map(|package| &package.wheel)
+            .collect();
+        let read = || Ok(resolved_environment(self.wheels(&wheels)?, named));
+        let inventory: Inventory = read()?;
+        match self.notice_lacking_symbols(std::slice::from_ref(&inventory)) {
+            true => read(),
+            false => Ok(inventory),
+        }
+    }
+
+    fn wheels(&self, wheels: &[&RemoteWheel]) -> Result<Vec<Inventory>, ReadError> {
+        let at_hand = |wheel: &RemoteWheel| {
+            let fetched = self.state().fetched.get(&wheel.file_name).cloned();
+            fetched.or_else(|| self.known(wheel))
+        };
+        let mut inventories: Vec<_> = wheels.iter().map(|wheel| at_hand(wheel)).collect();
+        let lacking = wheels
+            .iter()
+            .zip(&inventories)
+            .filter(|(_, found)| found.is_none());
+        let lacking: Vec<_> = lacking.map(|(wheel, _)| *wheel).collect();
+        self.announce(&lacking)?;
+        let mut fetched = kernfit_remote::read_wheels(&lacking, &self.options).into_iter();
+        for (wheel, slot) in wheels.iter().zip(&mut inventories) {
+            if slot.is_none() {
+                let inventory = fetched.next().expect("each wheel has an inventory");
+                if let Some(problem) = inventory.problem_findings().into_iter().next() {
+                    self.ensure_room_for(0)?;
+                    return Err(ReadError::Unreadable(problem.message));
+                }
+                self.state()
+                    .fetched
+                    .insert(wheel.file_name.clone(), inventory.clone());
+                *slot = Some(inventory);
+            }
+        }
+        Ok(inventories.into_iter().flatten().collect())
+    }
+
+    fn ensure_room_for(&self, bytes: u64) -> Result<(), ReadError> {
+        match self.options.can_fetch(bytes) {
+            true => Ok(()),
+            false => Err(ReadError::TooMuch(words::bytes(self.options.most_bytes))),
+        }
+    }
+
+    /// Says how much is about to be downloaded, and refuses what is past the limit.
+    fn announce(&self, wheels: &[&RemoteWheel]) -> Result<(), ReadError> {
+        let mut cache_only = self.options.clone();
+        cache_only.offline = true;
+        let is_not_cached = |wheel: &&&RemoteWheel| {
+            matches!(wheel.location, Location::Server(_))
+                && !kernfit_remote::read_wheel(wheel, &cache_only)
+                    .problems
+                    .is_empty()
+        };
+        let mut remote: Vec<_> = wheels.iter().filter(is_not_cached).collect();
+        if remote.is_empty() || self.options.offline {
+            return Ok(());
+        }
+        remote.sort_by_key(|wheel| std::cmp::Reverse(wheel.size));
+        let bytes: u64 = remote.iter().filter_map(|wheel| wheel.size).sum();
+        self.ensure_room_for(bytes)?;
+        let named = remote
+            .iter()
+            .filter_map(|wheel| WheelName::parse(&wheel.file_name));
+        let size = match remote.iter().all(|wheel| wheel.size.is_some()) {
+            true => format!("That downloads at most {}.", words::bytes(bytes)),
+            false => "The index does not say how much that downloads.".to_owned(),
+        };
+        let names = words::some_of(
+            named.map(|wheel| format!("{} {}", wheel.name, wheel.version)),
+            2,
+        );
+        self.say(&format!("Reading {names}. {size}"));
+        Ok(())
+    }
+
+    /// Tells the user what is going on.
+    pub fn say(&self, sentence: &str) {
+        self.notify.iter().for_each(|notify| notify(sentence));
+    }
+
+    /// Whether a catalogued framework has to be read after all. That is so where an extension that
+    /// is not catalogued leaves its release open, since only the symbols then tell whether they fit.
+    fn notice_lacking_symbols(&self, parts: &[Inventory]) -> bool {
+        let graph = Graph::of(&combine(parts.to_vec()));
+        let has_symbols = |package: &Member| {
+            package
+                .binaries
+                .iter()
+                .any(|binary| binary.links.exports.is_some())
+        };
+        let is_lacking = |framework: &&Member| {
+            let extends_freely = |(user, why)| {
+                why == Why::Linked && has_symbols(user) && !graph.pins(user, framework)
+            };
+            framework.framework.is_some()
+                && !has_symbols(framework)
+                && graph.users(framework).any(extends_freely)
+        };
+        let lacking = graph.members().iter().filter(is_lacking);
+        let mut state = self.state();
+        let before = state.read_in_full.len();
+        state
+            .read_in_full
+            .extend(lacking.map(|framework| framework.canonical.clone()));
+        self.uses_catalogue && state.read_in_full.len() > before
+    }
+
+    /// A note on the packages of `inventories` that were judged by their wheel for another Python.
+    pub fn stand_in_note<'a>(
+        &self,
+        inventories: impl IntoIterator<Item = &'a Inventory>,
+    ) -> Option<Finding> {
+        let packages = inventories.into_iter().flat_map(Inventory::all_packages);
+        let release_of = |package: &Package| {
+            Some((
+                canonical(&package.name),
+                package.version.as_ref()?.parse().ok()?,
+            ))
+        };
+        let releases: HashSet<_> = packages.filter_map(release_of).collect();
+        let state = self.state();
+        let is_used = |(_, entry): &(&String, &&Release)| {
+            !state.read_in_full.contains(entry.name)
+                && releases.contains(&(entry.name.to_owned(), entry.version.clone()))
+        };
+        let used: Vec<_> = state.stand_ins.iter().filter(is_used).collect();
+        let names = used.iter().map(|(_, entry)| entry.name);
+        let message = format!(
+            "For {}, kernfit used its catalogue's wheel of the same release for another Python.",
+            words::some_of(names, 3)
+        );
+        let details = used
+            .iter()
+            .map(|(wheel, entry)| format!("{} stands in for {wheel}", entry.file));
+        let fix = "Add --no-cache to read the very files.";
+        let note =
+            Finding::new(rules::CATALOGUE_STAND_IN, message, fix).with_details(details.collect());
+        (!used.is_empty()).then_some(note)
+    }
+}

@@ -1,0 +1,13 @@
+//! Machines: the GPUs of this one and of others, and this one's libraries and active Python.
+//!
+//! Internal to kernfit: this interface may change in any release.
+#![warn(missing_docs)]
+
+mod active;
+pub mod gpus;
+mod libraries;
+mod python_path;
+
+pub use active::{active_environment, environment_of};
+pub use libraries::this_machine;
+pub use python_path::{leave_out_shadowed, python_path};

@@ -1,0 +1,440 @@
+//! Several packages on one GPU: one verdict each, and the overall one.
+
+use std::{cmp::Reverse, collections::HashSet};
+
+use kernfit_model::InputKind;
+use kernfit_report::{Severity, rules};
+use kernfit_target::{Driver, Gpu, Reason, Vendor, Verdict, libraries::LibraryRole};
+
+use crate::{
+    Answer, Cause, Doubt, Graph, Member, PackageAnswer, Problem, Scope, Unchecked, code, compilers,
+    folding, host,
+    loader::{Linkage, Loader},
+    needs::{self, Completeness, Needs},
+    requirements, side_files,
+    standing::Standings,
+    symbols,
+};
+
+/// How much is asked.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Extent {
+    /// Will the program work there? The code, all that it needs, and the machine.
+    Stack,
+    /// Has the main code a route? What `slim` and `init` need to know.
+    Code,
+    /// Has every unit of the inventory a route? For an inventory of chosen kernels.
+    EveryUnit,
+}
+
+impl Extent {
+    /// What that asks of each package's units.
+    pub fn scope(self) -> Scope {
+        match self {
+            Self::EveryUnit => Scope::Exact,
+            _ => Scope::Package,
+        }
+    }
+}
+
+/// Judges `graph` for `gpu`.
+pub fn judge<'a>(graph: &'a Graph, gpu: &Gpu, extent: Extent) -> Answer<'a> {
+    judge_in_doubt(graph, gpu, extent, None)
+}
+
+/// The same for a question that may itself leave the answer open.
+pub fn judge_in_doubt<'a>(
+    graph: &'a Graph,
+    gpu: &Gpu,
+    extent: Extent,
+    doubt: Option<Doubt>,
+) -> Answer<'a> {
+    let standings = Standings::new(graph, gpu.vendor());
+    let lifted = host::forward_compatibility(graph, gpu);
+    let with_driver = |driver: Option<&Driver>| gpu.clone().with_versions(driver, None, None);
+    let mut trial = Trial {
+        graph,
+        gpu: with_driver(lifted.as_ref().map(|(_, driver)| driver)),
+        scope: extent.scope(),
+        packages: Vec::new(),
+        positions: vec![None; graph.members().len()],
+        causes: Vec::from_iter(
+            doubt.map(|doubt| Cause::new(Problem::InDoubt(doubt)).at_best(Verdict::Unknown)),
+        ),
+    };
+    if !standings.main.is_empty() {
+        trial.judge_packages(&standings, extent);
+        trial.causes.extend(host::dropped_by_driver(gpu));
+        trial.causes.extend(
+            lifted.map(|(file, driver)| Cause::new(Problem::ForwardCompatibility { file, driver })),
+        );
+    } else if doubt != Some(Doubt::NoSuchKernel) || !standings.foreign.is_empty() {
+        trial.judge_nothing(&standings);
+    }
+    if extent == Extent::Stack {
+        let (causes, members) = (&mut trial.causes, graph.members().iter());
+        causes.extend(members.filter_map(|package| requirements::kernels_absent(package, graph)));
+        causes.extend(requirements::overwritten(graph, gpu.vendor()));
+        causes.extend(host::image_requirements(graph, gpu));
+        causes.extend(host::wrong_processor(graph, &standings, gpu));
+    }
+    let answer = trial.conclude(&standings);
+    // With no driver stated, any that supports the GPU would do. A later one is no way out.
+    let last = gpu.device.last_driver_branch().filter(|last| {
+        answer
+            .floor
+            .is_some_and(|floor| floor.version.major > *last)
+    });
+    match last.and_then(|last| last.to_string().parse().ok()) {
+        Some(last) if gpu.device.loader_version().is_none() => {
+            judge_in_doubt(graph, &with_driver(Some(&last)), extent, doubt)
+        }
+        _ => answer,
+    }
+}
+
+struct Trial<'a> {
+    graph: &'a Graph,
+    gpu: Gpu,
+    scope: Scope,
+    packages: Vec<PackageAnswer<'a>>,
+    /// By each package's id, its position in `packages`.
+    positions: Vec<Option<usize>>,
+    causes: Vec<Cause<'a>>,
+}
+
+impl<'a> Trial<'a> {
+    fn push(&mut self, answer: PackageAnswer<'a>) {
+        self.positions[answer.package.id.0] = Some(self.packages.len());
+        self.packages.push(answer);
+    }
+
+    /// Lists a package whose verdict does not come from its code for this GPU.
+    fn list(&mut self, package: &'a Member, verdict: Verdict) {
+        let mut code = package.judge(&self.gpu, self.scope);
+        code.units.clear();
+        let gpu = self.gpu.clone();
+        self.push(PackageAnswer {
+            package,
+            is_dependency: false,
+            verdict,
+            gpu,
+            code,
+        });
+    }
+
+    fn judge_nothing(&mut self, standings: &Standings<'a>) {
+        // What could not be read may hold anything.
+        if self.graph.has_problems {
+            return;
+        }
+        let (packages, problem, verdict) = match &standings.foreign[..] {
+            [] => (
+                &standings.cpu_only,
+                Problem::NoGpuCode(standings.cpu_only.clone()),
+                Verdict::NoGpuCode,
+            ),
+            foreign => (
+                &standings.foreign,
+                Problem::WrongVendor(foreign.to_vec()),
+                Verdict::Fails,
+            ),
+        };
+        packages
+            .iter()
+            .for_each(|package| self.list(package, verdict));
+        self.causes.push(Cause::new(problem).at_best(verdict));
+    }
+
+    /// Judges the package's code, and returns the causes.
+    fn add(&mut self, package: &'a Member, is_dependency: bool) -> Vec<Cause<'a>> {
+        let gpu = package.as_installed(&self.gpu);
+        let (code, verdict, mut causes) = code::causes::of_package(package, &gpu, self.scope);
+        if self.scope == Scope::Package {
+            causes.extend(side_files::causes(package, &code, &gpu.device, self.graph));
+        }
+        let verdict = causes
+            .iter()
+            .map(|cause| cause.verdict)
+            .fold(verdict, Verdict::max);
+        self.push(PackageAnswer {
+            package,
+            is_dependency,
+            verdict,
+            gpu,
+            code,
+        });
+        causes.into_iter().map(|cause| cause.of(package)).collect()
+    }
+
+    fn judge_packages(&mut self, standings: &Standings<'a>, extent: Extent) {
+        for package in &standings.main {
+            let causes = self.add(package, false);
+            self.causes.extend(causes);
+        }
+        let linkages = self.link(standings);
+        let loaded = linkages.iter().flat_map(|(_, linkage)| &linkage.loaded);
+        let loaded: HashSet<_> = loaded.map(|held| held.package.id).collect();
+        for package in &standings.dependencies {
+            // The table of libraries says which of a toolkit's its users cannot work without.
+            let is_used = loaded.contains(&package.id)
+                || (package.binaries.is_empty() && package.is_required);
+            let is_essential = is_used
+                && package
+                    .libraries()
+                    .any(|library| library.role == LibraryRole::Essential);
+            let counts =
+                package.is_required && !package.is_helper() && !package.has_optional_code();
+            let causes = self.add(package, true);
+            // A driver that is too old for the whole library says nothing of how much its PTX matters.
+            let is_shut_out = causes
+                .iter()
+                .any(|cause| is_blocked_by_ptx(cause) == Some(false));
+            self.causes.extend(causes.into_iter().map(|cause| {
+                let is_beside_the_point = is_shut_out && is_blocked_by_ptx(&cause) == Some(true);
+                // Its back ends for other GPUs, and their PTX, are its own business.
+                match cause.verdict {
+                    Verdict::Fails if counts => cause,
+                    Verdict::Fails | Verdict::Jit if is_essential && !is_beside_the_point => cause,
+                    _ => cause.with_severity(Severity::Note),
+                }
+            }));
+        }
+        if extent == Extent::Stack {
+            self.judge_needs(standings, &linkages);
+        }
+        for package in &standings.cpu_only {
+            let cause = requirements::cpu_only(package, standings, self.graph);
+            if cause.severity != Severity::Note {
+                self.list(package, Verdict::NoGpuCode);
+            }
+            self.causes.push(cause);
+        }
+        if !standings.foreign.is_empty() {
+            self.causes.push(
+                Cause::new(Problem::OtherVendors(standings.foreign.clone()))
+                    .with_severity(Severity::Note),
+            );
+        }
+    }
+
+    /// What loading each main package, and each extension of a framework, brings in. Frameworks come
+    /// first, since the others are imported after them.
+    fn link(&self, standings: &Standings<'a>) -> Vec<(&'a Member, Linkage<'a>)> {
+        let is_an_extension = |package: &&Member| {
+            !package.has_own_kernels && !standings.is_main(package) && needs::is_extension(package)
+        };
+        let extensions = self.graph.members().iter().filter(is_an_extension);
+        let mut users: Vec<_> = standings.main.iter().copied().chain(extensions).collect();
+        users.sort_by_key(|package| package.framework.is_none());
+        let ids: HashSet<_> = users.iter().map(|package| package.id).collect();
+        let answers_for_itself =
+            |other: &Member| ids.contains(&other.id) || other.framework.is_some();
+        let mut loader = Loader::new(self.graph);
+        let link = |package: &'a Member| {
+            let roots = match self.positions[package.id.0] {
+                Some(position) => needs::roots(package, &self.packages[position].code, &self.gpu),
+                None => needs::roots(package, &package.judge(&self.gpu, self.scope), &self.gpu),
+            };
+            let linkage = loader.load(package, &roots, answers_for_itself);
+            if let Some(framework) = package.framework {
+                loader.preload(framework, &linkage);
+            }
+            (package, linkage)
+        };
+        users.into_iter().map(link).collect()
+    }
+
+    fn judge_needs(&mut self, standings: &Standings<'a>, linkages: &[(&'a Member, Linkage<'a>)]) {
+        let (graph, gpu) = (self.graph, &self.gpu);
+        let mut consults_the_toolkit = self
+            .packages
+            .iter()
+            .any(|answer| !answer.code.selections.is_empty());
+        let mut broken = HashSet::new();
+        for (package, linkage) in linkages {
+            let completeness = needs::completeness(package, gpu, graph);
+            let needs = Needs {
+                package,
+                gpu,
+                graph,
+                completeness,
+            };
+            consults_the_toolkit |= needs.consults_the_toolkit(linkage);
+            let mut causes = needs.causes(linkage);
+            causes.extend(symbols::causes(linkage, graph));
+            causes.extend(requirements::other_toolkits(package, gpu, graph));
+            let loads = causes.iter().all(|cause| cause.severity != Severity::Error);
+            let is_proven = |framework: &Member| loads && linkage.binds_to(package, framework);
+            causes.extend(requirements::conflicts(package, graph, is_proven));
+            // Two packages may load one broken library.
+            let pair = |cause: &Cause<'_>| match cause.problem {
+                Problem::Symbols { user, provider, .. } => {
+                    Some([user, provider].map(|held| (held.package.id, held.position)))
+                }
+                _ => None,
+            };
+            causes.retain(|cause| pair(cause).is_none_or(|pair| !broken.contains(&pair)));
+            broken.extend(causes.iter().filter_map(pair));
+            self.causes
+                .extend(causes.into_iter().map(|cause| cause.of(package)));
+        }
+        let main = linkages
+            .iter()
+            .filter(|(package, _)| standings.is_main(package));
+        let main: Vec<_> = main.map(|(package, linkage)| (*package, linkage)).collect();
+        self.causes.extend(compilers::causes(&main, gpu, graph));
+        if !consults_the_toolkit {
+            self.causes.extend(self.unused_runtime());
+        }
+    }
+
+    /// A stated ROCm is always held against the code's floors, and a Jetson's CUDA decides its rules.
+    fn unused_runtime(&self) -> Option<Cause<'a>> {
+        let stated = self.gpu.device.runtime().filter(|_| {
+            self.gpu.vendor() == Vendor::Nvidia && self.gpu.device.jetson_cuda().is_none()
+        })?;
+        let units = self
+            .packages
+            .iter()
+            .filter(|answer| !answer.is_dependency)
+            .flat_map(|answer| &answer.code.units);
+        let own = units
+            .filter(|judged| judged.role.is_main())
+            .filter_map(|judged| judged.unit.toolkit)
+            .max();
+        let severity = if own.is_some_and(|own| own.major > stated.major) {
+            Severity::Warning
+        } else {
+            Severity::Note
+        };
+        Some(Cause::new(Problem::RuntimeUnused { stated, own }).with_severity(severity))
+    }
+
+    fn conclude(mut self, standings: &Standings<'a>) -> Answer<'a> {
+        let lowering: Vec<_> = self
+            .causes
+            .iter()
+            .filter_map(|cause| Some((cause.package?, cause.verdict)))
+            .collect();
+        for (package, verdict) in lowering
+            .into_iter()
+            .filter(|(_, verdict)| *verdict > Verdict::Native)
+        {
+            match self.positions[package.id.0].map(|position| &mut self.packages[position]) {
+                Some(answer) => answer.verdict = answer.verdict.max(verdict),
+                None => self.list(package, verdict),
+            }
+        }
+        let deciding = self
+            .packages
+            .iter()
+            .filter(|answer| !answer.is_dependency && answer.verdict != Verdict::NoGpuCode);
+        let verdicts = deciding
+            .map(|answer| answer.verdict)
+            .chain(self.causes.iter().map(|cause| cause.verdict));
+        let mut verdict = verdicts.max().unwrap_or(Verdict::NotJudged);
+        let not_judged = self
+            .packages
+            .iter()
+            .filter(|answer| answer.verdict == Verdict::NotJudged);
+        let not_judged: Vec<_> = not_judged.map(|answer| answer.package).collect();
+        if !not_judged.is_empty() {
+            self.causes.push(Cause::new(Problem::NotJudged(not_judged)));
+        }
+        if verdict == Verdict::NotJudged && !self.graph.has_problems {
+            self.causes
+                .push(Cause::new(Problem::NothingToJudge).at_best(Verdict::Unknown));
+        }
+        if verdict == Verdict::NotJudged || (self.graph.has_problems && verdict != Verdict::Fails) {
+            verdict = Verdict::Unknown;
+        }
+        let is_beyond_help = |cause: &Cause<'_>| {
+            cause.severity == Severity::Error && cause.problem.rule() == rules::NO_CODE_FOR_GPU
+        };
+        let floor = self
+            .packages
+            .iter()
+            .filter(|answer| !answer.is_dependency)
+            .filter_map(|answer| answer.code.floor())
+            .max();
+        let floor = floor.filter(|_| !self.causes.iter().any(is_beyond_help));
+        self.packages
+            .sort_by_key(|answer| (Reverse(answer.verdict), answer.is_dependency));
+        for (position, answer) in self.packages.iter().enumerate() {
+            self.positions[answer.package.id.0] = Some(position);
+        }
+        folding::fold(&mut self.causes);
+        Answer {
+            verdict,
+            floor,
+            unchecked: self.unchecked(standings),
+            packages: self.packages,
+            positions: self.positions,
+            causes: self.causes,
+        }
+    }
+
+    fn unchecked(&self, standings: &Standings<'a>) -> Vec<Unchecked> {
+        let is = |wanted| {
+            standings
+                .main
+                .iter()
+                .any(|package| needs::completeness(package, &self.gpu, self.graph) == wanted)
+        };
+        let is_linked = |package: &&Member| {
+            package
+                .files
+                .iter()
+                .any(|file| file.code.host.as_ref().is_some_and(|host| host.linked))
+        };
+        let lacks_links = standings
+            .main
+            .iter()
+            .any(|package| is_linked(package) && package.binaries.is_empty())
+            && self.scope == Scope::Package;
+        let lacks_symbols = |package: &&Member| {
+            let mut binaries = package.binaries.iter();
+            !package.binaries.is_empty() && binaries.all(|binary| binary.links.exports.is_none())
+        };
+        let is_environment = self
+            .graph
+            .inputs
+            .iter()
+            .any(|input| input.kind == InputKind::Environment);
+        let unchecked = [
+            (
+                Unchecked::Driver,
+                self.gpu.vendor() != Vendor::Intel
+                    && self
+                        .packages
+                        .iter()
+                        .all(|answer| answer.gpu.device.loader_version().is_none()),
+            ),
+            (
+                Unchecked::OtherPackages,
+                is(Completeness::Loose) && !is_environment,
+            ),
+            (Unchecked::Links, lacks_links),
+            (
+                Unchecked::Symbols,
+                is_environment && standings.main.iter().any(lacks_symbols),
+            ),
+            (Unchecked::MachineLibraries, is(Completeness::Environment)),
+            (Unchecked::RunTime, true),
+        ];
+        unchecked
+            .into_iter()
+            .filter(|(_, applies)| *applies)
+            .map(|(what, _)| what)
+            .collect()
+    }
+}
+
+/// `None` where the cause is not about a version of the driver or the runtime.
+fn is_blocked_by_ptx(cause: &Cause<'_>) -> Option<bool> {
+    match &cause.problem {
+        Problem::Blocked { floor, .. } => Some(matches!(floor.reason, Reason::Ptx(_))),
+        _ => None,
+    }
+}

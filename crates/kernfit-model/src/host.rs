@@ -1,0 +1,17 @@
+//! What a machine has for a stack. Its GPUs, with their driver and its processor, are each a `Gpu`.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::package::Package;
+
+/// What the loader of one machine would find outside an environment. Where this is known, a library
+/// that neither of them has is really missing there.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Host {
+    /// By the path of each environment, the folders of `LD_LIBRARY_PATH` and then the system's own.
+    pub folders: BTreeMap<String, [Vec<String>; 2]>,
+    /// Its libraries and compilers that the environments ask for, each as a package of its own.
+    pub packages: Vec<Package>,
+}
