@@ -12,8 +12,8 @@ use kernfit_report::Report;
 use kernfit_scan::Options;
 use kernfit_slim::Policy;
 use kernfit_target::{Gpu, list, route};
-use kernfit_trace::{Index, Naming, Trace};
 use kernfit_unused::functions::{self, FunctionsReport, VersionScript};
+use kernfit_unused::trace::{Index, Trace};
 
 static PARSER: LazyLock<String> =
     LazyLock::new(|| env::var("KERNFIT_PARSER").expect("scripts/fuzz sets KERNFIT_PARSER"));
@@ -109,11 +109,7 @@ fn workflow(bytes: &[u8]) {
 }
 
 fn trace(bytes: &[u8]) {
-    use kernfit_code::names::{demangle, family};
-    let index = Index::new(
-        &["_Z5scaleIfEvPT_S0_", "_Z4fillPii"],
-        Naming { demangle, family },
-    );
+    let index = Index::new(&["_Z5scaleIfEvPT_S0_", "_Z4fillPii"]);
     for name in Trace::read(bytes).unwrap_or_default().launches.keys() {
         index.find(name);
     }

@@ -66,6 +66,20 @@ impl Compression {
     }
 }
 
+/// The compression that `source` begins with, and a reader of what it unpacks to.
+pub fn unpack<'a>(
+    mut source: impl BufRead + 'a,
+) -> io::Result<(Option<Compression>, Box<dyn Read + 'a>)> {
+    let mut head = Vec::new();
+    source.by_ref().take(HEAD as u64).read_to_end(&mut head)?;
+    let format = Format::of(&head);
+    let whole = io::Cursor::new(head).chain(source);
+    Ok(match format {
+        Some(Format::Compressed(compression)) => (Some(compression), compression.decoder(whole)?),
+        _ => (None, Box::new(whole)),
+    })
+}
+
 /// A zstd decoder that takes large windows: clang makes a bundle's window as large as the bundle.
 pub fn zstd_decoder<R: BufRead>(input: R) -> io::Result<zstd::Decoder<'static, R>> {
     let mut decoder = zstd::Decoder::with_buffer(input)?;

@@ -1,14 +1,16 @@
-//! Container images as `docker save` and OCI lay them out: which layers, and what they add up to.
+//! Container images, wherever they are stored: which layers, and what they add up to.
 
 use std::{collections::BTreeMap, fmt, io};
 
-use serde::{Deserialize, Deserializer, de::DeserializeOwned};
+use serde::{Deserialize, Deserializer};
 
 use crate::{
     error::invalid,
     paths::{normalise, split},
 };
 
+/// The OCI distribution specification has registries take manifests up to this size.
+pub const MAX_DOCUMENT_BYTES: u64 = 4 << 20;
 /// Indexes may name indexes, but never many levels of them.
 const MAX_INDEX_DEPTH: usize = 4;
 const MAX_MANIFESTS: usize = 1000;
@@ -109,14 +111,10 @@ impl Manifest {
             && self.platform.os == other.platform.os
             && self.platform.architecture == other.platform.architecture
     }
-
-    fn in_layout(lookup: Lookup<'_>, path: &str, layers: Vec<String>) -> io::Result<Self> {
-        Self::new(text_of(lookup, path)?, layers).map_err(|error| damaged(path, &error))
-    }
 }
 
 /// Go writes an empty list as `null`.
-fn or_empty<'de, T: Default + Deserialize<'de>, D: Deserializer<'de>>(
+pub(crate) fn or_empty<'de, T: Default + Deserialize<'de>, D: Deserializer<'de>>(
     deserializer: D,
 ) -> Result<T, D::Error> {
     Option::deserialize(deserializer).map(Option::unwrap_or_default)
@@ -143,17 +141,8 @@ struct RootFileSystem {
     diff_ids: Vec<String>,
 }
 
-#[derive(Deserialize)]
-#[serde(rename_all = "PascalCase")]
-struct DockerManifest {
-    config: String,
-    repo_tags: Option<Vec<String>>,
-    #[serde(deserialize_with = "or_empty")]
-    layers: Vec<String>,
-}
-
 /// What an index or a manifest says of a part.
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 pub struct Descriptor {
     /// Such as `sha256:` and 64 hexadecimal digits.
     pub digest: String,
@@ -163,13 +152,7 @@ pub struct Descriptor {
     /// What a manifest in an index is for.
     pub platform: Option<Platform>,
     #[serde(default, deserialize_with = "or_empty")]
-    annotations: BTreeMap<String, String>,
-}
-
-impl Descriptor {
-    fn path(&self) -> String {
-        normalise(&format!("blobs/{}", self.digest.replacen(':', "/", 1)))
-    }
+    pub(crate) annotations: BTreeMap<String, String>,
 }
 
 /// An index or a manifest.
@@ -188,107 +171,29 @@ pub struct Document {
     pub text: String,
 }
 
-/// Finds the small JSON files of a layout by their paths.
-pub type Lookup<'a> = &'a dyn Fn(&str) -> Option<&'a str>;
-
-fn text_of<'a>(lookup: Lookup<'a>, path: &str) -> io::Result<&'a str> {
-    lookup(path).ok_or_else(|| invalid(format!("the image lacks {path}")))
-}
-
-fn damaged(path: &str, error: &serde_json::Error) -> io::Error {
-    invalid(format!("the image's {path} is damaged: {error}"))
-}
-
-fn parse<T: DeserializeOwned>(lookup: Lookup<'_>, path: &str) -> io::Result<T> {
-    serde_json::from_str(text_of(lookup, path)?).map_err(|error| damaged(path, &error))
-}
-
-/// The images of a layout; none if it is not one.
-pub fn manifests(lookup: Lookup<'_>) -> io::Result<Vec<Manifest>> {
-    let mut found = Vec::new();
-    if lookup("oci-layout").is_some() {
-        let mut budget = MAX_MANIFESTS;
-        descend(
-            lookup,
-            parse(lookup, "index.json")?,
-            (None, None),
-            0,
-            &mut budget,
-            &mut found,
-        )?;
-    }
-    // Docker 25 leaves the index empty for an image that is saved by its id.
-    if found.is_empty() && lookup("manifest.json").is_some_and(|text| text.contains("\"Layers\"")) {
-        for image in parse::<Vec<DockerManifest>>(lookup, "manifest.json")? {
-            let layers = image.layers.iter().map(|path| normalise(path)).collect();
-            found.push(Manifest {
-                name: image.repo_tags.into_iter().flatten().next(),
-                listed_at: found.len(),
-                ..Manifest::in_layout(lookup, &normalise(&image.config), layers)?
-            });
+/// Goes down from `top`, depth first, and gives the document that came last. `visit` gets each with
+/// the entries that led to it, and answers with those of its own entries that are to be `read`.
+pub fn walk(
+    top: Document,
+    read: impl Fn(&Descriptor) -> io::Result<Document>,
+    mut visit: impl FnMut(&Document, &[Descriptor]) -> io::Result<Vec<Descriptor>>,
+) -> io::Result<Document> {
+    let (mut document, mut trail, mut due) = (top, Vec::new(), Vec::new());
+    for _ in 0..MAX_MANIFESTS {
+        let entries = visit(&document, &trail)?.into_iter().rev();
+        due.extend(entries.map(|entry| (trail.len(), entry)));
+        match due.pop() {
+            None => return Ok(document),
+            Some((MAX_INDEX_DEPTH, _)) => break,
+            Some((depth, entry)) => {
+                document = read(&entry)?;
+                trail.truncate(depth);
+                trail.push(entry);
+            }
         }
     }
-    if found.is_empty() && lookup("oci-layout").is_some() {
-        return Err(invalid(
-            "the image is incomplete: none of the manifests that its index.json lists is there",
-        ));
-    }
-    Ok(found)
-}
-
-fn descend(
-    lookup: Lookup<'_>,
-    document: Document,
-    (name, listed_at): (Option<&String>, Option<usize>),
-    depth: usize,
-    budget: &mut usize,
-    found: &mut Vec<Manifest>,
-) -> io::Result<()> {
-    *budget = budget
-        .checked_sub(1)
-        .filter(|_| depth <= MAX_INDEX_DEPTH)
-        .ok_or_else(|| {
-            invalid("the image is damaged: its lists of platforms refer to each other without end")
-        })?;
-    if let Some(config) = &document.config {
-        let layers = document.layers.iter().map(Descriptor::path).collect();
-        let image = Manifest::in_layout(lookup, &config.path(), layers)?;
-        // Every tag lists its image again.
-        let is_repeated = |earlier: &Manifest| {
-            (&earlier.layers, &earlier.platform) == (&image.layers, &image.platform)
-        };
-        if image.platform.is_real() && !found.iter().any(is_repeated) {
-            found.push(Manifest {
-                name: name.cloned(),
-                text: Some(document.text.clone()),
-                listed_at: listed_at.unwrap_or_default(),
-                ..image
-            });
-        }
-    }
-    // `docker save` keeps the whole index, but only the platforms that were pulled.
-    for (position, child) in
-        (document.manifests.iter().enumerate()).filter(|(_, child)| lookup(&child.path()).is_some())
-    {
-        let own_name = [
-            "io.containerd.image.name",
-            "org.opencontainers.image.ref.name",
-        ]
-        .iter()
-        .find_map(|key| child.annotations.get(*key));
-        descend(
-            lookup,
-            Document {
-                text: text_of(lookup, &child.path())?.to_owned(),
-                ..parse(lookup, &child.path())?
-            },
-            (own_name.or(name), listed_at.or(Some(position))),
-            depth + 1,
-            budget,
-            found,
-        )?;
-    }
-    Ok(())
+    let cause = "the image is damaged: its lists of platforms refer to each other without end";
+    Err(invalid(cause))
 }
 
 /// The image for `wanted`, a platform or a tag. Of several platforms it is that for linux/amd64, and

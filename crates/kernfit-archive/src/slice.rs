@@ -53,6 +53,14 @@ impl ReadAt for Vec<u8> {
     }
 }
 
+/// All of `file`, for the few commands that go back and forth in it.
+#[allow(unsafe_code, reason = "gigabytes are not copied to be read")]
+pub fn map(file: &File) -> io::Result<memmap2::Mmap> {
+    // SAFETY: kernfit never writes to a file that it maps. If another program does, the bytes are
+    // wrong but every access is still bounds-checked.
+    unsafe { memmap2::Mmap::map(file) }
+}
+
 /// A range of a [`ReadAt`], with a position of its own.
 #[derive(Clone)]
 pub struct Slice {

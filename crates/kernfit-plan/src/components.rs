@@ -3,15 +3,14 @@
 use kernfit_config::{Component, Pattern};
 use kernfit_report::{Finding, rules, words};
 use kernfit_target::{
-    Fit, Gpu, Kind, Target, Toolkits,
+    Fit, Gpu, Target, Toolkits,
     amd::{self, TargetId},
-    fit,
     nvidia::{Arch, Suffix},
 };
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::cover::own_target;
+use crate::cover::{fits, own_target};
 
 /// What one component is built for.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -222,8 +221,7 @@ pub(crate) fn plan(
         requested,
         toolkits,
     };
-    let fits =
-        |target: &Target, gpu: &Gpu| fit(Kind::of(target), target, &gpu.device, toolkits.cuda);
+    let fits = |target: &Target, gpu: &Gpu| fits(target, gpu, toolkits);
     let (mut found, mut reasons) = (Vec::new(), Vec::new());
     for target in requested {
         match filter.apply(target) {

@@ -43,7 +43,7 @@ pub(crate) fn own_target(gpu: &Gpu, toolkits: Toolkits) -> Target {
     }
 }
 
-fn fits(target: &Target, gpu: &Gpu, toolkits: Toolkits) -> Fit {
+pub(crate) fn fits(target: &Target, gpu: &Gpu, toolkits: Toolkits) -> Fit {
     fit(Kind::of(target), target, &gpu.device, toolkits.cuda)
 }
 

@@ -1,13 +1,14 @@
 //! The files that a container image ends up with.
 
 use std::{
-    collections::{BTreeMap, HashMap, HashSet},
+    collections::{BTreeMap, HashSet},
     io,
 };
 
 use kernfit_archive::{
-    Entry, HEAD, Link, Listing, Stream,
-    image::{self, Manifest},
+    Entry, Listing, Stream,
+    image::{self, MAX_DOCUMENT_BYTES, Manifest},
+    layout,
 };
 use kernfit_model::Waste;
 
@@ -39,29 +40,16 @@ pub(crate) fn of_other_images(listing: &Listing, wanted: Option<&str>) -> HashSe
     if !may_be_layout(listing) {
         return HashSet::new();
     }
-    let read = |entry: &Entry, stream: &mut Stream<'_>| manifest(&entry.path, stream);
-    let texts = listing.read_each(|entry| may_be_manifest(&entry.path), read);
-    let named = |(index, text): (usize, io::Result<io::Result<_>>)| {
-        Some((&*listing.entries[index].path, text.ok()?.ok()??))
-    };
-    let texts: HashMap<&str, String> = texts.into_iter().filter_map(named).collect();
     // What is wrong with the manifests is reported when the image is put together.
-    let manifests =
-        image::manifests(&|path| texts.get(path).map(String::as_str)).unwrap_or_default();
+    let manifests = layout::read(listing, may_be_manifest).unwrap_or_default();
     let mut others: HashSet<_> = manifests
         .iter()
         .flat_map(|image| image.layers.clone())
         .collect();
     let chosen = image::choose(&manifests, wanted).map_or(&[][..], |image| &image.layers);
-    for entry in listing
-        .entries
-        .iter()
-        .filter(|entry| chosen.contains(&entry.path))
-    {
-        others.remove(&entry.path);
-        if let Some(Link::Symbolic(target) | Link::Hard(target)) = &entry.link {
-            others.remove(target);
-        }
+    for layer in chosen {
+        others.remove(layer);
+        others.remove(layout::stored_as(listing, layer));
     }
     others
 }
@@ -69,7 +57,7 @@ pub(crate) fn of_other_images(listing: &Listing, wanted: Option<&str>) -> HashSe
 /// `None` if `tree` is not an image.
 pub(crate) fn flatten(tree: &Tree, wanted: Option<&str>) -> io::Result<Option<Flattened>> {
     let layout = &tree.members;
-    let manifests = image::manifests(&|path| text_at(layout, path))?;
+    let manifests = layout::images(&|path| text_at(layout, path))?;
     if manifests.is_empty() {
         // The manifests come last, and are so small that zeros in their place pass for padding.
         let is_layer = |path: &String| {
@@ -187,19 +175,15 @@ fn waste(mut hidden: Vec<(String, Node)>) -> Option<Waste> {
     })
 }
 
-/// The most of an image's manifest or configuration that is read.
-const MAX_MANIFEST: u64 = 4 << 20;
-
 /// The text of a member that may be an image's manifest or configuration.
 pub(crate) fn manifest(path: &str, stream: &mut Stream<'_>) -> io::Result<Option<String>> {
-    let is_json = matches!(stream.peek(HEAD)?.trim_ascii_start(), [b'{' | b'[', ..]);
-    (is_json && may_be_manifest(path))
-        .then(|| text_of(stream, MAX_MANIFEST))
+    (may_be_manifest(path) && layout::is_json(stream)?)
+        .then(|| text_of(stream, MAX_DOCUMENT_BYTES))
         .transpose()
 }
 
 /// Whether JSON at this path may be part of an image layout.
-pub(crate) fn may_be_manifest(path: &str) -> bool {
+fn may_be_manifest(path: &str) -> bool {
     path == "oci-layout"
         || path.starts_with("blobs/")
         || (path.ends_with(".json") && !path.contains('/'))

@@ -212,7 +212,7 @@ impl<'a> Job<'a> {
     }
 
     /// Reports the code in the file `name`, without touching it.
-    pub fn leave_whole(&self, name: &str, cause: Untouched) {
+    fn leave_whole(&self, name: &str, cause: Untouched) {
         (self.held(name)).for_each(|(name, held)| self.note_whole(name, held, cause));
     }
 

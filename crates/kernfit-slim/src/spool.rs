@@ -46,14 +46,8 @@ impl Bytes {
         Self::of_spool(spool)
     }
 
-    #[allow(
-        unsafe_code,
-        reason = "a library of gigabytes is not copied into memory to be read"
-    )]
     fn map(file: &fs::File) -> Result<Self> {
-        // SAFETY: kernfit never writes to a file that it maps. If another program does, the bytes
-        // are wrong but every access is still bounds-checked.
-        let mapped = unsafe { Mmap::map(file) };
+        let mapped = kernfit_archive::map(file);
         mapped.map(Self::Mapped).map_err(unreadable)
     }
 }

@@ -41,11 +41,7 @@ pub(crate) fn read_text(path: &Path) -> Result<String, String> {
 fn read_if(path: &Path, may_start: impl Fn(&str) -> bool) -> Result<String, String> {
     let read = || {
         let (mut file, mut start) = (File::open(path)?, Vec::new());
-        if file.metadata()?.len() > MAX_MEGABYTES * 1_000_000 {
-            return Err(io::Error::other(format!(
-                "it is larger than the limit of {MAX_MEGABYTES} MB"
-            )));
-        }
+        kernfit_archive::ensure_within(file.metadata()?.len(), MAX_MEGABYTES)?;
         (&mut file).take(START_BYTES).read_to_end(&mut start)?;
         if start.len() as u64 == START_BYTES && !may_start(&kernfit_archive::text(&start)) {
             return Err(io::Error::other(NO_LOG));

@@ -6,3 +6,4 @@
 pub mod functions;
 pub mod kernels;
 mod tables;
+pub mod trace;

@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 
 use kernfit_report::words;
-use kernfit_target::{Device, Driver, Gpu, Vendor, nvidia::Capability};
+use kernfit_target::{Device, Driver, Gpu, Vendor, nvidia::Capability, processor_name};
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::{
     found::Found,
-    naming::{by_pci_id, named, processor},
+    naming::{by_pci_id, named},
 };
 
 /// Labels whose value is a product's name, with the vendor where the label tells it.
@@ -197,10 +197,13 @@ impl Node {
             .node_info
             .as_ref()
             .and_then(|info| info.architecture.as_deref());
-        let host = labels.first(PROCESSOR_LABELS).or(reported).map(processor);
+        let host = labels
+            .first(PROCESSOR_LABELS)
+            .or(reported)
+            .map(processor_name);
         let on_node = |gpu: Gpu| Gpu {
             hosts: vec![name.clone()],
-            processor: host.clone().or_else(|| gpu.processor.clone()),
+            processor: host.or(gpu.processor.as_deref()).map(str::to_owned),
             ..gpu.with_versions(driver.as_ref(), None, None)
         };
         Self {

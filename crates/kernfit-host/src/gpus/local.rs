@@ -7,11 +7,11 @@ use std::{
 };
 
 use kernfit_report::{Finding, Severity, rules};
-use kernfit_target::{Device, Gpu, Vendor, amd::TargetId, products};
+use kernfit_target::{Device, Gpu, Vendor, amd::TargetId, processor_name, products};
 
 use super::{
     found::Found,
-    naming::{by_pci_id, named, processor},
+    naming::{by_pci_id, named},
     nvml,
 };
 
@@ -57,7 +57,7 @@ pub fn local() -> Found {
     };
     let intel = intel(&pci, &mut found);
     let here = |gpu: Gpu| Gpu {
-        processor: Some(processor(env::consts::ARCH)),
+        processor: Some(processor_name(env::consts::ARCH).to_owned()),
         is_local: true,
         ..gpu
     };

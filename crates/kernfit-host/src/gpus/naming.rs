@@ -1,20 +1,9 @@
-//! From what tools print to kernfit's own GPUs and processors.
+//! From what tools print to kernfit's own GPUs.
 
 use kernfit_target::{Device, Gpu, Vendor, products};
 
 pub(super) fn pattern(pattern: &str) -> regex_lite::Regex {
     regex_lite::Regex::new(pattern).expect("the pattern is valid")
-}
-
-/// A CPU as ELF files name it, from Go's or Rust's name.
-pub(super) fn processor(name: &str) -> String {
-    match name {
-        "amd64" => "x86_64",
-        "arm64" => "aarch64",
-        "ppc64le" | "powerpc64" => "ppc64",
-        other => other,
-    }
-    .to_owned()
 }
 
 /// Reads a PCI id in hexadecimal, with or without `0x`.

@@ -42,9 +42,9 @@ impl Platform {
             .replace("manylinux_2_", "glibc");
         let (mut system, mut is_arm) = (None, None);
         for word in lower.split(['/', '-', '_']) {
-            match word {
-                "amd64" => is_arm = Some(false),
-                "arm64" | "aarch64" => is_arm = Some(true),
+            match kernfit_target::processor_name(word) {
+                "x86_64" => is_arm = Some(false),
+                "aarch64" => is_arm = Some(true),
                 "linux" | "gnu" | "unknown" | "pc" | "v8" => {}
                 "musl" => system = Some(System::MuslLinux),
                 "windows" | "win" | "msvc" => system = Some(System::Windows),

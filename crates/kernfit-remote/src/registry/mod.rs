@@ -11,10 +11,10 @@ use std::{
     path::Path,
 };
 
-use kernfit_archive::image::{self, Descriptor, Document, Manifest};
+use kernfit_archive::image::{self, Descriptor, Document, MAX_DOCUMENT_BYTES, Manifest};
 use kernfit_model::Inventory;
 use kernfit_report::secrets::without_secrets;
-use kernfit_scan::Key;
+use kernfit_scan::{Key, digest::Fingerprint};
 use rayon::prelude::*;
 use reference::Reference;
 use session::Session;
@@ -29,9 +29,6 @@ use crate::{
 pub(crate) const SCHEME: &str = "docker://";
 const MANIFEST_TYPES: &str = "application/vnd.oci.image.index.v1+json, application/vnd.oci.image.manifest.v1+json, \
     application/vnd.docker.distribution.manifest.list.v2+json, application/vnd.docker.distribution.manifest.v2+json";
-/// The OCI distribution specification has registries take manifests up to this size.
-const MOST_MANIFEST_BYTES: u64 = 4 << 20;
-const MOST_INDEX_LEVELS: usize = 4;
 
 /// `name` begins with [`SCHEME`].
 pub(crate) fn read(name: &str, options: &Options) -> Inventory {
@@ -129,7 +126,7 @@ impl Found {
         let settings = document
             .config
             .as_ref()
-            .filter(|settings| settings.size <= MOST_MANIFEST_BYTES);
+            .filter(|settings| settings.size <= MAX_DOCUMENT_BYTES);
         let settings = settings.ok_or_else(|| {
             io::Error::other(
                 "it is not a container image in the format of OCI or of Docker 1.10 and later",
@@ -176,37 +173,37 @@ fn blob<'a>(
 /// Follows indexes down to the manifest of one platform, and gives the platforms that they offer.
 fn for_platform(
     session: &Session<'_>,
-    mut document: Document,
+    top: Document,
     wanted: Option<&str>,
 ) -> io::Result<(Document, Vec<Manifest>)> {
     let mut offered = Vec::new();
-    for _ in 0..=MOST_INDEX_LEVELS {
-        let Some(first) = document.manifests.first() else {
-            return Ok((document, offered));
-        };
-        let image = |child: &Descriptor| {
+    let follow = |document: &Document, _: &[Descriptor]| {
+        let entries = &document.manifests;
+        if entries.is_empty() {
+            return Ok(Vec::new());
+        }
+        let image = |entry: &Descriptor| {
             Some(Manifest {
-                platform: child.platform.clone().filter(image::Platform::is_real)?,
-                layers: vec![child.digest.clone()],
+                platform: entry.platform.clone().filter(image::Platform::is_real)?,
+                layers: vec![entry.digest.clone()],
                 ..Manifest::default()
             })
         };
-        offered = document.manifests.iter().filter_map(image).collect();
-        let digest = match (&offered[..], document.manifests.len()) {
-            ([], 1) => &first.digest,
+        offered = entries.iter().filter_map(image).collect();
+        let digest = match (&offered[..], &entries[..]) {
+            ([], [only]) => &only.digest,
             ([], _) => return Err(io::Error::other("its index names no platform")),
             _ => &image::choose(&offered, wanted)?.layers[0],
         };
-        (_, document) = manifest(session, digest)?;
-    }
-    Err(io::Error::other(
-        "the image is damaged: its lists of platforms refer to each other without end",
-    ))
+        let chosen = entries.iter().find(|entry| entry.digest == *digest);
+        Ok(Vec::from_iter(chosen.cloned()))
+    };
+    let read = |entry: &Descriptor| Ok(manifest(session, &entry.digest)?.1);
+    Ok((image::walk(top, read, follow)?, offered))
 }
 
 /// The index or manifest of a tag or a digest, with its digest.
 fn manifest(session: &Session<'_>, version: &str) -> io::Result<(String, Document)> {
-    use sha2::{Digest, Sha256};
     let response = session.get(
         &format!("manifests/{version}"),
         ("accept", MANIFEST_TYPES.to_owned()),
@@ -223,11 +220,8 @@ fn manifest(session: &Session<'_>, version: &str) -> io::Result<(String, Documen
         .flatten()
         .find(|digest| digest.starts_with("sha256:"))
         .map(str::to_owned);
-    let bytes = response.bytes(MOST_MANIFEST_BYTES)?;
-    let digest = format!(
-        "sha256:{}",
-        kernfit_scan::hexadecimal(&Sha256::digest(&bytes))
-    );
+    let bytes = response.bytes(MAX_DOCUMENT_BYTES)?;
+    let digest = Fingerprint::of(&bytes).digest;
     if let Some(stated) = stated.filter(|stated| *stated != digest) {
         return Err(io::Error::other(format!(
             "its manifest does not have the digest {stated} that is stated for it"

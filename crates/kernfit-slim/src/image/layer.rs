@@ -5,13 +5,13 @@
 
 use std::{
     fs,
-    io::{self, BufRead, BufReader, Read, Write},
+    io::{self, BufReader, Read, Write},
     path::Path,
     sync::{Arc, atomic::Ordering},
 };
 
 use kernfit_archive::{
-    Budget, Compression, Format, HEAD, MAX_MEMBERS, Progress, Slice, name_of, normalise,
+    Budget, Compression, MAX_MEMBERS, Progress, Slice, name_of, normalise, unpack,
 };
 use kernfit_scan::digest::{Fingerprint, Hashing};
 use tar::{EntryType, Header};
@@ -74,20 +74,6 @@ pub(super) fn watched<'a>(blob: &Slice, options: &'a Options) -> impl Read + use
     progress.total.fetch_add(blob.size(), Ordering::Relaxed);
     let blob = blob.clone().metered(Arc::clone(&progress.done));
     Watched { blob, progress }
-}
-
-/// The compression that `source` begins with, and a reader of what it unpacks to.
-pub(super) fn unpack<'a>(
-    mut source: impl BufRead + 'a,
-) -> io::Result<(Option<Compression>, Box<dyn Read + 'a>)> {
-    let mut head = Vec::new();
-    source.by_ref().take(HEAD as u64).read_to_end(&mut head)?;
-    let format = Format::of(&head);
-    let whole = io::Cursor::new(head).chain(source);
-    Ok(match format {
-        Some(Format::Compressed(compression)) => (Some(compression), compression.decoder(whole)?),
-        _ => (None, Box::new(whole)),
-    })
 }
 
 fn buffered<R: Read>(source: R) -> BufReader<R> {

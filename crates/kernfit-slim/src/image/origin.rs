@@ -1,18 +1,18 @@
 //! Finding an image's manifest and layers: in a layout, an archive or a registry.
 
 use std::{
-    collections::HashMap,
     fs,
     io::{self, BufReader, Read},
     path::Path,
 };
 
 use kernfit_archive::{
-    Budget, Entry, Format, HEAD, Link, Listing, Slice, Stream,
+    Budget, Format, HEAD, Listing, Slice,
     image::{self, Manifest},
+    layout, unpack,
 };
 
-use super::layer::{unpack, watched};
+use super::layer::watched;
 use crate::{
     error::{Result, other_archive, unreadable},
     options::Options,
@@ -20,8 +20,6 @@ use crate::{
 };
 
 const SCHEME: &str = "docker://";
-/// The OCI distribution specification has registries take manifests up to this size.
-const MOST_JSON_BYTES: u64 = 4 << 20;
 /// A pipe does not say its size.
 const TAKEN_FOR_A_PIPE: u64 = 5_000_000_000;
 
@@ -50,16 +48,7 @@ impl Origin {
         Ok(if text == "-" {
             Some(Self::StandardInput)
         } else if input.is_dir() {
-            let lists_layers = || {
-                let json = kernfit_archive::read_text_file(
-                    &input.join("manifest.json"),
-                    MOST_JSON_BYTES >> 20,
-                );
-                json.is_ok_and(|json| json.contains("\"Layers\""))
-            };
-            let is_layout = input.join("oci-layout").is_file()
-                || (input.join("manifest.json").is_file() && lists_layers());
-            is_layout.then_some(Self::Layout)
+            layout::is_at(input).then_some(Self::Layout)
         } else if input.is_file() {
             let head = || -> io::Result<_> {
                 let (mut head, file) = (Vec::new(), fs::File::open(input)?);
@@ -126,21 +115,14 @@ fn pull(reference: &Path, folder: &Path, options: &Options) -> io::Result<Parts>
 }
 
 fn parts(listing: &Listing, options: &Options) -> Result<Parts> {
-    let texts = json_files(listing).map_err(unreadable)?;
-    let offered = image::manifests(&|path| texts.get(path).map(String::as_str));
-    let offered = offered.map_err(unreadable)?;
+    let offered = layout::read(listing, |_| true).map_err(unreadable)?;
     if offered.is_empty() {
         return Err(other_archive());
     }
     let chosen = image::choose(&offered, options.platform.as_deref()).map_err(unreadable)?;
     let blob = |path: &String| {
-        // `docker save` stores a repeated layer once.
-        let entry = listing.entries.iter().find(|entry| entry.path == *path);
-        let stored_as = match entry.and_then(|entry| entry.link.as_ref()) {
-            Some(Link::Symbolic(target) | Link::Hard(target)) => target,
-            _ => path,
-        };
-        let found = listing.read_each(|entry| entry.path == *stored_as, |_, file| file.as_file());
+        let stored_as = layout::stored_as(listing, path);
+        let found = listing.read_each(|entry| entry.path == stored_as, |_, file| file.as_file());
         let found = found.into_iter().find_map(|(_, blob)| blob.ok().flatten());
         found.ok_or_else(|| unreadable(format!("the image names the layer {path}, but lacks it")))
     };
@@ -149,20 +131,4 @@ fn parts(listing: &Listing, options: &Options) -> Result<Parts> {
         chosen: chosen.clone(),
         offered,
     })
-}
-
-/// The indexes, manifests and configurations, by their paths.
-fn json_files(listing: &Listing) -> io::Result<HashMap<&str, String>> {
-    let read = |_: &Entry, file: &mut Stream<'_>| {
-        let is_json = matches!(file.peek(HEAD)?.trim_ascii_start(), [b'{' | b'[', ..]);
-        is_json.then(|| io::read_to_string(file)).transpose()
-    };
-    let mut texts = HashMap::new();
-    for (index, text) in listing.read_each(|entry| entry.size <= MOST_JSON_BYTES, read) {
-        let path = listing.entries[index].path.as_str();
-        let named = |error: io::Error| io::Error::other(format!("{path}: {error}"));
-        let text = text.and_then(|text| text).map_err(named)?;
-        texts.extend(text.map(|text| (path, text)));
-    }
-    Ok(texts)
 }

@@ -8,7 +8,7 @@ use std::{
     sync::Arc,
 };
 
-use memmap2::Mmap;
+use kernfit_archive::map;
 use object::{
     Endianness, Object as _, ObjectKind, ObjectSymbol, archive, elf, read::archive::ArchiveFile,
 };
@@ -45,17 +45,6 @@ pub(super) enum Content {
     Other,
 }
 
-#[allow(
-    unsafe_code,
-    reason = "most of an object is debug information that is never looked at"
-)]
-fn map(path: &Path) -> io::Result<Mmap> {
-    let file = fs::File::open(path)?;
-    // SAFETY: kernfit never writes to a file that it maps. If another program does, the bytes are
-    // wrong but every access is still bounds-checked.
-    unsafe { Mmap::map(&file) }
-}
-
 impl Place {
     pub fn file(path: &Path) -> Self {
         Self {
@@ -75,7 +64,7 @@ impl Place {
         &self,
         read: impl FnOnce(&[u8]) -> Result<T, ReadError>,
     ) -> Result<T, ReadError> {
-        let bytes = map(&self.path)?;
+        let bytes = map(&fs::File::open(&self.path)?)?;
         let part = match &self.member {
             Some((_, range)) => bytes.get(range.start as usize..range.end as usize),
             None => Some(&bytes[..]),
@@ -125,15 +114,15 @@ fn is_named_object(path: &Path) -> bool {
 
 /// The file itself if it may be an object or linked, or its members if it is an archive.
 pub(super) fn places(path: &Path) -> Result<Vec<Place>, ReadError> {
-    let mut head = Vec::new();
-    fs::File::open(path)?
+    let (file, mut head) = (fs::File::open(path)?, Vec::new());
+    (&file)
         .take(archive::MAGIC.len() as u64)
         .read_to_end(&mut head)?;
     if head != archive::MAGIC && head != archive::THIN_MAGIC {
         let is_wanted = head.starts_with(&elf::ELFMAG) || is_named_object(path);
         return Ok(Vec::from_iter(is_wanted.then(|| Place::file(path))));
     }
-    let (bytes, whole) = (map(path)?, Place::file(path));
+    let (bytes, whole) = (map(&file)?, Place::file(path));
     let mut places = Vec::new();
     for member in ArchiveFile::parse(&bytes[..])?.members() {
         let member = member?;

@@ -1,9 +1,10 @@
 //! The fields of the report, as its JSON has them.
 
 use kernfit_report::Finding;
-use kernfit_trace::{Precision, TraceDevice};
 use schemars::JsonSchema;
 use serde::Serialize;
+
+use crate::trace::{Precision, TraceDevice};
 
 /// The kernels that traces show, and the others. Not observed does not mean dead: another input,
 /// shape or GPU launches other kernels.

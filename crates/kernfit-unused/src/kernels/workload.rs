@@ -2,12 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
-use kernfit_code::names::{demangle, family};
 use kernfit_model::Inventory;
 use kernfit_report::{Finding, Severity, rules, words};
 use kernfit_target::Gpu;
-use kernfit_trace::{Index, Naming, Precision, Trace, TraceDevice};
 use rayon::prelude::*;
+
+use crate::trace::{Index, Precision, Trace, TraceDevice};
 
 /// Each match may list a whole family, so not all are held at once.
 const NAMES_AT_ONCE: usize = 1024;
@@ -44,7 +44,7 @@ impl Workload {
             *sum = sum.saturating_add(*count);
         }
         let kernels = Vec::from_iter(kernels);
-        let index = Index::new(&kernels, Naming { demangle, family });
+        let index = Index::new(&kernels);
         let mut sightings = Sightings::default();
         for batch in Vec::from_iter(launches).chunks(NAMES_AT_ONCE) {
             let found: Vec<_> = batch.par_iter().map(|(name, _)| index.find(name)).collect();

@@ -2,8 +2,7 @@
 
 use std::path::PathBuf;
 
-use kernfit_trace::Trace;
-use kernfit_unused::kernels::Workload;
+use kernfit_unused::{kernels::Workload, trace::Trace};
 
 use crate::{Error, ErrorKind, error::Classify, files};
 

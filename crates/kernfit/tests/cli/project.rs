@@ -13,7 +13,7 @@ use crate::{
 
 const LAYERS: [&[&str]; 9] = [
     &["target", "archive", "report"],
-    &["code", "trace", "config"],
+    &["code", "config"],
     &["scan", "plan"],
     &["remote"],
     &["judge"],

@@ -20,7 +20,7 @@ pub struct TraceDevice {
 /// An entry of Kineto's `deviceProperties`, or of the older `computeProperties`.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub(crate) struct Properties {
+pub(super) struct Properties {
     pub id: Option<i64>,
     pub name: Option<String>,
     #[serde(alias = "major")]

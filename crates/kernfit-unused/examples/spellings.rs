@@ -1,20 +1,19 @@
 //! Measures how well a demangler's spellings find their own kernels.
 //!
-//!     cargo run -p kernfit-trace --example spellings MANGLED SPELT...
+//!     cargo run -p kernfit-unused --example spellings MANGLED SPELT...
 //!
 //! MANGLED has a kernel a line, and each SPELT is what a demangler makes of that file.
 #![allow(clippy::print_stdout, reason = "a measuring tool")]
 
 use std::{collections::BTreeMap, env, fs, io};
 
-use kernfit_code::names::{demangle, family};
-use kernfit_trace::{Index, Naming};
+use kernfit_unused::trace::Index;
 
 fn main() -> io::Result<()> {
     let mut paths = env::args().skip(1);
     let mangled = fs::read_to_string(paths.next().unwrap_or_default())?;
     let mangled: Vec<_> = mangled.lines().collect();
-    let index = Index::new(&mangled, Naming { demangle, family });
+    let index = Index::new(&mangled);
     for path in paths {
         let mut counts = BTreeMap::new();
         for (kernel, name) in fs::read_to_string(&path)?.lines().enumerate() {

@@ -11,7 +11,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 const DEEPEST: usize = 1024;
 
 /// A demangled name, without the scopes and tags that only some demanglers write.
-pub(crate) struct Spelling(String);
+pub(super) struct Spelling(String);
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Item<'a> {

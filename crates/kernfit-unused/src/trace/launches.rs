@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::{device::TraceDevice, error::Error};
+use super::{device::TraceDevice, error::Error};
 
 /// All 23,000 kernel names of PyTorch take 15 MB.
 const MOST_NAME_BYTES: usize = 200_000_000;
@@ -18,7 +18,7 @@ pub struct Trace {
 }
 
 impl Trace {
-    pub(crate) fn launch(&mut self, name: &str, times: u64) -> Result<(), Error> {
+    pub(super) fn launch(&mut self, name: &str, times: u64) -> Result<(), Error> {
         if let Some(count) = self.launches.get_mut(name) {
             *count = count.saturating_add(times);
             return Ok(());

@@ -2,11 +2,12 @@
 
 use std::{collections::HashMap, sync::OnceLock};
 
+use kernfit_code::names::{demangle, family};
 use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::spelling::Spelling;
+use super::spelling::Spelling;
 
 /// How closely a name in a trace picks out a kernel. The closest sorts first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
@@ -36,24 +37,8 @@ struct Family {
     by_fingerprint: OnceLock<HashMap<Option<u64>, Vec<usize>>>,
 }
 
-/// The two functions of `kernfit_code::names`, a crate of the same layer as this one.
-#[derive(Clone, Copy)]
-pub struct Naming {
-    /// The C++ name of a mangled one.
-    pub demangle: fn(&str) -> String,
-    /// A C++ name without its template arguments and parameters.
-    pub family: fn(&str) -> String,
-}
-
-impl Naming {
-    fn spelling(self, name: &str) -> Spelling {
-        Spelling::new(&(self.demangle)(name))
-    }
-}
-
 /// Kernels, by everything that a profiler may call them.
 pub struct Index<'a> {
-    naming: Naming,
     mangled: &'a [&'a str],
     by_mangled: HashMap<&'a str, usize>,
     families: HashMap<String, Family>,
@@ -63,17 +48,20 @@ pub struct Index<'a> {
     opaque: Vec<usize>,
 }
 
+fn spelling_of(name: &str) -> Spelling {
+    Spelling::new(&demangle(name))
+}
+
 fn base(family: &str) -> &str {
     family.rsplit("::").next().unwrap_or(family)
 }
 
 impl<'a> Index<'a> {
     /// `mangled` has each name once.
-    pub fn new(mangled: &'a [&'a str], naming: Naming) -> Self {
-        let family = |name: &&str| (naming.family)(naming.spelling(name).text());
-        let families: Vec<_> = mangled.par_iter().map(family).collect();
+    pub fn new(mangled: &'a [&'a str]) -> Self {
+        let family_of = |name: &&str| family(spelling_of(name).text());
+        let families: Vec<_> = mangled.par_iter().map(family_of).collect();
         let mut index = Self {
-            naming,
             mangled,
             by_mangled: mangled.iter().copied().zip(0..).collect(),
             families: HashMap::new(),
@@ -102,8 +90,8 @@ impl<'a> Index<'a> {
         if let Some(kernel) = self.by_mangled.get(name).filter(|_| name.starts_with("_Z")) {
             return closely(vec![*kernel]);
         }
-        let spelling = self.naming.spelling(name);
-        let family = (self.naming.family)(spelling.text());
+        let spelling = spelling_of(name);
+        let family = family(spelling.text());
         let found = if name == base(&family) {
             self.by_base_name(name)
         } else {
@@ -158,7 +146,7 @@ impl<'a> Index<'a> {
         let known = family.by_fingerprint.get_or_init(|| {
             let mut known: HashMap<_, Vec<_>> = HashMap::new();
             for &kernel in &family.members {
-                let fingerprint = self.naming.spelling(self.mangled[kernel]).fingerprint();
+                let fingerprint = spelling_of(self.mangled[kernel]).fingerprint();
                 known.entry(fingerprint).or_default().push(kernel);
             }
             known

@@ -13,10 +13,10 @@ use kernfit_target::Vendor;
 use memchr::{memchr2, memmem::Finder};
 use serde::Deserialize;
 
-use crate::{
+use super::{
     device::Properties,
     error::{Error, LONGEST_RECORD, too_long},
-    trace::Trace,
+    launches::Trace,
 };
 
 /// Far more than one process can see.
@@ -37,7 +37,7 @@ struct Arguments {
 }
 
 /// The next byte that is not white space.
-pub(crate) fn peek(text: &mut impl BufRead) -> io::Result<Option<u8>> {
+pub(super) fn peek(text: &mut impl BufRead) -> io::Result<Option<u8>> {
     loop {
         let buffer = text.fill_buf()?;
         let rest = buffer.trim_ascii_start();
@@ -217,7 +217,7 @@ impl Reading {
     }
 }
 
-pub(crate) fn read(text: impl BufRead) -> Result<Trace, Error> {
+pub(super) fn read(text: impl BufRead) -> Result<Trace, Error> {
     let mut json = Json {
         text,
         value: Vec::new(),

@@ -3,7 +3,7 @@
 use std::io;
 
 /// The longest event or row. Real ones have a few kilobytes.
-pub(crate) const LONGEST_RECORD: usize = 64_000_000;
+pub(super) const LONGEST_RECORD: usize = 64_000_000;
 
 /// Each message follows the name of its file.
 #[derive(Debug, thiserror::Error)]
@@ -44,6 +44,6 @@ pub enum Error {
     TooManyNames,
 }
 
-pub(crate) fn too_long() -> io::Error {
+pub(super) fn too_long() -> io::Error {
     io::Error::other("one of its records is longer than the limit of 64 MB")
 }

@@ -3,9 +3,8 @@
 
 use std::io::{self, Read};
 
-use kernfit_code::names::{demangle, family};
 use kernfit_target::Vendor;
-use kernfit_trace::{Error, Index, Naming, Precision, Trace};
+use kernfit_unused::trace::{Error, Index, Precision, Trace};
 use proptest::{prelude::*, sample::Index as Position, test_runner::RngSeed};
 
 const KINETO: &str = include_str!("../../../tests/traces/a100.json");
@@ -174,7 +173,7 @@ const KERNELS: [&str; 6] = [
 ];
 
 fn find(name: &str) -> Option<(Vec<usize>, Precision)> {
-    Index::new(&KERNELS, Naming { demangle, family })
+    Index::new(&KERNELS)
         .find(name)
         .map(|found| (found.kernels, found.precision))
 }
@@ -217,8 +216,7 @@ fn in_doubt_the_whole_family_counts() {
     }
     assert_eq!(find("other::fill(int const*)"), None);
     assert_eq!(find(""), None);
-    let unparsed =
-        Index::new(&["_Z4eachI@@Ev"], Naming { demangle, family }).find("void each<int>()");
+    let unparsed = Index::new(&["_Z4eachI@@Ev"]).find("void each<int>()");
     assert_eq!(unparsed.unwrap().kernels, [0]);
 }
 

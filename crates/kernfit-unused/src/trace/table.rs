@@ -9,10 +9,10 @@ use std::{
 use csv::{ByteRecord, ReaderBuilder};
 use kernfit_target::Vendor;
 
-use crate::{
+use super::{
     device::Properties,
     error::{Error, LONGEST_RECORD, too_long},
-    trace::Trace,
+    launches::Trace,
 };
 
 const MOST_DEVICES: usize = 64;
@@ -89,7 +89,7 @@ impl<R: Read> Read for Rationed<R> {
     }
 }
 
-pub(crate) fn read(text: impl Read) -> Result<Trace, Error> {
+pub(super) fn read(text: impl Read) -> Result<Trace, Error> {
     let mut reader = ReaderBuilder::new()
         .has_headers(false)
         .flexible(true)
