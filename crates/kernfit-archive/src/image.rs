@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeMap, fmt, io};
 
+use kernfit_target::processor_name;
 use serde::{Deserialize, Deserializer};
 
 use crate::{
@@ -39,19 +40,17 @@ impl fmt::Display for Platform {
 impl Platform {
     /// Whether `wanted` names it: `linux/arm64/v8`, `linux/arm64`, `arm64` or `aarch64`.
     fn is(&self, wanted: &str) -> bool {
-        let wanted = wanted
-            .trim()
-            .to_lowercase()
-            .replace("x86_64", "amd64")
-            .replace("aarch64", "arm64");
+        let wanted = wanted.trim().to_lowercase();
         // A platform that states no variant has the first one, as containerd reads it.
         let variant = match (self.variant.as_deref(), self.architecture.as_str()) {
             (None | Some(""), "arm64") => "v8",
             (None | Some(""), "amd64") => "v1",
             (variant, _) => variant.unwrap_or_default(),
         };
-        let own = [&*self.os, &self.architecture, variant];
-        wanted.split('/').all(|part| own.contains(&part))
+        let own = [&*self.os, processor_name(&self.architecture), variant];
+        wanted
+            .split('/')
+            .all(|part| own.contains(&processor_name(part)))
     }
 
     /// False for an attestation, which poses as an image for no platform.

@@ -6,11 +6,12 @@ use std::{
     sync::{Arc, Mutex, MutexGuard},
 };
 
+use kernfit_http::Location;
 use kernfit_judge::{Graph, Member, Why};
 use kernfit_model::{
     Inventory, NotRead, Package, Requirement, WheelName, as_environment, canonical, combine,
 };
-use kernfit_remote::{Inputs, Location, Locked, Options, RemoteWheel};
+use kernfit_packaging::{Inputs, Locked, Options, RemoteWheel};
 use kernfit_report::{Finding, rules, words};
 use kernfit_scan::Depth;
 
@@ -188,7 +189,7 @@ impl Reader {
             .filter(|(_, found)| found.is_none());
         let lacking: Vec<_> = lacking.map(|(wheel, _)| *wheel).collect();
         self.announce(&lacking)?;
-        let mut fetched = kernfit_remote::read_wheels(&lacking, &self.options).into_iter();
+        let mut fetched = kernfit_packaging::read_wheels(&lacking, &self.options).into_iter();
         for (wheel, slot) in wheels.iter().zip(&mut inventories) {
             if slot.is_none() {
                 let inventory = fetched.next().expect("each wheel has an inventory");
@@ -218,7 +219,7 @@ impl Reader {
         cache_only.offline = true;
         let is_not_cached = |wheel: &&&RemoteWheel| {
             matches!(wheel.location, Location::Server(_))
-                && !kernfit_remote::read_wheel(wheel, &cache_only)
+                && !kernfit_packaging::read_wheel(wheel, &cache_only)
                     .problems
                     .is_empty()
         };

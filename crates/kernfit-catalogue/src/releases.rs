@@ -10,8 +10,9 @@ use std::{
 };
 
 use flate2::read::MultiGzDecoder;
+use kernfit_http::Location;
 use kernfit_model::{Inventory, WheelName, saved};
-use kernfit_remote::{Location, Locked, RemoteWheel};
+use kernfit_packaging::{Locked, RemoteWheel};
 use kernfit_target::statements;
 use pep440_rs::Version;
 use serde::Deserialize;

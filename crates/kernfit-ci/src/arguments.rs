@@ -2,9 +2,11 @@
 
 use itertools::Itertools;
 
-use crate::names::is_among;
-use crate::text::{Text, line};
-use crate::trace::Variables;
+use crate::{
+    names::is_among,
+    text::{Text, line},
+    trace::Variables,
+};
 
 /// The words after a program's name.
 #[derive(Debug, Default)]

@@ -2,9 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use kernfit_report::words::{count, list};
-use kernfit_report::{Block, Cell, Document, Layout, Table, Tone};
-use kernfit_report::{Finding, Report, Severity, rules};
+use kernfit_report::{
+    Block, Cell, Document, Finding, Layout, Report, Severity, Table, Tone, rules,
+    words::{count, list},
+};
 
 use crate::{report::CiReport, trace::GapKind};
 

@@ -4,8 +4,10 @@ use std::fmt;
 
 use kernfit_target::Gpu;
 
-use crate::names::{begins, is_among};
-use crate::text::Text;
+use crate::{
+    names::{begins, is_among},
+    text::Text,
+};
 
 /// In the spellings of `runner.os` and `runner.arch`. What is not known is empty.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -1,9 +1,12 @@
 //! From a repository to the command's result.
 
-use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Path, PathBuf};
-use std::{io, sync::Arc};
+use std::{
+    cmp::Reverse,
+    collections::{BTreeMap, BTreeSet},
+    io,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use itertools::Itertools;
 use kernfit_report::{Finding, Place, SCHEMA, rules};
@@ -12,12 +15,16 @@ use rayon::{ThreadPoolBuilder, prelude::*};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::actions::{job::Job, workflow};
-use crate::builds::model::{Build, Work};
-use crate::relation::{coverage::Coverage, selection};
-use crate::targets::{self, GpuRow, TargetRow};
-use crate::trace::{Gap, start_of};
-use crate::{minutes::Minutes, repository::Repository, waste};
+use crate::{
+    actions::{job::Job, workflow},
+    builds::model::{Build, Work},
+    minutes::Minutes,
+    relation::{coverage::Coverage, selection},
+    repository::Repository,
+    targets::{self, GpuRow, TargetRow},
+    trace::{Gap, start_of},
+    waste,
+};
 
 /// Room for the shell's limit on depth, in a debug build too.
 const STACK_BYTES: usize = 64 << 20;

@@ -1,10 +1,12 @@
 //! The repository's files, each read once. Nothing outside the repository is opened.
 
-use std::any::{Any, TypeId};
-use std::collections::HashMap;
-use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
-use std::{fs, io};
+use std::{
+    any::{Any, TypeId},
+    collections::HashMap,
+    fs, io,
+    path::{Path, PathBuf},
+    sync::{Arc, Mutex, PoisonError},
+};
 
 use crate::yaml;
 

@@ -3,12 +3,17 @@
 use std::collections::BTreeSet;
 
 use kernfit_report::Place;
-use kernfit_target::list::{self, Dialect, ListError, TargetList, VARIABLES};
-use kernfit_target::{Target, nvidia::Capability};
+use kernfit_target::{
+    Target,
+    list::{self, Dialect, ListError, TargetList, VARIABLES},
+    nvidia::Capability,
+};
 
-use crate::names::{has_word, is_among, mentions};
-use crate::text::Text;
-use crate::toolkit::{Toolkit, vendor_named};
+use crate::{
+    names::{has_word, is_among, mentions},
+    text::Text,
+    toolkit::{Toolkit, vendor_named},
+};
 
 /// A target list where it is set, and the toolkit that gets it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

@@ -2,17 +2,21 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use kernfit_report::words::{list, some_of};
-use kernfit_report::{Finding, Severity, rules};
+use kernfit_report::{
+    Finding, Severity, rules,
+    words::{list, some_of},
+};
 use kernfit_target::{Gpu, Route, Target, Unit, list::ListError, route};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::actions::job::{Job, cells};
-use crate::builds::model::Work;
-use crate::platform::gpu_of_runner;
-use crate::target_lists::{Sighting, Targets, is_standard};
-use crate::toolkit::Toolkit;
+use crate::{
+    actions::job::{Job, cells},
+    builds::model::Work,
+    platform::gpu_of_runner,
+    target_lists::{Sighting, Targets, is_standard},
+    toolkit::Toolkit,
+};
 
 const PERHAPS_REDUNDANT: &str = "Leave it out only if every file gets the whole list. `kernfit time` on a \
     build's logs says whether some file needs it.";

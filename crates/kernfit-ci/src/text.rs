@@ -1,7 +1,11 @@
 //! Text with holes, where a value exists only when the job runs.
 
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
-use std::{borrow::Borrow, fmt, ops::Range};
+use std::{
+    borrow::Borrow,
+    fmt,
+    hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash},
+    ops::Range,
+};
 
 use crate::names::{begins, is_among};
 

@@ -1,7 +1,6 @@
 //! What one runner is seen to do. The shell and the steps report it, and `builds` reads it.
 
-use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use kernfit_archive::normalise;
 use kernfit_report::Place;

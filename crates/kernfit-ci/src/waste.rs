@@ -2,11 +2,16 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use kernfit_report::words::{count, first_lines, list, some_of};
-use kernfit_report::{Finding, rules};
+use kernfit_report::{
+    Finding, rules,
+    words::{count, first_lines, list, some_of},
+};
 
-use crate::actions::job::{Cell, Job, cells};
-use crate::{builds::model::Build, text::hash};
+use crate::{
+    actions::job::{Cell, Job, cells},
+    builds::model::Build,
+    text::hash,
+};
 
 /// The cells of a matrix that run the same steps on the same runner.
 pub fn duplicate_cells(job: &Job) -> Option<Finding> {

@@ -1,7 +1,9 @@
 //! YAML as a tree that remembers its lines.
 
-use std::collections::HashMap;
-use std::sync::{Arc, LazyLock};
+use std::{
+    collections::HashMap,
+    sync::{Arc, LazyLock},
+};
 
 use granit_parser::{Event, Parser, ScalarStyle};
 use itertools::Itertools;

@@ -1,7 +1,7 @@
 //! Why a question about releases has no answer at all.
 
 use kernfit_catalogue::ReadError;
-use kernfit_remote::ResolveError;
+use kernfit_packaging::ResolveError;
 
 /// A question that could not be answered. That no release works is an answer, and no error.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

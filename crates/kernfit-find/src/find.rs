@@ -4,7 +4,7 @@ use kernfit_catalogue::{self as catalogue, Reader, declared};
 use kernfit_check::CheckReport;
 use kernfit_judge::Action;
 use kernfit_model::{Requirement, canonical};
-use kernfit_remote::{Locked, Resolver};
+use kernfit_packaging::{Locked, Resolver};
 use kernfit_report::{Finding, Severity, rules, secrets::without_secrets, words};
 use kernfit_target::{Verdict, statements};
 use pep440_rs::Version;

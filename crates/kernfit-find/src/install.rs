@@ -3,7 +3,7 @@
 use std::{env, fs, path::Path};
 
 use kernfit_check::Installer;
-use kernfit_remote::{IndexFlag, Installer as Tool, Installing};
+use kernfit_packaging::{IndexFlag, Installer as Tool, Installing};
 
 /// That of the environment in `folder`.
 pub fn installer_of(folder: &Path) -> Installer {

@@ -41,7 +41,7 @@ impl Question {
     pub fn new(
         requirements: &[String],
         gpus: &[Gpu],
-        target: &kernfit_remote::Target,
+        target: &kernfit_packaging::Target,
     ) -> Result<Self, Error> {
         let platform = target.platform();
         let system = match platform.strip_prefix("x86_64-") {

@@ -212,7 +212,7 @@ impl Case<'_> {
             .python
             .filter(|_| own.is_none() || self.tied[0].site.is_none());
         question.python = stated.or(own).map(str::to_owned);
-        let mut options = kernfit_remote::Options::new(Depth::Verdict).without_cache();
+        let mut options = kernfit_packaging::Options::new(Depth::Verdict).without_cache();
         options.offline = true;
         let source = Source::Catalogue(question.python.clone());
         let report = find::answer(&question, &source, &Reader::new(options, true, None)).ok()?;

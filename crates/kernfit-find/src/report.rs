@@ -177,7 +177,7 @@ impl FindReport {
         self.install.as_ref()?;
         let of_vendor = self.index.iter();
         let of_vendor = of_vendor
-            .filter_map(|address| kernfit_remote::IndexFlag::of("--extra-index-url", address));
+            .filter_map(|address| kernfit_packaging::IndexFlag::of("--extra-index-url", address));
         let flags = self
             .question
             .installer

@@ -6,7 +6,7 @@ use kernfit_catalogue::{
 };
 use kernfit_judge::{Extent, Graph, judge};
 use kernfit_model::{Requirement, as_environment};
-use kernfit_remote::Locked;
+use kernfit_packaging::Locked;
 use kernfit_target::{Gpu, Verdict};
 use pep440_rs::Version;
 

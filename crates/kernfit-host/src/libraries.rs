@@ -7,18 +7,17 @@ use std::{
 };
 
 use kernfit_archive::split;
-use kernfit_target::{
-    libraries::{LibraryFile, LibraryRole},
-    statements::{Fact, RunTimeCompiler},
-};
-use wildmatch::WildMatch;
-
 use kernfit_model::{Host, InputKind, Inventory, Package, Site};
 use kernfit_scan::{
     Options,
     host_paths::{self, on_disk},
     search_paths::{self, Root},
 };
+use kernfit_target::{
+    libraries::{LibraryFile, LibraryRole},
+    statements::{Fact, RunTimeCompiler},
+};
+use wildmatch::WildMatch;
 
 /// The variable whose folders the loader searches first.
 const LIBRARY_PATH: &str = if cfg!(windows) {

@@ -1,7 +1,7 @@
 //! The machine around the GPU: its processor, its driver, and its container runtime.
 
 use kernfit_model::{Input, InputKind, paths::split};
-use kernfit_target::{Brand, Device, Driver, Gpu, Verdict};
+use kernfit_target::{Brand, Device, Driver, Gpu, Verdict, processor_name};
 
 use crate::{Cause, Graph, Member, Problem, image_requirement, standing::Standings};
 
@@ -134,12 +134,7 @@ pub(crate) fn wrong_processor<'a>(
         .inputs
         .iter()
         .filter_map(|input| input.platform.as_deref()?.split('/').nth(1));
-    let processors = platforms.map(|platform| match platform {
-        "amd64" => "x86_64",
-        "arm64" => "aarch64",
-        "ppc64le" => "ppc64",
-        other => other,
-    });
+    let processors = platforms.map(processor_name);
     let images: Vec<_> = processors
         .filter(|processor| processor != host && !processor.is_empty())
         .map(cause)

@@ -6,18 +6,13 @@ use std::{
 };
 
 use kernfit_archive::Stream;
+use kernfit_http::location::has_scheme;
 use kernfit_model::Inventory;
+use kernfit_packaging::{Inputs, Options, cannot_be_a_path, read_requirements, read_url};
 use kernfit_report::secrets::without_secrets;
 use rayon::prelude::*;
 
-use crate::{
-    files,
-    location::has_scheme,
-    options::Options,
-    python::requirement,
-    registry,
-    sets::{self, Inputs},
-};
+use crate::registry;
 
 #[derive(Debug, PartialEq, Eq)]
 enum Argument<'a> {
@@ -41,7 +36,7 @@ impl<'a> Argument<'a> {
             {
                 Self::Url(text)
             }
-            Some(text) if requirement::cannot_be_a_path(text) => Self::Requirement(text),
+            Some(text) if cannot_be_a_path(text) => Self::Requirement(text),
             _ => Self::Path(path),
         }
     }
@@ -55,7 +50,7 @@ impl<'a> Argument<'a> {
                 let mut input = Stream::sequential(input);
                 kernfit_scan::scan_stream("standard input", &mut input, None, &options.scan)
             }
-            Self::Url(url) => files::read_url(url, options),
+            Self::Url(url) => read_url(url, options),
             Self::Image(reference) => registry::read(reference, options),
             Self::Requirement(_) => return None,
         })
@@ -76,10 +71,7 @@ fn with_hint(path: &Path, mut inventory: Inventory) -> Inventory {
         problem.fix = Some(format!(
             "If it is a requirements or lock file, write -r {text}."
         ));
-    } else if is_absent
-        && !text.contains('.')
-        && requirement::cannot_be_a_path(&format!("{text}@latest"))
-    {
+    } else if is_absent && !text.contains('.') && cannot_be_a_path(&format!("{text}@latest")) {
         problem.fix = Some(format!(
             "Check the path. For the package of this name, write {text}@latest or {text}==VERSION."
         ));
@@ -118,7 +110,7 @@ pub fn read(arguments: &[PathBuf], files: &[PathBuf], options: &Options) -> Inpu
         Argument::Requirement(text) => Some(*text),
         _ => None,
     });
-    let mut inputs = sets::read(&requirements.collect::<Vec<_>>(), files, options);
+    let mut inputs = read_requirements(&requirements.collect::<Vec<_>>(), files, options);
     inputs.parts.splice(..0, parts);
     inputs
 }

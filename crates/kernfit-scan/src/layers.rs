@@ -186,5 +186,6 @@ pub(crate) fn manifest(path: &str, stream: &mut Stream<'_>) -> io::Result<Option
 fn may_be_manifest(path: &str) -> bool {
     path == "oci-layout"
         || path.starts_with("blobs/")
+        || path.starts_with("sha256:")
         || (path.ends_with(".json") && !path.contains('/'))
 }

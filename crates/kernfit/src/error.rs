@@ -67,9 +67,9 @@ impl From<kernfit_find::Error> for Error {
         use kernfit_catalogue::ReadError::{TooMuch, Unreadable};
         use kernfit_find::Error::{Read, Resolve, Usage};
         let kind = match &error {
-            Usage(_) | Read(TooMuch(_)) | Resolve(kernfit_remote::ResolveError::BadQuestion(_)) => {
-                ErrorKind::Usage
-            }
+            Usage(_)
+            | Read(TooMuch(_))
+            | Resolve(kernfit_packaging::ResolveError::BadQuestion(_)) => ErrorKind::Usage,
             Resolve(_) => ErrorKind::Resolver,
             Read(Unreadable(_)) => ErrorKind::Input,
         };

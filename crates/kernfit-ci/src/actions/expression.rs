@@ -2,14 +2,22 @@
 
 use std::{cmp::Ordering, collections::BTreeMap, rc::Rc};
 
-use github_actions_expressions::op::{BinExpr, BinOp};
-use github_actions_expressions::{Expr, SpannedExpr, call::Function, literal::Literal};
+use github_actions_expressions::{
+    Expr, SpannedExpr,
+    call::Function,
+    literal::Literal,
+    op::{BinExpr, BinOp},
+};
 
-use super::job::Conditions;
-use super::value::{Members, Value};
-use crate::text::{Text, any};
-use crate::trace::Variables;
-use crate::yaml::{self, Content, Node};
+use super::{
+    job::Conditions,
+    value::{Members, Value},
+};
+use crate::{
+    text::{Text, any},
+    trace::Variables,
+    yaml::{self, Content, Node},
+};
 
 const LONGEST_TEXT: usize = 1 << 20;
 

@@ -1,11 +1,13 @@
 //! Actions and workflows of other repositories, of which only the name and the inputs are seen.
 
-use crate::arguments::spelt;
-use crate::names::{has_word, is_among, mentions};
-use crate::shell::{machine::Shell, state::DONE};
-use crate::text::{Text, line};
-use crate::toolkit::vendor_named;
-use crate::trace::{GapKind, Kind, Variables, WORKSPACE, join};
+use crate::{
+    arguments::spelt,
+    names::{has_word, is_among, mentions},
+    shell::{machine::Shell, state::DONE},
+    text::{Text, line},
+    toolkit::vendor_named,
+    trace::{GapKind, Kind, Variables, WORKSPACE, join},
+};
 
 /// Words in the names of actions, by what the action is then taken to do.
 const WITHOUT_BEARING: &str = "cache ccache sccache login teardown free swap tmate pull";

@@ -2,12 +2,19 @@
 
 use std::hash::Hash;
 
-use super::steps::{ENVIRONMENT_FILE, Frame, OUTPUT_FILE};
-use super::{expression::Scope, value::Value};
-use crate::shell::{machine::Shell, state::State};
-use crate::text::{Text, hash};
-use crate::trace::{Kind, WORKSPACE};
-use crate::{names::mentions, platform::Platform, yaml::Node};
+use super::{
+    expression::Scope,
+    steps::{ENVIRONMENT_FILE, Frame, OUTPUT_FILE},
+    value::Value,
+};
+use crate::{
+    names::mentions,
+    platform::Platform,
+    shell::{machine::Shell, state::State},
+    text::{Text, hash},
+    trace::{Kind, WORKSPACE},
+    yaml::Node,
+};
 
 const VARIABLES: [(&str, &str); 9] = [
     ("CI", "true"),

@@ -2,13 +2,23 @@
 
 use std::hash::Hash;
 
-use super::expression::Scope;
-use super::value::{Members, Value, members};
-use crate::names::{is_among, mentions};
-use crate::shell::state::{DONE, Flow, Status};
-use crate::shell::{flow::Body, machine::Shell, windows::as_shell};
-use crate::trace::{GapKind, Kind, Variables, WORKSPACE, join};
-use crate::{arguments::program_name, text::Text, yaml::Node};
+use super::{
+    expression::Scope,
+    value::{Members, Value, members},
+};
+use crate::{
+    arguments::program_name,
+    names::{is_among, mentions},
+    shell::{
+        flow::Body,
+        machine::Shell,
+        state::{DONE, Flow, Status},
+        windows::as_shell,
+    },
+    text::Text,
+    trace::{GapKind, Kind, Variables, WORKSPACE, join},
+    yaml::Node,
+};
 
 /// The file through which a step sets variables for later steps.
 pub const ENVIRONMENT_FILE: &str = "/github/file_commands/env";

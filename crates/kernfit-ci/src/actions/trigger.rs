@@ -2,8 +2,10 @@
 
 use std::{collections::BTreeSet, fmt};
 
-use super::filter::Filter;
-use super::value::{Members, Value, members};
+use super::{
+    filter::Filter,
+    value::{Members, Value, members},
+};
 use crate::{text::Text, trace::WORKSPACE, yaml::Node};
 
 const DEFAULT_PULL_REQUEST_TYPES: [&str; 3] = ["opened", "reopened", "synchronize"];

@@ -1,18 +1,28 @@
 //! A workflow's jobs: their order, conditions and matrices, and the workflows that they call.
 
-use std::collections::{BTreeMap, HashMap, VecDeque};
-use std::sync::Arc;
+use std::{
+    collections::{BTreeMap, HashMap, VecDeque},
+    sync::Arc,
+};
 
 use itertools::Itertools;
 
-use super::job::{Cell, Conditions, Job};
-use super::trigger::{Trigger, triggers};
-use super::value::{Members, Value, members};
-use super::{expression::Scope, matrix};
-use crate::shell::machine::{FUEL_OF_A_CELL, Outcomes, Shell};
-use crate::text::{Text, hash};
-use crate::trace::{Act, GapKind, Kind};
-use crate::{builds::model::Work, names::mentions, repository::Repository, yaml::Node};
+use super::{
+    expression::Scope,
+    job::{Cell, Conditions, Job},
+    matrix,
+    trigger::{Trigger, triggers},
+    value::{Members, Value, members},
+};
+use crate::{
+    builds::model::Work,
+    names::mentions,
+    repository::Repository,
+    shell::machine::{FUEL_OF_A_CELL, Outcomes, Shell},
+    text::{Text, hash},
+    trace::{Act, GapKind, Kind},
+    yaml::Node,
+};
 
 /// GitHub's own limit.
 const MAX_CALL_DEPTH: usize = 10;

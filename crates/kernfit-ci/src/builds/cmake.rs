@@ -1,11 +1,16 @@
 //! `cmake`, `make`, `ninja` and `ctest`, tied together by the build folder.
 
-use super::reader::{BuildTree, Reader};
-use super::{model::ALL, options::option};
-use crate::arguments::{Arguments, spelt};
-use crate::names::begins;
-use crate::text::{Text, line};
-use crate::trace::{Command, Kind, Variables, below};
+use super::{
+    model::ALL,
+    options::option,
+    reader::{BuildTree, Reader},
+};
+use crate::{
+    arguments::{Arguments, spelt},
+    names::begins,
+    text::{Text, line},
+    trace::{Command, Kind, Variables, below},
+};
 
 /// A flag, its variable, and its field in a preset.
 pub const FLAGS: [(&str, &str, &str); 4] = [

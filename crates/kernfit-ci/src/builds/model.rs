@@ -4,12 +4,18 @@ use std::{collections::BTreeSet, fmt, sync::Arc};
 
 use kernfit_report::words::{shorten, some_of};
 
-use super::options::{Role, has_bearing, role, selects, switch};
-use super::project::Project;
-use crate::target_lists::{Sighting, Targets};
-use crate::text::{Text, hash};
-use crate::trace::{Act, Command, Gap, GapKind, Kind, Variables};
-use crate::{arguments::spelt, names::mentions, toolkit::Toolkit};
+use super::{
+    options::{Role, has_bearing, role, selects, switch},
+    project::Project,
+};
+use crate::{
+    arguments::spelt,
+    names::mentions,
+    target_lists::{Sighting, Targets},
+    text::{Text, hash},
+    toolkit::Toolkit,
+    trace::{Act, Command, Gap, GapKind, Kind, Variables},
+};
 
 /// The product of a build that names none.
 pub const ALL: &str = "all";

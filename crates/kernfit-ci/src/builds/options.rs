@@ -4,8 +4,10 @@ use std::sync::LazyLock;
 
 use kernfit_target::Vendor;
 
-use crate::names::has_word;
-use crate::{target_lists::names_a_list, text::Text, toolkit::vendor_named, trace::Variables};
+use crate::{
+    names::has_word, target_lists::names_a_list, text::Text, toolkit::vendor_named,
+    trace::Variables,
+};
 
 /// What a difference in an option amounts to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

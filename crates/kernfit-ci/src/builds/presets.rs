@@ -3,8 +3,11 @@
 use kernfit_archive::beside;
 
 use super::{cmake::FLAGS, reader::Reader};
-use crate::trace::{Command, Variables, join};
-use crate::{text::Text, yaml::Content, yaml::Node};
+use crate::{
+    text::Text,
+    trace::{Command, Variables, join},
+    yaml::{Content, Node},
+};
 
 /// Of files, and of the ancestors of one preset.
 const MOST_VISITS: usize = 64;

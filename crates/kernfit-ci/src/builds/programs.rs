@@ -1,10 +1,12 @@
 //! What a program amounts to. One that is not listed here may do anything, and is compared word for word.
 
 use super::reader::Reader;
-use crate::arguments::{Arguments, is_option, program_name, spelt};
-use crate::names::{begins, has_word, is_among, mentions};
-use crate::text::{Text, line};
-use crate::trace::{Command, Kind, Variables};
+use crate::{
+    arguments::{Arguments, is_option, program_name, spelt},
+    names::{begins, has_word, is_among, mentions},
+    text::{Text, line},
+    trace::{Command, Kind, Variables},
+};
 
 /// They change nothing that a build or a test reads.
 const WITHOUT_BEARING: &str = "ls mkdir chmod chown chgrp cat head tail wc sort uniq cut tr date sleep df du free lscpu sysctl uname \

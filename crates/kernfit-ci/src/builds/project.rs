@@ -1,7 +1,9 @@
 //! What a source folder's CMake files say: the defaults of options, and what `all` builds.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::sync::LazyLock;
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::LazyLock,
+};
 
 use regex_lite::Regex;
 

@@ -1,10 +1,12 @@
 //! `pip`, `python -m build`, `setup.py` and `uv`.
 
 use super::{options::option, reader::Reader};
-use crate::arguments::{Arguments, program_name};
-use crate::names::{is_among, mentions};
-use crate::text::Text;
-use crate::trace::{Command, Kind, Variables};
+use crate::{
+    arguments::{Arguments, program_name},
+    names::{is_among, mentions},
+    text::Text,
+    trace::{Command, Kind, Variables},
+};
 
 const SETTINGS: &str = "-C --config-setting --config-settings --build-option --global-option";
 /// What setuptools and scikit-build want around a setting.

@@ -1,18 +1,27 @@
 //! The state of reading one runner's commands, and what every build tool shares.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use kernfit_report::words::shorten;
 use kernfit_target::Target;
 
-use super::model::{ALL, Build, Work};
-use super::options::{self, has_bearing, option, switch};
-use super::project::Project;
-use crate::target_lists::{Sighting, Targets, holds_a_list, target_of_switch};
-use crate::text::{Text, line};
-use crate::trace::{Act, Command, Gap, GapKind, Kind, Variables};
-use crate::{arguments::spelt, platform::is_hosted, repository::Repository, toolkit::Toolkit};
+use super::{
+    model::{ALL, Build, Work},
+    options::{self, has_bearing, option, switch},
+    project::Project,
+};
+use crate::{
+    arguments::spelt,
+    platform::is_hosted,
+    repository::Repository,
+    target_lists::{Sighting, Targets, holds_a_list, target_of_switch},
+    text::{Text, line},
+    toolkit::Toolkit,
+    trace::{Act, Command, Gap, GapKind, Kind, Variables},
+};
 
 /// A folder that CMake has configured.
 pub struct BuildTree {

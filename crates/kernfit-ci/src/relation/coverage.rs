@@ -2,8 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use kernfit_report::words::{count, first_lines};
-use kernfit_report::{Finding, Place, rules};
+use kernfit_report::{
+    Finding, Place, rules,
+    words::{count, first_lines},
+};
 use schemars::JsonSchema;
 use serde::Serialize;
 

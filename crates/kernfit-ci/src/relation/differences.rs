@@ -7,11 +7,17 @@ use kernfit_report::words::{list, shorten};
 use regex_lite::Regex;
 
 use super::nearest::Placed;
-use crate::actions::job::{Conditions, is_about_the_repository};
-use crate::builds::model::{ALL, Build, Work};
-use crate::builds::options::{Role, role, switch};
-use crate::trace::{Gap, GapKind, Kind};
-use crate::{names::regex, platform::is_hosted, text::Text};
+use crate::{
+    actions::job::{Conditions, is_about_the_repository},
+    builds::{
+        model::{ALL, Build, Work},
+        options::{Role, role, switch},
+    },
+    names::regex,
+    platform::is_hosted,
+    text::Text,
+    trace::{Gap, GapKind, Kind},
+};
 
 /// Builds that differ in more options than this are other builds.
 const MOST_OPTIONS: usize = 8;

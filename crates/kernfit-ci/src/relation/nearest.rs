@@ -5,9 +5,15 @@ use std::collections::BTreeSet;
 use itertools::Itertools;
 use kernfit_report::words::shorten;
 
-use crate::actions::job::{Cell, Job};
-use crate::builds::model::{Build, Work};
-use crate::{builds::options::selects, text::hash, trace::Kind};
+use crate::{
+    actions::job::{Cell, Job},
+    builds::{
+        model::{Build, Work},
+        options::selects,
+    },
+    text::hash,
+    trace::Kind,
+};
 
 /// How many others are looked at for each job.
 const MOST_CANDIDATES: usize = 64;

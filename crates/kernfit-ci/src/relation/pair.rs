@@ -5,12 +5,18 @@ use std::collections::{BTreeSet, HashMap};
 use itertools::Itertools;
 use kernfit_report::words::list;
 
-use super::coverage::{Coverage, Match, Relation};
-use super::differences::Differences;
-use super::differences::Weight::{Extra, Obstacle, Purpose, Remark};
-use super::nearest::{Builder, Placed, distance};
-use crate::actions::{job::Job, trigger::Trigger};
-use crate::trace::{Act, Kind};
+use super::{
+    coverage::{Coverage, Match, Relation},
+    differences::{
+        Differences,
+        Weight::{Extra, Obstacle, Purpose, Remark},
+    },
+    nearest::{Builder, Placed, distance},
+};
+use crate::{
+    actions::{job::Job, trigger::Trigger},
+    trace::{Act, Kind},
+};
 
 /// How many of the nearest builds are compared in full.
 const MOST_COMPARED: usize = 3;

@@ -1,15 +1,22 @@
 //! Chooses the pairs to report, so that following all the advice still leaves every cover in place.
 
-use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::{
+    cmp::Reverse,
+    collections::{BTreeMap, BTreeSet, HashSet},
+};
 
 use rayon::prelude::*;
 
-use super::coverage::{Coverage, Relation};
-use super::nearest::{Builder, Placed, neighbours};
-use super::pair::compare;
-use crate::actions::job::{Job, is_about_the_repository};
-use crate::{arguments::spelt, platform::is_hosted};
+use super::{
+    coverage::{Coverage, Relation},
+    nearest::{Builder, Placed, neighbours},
+    pair::compare,
+};
+use crate::{
+    actions::job::{Job, is_about_the_repository},
+    arguments::spelt,
+    platform::is_hosted,
+};
 
 /// How many overlaps are kept for each job.
 const MOST_OVERLAPS: usize = 5;

@@ -2,12 +2,18 @@
 
 use std::{mem::replace, rc::Rc};
 
-use super::expand::number;
-use super::machine::{Hidden, Shell};
-use super::state::{DONE, FAILED, Flow, PRESUMED, Status, UNDECIDED};
-use super::syntax::{Piece, Word};
-use crate::text::{Text, line};
-use crate::{arguments::Arguments, names::is_among, trace::join};
+use super::{
+    expand::number,
+    machine::{Hidden, Shell},
+    state::{DONE, FAILED, Flow, PRESUMED, Status, UNDECIDED},
+    syntax::{Piece, Word},
+};
+use crate::{
+    arguments::Arguments,
+    names::is_among,
+    text::{Text, line},
+    trace::join,
+};
 
 const DECLARING: &str = "export local declare typeset readonly";
 /// Builtins that change what later statements mean, and those of which only some forms are followed.

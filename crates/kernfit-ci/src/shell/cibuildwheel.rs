@@ -2,10 +2,15 @@
 
 use toml::{Table, Value};
 
-use super::machine::Shell;
-use super::state::{DONE, Flow, State};
-use crate::trace::{GapKind, Variables};
-use crate::{arguments::Arguments, text::Text};
+use super::{
+    machine::Shell,
+    state::{DONE, Flow, State},
+};
+use crate::{
+    arguments::Arguments,
+    text::Text,
+    trace::{GapKind, Variables},
+};
 
 const COMMANDS: [&str; 4] = ["before-all", "before-build", "before-test", "test-command"];
 

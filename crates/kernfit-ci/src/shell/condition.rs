@@ -3,8 +3,10 @@
 use regex_lite::Regex;
 
 use super::{expand::number, machine::Shell, syntax::Word};
-use crate::text::{Text, any, line};
-use crate::trace::Kind;
+use crate::{
+    text::{Text, any, line},
+    trace::Kind,
+};
 
 fn not(truth: Option<bool>) -> Option<bool> {
     truth.map(|truth| !truth)

@@ -1,10 +1,14 @@
 //! `docker run` and `docker exec`: the same commands at another site.
 
-use super::machine::Shell;
-use super::state::{Flow, State};
-use crate::arguments::{Arguments, is_option, spelt};
-use crate::text::{Text, line};
-use crate::trace::{Kind, Variables, join};
+use super::{
+    machine::Shell,
+    state::{Flow, State},
+};
+use crate::{
+    arguments::{Arguments, is_option, spelt},
+    text::{Text, line},
+    trace::{Kind, Variables, join},
+};
 
 const VALUED: &str = "-v --volume -e --env -w --workdir --name --entrypoint --gpus --shm-size -u --user --network --net --ipc \
     --device --group-add --cap-add --security-opt --ulimit --runtime --pid -p --hostname --label --memory --cpus --pull";

@@ -5,12 +5,16 @@ use std::{collections::BTreeMap, mem::replace, sync::LazyLock};
 use itertools::Itertools;
 use regex_lite::Regex;
 
-use super::machine::Shell;
-use super::state::{DONE, Flow, State};
-use crate::arguments::Arguments;
-use crate::names::regex;
-use crate::text::{Text, line};
-use crate::trace::{GapKind, Kind, Variables, join};
+use super::{
+    machine::Shell,
+    state::{DONE, Flow, State},
+};
+use crate::{
+    arguments::Arguments,
+    names::regex,
+    text::{Text, line},
+    trace::{GapKind, Kind, Variables, join},
+};
 
 const WITHOUT_BEARING: &str =
     "-t --tag --cache-from --cache-to --progress --label --network --builder --secret";

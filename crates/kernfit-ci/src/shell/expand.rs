@@ -2,10 +2,14 @@
 
 use wildmatch::WildMatch;
 
-use super::machine::Shell;
-use super::syntax::{Parameter, Piece, Word};
-use crate::names::mentions;
-use crate::text::{Text, line};
+use super::{
+    machine::Shell,
+    syntax::{Parameter, Piece, Word},
+};
+use crate::{
+    names::mentions,
+    text::{Text, line},
+};
 
 /// Patterns are tried on every part of a value, which takes quadratic time.
 const LONGEST_EDITED: usize = 500;

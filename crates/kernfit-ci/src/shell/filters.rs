@@ -3,10 +3,12 @@
 use std::sync::Arc;
 
 use super::{expand::number, machine::Shell};
-use crate::arguments::Arguments;
-use crate::names::{begins, has_word};
-use crate::text::{Text, line};
-use crate::trace::{GapKind, Kind};
+use crate::{
+    arguments::Arguments,
+    names::{begins, has_word},
+    text::{Text, line},
+    trace::{GapKind, Kind},
+};
 
 impl Shell {
     /// The path and the text of a script or a Dockerfile of the repository.

@@ -1,12 +1,19 @@
 //! Control flow. Where a condition is undecided, both branches are followed and then merged.
 
-use std::{mem::replace, mem::swap, rc::Rc};
+use std::{
+    mem::{replace, swap},
+    rc::Rc,
+};
 
-use super::machine::{FUEL_OF_A_CELL, Shell};
-use super::state::{DONE, FAILED, Flow, PRESUMED, Status, UNDECIDED};
-use super::syntax::{Form, Redirect, Statement, Word};
-use crate::text::{Text, Truth, any};
-use crate::trace::GapKind;
+use super::{
+    machine::{FUEL_OF_A_CELL, Shell},
+    state::{DONE, FAILED, Flow, PRESUMED, Status, UNDECIDED},
+    syntax::{Form, Redirect, Statement, Word},
+};
+use crate::{
+    text::{Text, Truth, any},
+    trace::GapKind,
+};
 
 /// How deeply statements and calls may nest.
 pub const MAX_DEPTH: usize = 400;

@@ -2,12 +2,19 @@
 
 use itertools::{Either, Itertools};
 use kernfit_report::Place;
-use peg::ParseLiteral;
-use peg::RuleResult::{Failed, Matched};
+use peg::{
+    ParseLiteral,
+    RuleResult::{Failed, Matched},
+};
 
-use super::source::Source;
-use super::syntax::{Form, Parameter, Piece, Redirect, Statement, Word};
-use crate::{names::is_among, names::mentions, text::Text};
+use super::{
+    source::Source,
+    syntax::{Form, Parameter, Piece, Redirect, Statement, Word},
+};
+use crate::{
+    names::{is_among, mentions},
+    text::Text,
+};
 
 /// What ends a word of a command.
 const ENDS: &str = " \t\n;&|<>()";

@@ -2,13 +2,20 @@
 
 use std::{mem::replace, sync::Arc};
 
-use super::flow::{Body, MAX_DEPTH};
-use super::state::{DONE, Flow, PRESUMED, UNDECIDED};
-use super::{grammar::parse, machine::Shell, syntax::Statement, windows::as_shell};
-use crate::arguments::{Arguments, is_option, program_name};
-use crate::names::{has_word, is_among};
-use crate::text::{Text, line};
-use crate::trace::{GapKind, Kind, start_of};
+use super::{
+    flow::{Body, MAX_DEPTH},
+    grammar::parse,
+    machine::Shell,
+    state::{DONE, Flow, PRESUMED, UNDECIDED},
+    syntax::Statement,
+    windows::as_shell,
+};
+use crate::{
+    arguments::{Arguments, is_option, program_name},
+    names::{has_word, is_among},
+    text::{Text, line},
+    trace::{GapKind, Kind, start_of},
+};
 
 /// They are asked for their answer, which depends on the machine.
 const PROBES: &str = "grep egrep diff cmp type hash which where command nvidia-smi rocminfo rocm-smi sycl-ls lspci pgrep id jq dpkg-query getent";

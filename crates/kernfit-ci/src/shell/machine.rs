@@ -1,16 +1,23 @@
 //! What the processes of one runner share: what they did, their files, and where the interpreter stands.
 
-use std::collections::{BTreeMap, HashMap};
-use std::{cell::RefCell, rc::Rc, sync::Arc};
+use std::{
+    cell::RefCell,
+    collections::{BTreeMap, HashMap},
+    rc::Rc,
+    sync::Arc,
+};
 
 use kernfit_report::{Place, words::shorten};
 
 use super::state::{Flow, State, UNDECIDED, Variable};
-use crate::builds::{model::Work, reader::Reader};
-use crate::target_lists::{Sighting, names_a_list};
-use crate::text::{Text, line};
-use crate::trace::{Command, Gap, GapKind, Kind, Variables, join};
-use crate::{platform::Platform, repository::Repository};
+use crate::{
+    builds::{model::Work, reader::Reader},
+    platform::Platform,
+    repository::Repository,
+    target_lists::{Sighting, names_a_list},
+    text::{Text, line},
+    trace::{Command, Gap, GapKind, Kind, Variables, join},
+};
 
 /// About one for each statement. A long real job takes 50,000.
 pub const FUEL_OF_A_CELL: u64 = 1_000_000;

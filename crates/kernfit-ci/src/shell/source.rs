@@ -1,7 +1,10 @@
 //! What the grammar needs beside its position: places, here-documents and limits.
 
-use std::cell::{Cell, RefCell};
-use std::{collections::HashMap, ops::Range};
+use std::{
+    cell::{Cell, RefCell},
+    collections::HashMap,
+    ops::Range,
+};
 
 use kernfit_report::Place;
 

@@ -3,9 +3,11 @@
 use std::{collections::BTreeMap, rc::Rc, sync::Arc};
 
 use super::syntax::Statement;
-use crate::names::{has_word, is_among};
-use crate::text::Text;
-use crate::trace::{Site, Variables};
+use crate::{
+    names::{has_word, is_among},
+    text::Text,
+    trace::{Site, Variables},
+};
 
 const UNKNOWN_ARGUMENTS: &str = "any arguments";
 const OF_ANY_MACHINE: &str = "USER UID EUID OSTYPE RANDOM SECONDS OLDPWD CONDA PIPESTATUS";

@@ -6,8 +6,10 @@ use std::sync::LazyLock;
 
 use regex_lite::Regex;
 
-use crate::names::{is_among, regex};
-use crate::text::Text;
+use crate::{
+    names::{is_among, regex},
+    text::Text,
+};
 
 /// Patterns, each with what takes its place.
 type Rules = LazyLock<Vec<(Regex, &'static str)>>;

@@ -2,6 +2,7 @@
 
 use std::{borrow::Cow, collections::HashMap};
 
+use kernfit_model::Links;
 use object::{LittleEndian, elf};
 
 use super::symbols::Symbols;
@@ -9,7 +10,6 @@ use crate::{
     error::{Result, damaged},
     fields::{Fields, add, until_nul},
 };
-use kernfit_model::Links;
 
 const DYNAMIC_ENTRY_SIZE: usize = size_of::<elf::Dyn64<LittleEndian>>();
 const SYMBOL_SIZE: usize = size_of::<elf::Sym64<LittleEndian>>();

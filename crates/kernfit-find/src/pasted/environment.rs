@@ -5,7 +5,7 @@ use kernfit_catalogue::{
 };
 use kernfit_judge::{Graph, Member};
 use kernfit_model::{Inventory, as_environment};
-use kernfit_remote::Resolver;
+use kernfit_packaging::Resolver;
 use kernfit_report::{Finding, rules, words};
 use kernfit_target::{Vendor, statements};
 use pep440_rs::Version;
@@ -180,7 +180,7 @@ fn read(
     let resolver = Resolver::new(&options).map_err(|error| error.to_string())?;
     let set = resolver.resolve_wheels(&[format!("{name}=={version}")], &[], true);
     let set = set.map_err(|error| match error {
-        kernfit_remote::ResolveError::NoSolution(_) => {
+        kernfit_packaging::ResolveError::NoSolution(_) => {
             "the index has no wheel of that release".to_owned()
         }
         error => error.to_string(),

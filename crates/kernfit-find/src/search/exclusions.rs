@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use kernfit_catalogue::{self as catalogue, Reader, declared};
 use kernfit_model::Requirement;
-use kernfit_remote::Locked;
+use kernfit_packaging::Locked;
 use pep440_rs::Version;
 use rayon::prelude::*;
 

@@ -3,7 +3,7 @@
 use kernfit_catalogue::{self as catalogue, Reader};
 use kernfit_judge::{Extent, Graph, Problem, judge};
 use kernfit_model::{Inventory, Requirement};
-use kernfit_remote::Locked;
+use kernfit_packaging::Locked;
 use kernfit_target::Verdict;
 use pep440_rs::Version;
 

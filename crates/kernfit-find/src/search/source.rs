@@ -2,7 +2,7 @@
 
 use kernfit_catalogue::{self as catalogue, Release, with_dependencies};
 use kernfit_model::Requirement;
-use kernfit_remote::{Locked, ResolveError, Resolver};
+use kernfit_packaging::{Locked, ResolveError, Resolver};
 
 use crate::Error;
 

@@ -7,7 +7,7 @@ use kernfit_catalogue::{
     self as catalogue, ReadError, Reader, Release, resolved_environment, with_dependencies,
 };
 use kernfit_model::Requirement;
-use kernfit_remote::Resolver;
+use kernfit_packaging::Resolver;
 use kernfit_target::table::rows;
 use serde::de::{Deserialize, IntoDeserializer, value};
 

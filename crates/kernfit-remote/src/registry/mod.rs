@@ -12,19 +12,15 @@ use std::{
 };
 
 use kernfit_archive::image::{self, Descriptor, Document, MAX_DOCUMENT_BYTES, Manifest};
+use kernfit_http::{Download, Verified, with_waiting_threads};
 use kernfit_model::Inventory;
+use kernfit_packaging::Options;
 use kernfit_report::secrets::without_secrets;
 use kernfit_scan::{Key, digest::Fingerprint};
 use rayon::prelude::*;
 use reference::Reference;
 use session::Session;
 use ureq::http::StatusCode;
-
-use crate::{
-    http::{Download, Verified},
-    options::Options,
-    threads::with_waiting_threads,
-};
 
 pub(crate) const SCHEME: &str = "docker://";
 const MANIFEST_TYPES: &str = "application/vnd.oci.image.index.v1+json, application/vnd.oci.image.manifest.v1+json, \

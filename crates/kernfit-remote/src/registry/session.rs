@@ -5,6 +5,7 @@ use std::{
     sync::{Mutex, PoisonError},
 };
 
+use kernfit_http::{self as http, Address, Client, Request, Response};
 use regex_lite::Regex;
 use serde::Deserialize;
 use ureq::http::StatusCode;
@@ -13,7 +14,6 @@ use super::{
     login::{self, Login},
     reference::Reference,
 };
-use crate::http::{self, Address, Client, Request, Response};
 
 const MOST_TOKEN_BYTES: u64 = 1 << 20;
 

@@ -102,7 +102,7 @@ fn pull(reference: &Path, folder: &Path, options: &Options) -> io::Result<Parts>
     if options.offline {
         return Err(io::Error::other("--offline forbids the network"));
     }
-    let mut remote = kernfit_remote::Options::new(kernfit_scan::Depth::Verdict);
+    let mut remote = kernfit_packaging::Options::new(kernfit_scan::Depth::Verdict);
     remote.scan = options.scanning();
     let (chosen, offered) =
         kernfit_remote::pull_image(&reference.to_string_lossy(), folder, &remote)?;

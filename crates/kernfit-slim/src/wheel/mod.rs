@@ -11,11 +11,11 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use self::naming::Naming;
 use kernfit_archive::{Slice, normalise};
 use rayon::prelude::*;
 use zip::{CompressionMethod, ZipArchive, ZipWriter, write::SimpleFileOptions};
 
-use self::naming::Naming;
 use crate::{
     error::{Error, Result, confirm, unreadable, well_formed},
     job::{FileResult, Job, join},

@@ -3,9 +3,7 @@
 use std::ffi::OsString;
 
 use clap::{CommandFactory, Parser};
-use kernfit_report::{Report, words};
-
-use kernfit_report::secrets::without_secrets;
+use kernfit_report::{Report, secrets::without_secrets, words};
 
 use super::{
     arguments::{Cli, Command, Unused},

@@ -13,7 +13,7 @@ use kernfit_find::{
 use kernfit_host::gpus::Found;
 use kernfit_judge::{Graph, Member};
 use kernfit_model::{Input, InputKind, Inventory, Stack, canonical};
-use kernfit_remote::Installing;
+use kernfit_packaging::Installing;
 use kernfit_report::{Finding, Severity, rules, words};
 use kernfit_scan::Depth;
 use kernfit_target::Gpu;

@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use kernfit_check::diff::{DiffReport, Options};
 use kernfit_model::{InputKind, Inventory};
-use kernfit_remote::{Target, is_requirement};
+use kernfit_packaging::Target;
+use kernfit_remote::is_requirement;
 use kernfit_report::{Finding, words};
 use kernfit_scan::Depth;
 

@@ -4,7 +4,7 @@ use std::{path::PathBuf, sync::Arc};
 
 use kernfit_catalogue::Reader;
 use kernfit_model::Inventory;
-use kernfit_remote::{Inputs, Installer, Options};
+use kernfit_packaging::{Inputs, Installer, Options};
 use kernfit_scan::Depth;
 
 use super::parsed;

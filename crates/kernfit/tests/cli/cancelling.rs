@@ -8,7 +8,7 @@ use std::{
 
 use kernfit_archive::Stream;
 use kernfit_model::Inventory;
-use kernfit_remote::Options;
+use kernfit_packaging::Options;
 use kernfit_scan::{Depth, Progress};
 
 use crate::{

@@ -3,7 +3,7 @@
 use kernfit_catalogue as catalogue;
 use kernfit_check::Listing;
 use kernfit_model::Inventory;
-use kernfit_remote::{Options, Resolver};
+use kernfit_packaging::{Options, Resolver};
 use kernfit_scan::Depth;
 use serde_json::Value;
 
@@ -64,7 +64,7 @@ fn sampled_entries_are_what_their_wheels_hold() {
         let wheel = set[0].wheel.as_ref().unwrap();
         assert!(release.is(wheel), "{}", release.file);
         assert!(
-            facts(&kernfit_remote::read_wheel(wheel, &options)) == facts(release.inventory()),
+            facts(&kernfit_packaging::read_wheel(wheel, &options)) == facts(release.inventory()),
             "{}",
             release.file
         );

@@ -1,0 +1,268 @@
+//! Getting the pages of an index and the metadata of its wheels, and keeping both for `--offline`.
+
+use std::{
+    fs,
+    io::{self, Read},
+    path::Path,
+    sync::Arc,
+};
+
+use kernfit_archive::{Budget, Entry, Listing, Slice, Stream};
+use kernfit_http::{self as http, Address, Client, Location, Opened, Request, Start, Verified};
+use kernfit_scan::{Cache, Key};
+use ureq::http::StatusCode;
+
+use super::page::{self, Link};
+use crate::locked::RemoteWheel;
+
+const ACCEPTED: &str = "application/vnd.pypi.simple.v1+json, application/vnd.pypi.simple.v1+html;q=0.2, text/html;q=0.1";
+/// The longest pages of PyPI take about ten.
+const MOST_PAGE_MEGABYTES: u64 = 100;
+const MOST_METADATA_MEGABYTES: u64 = 20;
+
+/// What an index said when it was asked for a page.
+pub(super) enum Answer {
+    /// With the place that its links are relative to.
+    Page(Location, Vec<Link>),
+    Absent,
+    /// A status such as 401, and a clause that tells of it.
+    Refused(u16, String),
+}
+
+#[derive(Clone)]
+pub(crate) struct Fetcher {
+    /// `None` where the network is forbidden.
+    pub client: Option<Arc<Client>>,
+    pub cache: Option<Cache>,
+    /// Whether an index is given up on at its first failure.
+    pub is_impatient: bool,
+}
+
+/// A page as the cache keeps it.
+#[derive(Default)]
+struct Kept {
+    /// Its `ETag`, if it has one.
+    tag: String,
+    /// Where its redirects ended, without any secret.
+    address: String,
+    /// Empty where the index lacks the page.
+    body: Vec<u8>,
+}
+
+impl Kept {
+    fn bytes(&self) -> Vec<u8> {
+        [self.tag.as_bytes(), self.address.as_bytes(), &self.body].join(&b'\n')
+    }
+
+    fn of(bytes: &[u8]) -> Option<Self> {
+        let mut parts = bytes.splitn(3, |byte| *byte == b'\n');
+        let mut line = || String::from_utf8(parts.next()?.to_vec()).ok();
+        Some(Self {
+            tag: line()?,
+            address: line()?,
+            body: parts.next()?.to_vec(),
+        })
+    }
+}
+
+impl Fetcher {
+    fn recall(&self, key: &Key) -> Option<Vec<u8>> {
+        self.cache.as_ref()?.load_bytes(key)
+    }
+
+    fn remember(&self, key: &Key, bytes: &[u8]) {
+        let _ = self
+            .cache
+            .as_ref()
+            .map(|cache| cache.store_bytes(key, bytes));
+    }
+
+    fn client(&self) -> io::Result<&Arc<Client>> {
+        self.client.as_ref().ok_or_else(http::forbidden)
+    }
+
+    /// A folder `is_flat` where it holds the files themselves, and not a page of links.
+    pub(super) fn page(&self, location: &Location, is_flat: bool) -> io::Result<Answer> {
+        match location {
+            Location::Server(address) => self.page_on_server(address),
+            Location::File(path) if !path.exists() => Ok(Answer::Absent),
+            Location::File(path) if path.is_dir() && !is_flat => {
+                self.page(&Location::File(path.join("index.html")), false)
+            }
+            Location::File(path) => page_on_disk(path),
+        }
+    }
+
+    fn page_on_server(&self, address: &Address) -> io::Result<Answer> {
+        let mut key = Key::default();
+        address.add_to(key.add("page"));
+        let kept = self.recall(&key).and_then(|bytes| Kept::of(&bytes));
+        let page = match (kept, &self.client) {
+            (Some(kept), None) => kept,
+            (kept, _) => {
+                let mut headers = vec![
+                    ("accept", ACCEPTED.to_owned()),
+                    ("accept-encoding", "gzip".to_owned()),
+                    ("cache-control", "max-age=0".to_owned()),
+                ];
+                // A tag that is made of a time and a size may stay when the page changes, so only
+                // one that is long enough to be a hash is relied on.
+                let tag = kept.as_ref().map(|kept| kept.tag.clone());
+                headers.extend(
+                    tag.filter(|tag| tag.len() > 20 && !tag.contains('-'))
+                        .map(|tag| ("if-none-match", tag)),
+                );
+                let request = Request {
+                    headers,
+                    is_impatient: self.is_impatient,
+                    ..Request::default()
+                };
+                let response = self.client()?.get(address, request)?;
+                let page = match (response.status(), kept) {
+                    (StatusCode::NOT_MODIFIED, Some(kept)) => return answer(address, &kept),
+                    (StatusCode::NOT_FOUND | StatusCode::GONE, _) => Kept::default(),
+                    (status, _) if status.is_success() => Kept {
+                        tag: response.header("etag").unwrap_or_default().to_owned(),
+                        address: response.address.to_string(),
+                        body: response.bytes(MOST_PAGE_MEGABYTES * 1_000_000)?,
+                    },
+                    (status, _) => return Ok(Answer::Refused(status.as_u16(), response.refusal())),
+                };
+                self.remember(&key, &page.bytes());
+                page
+            }
+        };
+        answer(address, &page)
+    }
+
+    /// The text of the `METADATA` of `wheel`, which `link` led to.
+    pub(super) fn metadata(&self, wheel: &RemoteWheel, link: &Link) -> io::Result<String> {
+        let address = match &wheel.location {
+            Location::File(path) => return in_zip(Slice::open(path)?),
+            Location::Server(address) => address,
+        };
+        let key_of = |digest: &str| {
+            let mut key = Key::default();
+            address.add_to(key.add("metadata").add(digest));
+            key
+        };
+        let own_digest = Vec::from_iter(link.metadata.clone().flatten());
+        let digests = if own_digest.is_empty() {
+            &wheel.sha256
+        } else {
+            &own_digest
+        };
+        // What could not be held against a digest is used again only without a network.
+        let (verified, unverified) = (key_of(&digests.concat()), key_of("unverified"));
+        let offline = || self.recall(&unverified).filter(|_| self.client.is_none());
+        if let Some(bytes) = self.recall(&verified).or_else(offline) {
+            return Ok(kernfit_archive::text(&bytes));
+        }
+        let client = self.client()?;
+        let beside = link.metadata.as_ref().map(|_| {
+            let response = client.get(&address.with_ending(".metadata"), Request::default())?;
+            response
+                .successful()?
+                .bytes(MOST_METADATA_MEGABYTES * 1_000_000)
+        });
+        let (text, is_verified) = match beside {
+            Some(Ok(bytes)) => {
+                let bytes = Verified::new(&bytes[..], None, &own_digest);
+                let text = kernfit_archive::read_text(bytes, MOST_METADATA_MEGABYTES)?;
+                (text, !own_digest.is_empty())
+            }
+            // Mirrors copy the promise of such a file more often than the file.
+            _ => from_wheel(client, address, wheel)?,
+        };
+        let key = if is_verified { verified } else { unverified };
+        self.remember(&key, text.as_bytes());
+        Ok(text)
+    }
+}
+
+fn answer(asked: &Address, page: &Kept) -> io::Result<Answer> {
+    if page.address.is_empty() {
+        return Ok(Answer::Absent);
+    }
+    let links = page::links(&page.body).map_err(io::Error::other)?;
+    Ok(Answer::Page(
+        Location::Server(asked.join(&page.address)?),
+        links,
+    ))
+}
+
+fn page_on_disk(path: &Path) -> io::Result<Answer> {
+    let name_of = |path: &Path| Some(path.file_name()?.to_str()?.to_owned());
+    let is_html = |path: &Path| {
+        path.extension()
+            .is_some_and(|end| end == "html" || end == "htm")
+    };
+    let of_html = |path: &Path| {
+        let text = kernfit_archive::read_text_file(path, MOST_PAGE_MEGABYTES)?;
+        page::links(text.as_bytes()).map_err(io::Error::other)
+    };
+    let (base, mut files) = match path.is_dir() {
+        true => {
+            let files = fs::read_dir(path)?.map(|entry| Ok(entry?.path()));
+            (path.join("index.html"), files.collect::<io::Result<_>>()?)
+        }
+        false => (path.to_owned(), vec![path.to_owned()]),
+    };
+    files.sort();
+    let mut links = Vec::new();
+    for file in files {
+        match is_html(&file) {
+            true => links.extend(of_html(&file)?),
+            false => links.extend(name_of(&file).map(Link::to)),
+        }
+    }
+    Ok(Answer::Page(Location::File(base), links))
+}
+
+fn is_metadata(path: &str) -> bool {
+    path.split_once('/')
+        .is_some_and(|(folder, name)| folder.ends_with(".dist-info") && name == "METADATA")
+}
+
+fn text_of(member: &mut Stream<'_>) -> io::Result<String> {
+    kernfit_archive::read_text(member, MOST_METADATA_MEGABYTES)
+}
+
+fn lacking() -> io::Error {
+    io::Error::other("it has no METADATA")
+}
+
+fn in_zip(file: Slice) -> io::Result<String> {
+    let is_wanted = |entry: &Entry| is_metadata(&entry.path);
+    let mut found = Listing::zip(file)?.read_each(is_wanted, |_, member| text_of(member));
+    found.pop().ok_or_else(lacking)?.1?
+}
+
+/// Also says whether all of the wheel was at hand, and has its stated digest.
+fn from_wheel(
+    client: &Arc<Client>,
+    address: &Address,
+    wheel: &RemoteWheel,
+) -> io::Result<(String, bool)> {
+    let verified = |bytes: Box<dyn Read>| Verified::new(bytes, wheel.size, &wheel.sha256);
+    let start = wheel.size.map_or(Start::Beginning, Start::End);
+    match http::open(client, address, start)? {
+        (_, Opened::InRanges(file)) => {
+            let (is_whole, file) = (file.is_whole(), Slice::new(Arc::new(file)));
+            if is_whole {
+                io::copy(&mut verified(Box::new(file.clone())), &mut io::sink())?;
+            }
+            Ok((in_zip(file)?, is_whole && !wheel.sha256.is_empty()))
+        }
+        (size, Opened::InOrder(body)) => {
+            let mut stream = Stream::sequential(verified(body));
+            let budget = Budget::for_input_of(size.unwrap_or(u64::MAX));
+            let read =
+                |path: &str, member: &mut Stream<'_>| is_metadata(path).then(|| text_of(member));
+            let members = kernfit_archive::zip::in_one_pass(&mut stream, &budget, read)?;
+            stream.skip_to(u64::MAX).and(stream.ensure_intact())?;
+            let text = members.into_iter().find_map(|(text, _)| text);
+            Ok((text.ok_or_else(lacking)??, !wheel.sha256.is_empty()))
+        }
+    }
+}

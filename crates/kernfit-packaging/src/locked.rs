@@ -1,0 +1,72 @@
+//! The packages of a resolved set.
+
+use std::path::Path;
+
+use kernfit_http::{Location, location};
+
+/// A package of a resolved set.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Locked {
+    /// As the lock file or the index spells it.
+    pub name: String,
+    /// `None` where only building it would tell.
+    pub version: Option<String>,
+    /// The one that an installer would pick. `None` where it would build the package from source.
+    pub wheel: Option<RemoteWheel>,
+    /// What it would be built from, if it has no wheel.
+    pub source: Source,
+    /// A sentence on what the other installer would take, where that may be another file.
+    pub other_choice: Option<String>,
+}
+
+/// What a package without a wheel is built from.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Source {
+    /// The source archive of a release that has no fitting wheel.
+    #[default]
+    Release,
+    /// That of a release whose wheels a `no-binary` setting forbids.
+    Demanded,
+    /// A folder, an archive or a repository that is named by its path or address.
+    Named,
+    /// The folder of the project that the requirements are for.
+    TheProject,
+}
+
+/// Where a wheel is.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct RemoteWheel {
+    /// On a server or on this machine.
+    pub location: Location,
+    /// Such as `ops-1.0-py3-none-any.whl`.
+    pub file_name: String,
+    /// In bytes, where that is stated.
+    pub size: Option<u64>,
+    /// It has to have one of these digests, if there are any. They are in lower-case hexadecimal.
+    pub sha256: Vec<String>,
+}
+
+impl RemoteWheel {
+    /// At a URL, or at a path that is relative to `folder`.
+    pub(crate) fn at(
+        place: &str,
+        folder: &Path,
+        size: Option<u64>,
+        sha256: Option<&str>,
+    ) -> Result<Self, String> {
+        let file_name = location::file_name(place);
+        let sha256 = sha256.or_else(|| location::in_fragment(place, "sha256"));
+        Ok(Self {
+            location: Location::parse(place, folder).map_err(|error| error.to_string())?,
+            file_name,
+            size,
+            sha256: sha256.map(str::to_lowercase).into_iter().collect(),
+        })
+    }
+}
+
+/// The file name of a source archive without its ending.
+pub(crate) fn stem_of_source(file_name: &str) -> Option<&str> {
+    let endings = [".tar.gz", ".zip", ".tar.bz2", ".tgz", ".tar.xz", ".tar"];
+    endings.iter().find_map(|end| file_name.strip_suffix(end))
+}

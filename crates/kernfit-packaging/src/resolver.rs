@@ -1,0 +1,198 @@
+//! From requirements to the files that an installer would take.
+
+use std::{
+    collections::BTreeSet,
+    path::{Path, PathBuf},
+    sync::{Arc, Mutex, OnceLock, PoisonError},
+};
+
+use kernfit_model::{Requirement, canonical};
+use kernfit_report::{Finding, rules, secrets::without_secrets};
+use kernfit_scan::Progress;
+
+use crate::{
+    error::ResolveError,
+    index::{Fetcher, FirstIndex, Indexes},
+    locked::Locked,
+    options::Options,
+    requirement::{Supply, Wanted},
+    requirements_file,
+    settings::{Index, Installing, Origin},
+    solver::{self, Problem, SealedUv},
+};
+
+/// Resolves requirements for one Python and platform, with one installer's settings. It asks each
+/// index for a package only once.
+#[derive(Clone)]
+pub struct Resolver {
+    indexes: Arc<Indexes>,
+    skip: Vec<String>,
+    program: Option<PathBuf>,
+    /// It is started when it is first needed, and has one folder to work in.
+    uv: Arc<OnceLock<Result<Mutex<SealedUv>, ResolveError>>>,
+    progress: Arc<Progress>,
+}
+
+impl Resolver {
+    /// For the target of `options`, with the settings of the user's installer.
+    pub fn new(options: &Options) -> Result<Self, ResolveError> {
+        let settings =
+            requirements_file::whole_settings(options).map_err(ResolveError::BadQuestion)?;
+        let fetcher = Fetcher {
+            client: options.client().ok().cloned(),
+            cache: options.scan.cache.clone(),
+            is_impatient: false,
+        };
+        Ok(Self {
+            indexes: Arc::new(Indexes::new(settings, options.target()?, fetcher)),
+            skip: options.skip.iter().map(|name| canonical(name)).collect(),
+            program: options.uv.clone(),
+            uv: Arc::default(),
+            progress: Arc::clone(&options.scan.progress),
+        })
+    }
+
+    /// The same, but the index at `address` is asked first for `packages` and for what those require.
+    /// No other name is sent there. One that `is_impatient` gives up at the first failure.
+    pub fn asking_first(
+        &self,
+        address: &str,
+        packages: &[&str],
+        is_impatient: bool,
+    ) -> Result<Self, ResolveError> {
+        let index = Index::new(address, Path::new(""), &Origin::Flag);
+        let mut index = index.map_err(ResolveError::BadQuestion)?;
+        index.ignored_statuses.push(403);
+        let own = &self.indexes;
+        let fetcher = Fetcher {
+            is_impatient,
+            ..own.fetcher.clone()
+        };
+        let mut settings = own.settings.clone();
+        settings.trust(&index);
+        let mut indexes = Indexes::new(settings, own.target.clone(), fetcher);
+        let packages = Mutex::new(packages.iter().map(|name| canonical(name)).collect());
+        indexes.first = Some(FirstIndex { index, packages });
+        Ok(Self {
+            indexes: Arc::new(indexes),
+            ..self.clone()
+        })
+    }
+
+    /// What a command needs so that it installs from the same indexes.
+    pub fn installing(&self) -> Installing {
+        self.indexes.settings.installing()
+    }
+
+    /// A note on the settings that had no effect, and on the files of `set` that the other installer
+    /// may not choose.
+    pub fn note(&self, set: &[Locked]) -> Option<Finding> {
+        let settings = &self.indexes.settings;
+        let choices = set
+            .iter()
+            .filter_map(|package| package.other_choice.clone());
+        let mut sentences: Vec<_> = settings.remarks.iter().cloned().chain(choices).collect();
+        let (own, other) = (settings.installer, settings.installer.other());
+        let first = (!sentences.is_empty()).then(|| sentences.remove(0))?;
+        let message = format!("The answer is about the files that {own} would install. {first}");
+        let fix = format!("If you install with {other}, add --installer {other}.");
+        Some(Finding::new(rules::INSTALLER_CHOICE, message, fix).with_details(sentences))
+    }
+
+    /// What an installer would take for these names with versions, in the order of the names. What a
+    /// package without a wheel requires is not known, and so is not among them.
+    pub fn resolve(
+        &self,
+        requirements: &[String],
+        no_deps: bool,
+    ) -> Result<Vec<Locked>, ResolveError> {
+        self.resolve_parsed(&parsed(requirements)?, no_deps)
+    }
+
+    pub(crate) fn resolve_parsed(
+        &self,
+        requirements: &[Wanted],
+        no_deps: bool,
+    ) -> Result<Vec<Locked>, ResolveError> {
+        self.solve(self.problem(requirements, &[], no_deps)?)
+    }
+
+    /// Like [`Self::resolve`], but the packages of `requirements` and `constraints` must have wheels,
+    /// if need be those of older releases.
+    pub fn resolve_wheels(
+        &self,
+        requirements: &[String],
+        constraints: &[String],
+        no_deps: bool,
+    ) -> Result<Vec<Locked>, ResolveError> {
+        let (requirements, constraints) = (parsed(requirements)?, parsed(constraints)?);
+        let mut problem = self.problem(&requirements, &constraints, no_deps)?;
+        let named = requirements.into_iter().chain(constraints);
+        problem.wheels_only = named.map(|requirement| requirement.name.clone()).collect();
+        self.solve(problem)
+    }
+
+    fn problem(
+        &self,
+        requirements: &[Wanted],
+        constraints: &[Wanted],
+        no_deps: bool,
+    ) -> Result<Problem, ResolveError> {
+        let settings = &self.indexes.settings;
+        let conditions = self.indexes.target.conditions(BTreeSet::new());
+        let applying = |lists: &[&[Wanted]]| {
+            let mut applying = Vec::new();
+            for requirement in lists.iter().copied().flatten() {
+                if requirement
+                    .applies(&conditions)
+                    .map_err(ResolveError::BadQuestion)?
+                {
+                    applying.push(requirement.clone());
+                }
+            }
+            Ok(applying)
+        };
+        let mut problem = Problem {
+            constraints: applying(&[constraints, &settings.constraints])?,
+            overrides: applying(&[&settings.overrides])?,
+            left_out: self.skip.iter().cloned().collect(),
+            no_deps,
+            ..Problem::default()
+        };
+        // A constraint that names source code says where that package comes from, like an override.
+        let is_source = |requirement: &Wanted| matches!(requirement.supply, Supply::Source(_));
+        let sources = problem.constraints.extract_if(.., |one| is_source(one));
+        problem.overrides.extend(sources);
+        problem.requirements = problem.overridden(&applying(&[requirements, &settings.further])?);
+        let sources = problem.requirements.iter().filter(|one| is_source(one));
+        problem
+            .left_out
+            .extend(sources.map(|source| source.name.clone()));
+        Ok(problem)
+    }
+
+    fn solve(&self, problem: Problem) -> Result<Vec<Locked>, ResolveError> {
+        let cache = self.indexes.fetcher.cache.as_ref();
+        let start = || {
+            let spare = cache.and_then(|cache| cache.folder().parent());
+            SealedUv::new(self.program.as_deref(), spare, &self.progress).map(Mutex::new)
+        };
+        let uv = self.uv.get_or_init(start).as_ref().map_err(Clone::clone)?;
+        let uv = uv.lock().unwrap_or_else(PoisonError::into_inner);
+        let solved = solver::solve(&self.indexes, problem, &uv);
+        let _ = cache.map(kernfit_scan::Cache::prune);
+        solved
+    }
+}
+
+pub(crate) fn parsed(lines: &[String]) -> Result<Vec<Wanted>, ResolveError> {
+    let parse = |line: &String| {
+        Requirement::of_argument(line)
+            .and_then(Wanted::new)
+            .map_err(|cause| {
+                let shown = without_secrets(line);
+                ResolveError::BadQuestion(format!("`{shown}` is not understood: {cause}"))
+            })
+    };
+    lines.iter().map(parse).collect()
+}
