@@ -14,6 +14,7 @@ use kernfit_http::Location;
 use kernfit_model::{Inventory, WheelName, saved};
 use kernfit_packaging::{Locked, RemoteWheel};
 use kernfit_target::statements;
+use lazy_regex::regex;
 use pep440_rs::Version;
 use serde::Deserialize;
 use serde_json::value::RawValue;
@@ -128,7 +129,7 @@ pub const CUDA_MAJORS: [u32; 3] = [13, 12, 11];
 
 /// The same package for another major release of CUDA, where that is part of its name.
 pub fn for_other_cuda(name: &str, major: u32) -> Option<String> {
-    let in_name = regex_lite::Regex::new(r"-(cu|cuda)1\d(x?\b)").expect("the pattern is valid");
+    let in_name = regex!(r"-(cu|cuda)1\d(x?\b)");
     let other = in_name.replace(name, format!("-${{1}}{major}${{2}}"));
     (other != name && covers(&other)).then(|| other.into_owned())
 }

@@ -187,13 +187,7 @@ fn spellings(plan: &Plan) -> String {
 }
 
 impl Report for PlanReport {
-    fn findings(&self) -> &[Finding] {
-        &self.findings
-    }
-
-    fn findings_mut(&mut self) -> &mut Vec<Finding> {
-        &mut self.findings
-    }
+    kernfit_report::has_findings!();
 
     fn document(&self) -> Document {
         let mut document = Document::new("kernfit plan");

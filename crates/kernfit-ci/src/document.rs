@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use kernfit_report::{
-    Block, Cell, Document, Finding, Layout, Report, Severity, Table, Tone, rules,
+    Block, Cell, Document, Layout, Report, Severity, Table, Tone, rules,
     words::{count, list},
 };
 
@@ -12,13 +12,7 @@ use crate::{report::CiReport, trace::GapKind};
 const MOST_GAPS: usize = 10;
 
 impl Report for CiReport {
-    fn findings(&self) -> &[Finding] {
-        &self.findings
-    }
-
-    fn findings_mut(&mut self) -> &mut Vec<Finding> {
-        &mut self.findings
-    }
+    kernfit_report::has_findings!();
 
     fn subject_path(&self) -> &str {
         let first = self.jobs.first();

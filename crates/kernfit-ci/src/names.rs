@@ -1,6 +1,6 @@
 //! Recognising names. A list of names is one string with spaces between them.
 
-use regex_lite::Regex;
+use lazy_regex::Regex;
 
 /// Whether `name` is one of `names`.
 pub fn is_among(name: &str, names: &str) -> bool {

@@ -3,7 +3,7 @@
 use std::{fmt, sync::LazyLock};
 
 use kernfit_target::{Toolkits, Vendor, Version};
-use regex_lite::Regex;
+use lazy_regex::Regex;
 
 use crate::names::{has_word, regex};
 

@@ -237,13 +237,7 @@ impl FindReport {
 }
 
 impl Report for FindReport {
-    fn findings(&self) -> &[Finding] {
-        &self.findings
-    }
-
-    fn findings_mut(&mut self) -> &mut Vec<Finding> {
-        &mut self.findings
-    }
+    kernfit_report::has_findings!();
 
     fn document(&self) -> Document {
         let names = words::list(&self.question.wanted);

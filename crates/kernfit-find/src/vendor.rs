@@ -68,7 +68,7 @@ pub(crate) fn declared_answer(
             };
             index.packages.contains(&name)
                 || catalogue::has_no_gpu_code(name)
-                || newest.iter().any(is_pure)
+                || (newest.iter().any(is_pure) && !catalogue::covers(name))
         };
         if !question.names().into_iter().all(is_indifferent) {
             continue;

@@ -1,9 +1,9 @@
 //! Environment markers, such as `sys_platform == 'linux' and python_version < '3.12'`.
 
-use std::{collections::BTreeSet, sync::LazyLock};
+use std::collections::BTreeSet;
 
+use lazy_regex::regex;
 use pep440_rs::{Version, VersionSpecifier};
-use regex_lite::Regex;
 
 use crate::requirement::canonical;
 
@@ -34,13 +34,11 @@ impl Conditions {
 
     /// No marker is one that always holds.
     pub fn meet(&self, marker: Option<&str>) -> Result<bool, String> {
-        static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(r#"'[^']*'|"[^"]*"|[\w.]+|[<>=!~]+|\S"#).expect("the pattern is valid")
-        });
+        let token = regex!(r#"'[^']*'|"[^"]*"|[\w.]+|[<>=!~]+|\S"#);
         let Some(marker) = marker else {
             return Ok(true);
         };
-        let tokens: Vec<_> = TOKEN
+        let tokens: Vec<_> = token
             .find_iter(marker)
             .map(|token| token.as_str())
             .collect();

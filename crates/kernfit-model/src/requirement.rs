@@ -1,9 +1,9 @@
 //! One requirement, as PEP 508 writes it.
 
-use std::{collections::BTreeSet, fmt, str::FromStr, sync::LazyLock};
+use std::{collections::BTreeSet, fmt, str::FromStr};
 
+use lazy_regex::regex;
 use pep440_rs::{Operator, VersionSpecifier, VersionSpecifiers};
-use regex_lite::Regex;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
@@ -142,10 +142,8 @@ pub fn split_extras(text: &str) -> Option<(&str, BTreeSet<String>)> {
 
 /// An address may hold a semicolon, so there the marker begins only at one beside a space.
 pub fn split_marker(text: &str) -> (&str, Option<String>) {
-    static BESIDE_A_SPACE: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"\s;|;\s").expect("the pattern is valid"));
     let parts = match text.contains("://") {
-        true => BESIDE_A_SPACE
+        true => regex!(r"\s;|;\s")
             .find(text)
             .map(|found| (&text[..found.start()], &text[found.end()..])),
         false => text.split_once(';'),

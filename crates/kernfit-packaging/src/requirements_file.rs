@@ -1,13 +1,10 @@
 //! Requirements files, which mean here what they mean to pip.
 
-use std::{
-    path::{Path, PathBuf},
-    sync::LazyLock,
-};
+use std::path::{Path, PathBuf};
 
 use kernfit_http::Location;
 use kernfit_report::secrets::without_secrets;
-use regex_lite::Regex;
+use lazy_regex::regex;
 
 use crate::{
     options::Options,
@@ -112,10 +109,8 @@ impl Requirements {
         line: &Line,
         is_constraint: bool,
     ) -> Result<Option<(Location, bool)>, String> {
-        static FIRST_OPTION: LazyLock<Regex> =
-            LazyLock::new(|| Regex::new(r"(^|\s)-").expect("the pattern is valid"));
         let text = expanded(&line.text);
-        let start = FIRST_OPTION.find(&text).map(|found| found.start());
+        let start = regex!(r"(^|\s)-").find(&text).map(|found| found.start());
         let (wanted, options) = text.split_at(start.unwrap_or(text.len()));
         let options = parse_options(options)?;
         let values = |name| {
@@ -260,8 +255,6 @@ fn parse_options(text: &str) -> Result<Vec<(&'static str, String)>, String> {
 
 /// With continued lines joined, and without comments and empty lines.
 fn lines(text: &str) -> Vec<Line> {
-    static COMMENT: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"(^|\s)#.*").expect("the pattern is valid"));
     let text = text.replace("\r\n", "\n");
     let (mut lines, mut open) = (Vec::new(), None);
     for (text, number) in text.split(['\n', '\r']).chain([""]).zip(1..) {
@@ -278,7 +271,10 @@ fn lines(text: &str) -> Vec<Line> {
         } else {
             line.text += text;
         }
-        line.text = COMMENT.replace(&line.text, "").trim().to_owned();
+        line.text = regex!(r"(^|\s)#.*")
+            .replace(&line.text, "")
+            .trim()
+            .to_owned();
         lines.extend((!line.text.is_empty()).then_some(line));
     }
     lines

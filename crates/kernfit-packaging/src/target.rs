@@ -1,10 +1,10 @@
 //! The Python and the platform that a set is resolved for, and the wheel that suits them best.
 
-use std::{cmp::Reverse, collections::BTreeSet, fmt, fs, path::PathBuf, sync::LazyLock};
+use std::{cmp::Reverse, collections::BTreeSet, fmt, fs, path::PathBuf};
 
 use kernfit_model::{WheelName, marker::Conditions};
+use lazy_regex::{Regex, regex};
 use pep440_rs::{Version, VersionSpecifiers};
-use regex_lite::Regex;
 
 use super::platform::{Platform, System};
 
@@ -25,12 +25,9 @@ pub struct Target {
 impl Target {
     /// A platform that is not stated is this machine's.
     pub fn new(python: Option<&str>, platform: Option<&str>) -> Result<Self, String> {
-        static VERSION: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(r"^(?:python|cp)?3\.?(\d{1,2})(?:\.(\d{1,3}))?(t)?$")
-                .expect("the pattern is valid")
-        });
+        let version = regex!(r"^(?:python|cp)?3\.?(\d{1,2})(?:\.(\d{1,3}))?(t)?$");
         let python = python.ok_or(NO_PYTHON)?;
-        let found = VERSION.captures(python.trim());
+        let found = version.captures(python.trim());
         let found = found.ok_or_else(|| {
             format!("--python {python} is not a version of Python 3, such as 3.12")
         })?;

@@ -1,11 +1,10 @@
 //! `${NAME}` in a requirements file, which often stands for a secret.
 
-use std::{env, sync::LazyLock};
+use std::env;
 
-use regex_lite::{Captures, Regex};
+use lazy_regex::{Captures, Lazy, Regex, lazy_regex};
 
-static VARIABLE: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"\$\{([A-Z0-9_]+)\}").expect("the pattern is valid"));
+static VARIABLE: Lazy<Regex> = lazy_regex!(r"\$\{([A-Z0-9_]+)\}");
 
 fn value_of(variable: &Captures<'_>) -> Option<String> {
     env::var(&variable[1])

@@ -24,6 +24,20 @@ pub use tone::Tone;
 /// The version of every JSON report. It changes only if a field is removed or changes meaning.
 pub const SCHEMA: u32 = 1;
 
+/// The first two methods of [`Report`], for one that has the field `findings`.
+#[macro_export]
+macro_rules! has_findings {
+    () => {
+        fn findings(&self) -> &[$crate::Finding] {
+            &self.findings
+        }
+
+        fn findings_mut(&mut self) -> &mut Vec<$crate::Finding> {
+            &mut self.findings
+        }
+    };
+}
+
 /// A command's result, from which every output format is made.
 pub trait Report: serde::Serialize {
     /// What is wrong or worth knowing, the gravest first.

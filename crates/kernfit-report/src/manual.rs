@@ -106,13 +106,7 @@ impl RuleManual {
 }
 
 impl Report for RuleManual {
-    fn findings(&self) -> &[Finding] {
-        &self.findings
-    }
-
-    fn findings_mut(&mut self) -> &mut Vec<Finding> {
-        &mut self.findings
-    }
+    crate::has_findings!();
 
     fn document(&self) -> Document {
         let mut document = Document::new("kernfit rules");

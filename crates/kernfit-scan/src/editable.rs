@@ -1,9 +1,9 @@
 //! Editable installs, whose libraries lie in their source folders and not in the environment.
 
-use std::{fs, sync::LazyLock};
+use std::fs;
 
 use kernfit_archive::split;
-use regex_lite::Regex;
+use lazy_regex::regex;
 
 use crate::{
     host_paths::{self, on_disk},
@@ -21,10 +21,7 @@ pub(crate) fn is_pointer(path: &str) -> bool {
 /// The absolute paths that a pointer names: the lines of a `.pth` file, or the values in the mapping
 /// of the finder that setuptools or scikit-build writes.
 pub(crate) fn targets(pointer: &str, text: &str) -> Vec<String> {
-    static MAPPED: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"['"][\w.]+['"]: ['"]((?:/|[A-Za-z]:)[^'"]+)['"]"#)
-            .expect("the pattern is valid")
-    });
+    let mapped = regex!(r#"['"][\w.]+['"]: ['"]((?:/|[A-Za-z]:)[^'"]+)['"]"#);
     match pointer.ends_with(".pth") {
         true => text
             .lines()
@@ -32,7 +29,7 @@ pub(crate) fn targets(pointer: &str, text: &str) -> Vec<String> {
             .filter(|line| line.starts_with('/') || host_paths::has_drive(line))
             .map(host_paths::written)
             .collect(),
-        false => MAPPED
+        false => mapped
             .captures_iter(text)
             .map(|found| host_paths::written(&found[1].replace(r"\\", r"\")))
             .collect(),

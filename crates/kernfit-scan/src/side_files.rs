@@ -7,7 +7,7 @@ use std::{
 
 use kernfit_archive::split;
 use kernfit_model::{SideFiles, System};
-use regex_lite::Regex;
+use lazy_regex::{Regex, regex};
 
 /// Each has the folder, the library, and the processor as its groups.
 static LAYOUTS: LazyLock<[(System, Regex); 3]> = LazyLock::new(|| {
@@ -77,11 +77,10 @@ pub(crate) fn find<'a>(
 /// The processor that Tensile opens this file for. Its other files are the kernels that such a file
 /// names, and fallbacks, which are built for more GPUs than it has a library for.
 fn tensile_library(name: &str) -> Option<String> {
-    static LIBRARY: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"^TensileLibrary(?:_(?:lazy_)?(gfx[0-9a-f]+(?:(?:-\d)?-generic)?)(?:-xnack[+-])?)?\.(?:dat|yaml)(?:\.zlib)?$")
-            .expect("the pattern is valid")
-    });
-    let found = LIBRARY.captures(name)?;
+    let library = regex!(
+        r"^TensileLibrary(?:_(?:lazy_)?(gfx[0-9a-f]+(?:(?:-\d)?-generic)?)(?:-xnack[+-])?)?\.(?:dat|yaml)(?:\.zlib)?$"
+    );
+    let found = library.captures(name)?;
     Some(
         found
             .get(1)

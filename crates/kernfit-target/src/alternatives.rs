@@ -1,8 +1,6 @@
 //! Files that differ only by a toolkit tag, of which a program loads one.
 
-use std::sync::LazyLock;
-
-use regex_lite::Regex;
+use lazy_regex::regex;
 
 use crate::{Vendor, Version};
 
@@ -19,13 +17,9 @@ pub struct Tag {
 
 /// The last toolkit tag in a path: `_cuda126`, `_cu12`, `cuda_v13/`, `_rocm64`, `_xpu2025`.
 pub fn tag(path: &str) -> Option<Tag> {
-    static TAG: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(
-            r"(?i)(?:^|[/_.-])(cuda|cu|rocm|xpu)[_-]?v?(\d{1,4})(?:[._](\d{1,2}))?(?:$|[/_.-])",
-        )
-        .expect("the pattern is valid")
-    });
-    let found = TAG.captures_iter(path).last()?;
+    let tag =
+        regex!(r"(?i)(?:^|[/_.-])(cuda|cu|rocm|xpu)[_-]?v?(\d{1,4})(?:[._](\d{1,2}))?(?:$|[/_.-])");
+    let found = tag.captures_iter(path).last()?;
     let (word, digits, dotted_minor) = (found.get(1)?, found.get(2)?, found.get(3));
     let (vendor, major_digits) = match word.as_str().to_ascii_lowercase().as_str() {
         "xpu" => (Vendor::Intel, 4),

@@ -1,8 +1,8 @@
 //! NVIDIA's drivers, in each of the ways that people name one.
 
-use std::{fmt, str::FromStr, sync::LazyLock};
+use std::{fmt, str::FromStr};
 
-use regex_lite::Regex;
+use lazy_regex::regex;
 
 use crate::{
     Version, VersionError, jetson,
@@ -55,14 +55,12 @@ impl FromStr for Driver {
     type Err = VersionError;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        static FORM: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(r"^(?:for )?(cuda|jetpack|l4t|)(?: umd)?(?: version)?[ :_-]*[rv]?([\d.]+)$")
-                .expect("the pattern is valid")
-        });
+        let form =
+            regex!(r"^(?:for )?(cuda|jetpack|l4t|)(?: umd)?(?: version)?[ :_-]*[rv]?([\d.]+)$");
         let malformed = || VersionError::Driver(text.to_owned());
         let unknown = || VersionError::NoSuchRelease(text.to_owned());
         let lower = text.trim().to_lowercase();
-        let (_, [word, digits]) = FORM.captures(&lower).ok_or_else(malformed)?.extract();
+        let (_, [word, digits]) = form.captures(&lower).ok_or_else(malformed)?.extract();
         let parts = numbers(digits).ok_or_else(malformed)?;
         let stated = Version::new(parts[0], parts.get(1).copied().unwrap_or(u32::MAX));
         let carrying = |cuda: Option<Version>| cuda.and_then(branch_for);

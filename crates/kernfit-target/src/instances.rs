@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use regex_lite::Regex;
+use lazy_regex::Regex;
 
 use crate::{product_names, product_table::Product, table::rows};
 

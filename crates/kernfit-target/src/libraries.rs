@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, sync::LazyLock};
 
-use regex_lite::Regex;
+use lazy_regex::regex;
 
 use crate::{
     Vendor,
@@ -185,21 +185,15 @@ pub struct LibraryFile {
 impl LibraryFile {
     /// Reads the last part of `path`. `None` if it is no library of the table.
     pub fn parse(path: &str) -> Option<Self> {
-        static ELF: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(r"^lib([a-z0-9_-]+?)(?:\.alt)?((?:[-.][0-9a-f]{8})*)\.so(?:\.(\d+)[.\d]*)?$")
-                .expect("the pattern is valid")
-        });
-        static WINDOWS: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(
-                r"^([a-z0-9_-]+?)(?:64)?(?:_(\d+)[._\d]*)?(?:\.alt)?((?:-[0-9a-f]{32})?)\.dll$",
-            )
-            .expect("the pattern is valid")
-        });
+        let elf =
+            regex!(r"^lib([a-z0-9_-]+?)(?:\.alt)?((?:[-.][0-9a-f]{8})*)\.so(?:\.(\d+)[.\d]*)?$");
+        let windows =
+            regex!(r"^([a-z0-9_-]+?)(?:64)?(?:_(\d+)[._\d]*)?(?:\.alt)?((?:-[0-9a-f]{32})?)\.dll$");
         let name = path.rsplit(['/', '\\']).next()?.to_ascii_lowercase();
         let (found, hash, number) = match name.ends_with(".dll") {
-            true => (WINDOWS.captures(&name)?, 3, 2),
+            true => (windows.captures(&name)?, 3, 2),
             false if name.starts_with("lib") && name.contains(".so") => {
-                (ELF.captures(&name)?, 2, 3)
+                (elf.captures(&name)?, 2, 3)
             }
             false => return None,
         };

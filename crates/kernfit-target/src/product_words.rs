@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use regex_lite::Regex;
+use lazy_regex::Regex;
 
 /// Brands, form factors and memory sizes: they never change the architecture.
 const NOISE: &[&str] = &[

@@ -1,8 +1,8 @@
 //! The toolkits that a build uses, and which targets they can build.
 
-use std::{fmt, str::FromStr, sync::LazyLock};
+use std::{fmt, str::FromStr};
 
-use regex_lite::Regex;
+use lazy_regex::regex;
 
 use crate::{
     Target, Vendor, Version,
@@ -114,15 +114,12 @@ impl FromStr for Toolkits {
     type Err = ToolkitError;
 
     fn from_str(text: &str) -> Result<Self, ToolkitError> {
-        static TOOLKIT: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(r"^[\s,;]*(cuda|cu|rocm|hip|)[\s_=:v-]*(\d[\d.]*)[\s,;]*")
-                .expect("the pattern is valid")
-        });
+        let toolkit = regex!(r"^[\s,;]*(cuda|cu|rocm|hip|)[\s_=:v-]*(\d[\d.]*)[\s,;]*");
         let error = || ToolkitError(text.to_owned());
         let lower = text.to_lowercase();
         let (mut rest, mut toolkits) = (lower.as_str(), Self::default());
         loop {
-            let (whole, [word, number]) = TOOLKIT.captures(rest).ok_or_else(error)?.extract();
+            let (whole, [word, number]) = toolkit.captures(rest).ok_or_else(error)?.extract();
             let version: Version = match number.split_at_checked(2) {
                 Some((major, minor)) if number.len() == 3 && !number.contains('.') => {
                     format!("{major}.{minor}").parse()

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use kernfit_report::{Block, Cell, Document, Finding, Report, Table, Tone, rules, words};
+use kernfit_report::{Block, Cell, Document, Report, Table, Tone, rules, words};
 
 use super::{
     DiffReport,
@@ -18,13 +18,7 @@ use crate::{
 const MOST_FILES: usize = 8;
 
 impl Report for DiffReport {
-    fn findings(&self) -> &[Finding] {
-        &self.findings
-    }
-
-    fn findings_mut(&mut self) -> &mut Vec<Finding> {
-        &mut self.findings
-    }
+    kernfit_report::has_findings!();
 
     fn document(&self) -> Document {
         document(self)

@@ -1,13 +1,13 @@
 //! Kernels that came, went, or lost a GPU.
 
-use std::{collections::BTreeMap, sync::LazyLock};
+use std::collections::BTreeMap;
 
 use kernfit_code::names::{demangle, family};
 use kernfit_model::Inventory;
 use kernfit_report::{Finding, rules, words};
 use kernfit_target::{Gpu, Route, route};
+use lazy_regex::regex;
 use rayon::prelude::*;
-use regex_lite::Regex;
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -28,11 +28,11 @@ pub(super) struct LostKernel {
 
 /// nvcc names what is private to a file by a hash that differs between builds.
 fn stable_name(mangled: &str) -> String {
-    static PRIVATE: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"_INTERNAL_\w+::").expect("the pattern is valid"));
     let name = demangle(mangled);
     if name.contains("_INTERNAL_") {
-        PRIVATE.replace_all(&name, "").into_owned()
+        regex!(r"_INTERNAL_\w+::")
+            .replace_all(&name, "")
+            .into_owned()
     } else {
         name
     }

@@ -1,11 +1,11 @@
 //! Which file of the new release is which of the old.
 
-use std::{collections::HashMap, sync::LazyLock};
+use std::collections::HashMap;
 
 use kernfit_archive::split;
 use kernfit_judge::Graph;
 use kernfit_model::{File, Package};
-use regex_lite::Regex;
+use lazy_regex::regex;
 
 pub(super) type Side<'a> = Option<(&'a Package, &'a File)>;
 
@@ -17,11 +17,10 @@ pub(super) struct Pair<'a> {
 
 /// Without the hashes of auditwheel and delvewheel, Python's tags, and version numbers.
 fn unversioned(path: &str) -> String {
-    static CHANGING: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"-[0-9a-f]{32}\b|-[0-9a-f]{8}\b|\.(cpython-|cp3|pypy|abi3)[^./]*|[-_.]?\d+(\.\d+)+|\.\d+$")
-            .expect("the pattern is valid")
-    });
-    CHANGING.replace_all(path, "").into_owned()
+    let changing = regex!(
+        r"-[0-9a-f]{32}\b|-[0-9a-f]{8}\b|\.(cpython-|cp3|pypy|abi3)[^./]*|[-_.]?\d+(\.\d+)+|\.\d+$"
+    );
+    changing.replace_all(path, "").into_owned()
 }
 
 /// From the surest to the loosest.

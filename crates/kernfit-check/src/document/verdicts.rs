@@ -24,13 +24,7 @@ const ASIDES: [rules::Rule; 3] = [
 ];
 
 impl Report for CheckReport {
-    fn findings(&self) -> &[Finding] {
-        &self.findings
-    }
-
-    fn findings_mut(&mut self) -> &mut Vec<Finding> {
-        &mut self.findings
-    }
+    kernfit_report::has_findings!();
 
     fn document(&self) -> Document {
         match self.stacks.is_empty() {

@@ -4,7 +4,7 @@ use std::{cmp::Reverse, collections::BTreeMap};
 
 use kernfit_code::names;
 use kernfit_model::saved::{CodeRow, FileListing, KernelRow};
-use kernfit_report::{Block, Cell, Document, Finding, Report, Table, Tone, TreeNode, words};
+use kernfit_report::{Block, Cell, Document, Report, Table, Tone, TreeNode, words};
 use kernfit_target::{Kind, Placement};
 
 use super::listing::Listing;
@@ -351,13 +351,7 @@ fn file_node(file: &FileListing) -> TreeNode {
 }
 
 impl Report for Listing {
-    fn findings(&self) -> &[Finding] {
-        &self.findings
-    }
-
-    fn findings_mut(&mut self) -> &mut Vec<Finding> {
-        &mut self.findings
-    }
+    kernfit_report::has_findings!();
 
     fn document(&self) -> Document {
         document(self)

@@ -5,7 +5,7 @@ use std::{
     sync::LazyLock,
 };
 
-use regex_lite::Regex;
+use lazy_regex::Regex;
 
 use crate::{names::regex, repository::Repository};
 

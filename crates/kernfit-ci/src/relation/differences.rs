@@ -1,10 +1,10 @@
 //! What differs between two builds in their cells. "Here" is the job that might go, and "there" its cover.
 
-use std::{collections::BTreeSet, sync::LazyLock};
+use std::collections::BTreeSet;
 
 use Weight::{Extra, Obstacle, Purpose, Remark};
 use kernfit_report::words::{list, shorten};
-use regex_lite::Regex;
+use lazy_regex::regex;
 
 use super::nearest::Placed;
 use crate::{
@@ -13,7 +13,6 @@ use crate::{
         model::{ALL, Build, Work},
         options::{Role, role, switch},
     },
-    names::regex,
     platform::is_hosted,
     text::Text,
     trace::{Gap, GapKind, Kind},
@@ -139,8 +138,11 @@ impl Differences {
             self.add(Extra, format!("builds for {}", list(more)));
         }
         for test in &own.tests {
-            static SOME: LazyLock<Regex> = LazyLock::new(|| regex(r" -(R|E|L|LE)=[^\s`]+"));
-            let all = test.map(|known| SOME.replace_all(known, "").into_owned());
+            let all = test.map(|known| {
+                regex!(r" -(R|E|L|LE)=[^\s`]+")
+                    .replace_all(known, "")
+                    .into_owned()
+            });
             if other.tests.contains(test) {
                 self.same_text("the test ", test);
             } else if !(all.shown().contains("ctest") && other.tests.contains(&all)) {

@@ -1,6 +1,6 @@
 //! `[[ ]]`, `[ ]` and `test`, with three values.
 
-use regex_lite::Regex;
+use lazy_regex::Regex;
 
 use super::{expand::number, machine::Shell, syntax::Word};
 use crate::{

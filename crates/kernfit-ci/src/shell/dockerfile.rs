@@ -1,9 +1,9 @@
 //! `docker build`: the stages of a Dockerfile that its target needs, with the build's arguments.
 
-use std::{collections::BTreeMap, mem::replace, sync::LazyLock};
+use std::{collections::BTreeMap, mem::replace};
 
 use itertools::Itertools;
-use regex_lite::Regex;
+use lazy_regex::regex;
 
 use super::{
     machine::Shell,
@@ -11,7 +11,6 @@ use super::{
 };
 use crate::{
     arguments::Arguments,
-    names::regex,
     text::{Text, line},
     trace::{GapKind, Kind, Variables, join},
 };
@@ -47,8 +46,7 @@ impl Dockerfile<'_> {
 }
 
 fn instructions(text: &str) -> Vec<Instruction> {
-    static DOCUMENT: LazyLock<Regex> =
-        LazyLock::new(|| regex(r#"(?:^|\s)<<-? *["']?([A-Za-z_]\w*)"#));
+    let document = regex!(r#"(?:^|\s)<<-? *["']?([A-Za-z_]\w*)"#);
     let (mut found, mut joined, mut first) = (Vec::new(), String::new(), 0);
     let mut lines = text.lines().zip(1..);
     while let Some((line, number)) = lines.find(|(line, _)| !line.trim().starts_with('#')) {
@@ -57,7 +55,7 @@ fn instructions(text: &str) -> Vec<Instruction> {
         if line.trim().is_empty() || line.trim_end().ends_with('\\') {
             continue;
         }
-        if let Some(end) = DOCUMENT.captures(&joined).map(|own| own[1].to_owned()) {
+        if let Some(end) = document.captures(&joined).map(|own| own[1].to_owned()) {
             let rest = lines.by_ref().map(|(line, _)| line);
             let mut body = rest.take_while_inclusive(|line| line.trim() != end);
             joined = format!("{joined}\n{}", body.join("\n"));
@@ -169,11 +167,10 @@ impl Shell {
     }
 
     fn run_instruction(&mut self, rest: &str) -> Flow {
-        static OPTIONS: LazyLock<Regex> = LazyLock::new(|| regex(r"^(--\S+\s+)*"));
         // A here-document that is given to no program is the script.
-        static BARE: LazyLock<Regex> = LazyLock::new(|| regex(r"(?s)^<<\S+(\n.*)\n.*$"));
-        let command = OPTIONS.replace(rest, "");
-        let script = BARE.replace(&command, "$1");
+        let bare = regex!(r"(?s)^<<\S+(\n.*)\n.*$");
+        let command = regex!(r"^(--\S+\s+)*").replace(rest, "");
+        let script = bare.replace(&command, "$1");
         match serde_json::from_str::<Vec<String>>(&script) {
             Ok(words) => self.launch(&words.into_iter().map(Text::from).collect_vec()),
             Err(_) => self.evaluate(&script.into()),

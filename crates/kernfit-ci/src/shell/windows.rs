@@ -4,7 +4,7 @@
 
 use std::sync::LazyLock;
 
-use regex_lite::Regex;
+use lazy_regex::Regex;
 
 use crate::{
     names::{is_among, regex},

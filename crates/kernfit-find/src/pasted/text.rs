@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use kernfit_model::canonical;
 use kernfit_target::{Device, Driver, Gpu};
+use lazy_regex::{Regex, regex};
 use pep440_rs::Version;
-use regex_lite::Regex;
 
 /// What a text says of somebody's machine.
 #[derive(Clone, Debug, Default)]
@@ -163,8 +163,8 @@ fn gpus(text: &str) -> (Vec<Gpu>, Vec<String>) {
 }
 
 fn packages(text: &str) -> BTreeMap<String, Listed> {
-    let row = pattern(
-        r"^(?:\[(?:pip3?|conda)\] +)?([A-Za-z][\w.-]*)(?:==| +)v?(\d[\w.+!]*)(?: +(\S+)(?: +(\S+))?)?$",
+    let row = regex!(
+        r"^(?:\[(?:pip3?|conda)\] +)?([A-Za-z][\w.-]*)(?:==| +)v?(\d[\w.+!]*)(?: +(\S+)(?: +(\S+))?)?$"
     );
     let mut packages = BTreeMap::new();
     for found in text.lines().filter_map(|line| row.captures(line)) {

@@ -48,13 +48,7 @@ impl SupportReport {
 }
 
 impl Report for SupportReport {
-    fn findings(&self) -> &[Finding] {
-        &self.findings
-    }
-
-    fn findings_mut(&mut self) -> &mut Vec<Finding> {
-        &mut self.findings
-    }
+    kernfit_report::has_findings!();
 
     fn document(&self) -> Document {
         document::of(&self.rows, &self.findings)

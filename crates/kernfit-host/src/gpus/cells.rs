@@ -3,7 +3,7 @@
 use std::{collections::HashMap, sync::LazyLock};
 
 use kernfit_target::{Device, Driver, Gpu, GpuError, Vendor, nvidia::Capability};
-use regex_lite::Regex;
+use lazy_regex::{Regex, regex};
 
 use super::naming::{named, pattern};
 
@@ -31,10 +31,8 @@ impl Names {
 
     /// `8x H100`, `8 H100` and `H100 x8`. A number that is a GPU itself is no count.
     pub(super) fn without_count<'a>(&mut self, cell: &'a str) -> &'a str {
-        static COUNT: LazyLock<Regex> = LazyLock::new(|| {
-            pattern(r"^\d+ ?[x×] *(\S.*)$|^(.*\S) +[x×] ?\d+$|^(\d+) +([A-Za-z].*)$")
-        });
-        let Some(parts) = COUNT.captures(cell) else {
+        let count = regex!(r"^\d+ ?[x×] *(\S.*)$|^(.*\S) +[x×] ?\d+$|^(\d+) +([A-Za-z].*)$");
+        let Some(parts) = count.captures(cell) else {
             return cell;
         };
         let is_gpu = |text: &str, names: &mut Names| {

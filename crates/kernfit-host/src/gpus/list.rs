@@ -121,13 +121,7 @@ impl GpuList {
 }
 
 impl Report for GpuList {
-    fn findings(&self) -> &[Finding] {
-        &self.findings
-    }
-
-    fn findings_mut(&mut self) -> &mut Vec<Finding> {
-        &mut self.findings
-    }
+    kernfit_report::has_findings!();
 
     fn document(&self) -> Document {
         let mut document = Document::new("kernfit gpus");

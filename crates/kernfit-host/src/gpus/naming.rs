@@ -2,8 +2,8 @@
 
 use kernfit_target::{Device, Gpu, Vendor, products};
 
-pub(super) fn pattern(pattern: &str) -> regex_lite::Regex {
-    regex_lite::Regex::new(pattern).expect("the pattern is valid")
+pub(super) fn pattern(pattern: &str) -> lazy_regex::Regex {
+    lazy_regex::Regex::new(pattern).expect("the pattern is valid")
 }
 
 /// Reads a PCI id in hexadecimal, with or without `0x`.

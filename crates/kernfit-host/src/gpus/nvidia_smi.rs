@@ -1,11 +1,9 @@
 //! The boxed table that `nvidia-smi` prints without arguments.
 
-use std::sync::LazyLock;
-
 use kernfit_target::{Driver, Gpu, GpuError};
-use regex_lite::Regex;
+use lazy_regex::regex;
 
-use super::{error::FleetError, found::Found, naming::pattern};
+use super::{error::FleetError, found::Found};
 
 const QUERY: &str = "`nvidia-smi --query-gpu=name,compute_cap,driver_version --format=csv`";
 
@@ -29,38 +27,38 @@ enum Part {
 
 /// The "CUDA Version" beside it only repeats what the driver can do, and is no installed runtime.
 fn banner_driver(line: &str) -> Result<Option<Driver>, String> {
-    static DRIVER: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?:Driver|KMD) Version: *(\d\S*)"));
+    let driver = regex!(r"(?:Driver|KMD) Version: *(\d\S*)");
     // Early JetPack 6 shows the driver as N/A, and nvidia-smi comes with the driver.
-    static PROGRAM: LazyLock<Regex> = LazyLock::new(|| pattern(r"NVIDIA-SMI +(\d\S*)"));
-    let stated = DRIVER.captures(line).or_else(|| PROGRAM.captures(line));
+    let stated = driver
+        .captures(line)
+        .or_else(|| regex!(r"NVIDIA-SMI +(\d\S*)").captures(line));
     let driver = stated.map(|stated| stated[1].parse::<Driver>()).transpose();
     driver.map_err(|error| error.to_string())
 }
 
 impl Report {
     fn row(&mut self, line: &str, found: &mut Found) -> Result<(), String> {
-        static GPU: LazyLock<Regex> =
-            LazyLock::new(|| pattern(r"^\d+ +(.+?)(?: +(?:On|Off|N/A|WDDM|TCC|MCDM|ERR!))?$"));
+        let gpu = regex!(r"^\d+ +(.+?)(?: +(?:On|Off|N/A|WDDM|TCC|MCDM|ERR!))?$");
         let first_cell = line.split('|').nth(1).unwrap_or_default().trim();
         if first_cell.starts_with("Processes") {
             self.part = Part::Processes;
         } else if first_cell.starts_with("MIG devices") {
             self.part = Part::MigDevices;
         } else if self.part == Part::Gpus
-            && let Some(row) = GPU.captures(first_cell)
+            && let Some(row) = gpu.captures(first_cell)
         {
             self.has_gpus = true;
             let name = &row[1];
             if name == "ERR!" {
                 found.unidentified(
                     "nvidia-smi shows as `ERR!`",
-                    "Repair the driver, or name the GPU with --gpu.",
+                    "Repair the driver, or name the gpu with --gpu.",
                 );
                 return Ok(());
             }
             let gpu: Gpu = name.parse().map_err(|error: GpuError| {
                 if name.ends_with("...") {
-                    format!("nvidia-smi cut the name `{name}` too short to tell the GPU. Save the output of {QUERY} instead")
+                    format!("nvidia-smi cut the name `{name}` too short to tell the gpu. Save the output of {QUERY} instead")
                 } else {
                     error.to_string()
                 }
@@ -81,8 +79,7 @@ impl NvidiaSmi {
         number: usize,
         found: &mut Found,
     ) -> Result<bool, FleetError> {
-        static DATE: LazyLock<Regex> =
-            LazyLock::new(|| pattern(r"^[A-Za-z]{3} [A-Za-z]{3} +\d+ \d+:\d+:\d+ \d{4}$"));
+        let date = regex!(r"^[A-Za-z]{3} [A-Za-z]{3} +\d+ \d+:\d+:\d+ \d{4}$");
         let at_line = |cause| FleetError::Line {
             line: number,
             cause,
@@ -98,7 +95,7 @@ impl NvidiaSmi {
             return Ok(true);
         }
         let Some(report) = &mut self.0 else {
-            return Ok(DATE.is_match(line));
+            return Ok(date.is_match(line));
         };
         if line.starts_with('+') && report.part == Part::Processes {
             self.finish()?;
@@ -106,7 +103,7 @@ impl NvidiaSmi {
             report.row(line, found).map_err(at_line)?;
         } else if !line.is_empty() && !line.starts_with('#') {
             self.finish()?;
-            return Ok(DATE.is_match(line));
+            return Ok(date.is_match(line));
         }
         Ok(true)
     }
@@ -117,7 +114,7 @@ impl NvidiaSmi {
             Some(report) if !report.has_gpus => Err(FleetError::Line {
                 line: report.banner_line,
                 cause: format!(
-                    "this table of nvidia-smi has no GPU. Save all of it, or the output of {QUERY}"
+                    "this table of nvidia-smi has no gpu. Save all of it, or the output of {QUERY}"
                 ),
             }),
             _ => Ok(()),

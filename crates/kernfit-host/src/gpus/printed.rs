@@ -1,16 +1,15 @@
 //! A fleet from what tools printed and people wrote. One file may mix all the formats, so each line
 //! goes to the reader that knows it, and a line that none knows is an error.
 
-use std::{borrow::Cow, sync::LazyLock};
+use std::borrow::Cow;
 
 use kernfit_target::Gpu;
-use regex_lite::Regex;
+use lazy_regex::regex;
 
 use super::{
     error::{FleetError, WHAT_TO_SAVE},
     found::Found,
     json,
-    naming::pattern,
     nvidia_smi::NvidiaSmi,
     rocminfo::Rocminfo,
     splitting::row_length,
@@ -23,9 +22,8 @@ const LONGEST_LINE: usize = 10_000;
 
 /// The text as a terminal showed it.
 fn without_colour(text: &str) -> Cow<'_, str> {
-    static COLOUR: LazyLock<Regex> = LazyLock::new(|| pattern(r"\x1b\[[0-9;]*m"));
     if text.contains('\x1b') {
-        COLOUR.replace_all(text, "")
+        regex!(r"\x1b\[[0-9;]*m").replace_all(text, "")
     } else {
         text.into()
     }
@@ -33,13 +31,12 @@ fn without_colour(text: &str) -> Cow<'_, str> {
 
 /// What stands between outputs: a comment, a prompt, `tail`'s file name, a rule or a code fence.
 fn is_between_outputs(line: &str) -> bool {
-    static PROMPT: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r"^(\(\S+\) )?\[?[\w.-]+@[\w.-]+[: ][^$#]*[$#]( |$)"));
+    let prompt = regex!(r"^(\(\S+\) )?\[?[\w.-]+@[\w.-]+[: ][^$#]*[$#]( |$)");
     ["#", "//", "$ ", "==> ", "```", "sep="]
         .iter()
         .any(|start| line.starts_with(start))
         || line.chars().all(|letter| "-=*+|: \t".contains(letter))
-        || (line.contains('@') && PROMPT.is_match(line))
+        || (line.contains('@') && prompt.is_match(line))
 }
 
 #[derive(Default)]

@@ -1,14 +1,9 @@
 //! What `rocminfo` prints, whole or through `grep`.
 
-use std::sync::LazyLock;
-
 use kernfit_target::{Device, Gpu, amd::TargetId};
-use regex_lite::Regex;
+use lazy_regex::regex;
 
-use super::{
-    found::Found,
-    naming::{named, pattern},
-};
+use super::{found::Found, naming::named};
 
 /// Reads one agent after another.
 #[derive(Default)]
@@ -36,14 +31,11 @@ fn names_a_gpu(value: &str) -> bool {
 impl Rocminfo {
     /// Whether the line is rocminfo's.
     pub(super) fn read(&mut self, line: &str, found: &mut Found) -> bool {
-        static START: LazyLock<Regex> = LazyLock::new(|| {
-            pattern(
-                r"(?i)^(Agent\s+\d+$|ROCk module (version \S+ )?is loaded|WSL environment detected|HSA (System Attributes|Agents)$|\*+ Done \*+$)",
-            )
-        });
-        static INNER: LazyLock<Regex> =
-            LazyLock::new(|| pattern(r"(?i)^((Pool|ISA)\s+\d+$|[xyz]\s+\d+\(0x|N/A$)"));
-        if START.is_match(line) {
+        let start = regex!(
+            r"(?i)^(Agent\s+\d+$|ROCk module (version \S+ )?is loaded|WSL environment detected|HSA (System Attributes|Agents)$|\*+ Done \*+$)"
+        );
+        let inner = regex!(r"(?i)^((Pool|ISA)\s+\d+$|[xyz]\s+\d+\(0x|N/A$)");
+        if start.is_match(line) {
             self.finish(found);
             self.is_open = !line.starts_with('*');
             return true;
@@ -65,7 +57,7 @@ impl Rocminfo {
                 self.agent.is_gpu = value.eq_ignore_ascii_case("gpu");
             }
             Some((_, value)) if self.is_open && !names_a_gpu(value) => {}
-            _ if self.is_open && INNER.is_match(line) => {}
+            _ if self.is_open && inner.is_match(line) => {}
             _ => {
                 self.finish(found);
                 return false;

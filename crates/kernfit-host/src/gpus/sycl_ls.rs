@@ -1,13 +1,13 @@
 //! What `sycl-ls` prints.
 
-use std::{collections::HashSet, sync::LazyLock};
+use std::collections::HashSet;
 
 use kernfit_target::{Gpu, Vendor};
-use regex_lite::Regex;
+use lazy_regex::regex;
 
 use super::{
     found::Found,
-    naming::{by_pci_id, named, pattern},
+    naming::{by_pci_id, named},
 };
 
 /// Reads one device after another.
@@ -34,11 +34,9 @@ fn identify(name: &str, by_version: Option<Gpu>, found: &mut Found) {
 impl SyclLs {
     /// Whether the line is sycl-ls's.
     pub(super) fn read(&mut self, line: &str, found: &mut Found) -> bool {
-        static DEVICE: LazyLock<Regex> =
-            LazyLock::new(|| pattern(r"(?i)^\[(\w+):(gpu|cpu|acc|fpga|host)"));
-        static GPU: LazyLock<Regex> =
-            LazyLock::new(|| pattern(r"(?i)^[^,]*,\s*(.*?)\s+(OpenCL \d.*?|\S+)\s+\[[^\[]*\]$"));
-        let Some((_, [backend, kind])) = DEVICE.captures(line).map(|device| device.extract())
+        let device = regex!(r"(?i)^\[(\w+):(gpu|cpu|acc|fpga|host)");
+        let gpu = regex!(r"(?i)^[^,]*,\s*(.*?)\s+(OpenCL \d.*?|\S+)\s+\[[^\[]*\]$");
+        let Some((_, [backend, kind])) = device.captures(line).map(|device| device.extract())
         else {
             let notices = [
                 "INFO: Output filtered",
@@ -50,7 +48,7 @@ impl SyclLs {
         if !kind.eq_ignore_ascii_case("gpu") {
             return true;
         }
-        let Some((_, [name, version])) = GPU.captures(line).map(|gpu| gpu.extract()) else {
+        let Some((_, [name, version])) = gpu.captures(line).map(|gpu| gpu.extract()) else {
             found.unidentified(&format!("`{line}` is"), "Save sycl-ls's output unchanged.");
             return true;
         };

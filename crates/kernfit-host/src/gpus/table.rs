@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use kernfit_target::Gpu;
-use regex_lite::Regex;
+use lazy_regex::{Regex, regex};
 
 use super::{
     cells::{self, Look, Names, look},
@@ -65,13 +65,11 @@ impl Table {
             let failure = r"fail|error|unable|\bnot? |denied|refused|timed out|\bssh\b";
             pattern(&format!("(?i){gpu_or_version}|{failure}"))
         });
-        static NAME_OF_A_LIST: LazyLock<Regex> = LazyLock::new(|| {
-            pattern(
-                r#"(?i)^[^,;|\t]*\b(cluster|fleet|inventory|pool|nodes|servers)\b[^,;|\t]*[,;|\t"\s]*$"#,
-            )
-        });
+        let name_of_a_list = regex!(
+            r#"(?i)^[^,;|\t]*\b(cluster|fleet|inventory|pool|nodes|servers)\b[^,;|\t]*[,;|\t"\s]*$"#
+        );
         // As in `H100 cluster`, a title may name a GPU. It then stands before any heading.
-        if self.heading.is_none() && NAME_OF_A_LIST.is_match(line) {
+        if self.heading.is_none() && name_of_a_list.is_match(line) {
             return true;
         }
         let mut words =
@@ -87,9 +85,8 @@ impl Table {
 
     fn gpus(&mut self, line: &str) -> Result<Vec<Gpu>, String> {
         // `uniq -c` pads its count to 7 places, or to 4 on BSD.
-        static COUNTED: LazyLock<Regex> =
-            LazyLock::new(|| pattern(r"^(?: {2,}\d+| \d{3,}) +([^\s,;|].*)"));
-        let counted = COUNTED.captures(line).and_then(|parts| parts.get(1));
+        let counted = regex!(r"^(?: {2,}\d+| \d{3,}) +([^\s,;|].*)");
+        let counted = counted.captures(line).and_then(|parts| parts.get(1));
         let line = counted.map_or(line, |rest| rest.as_str());
         let (host, line) = self.without_host(line);
         let mut gpus = self.row(line)?;
@@ -114,15 +111,14 @@ impl Table {
     }
 
     fn row(&mut self, line: &str) -> Result<Vec<Gpu>, String> {
-        static LISTED: LazyLock<Regex> =
-            LazyLock::new(|| pattern(r"^GPU \d+: (.*?)(?: \(UUID: .*)?$"));
+        let listed = regex!(r"^GPU \d+: (.*?)(?: \(UUID: .*)?$");
         let plain = without_comment(line).trim();
         if plain.starts_with("MIG ") && plain.contains("Device")
             || plain.chars().all(|letter| ",;\"\t ".contains(letter))
         {
             return Ok(Vec::new());
         }
-        if let Some(listed) = LISTED.captures(plain) {
+        if let Some(listed) = listed.captures(plain) {
             return cells::gpus(&[&listed[1]], &mut self.names);
         }
         if let Some(heading) = Heading::of(without_comment(line), self.above.as_deref()) {

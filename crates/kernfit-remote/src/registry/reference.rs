@@ -2,7 +2,7 @@
 
 use std::{io, sync::LazyLock};
 
-use regex_lite::Regex;
+use lazy_regex::Regex;
 
 /// Where an image is whose name has no host.
 const DEFAULT_REGISTRY: &str = "docker.io";

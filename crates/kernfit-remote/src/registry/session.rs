@@ -6,7 +6,7 @@ use std::{
 };
 
 use kernfit_http::{self as http, Address, Client, Request, Response};
-use regex_lite::Regex;
+use lazy_regex::Regex;
 use serde::Deserialize;
 use ureq::http::StatusCode;
 

@@ -1,6 +1,6 @@
 //! The CUDA and ROCm releases that a package's files state.
 
-use std::{collections::BTreeMap, sync::LazyLock};
+use std::collections::BTreeMap;
 
 use kernfit_archive::split;
 use kernfit_model::{Compiler, FileCode};
@@ -8,7 +8,7 @@ use kernfit_target::{
     Vendor, Version,
     statements::{self, RunTimeCompiler},
 };
-use regex_lite::Regex;
+use lazy_regex::regex;
 
 use crate::tree::{Members, text_at};
 
@@ -35,15 +35,13 @@ pub(crate) fn compiler(path: &str, code: &FileCode) -> Option<Compiler> {
 
 /// What a framework says it was built with, which is what its extensions go by. `paths` are its files.
 pub(crate) fn stated_runtimes(paths: &[String], members: &Members) -> BTreeMap<Vendor, Version> {
-    static ASSIGNMENT: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"(?m)^(cuda|hip)\b[^=\n]*= *['"](\d+\.\d+)"#).expect("the pattern is valid")
-    });
+    let assignment = regex!(r#"(?m)^(cuda|hip)\b[^=\n]*= *['"](\d+\.\d+)"#);
     let paths = paths
         .iter()
         .filter(|path| statements::states_a_toolkit(path));
     let texts = paths.filter_map(|path| text_at(members, path));
     let stated = texts
-        .flat_map(|text| ASSIGNMENT.captures_iter(text))
+        .flat_map(|text| assignment.captures_iter(text))
         .filter_map(|found| {
             let vendor = if &found[1] == "cuda" {
                 Vendor::Nvidia

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use kernfit_report::{Block, Cell, Document, Finding, Report, Table, Tone, words};
+use kernfit_report::{Block, Cell, Document, Report, Table, Tone, words};
 use kernfit_target::{Target, products};
 
 use super::data::{Action, FileChange, ImageChange, LayerChange, SlimReport};
@@ -14,13 +14,7 @@ const MOST_NAMED_GPUS: usize = 12;
 const LONGEST_PATH: usize = 60;
 
 impl Report for SlimReport {
-    fn findings(&self) -> &[Finding] {
-        &self.findings
-    }
-
-    fn findings_mut(&mut self) -> &mut Vec<Finding> {
-        &mut self.findings
-    }
+    kernfit_report::has_findings!();
 
     fn document(&self) -> Document {
         of(self)

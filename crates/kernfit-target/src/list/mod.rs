@@ -10,13 +10,14 @@ mod words;
 
 use std::sync::LazyLock;
 
-pub use dialect::{Dialect, VARIABLES};
+use lazy_regex::{Regex, regex};
 use outcome::MAX_WORDS;
-pub use outcome::{ListError, TargetList};
 use reader::Reader;
-use regex_lite::Regex;
 
 use crate::Version;
+
+pub use dialect::{Dialect, VARIABLES};
+pub use outcome::{ListError, TargetList};
 
 /// Lower case, without comments, and with no space inside a target.
 fn normalised(text: &str) -> String {
@@ -29,11 +30,10 @@ fn normalised(text: &str) -> String {
         ]
         .map(|(pattern, with)| (Regex::new(pattern).expect("the pattern is valid"), with))
     });
-    static MATRIX: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r#""targets":\s*"([^"]*)""#).expect("the pattern is valid"));
+    let matrix = regex!(r#""targets":\s*"([^"]*)""#);
     let text = text.trim_start_matches('\u{feff}').to_lowercase();
     if text.trim_start().starts_with("{\"include\"") {
-        let cells = MATRIX.captures_iter(&text).map(|cell| cell[1].to_owned());
+        let cells = matrix.captures_iter(&text).map(|cell| cell[1].to_owned());
         return cells.collect::<Vec<_>>().join(" ");
     }
     RULES.iter().fold(text, |text, (rule, with)| {

@@ -11,7 +11,7 @@ use figures::{
     FileCost, FileSeconds, FrontEnd, Replaced, Replayed, TargetCost, WhatIf, WholeBuild,
 };
 use kernfit_model::Inventory;
-use kernfit_report::{Document, Finding, Report, SCHEMA};
+use kernfit_report::{Document, Report, SCHEMA};
 use kernfit_target::Target;
 
 use crate::{
@@ -246,13 +246,7 @@ impl TimeReport {
 }
 
 impl Report for TimeReport {
-    fn findings(&self) -> &[Finding] {
-        &self.findings
-    }
-
-    fn findings_mut(&mut self) -> &mut Vec<Finding> {
-        &mut self.findings
-    }
+    kernfit_report::has_findings!();
 
     fn document(&self) -> Document {
         document::document(self)

@@ -188,13 +188,7 @@ impl FunctionsReport {
 }
 
 impl Report for FunctionsReport {
-    fn findings(&self) -> &[Finding] {
-        &self.findings
-    }
-
-    fn findings_mut(&mut self) -> &mut Vec<Finding> {
-        &mut self.findings
-    }
+    kernfit_report::has_findings!();
 
     fn document(&self) -> Document {
         let mut document = Document::new("Unused functions");

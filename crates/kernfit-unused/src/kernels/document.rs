@@ -1,6 +1,6 @@
 //! The report of `unused kernels`, for people.
 
-use kernfit_report::{Block, Document, Finding, Report, Tone, words};
+use kernfit_report::{Block, Document, Report, Tone, words};
 
 use super::report::{KernelsReport, Tally, sum};
 use crate::tables::add_table;
@@ -10,13 +10,7 @@ const LONGEST_FILE: usize = 30;
 const LONGEST_KERNEL: usize = 44;
 
 impl Report for KernelsReport {
-    fn findings(&self) -> &[Finding] {
-        &self.findings
-    }
-
-    fn findings_mut(&mut self) -> &mut Vec<Finding> {
-        &mut self.findings
-    }
+    kernfit_report::has_findings!();
 
     fn document(&self) -> Document {
         let mut document = Document::new(format!("Kernels observed in {}", self.subject));

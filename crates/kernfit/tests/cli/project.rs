@@ -11,13 +11,16 @@ use crate::{
     support::{assert_follows, each, json, kernfit, repository},
 };
 
-const LAYERS: [&[&str]; 9] = [
-    &["target", "archive", "report"],
+const LAYERS: [&[&str]; 12] = [
+    &["target", "report"],
+    &["model"],
+    &["archive", "judge"],
     &["code", "config"],
     &["scan", "plan"],
+    &["http", "host", "check", "time", "ci", "unused"],
+    &["packaging"],
     &["remote"],
-    &["judge"],
-    &["check", "slim", "time", "ci", "unused"],
+    &["catalogue", "slim"],
     &["find"],
     &[""],
     &["python"],
