@@ -58,7 +58,7 @@ pub fn resolved_environment(wheels: Vec<Inventory>, named: &[&str]) -> Inventory
         .all_packages()
         .map(|package| Requirement::any(&package.name));
     let others: Vec<_> = all.filter(|one| !required.contains(&*one.name)).collect();
-    for package in whole.packages.iter_mut().chain(&mut whole.neighbours) {
+    for package in whole.all_packages_mut() {
         if named.contains(&&*canonical(&package.name)) {
             package.extra_requirements.extend_from_slice(&others);
         }
@@ -254,18 +254,13 @@ impl Reader {
     /// is not catalogued leaves its release open, since only the symbols then tell whether they fit.
     fn notice_lacking_symbols(&self, parts: &[Inventory]) -> bool {
         let graph = Graph::of(&combine(parts.to_vec()));
-        let has_symbols = |package: &Member| {
-            package
-                .binaries
-                .iter()
-                .any(|binary| binary.links.exports.is_some())
-        };
+
         let is_lacking = |framework: &&Member| {
-            let extends_freely = |(user, why)| {
-                why == Why::Linked && has_symbols(user) && !graph.pins(user, framework)
+            let extends_freely = |(user, why): (&Member, Why)| {
+                why == Why::Linked && user.has_symbols() && !graph.pins(user, framework)
             };
             framework.framework.is_some()
-                && !has_symbols(framework)
+                && !framework.has_symbols()
                 && graph.users(framework).any(extends_freely)
         };
         let lacking = graph.members().iter().filter(is_lacking);

@@ -5,6 +5,7 @@ use std::{
     collections::{BTreeMap, HashSet},
 };
 
+use itertools::Itertools;
 use kernfit_archive::split;
 use kernfit_code::names::{demangle, family};
 use kernfit_judge::{JudgedUnit, Judgement, Role, Scope};
@@ -199,10 +200,7 @@ fn count<'j, 'a: 'j>(units: impl Iterator<Item = &'j JudgedUnit<'a>>) -> usize {
 
 /// Each once, in the order for people.
 pub(crate) fn targets<'a>(images: impl Iterator<Item = &'a Image>) -> Vec<Target> {
-    let distinct: HashSet<_> = images.map(|image| &image.target).collect();
-    let mut targets: Vec<_> = distinct.into_iter().cloned().collect();
-    targets.sort_by_key(Target::display_order);
-    targets
+    Target::in_order(images.map(|image| &image.target))
 }
 
 /// The template families that the most units have.
@@ -240,7 +238,5 @@ pub(crate) fn spelt(target: &Target) -> String {
 
 /// `sm_70, sm_80 and compute_80`.
 pub(crate) fn listed<'a>(targets: impl IntoIterator<Item = &'a Target>) -> String {
-    let mut names: Vec<_> = targets.into_iter().map(spelt).collect();
-    names.dedup();
-    words::list(names)
+    words::list(targets.into_iter().map(spelt).dedup())
 }

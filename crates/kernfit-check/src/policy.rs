@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use kernfit_archive::split;
 use kernfit_config::{Budget, Component, Config, matches_path};
 use kernfit_judge::{Graph, Member};
-use kernfit_model::{File, Inventory, PackageKind};
+use kernfit_model::{File, Inventory};
 use kernfit_plan::{ComponentPlan, Plan};
 use kernfit_report::{Finding, Severity, rules, words};
 use kernfit_target::{Kind, Placement, Target, Unit, Vendor, list::spell};
@@ -104,14 +104,7 @@ pub fn shipped_targets(inventory: &Inventory) -> Vec<Target> {
         .iter()
         .flat_map(|file| file.any.iter().filter(|target| file.has(target)));
     let nameable = targets.filter(|target| !matches!(target, Target::Other(_)));
-    in_order(nameable).into_iter().cloned().collect()
-}
-
-fn in_order<'a>(targets: impl IntoIterator<Item = &'a Target>) -> Vec<&'a Target> {
-    let mut targets: Vec<_> = targets.into_iter().collect();
-    targets.sort_by_key(|target| target.display_order());
-    targets.dedup();
-    targets
+    Target::in_order(nameable)
 }
 
 const FIX_MISSING: &str = "See that the list reaches the compiler: a cached CMake variable, or one that the project sets itself, overrides it.";
@@ -128,15 +121,10 @@ fn compare(name: &str, files: &[&Shipped<'_>], expected: &[Target]) -> Vec<Findi
                 .iter()
                 .any(|missing| missing.vendor() == other.vendor())
         };
-        let has = match &in_order(
-            files
-                .iter()
-                .flat_map(|shipped| &shipped.core)
-                .filter(is_related),
-        )[..]
-        {
+        let core = files.iter().flat_map(|shipped| &shipped.core);
+        let has = match &Target::in_order(core.filter(is_related))[..] {
             [] => "none of that vendor's code".to_owned(),
-            targets => listed(targets.iter().copied()),
+            targets => listed(targets),
         };
         let message = format!(
             "{name} lacks {}. It has {has}.",
@@ -179,12 +167,8 @@ fn compare(name: &str, files: &[&Shipped<'_>], expected: &[Target]) -> Vec<Findi
             && !expected.contains(target)
             && (expected.is_empty() || **target != Target::Spir64)
     };
-    let extra = in_order(
-        files
-            .iter()
-            .flat_map(|shipped| &shipped.any)
-            .filter(is_extra),
-    );
+    let shipped = files.iter().flat_map(|shipped| &shipped.any);
+    let extra = Target::in_order(shipped.filter(is_extra));
     if !extra.is_empty() {
         let holders = files
             .iter()
@@ -192,11 +176,11 @@ fn compare(name: &str, files: &[&Shipped<'_>], expected: &[Target]) -> Vec<Findi
         let units = files.iter().flat_map(|shipped| &shipped.file.code.units);
         let images = units
             .flat_map(|unit| &unit.images)
-            .filter(|image| extra.contains(&&image.target));
+            .filter(|image| extra.contains(&image.target));
         let bytes = words::bytes(images.fold(0, |sum, image| sum.saturating_add(image.bytes)));
         let message = format!(
             "{name} has {bytes} of code for {}, which was not asked for.",
-            listed(extra.iter().copied())
+            listed(&extra)
         );
         let fix = "Find where the build adds it, or add it to the list.";
         findings.push(
@@ -369,9 +353,7 @@ pub(crate) fn sizes(graph: &Graph, budget: Budget) -> Vec<Finding> {
         .flat_map(|package| &package.files)
         .fold(0, |sum: u64, file| sum.saturating_add(file.gpu_bytes()));
     // The limit concerns whoever builds a package, and not whoever has installed it.
-    let is_installed = |package: &Member| {
-        package.site.is_some() && matches!(package.kind, PackageKind::Python | PackageKind::Conda)
-    };
+    let is_installed = |package: &Member| package.site.is_some() && package.is_installable();
     let main = graph
         .packages()
         .iter()

@@ -41,7 +41,7 @@ impl CheckReport {
             for mut finding in report
                 .findings
                 .into_iter()
-                .filter(|own| !shared.contains(own))
+                .filter(|own| own.gpu.is_some() || !shared.contains(own))
             {
                 finding.stack = Some(input.clone());
                 whole.findings.push(finding);

@@ -5,13 +5,14 @@ use std::{
     path::PathBuf,
 };
 
+use itertools::Itertools;
 use kernfit_catalogue::{self as catalogue, Reader};
 use kernfit_check::Remedy;
 use kernfit_judge::{Action, Cause, Graph, Member, Misfit, PackageId, Problem};
 use kernfit_model::{PackageKind, Requirement};
 use kernfit_report::words;
 use kernfit_scan::Depth;
-use kernfit_target::{Device, Gpu, Version, nvidia};
+use kernfit_target::{Device, Gpu, Version};
 
 use crate::{FindReport, Pin, Question, find, search::source::Source};
 
@@ -30,28 +31,23 @@ pub struct Setting<'a> {
 }
 
 /// The other releases that mend `errors` on `gpus`, which are of one vendor.
-pub fn remedy(
+pub fn remedy<'a>(
     graph: &Graph,
     gpus: &[Gpu],
-    errors: &[&Cause<'_>],
+    errors: &[&Cause<'a>],
     setting: Setting<'_>,
 ) -> Option<Remedy> {
-    let at_fault = |error: &&Cause<'_>| match (&error.problem, &error.package) {
-        (Problem::Compiler { owner: package, .. }, _) | (_, Some(package)) => vec![package.id],
-        _ => {
-            let decides = |one: &&Member| {
-                one.framework.is_some() || (one.has_own_kernels && !one.is_helper())
-            };
-            graph
-                .members()
-                .iter()
-                .filter(decides)
-                .map(|one| one.id)
-                .collect()
-        }
+    let at_fault = |error: &&Cause<'a>| match error.problem {
+        Problem::Compiler { owner, .. } => Some(owner),
+        _ => error.package,
     };
-    let mut culprits: BTreeSet<_> = errors.iter().flat_map(at_fault).collect();
-    culprits.retain(|id| graph.member(*id).is_installable());
+    let mut culprits = errors.iter().filter_map(at_fault).collect_vec();
+    if errors.iter().any(|error| error.package.is_none()) {
+        let decides =
+            |one: &&Member| one.framework.is_some() || (one.has_own_kernels && !one.is_helper());
+        culprits.extend(graph.members().iter().filter(decides));
+    }
+    let culprits = culprits.iter().map(|culprit| culprit.id).collect();
     let tied = tied_to(&culprits, graph);
     let site = &tied.first()?.site;
     let is_one_environment = tied
@@ -85,37 +81,29 @@ fn tied_to<'a>(culprits: &BTreeSet<PackageId>, graph: &'a Graph) -> Vec<&'a Memb
     let mut tied = BTreeMap::new();
     while let Some(known) = waiting.pop() {
         if known.is_installable() && tied.insert(known.id, known).is_none() {
-            waiting.extend(
-                graph
-                    .users(known)
-                    .map(|(user, _)| user)
-                    .filter(|user| binds(user, known)),
-            );
-            waiting.extend(
-                graph
-                    .needs(known)
-                    .map(|(used, _)| used)
-                    .filter(|used| used.framework.is_some() && binds(known, used)),
-            );
+            let users = graph.users(known).filter(|(user, _)| binds(user, known));
+            let frameworks = graph
+                .needs(known)
+                .filter(|(used, _)| used.framework.is_some() && binds(known, used));
+            waiting.extend(users.chain(frameworks).map(|(other, _)| other));
         }
     }
     // A library comes with the package that pins it, itself or through a toolkit's metapackage.
-    let users = Vec::from_iter(
-        tied.values()
-            .copied()
-            .filter(|package| is_compiled(package)),
-    );
+    let has_users = tied.values().any(|package| is_compiled(package));
     let comes_by_itself = |library: &Member| {
-        let is_indirect =
-            !users.is_empty() && !users.iter().any(|user| graph.requires(user, library));
-        library.is_helper() && (is_indirect || users.iter().any(|user| binds(user, library)))
+        let users = graph.users(library).map(|(user, _)| user);
+        let direct = users
+            .filter(|user| {
+                tied.contains_key(&user.id) && is_compiled(user) && graph.requires(user, library)
+            })
+            .collect_vec();
+        library.is_helper()
+            && has_users
+            && (direct.is_empty() || direct.iter().any(|user| binds(user, library)))
     };
-    let mut tied = Vec::from_iter(
-        tied.into_values()
-            .filter(|package| !comes_by_itself(package)),
-    );
-    tied.sort_by_key(|package| (package.framework.is_none(), !culprits.contains(&package.id)));
-    tied
+    let order = |package: &&Member| (package.framework.is_none(), !culprits.contains(&package.id));
+    let named = tied.values().copied().filter(|one| !comes_by_itself(one));
+    named.sorted_by_key(order).collect()
 }
 
 /// The packages that have to move, in one environment.
@@ -189,14 +177,8 @@ impl Case<'_> {
     }
 
     fn answer(&self, wanted: Vec<Requirement>) -> Option<FindReport> {
-        let mut binaries = self
-            .graph
-            .members()
-            .iter()
-            .flat_map(|package| &package.binaries);
-        let built_for = binaries
-            .next()
-            .map(|binary| (&*binary.format, &*binary.machine));
+        let binary = self.graph.held().next().map(|held| held.binary);
+        let built_for = binary.map(|binary| (&*binary.format, &*binary.machine));
         let system = match (self.setting.platform, built_for) {
             (Some("linux"), _) | (None, None | Some(("elf", "x86_64"))) => Some("linux"),
             (Some("windows"), _) | (None, Some(("pe", "x86_64"))) => Some("windows"),
@@ -342,12 +324,8 @@ impl Case<'_> {
                 return None;
             };
             let architecture = capability.architecture()?;
-            let driver_knows = gpu
-                .device
-                .loader_version()
-                .and_then(|driver| nvidia::toolkit_for_driver(driver.major));
-            let past_the_driver = driver_knows
-                .map(|toolkit| Version::new(toolkit.version.major, toolkit.version.minor + 1));
+            let driver_knows = gpu.device.newest_cuda();
+            let past_the_driver = driver_knows.map(|cuda| Version::new(cuda.major, cuda.minor + 1));
             lowest = lowest.max(Some(architecture.first_toolkit));
             below = [below, architecture.dropped_in, past_the_driver]
                 .into_iter()

@@ -45,16 +45,24 @@ impl<'a> Cause<'a> {
     }
 
     pub(crate) fn with_severity(self, severity: Severity) -> Self {
-        let verdict = if severity == Severity::Error {
-            Verdict::Fails
-        } else {
-            Verdict::NotJudged
+        let verdict = match severity {
+            Severity::Error => Verdict::Fails,
+            _ => Verdict::NotJudged,
         };
         Self {
             severity,
             verdict,
             ..self
         }
+    }
+
+    /// An error where it `is_certain` to stop the program, and `otherwise` less.
+    pub(crate) fn error_if(self, is_certain: bool, otherwise: Severity) -> Self {
+        self.with_severity(if is_certain {
+            Severity::Error
+        } else {
+            otherwise
+        })
     }
 
     pub(crate) fn at_best(self, verdict: Verdict) -> Self {
@@ -72,6 +80,12 @@ impl<'a> Cause<'a> {
     pub fn is_of(&self, package: &Member) -> bool {
         self.package == Some(package)
     }
+}
+
+/// The worst of `verdict` and of those that `causes` allow.
+pub(crate) fn lowered(verdict: Verdict, causes: &[Cause<'_>]) -> Verdict {
+    let allowed = causes.iter().map(|cause| cause.verdict);
+    allowed.fold(verdict, Verdict::max)
 }
 
 /// A GPU library that the loader would not find.

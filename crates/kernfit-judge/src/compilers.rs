@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use itertools::Itertools;
 use kernfit_model::{Call, Compiler};
 use kernfit_report::Severity;
 use kernfit_target::{
@@ -47,24 +48,13 @@ fn fault(compiler: &Compiler, device: &Device, usage: Usage) -> Option<CompilerF
         cuda: Some(compiler.release),
         rocm: None,
     };
-    let newest = device
-        .loader_version()
-        .and_then(|driver| nvidia::toolkit_for_driver(driver.major))
-        .map(|toolkit| toolkit.version);
+    let newest = device.newest_cuda();
     let is_past_the_tables =
         newest == nvidia::toolkit_for_driver(u32::MAX).map(|toolkit| toolkit.version);
     let is_too_new = |newest: &kernfit_target::Version| {
-        let writes_newer_ptx = || {
-            let isa = |release| {
-                nvidia::toolkits()
-                    .iter()
-                    .find(|row| row.version == release)
-                    .map(|row| row.ptx_isa)
-            };
-            isa(compiler.release) > isa(*newest)
-        };
+        let writes_newer_ptx = nvidia::ptx_of(compiler.release) > nvidia::ptx_of(*newest);
         !is_past_the_tables
-            && (compiler.release.major > newest.major || (usage.loads_ptx && writes_newer_ptx()))
+            && (compiler.release.major > newest.major || (usage.loads_ptx && writes_newer_ptx))
     };
     match toolkits.lack(&device.own_target()) {
         Some(Lack::DroppedIn(release)) => Some(CompilerFault::DroppedGpu(release)),
@@ -91,12 +81,8 @@ fn problem<'a>(choice: &Choice<'a>, device: &Device, usage: Usage) -> Option<Pro
 }
 
 fn of_kind(package: &Member, kind: RunTimeCompiler) -> Choice<'_> {
-    package
-        .compilers
-        .iter()
-        .filter(|compiler| compiler.name == kind)
-        .map(|compiler| (compiler, package))
-        .collect()
+    let own = package.compilers.iter().filter(|one| one.name == kind);
+    own.map(|compiler| (compiler, package)).collect()
 }
 
 /// The compiler that `package` would use: its own, else the one that its files load, else a toolkit's.
@@ -111,17 +97,13 @@ fn used_by<'a>(
         return own;
     }
     if kind == RunTimeCompiler::Ptxas {
-        let toolkits = graph
-            .members()
-            .iter()
-            .filter(|other| other.is_toolkit && graph.can_see(package, other));
+        let is_a_toolkit = |other: &&Member| other.is_toolkit && graph.can_see(package, other);
+        let toolkits = graph.members().iter().filter(is_a_toolkit);
         // What was installed for the program is searched before the system's.
         let nearest = toolkits
             .filter(|other| !of_kind(other, kind).is_empty())
             .min_by_key(|other| other.kind != package.kind);
-        return nearest
-            .map(|other| of_kind(other, kind))
-            .unwrap_or_default();
+        return nearest.map_or(Vec::new(), |other| of_kind(other, kind));
     }
     let found = linkage.needs.iter().filter_map(|need| need.found.held());
     let compilers = found.flat_map(|held| {
@@ -159,52 +141,32 @@ pub(crate) fn causes<'a>(
                 continue;
             }
             let choice = used_by(package, kind, linkage, graph);
-            let usage = if kind == RunTimeCompiler::Nvrtc && !is_stated {
-                usage(linkage)
-            } else {
-                Usage::default()
-            };
-            causes.extend(problem(&choice, &gpu.device, usage).map(|problem| {
-                Cause::new(problem)
-                    .with_severity(Severity::Error)
-                    .of(package)
-            }));
+            let usage = (kind == RunTimeCompiler::Nvrtc && !is_stated).then(|| usage(linkage));
+            let found = problem(&choice, &gpu.device, usage.unwrap_or_default()).map(Cause::new);
+            causes.extend(found.map(|cause| cause.with_severity(Severity::Error).of(package)));
             if choice.is_empty() && is_stated && kind == RunTimeCompiler::Ptxas {
                 let (is_certain, severity) = match needs::completeness(package, gpu, graph) {
                     Completeness::Whole => (true, Severity::Error),
                     Completeness::Environment => (false, Severity::Warning),
                     Completeness::Loose => (false, Severity::Note),
                 };
-                causes.push(
-                    Cause::new(Problem::NoPtxas { is_certain })
-                        .with_severity(severity)
-                        .of(package),
-                );
+                let cause = Cause::new(Problem::NoPtxas { is_certain });
+                causes.push(cause.with_severity(severity).of(package));
             }
             claimed.extend(choice.iter().map(|(_, owner)| (owner.id, kind)));
         }
     }
-    for owner in graph
-        .members()
-        .iter()
-        .filter(|owner| !owner.compilers.is_empty())
-    {
-        let unclaimed = KINDS
-            .into_iter()
-            .filter(|kind| !claimed.contains(&(owner.id, *kind)));
-        for found in unclaimed
-            .filter_map(|kind| problem(&of_kind(owner, kind), &gpu.device, Usage::default()))
-        {
+    for (owner, kind) in graph.members().iter().cartesian_product(KINDS) {
+        match problem(&of_kind(owner, kind), &gpu.device, Usage::default()) {
             // A driver that is too old for such a compiler is too old for the code beside it, which is named already.
-            if !matches!(
-                found,
-                Problem::Compiler {
-                    fault: CompilerFault::TooNew(_),
-                    ..
-                }
-            ) {
-                causes.push(Cause::new(found).with_severity(Severity::Warning).of(owner));
+            Some(Problem::Compiler {
+                fault: CompilerFault::TooNew(_),
+                ..
+            }) => {}
+            Some(found) if !claimed.contains(&(owner.id, kind)) => {
+                causes.push(Cause::new(found).with_severity(Severity::Warning).of(owner))
             }
+            _ => {}
         }
     }
     causes

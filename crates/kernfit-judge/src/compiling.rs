@@ -1,10 +1,11 @@
 //! Telling the packages that make their GPU code while they run.
 
+use itertools::Itertools;
 use kernfit_model::{Binary, Call, Package, PackageKind};
 use kernfit_target::{
     Kind, Vendor,
     libraries::{LibraryFile, LibraryRole},
-    statements::{self, Fact, RunTimeCompiler, Statement},
+    statements::{Fact, RunTimeCompiler, Statement},
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -58,36 +59,19 @@ pub(crate) fn ways(package: &Package, stated: &[&Statement]) -> Vec<Compiling> {
     let has_modules = own.iter().copied().any(is_an_extension);
     if !has_modules && package.kind == PackageKind::Python {
         possible.extend(package.has_cuda_sources.then_some(RunTimeCompiler::Nvcc));
-        let required = package
-            .requirements
-            .iter()
-            .flat_map(|required| statements::about(&required.name, None));
-        let required = required.filter_map(|statement| stated(&statement.fact));
-        possible.extend(required);
+        possible.extend(package.facts_of_required().filter_map(stated));
     }
-    let mut ways: Vec<Compiling> = Vec::new();
-    let all = certain
-        .into_iter()
-        .map(|with| (with, true))
-        .chain(possible.into_iter().map(|with| (with, false)));
-    for (with, is_its_purpose) in all {
-        if ways.iter().all(|way| way.with != with) {
-            ways.push(Compiling {
-                with,
-                is_its_purpose,
-            });
-        }
-    }
-    ways
+    let all = certain.iter().chain(&possible).unique();
+    all.map(|with| Compiling {
+        with: *with,
+        is_its_purpose: certain.contains(with),
+    })
+    .collect()
 }
 
 /// Whether Python or a framework loads it as the package's compiled part.
 fn is_an_extension(binary: &Binary) -> bool {
-    let mut libraries = binary
-        .links
-        .needed
-        .iter()
-        .filter_map(|name| LibraryFile::parse(name));
+    let mut libraries = binary.linked_libraries();
     binary.links.is_python_module || libraries.any(|file| !file.library.is_third_party())
 }
 

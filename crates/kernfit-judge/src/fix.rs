@@ -60,13 +60,8 @@ impl Missing<'_> {
     /// Those for the toolkit that made `code`, which is that of the package that needs the library.
     pub fn supplier(&self, code: Option<&Judgement<'_>>) -> Supplier {
         let (library, major) = (self.file.library, self.file.major);
-        let toolkits = major
-            .map(|major| library.toolkits_with(major))
-            .unwrap_or_default();
-        let units = code.into_iter().flat_map(|code| &code.units);
-        let built_with = units
-            .filter(|judged| judged.role.is_main())
-            .find_map(|judged| judged.unit.toolkit);
+        let toolkits = self.file.toolkits();
+        let built_with = code.and_then(|code| code.main().find_map(|judged| judged.unit.toolkit));
         let cuda = built_with
             .map(|toolkit| toolkit.major)
             .filter(|own| toolkits.is_empty() || toolkits.contains(own));
@@ -155,14 +150,10 @@ impl Cause<'_> {
                 if provider.package.framework.is_none()
                     && !provider.binary.path.starts_with('/') =>
             {
-                let mut requirements = user
+                let pin = user
                     .package
-                    .requirements
-                    .iter()
-                    .chain(&package.requirements);
-                let pin = requirements.find(|required| {
-                    provider.package.answers_to(&required.name) && required.is_pinned()
-                });
+                    .pin_on(provider.package)
+                    .or(package.pin_on(provider.package));
                 pin.map(|pin| Action::install(vec![pin.to_string()]))
             }
             Problem::Overwritten { by, .. } => {
@@ -188,6 +179,9 @@ fn supplying(
     graph: &Graph,
 ) -> Option<Action> {
     let suppliers = missing.iter().map(|missing| missing.supplier(code));
+    let (for_pip, for_conda): (Vec<_>, Vec<_>) =
+        suppliers.map(|one| (one.requirement, one.package)).unzip();
+    let whole = |names: Vec<Option<String>>| names.into_iter().collect::<Option<_>>();
     let can_stand_beside = |missing: &Missing<'_>| {
         missing.file.library.role != LibraryRole::Framework && !missing.would_replace(code)
     };
@@ -200,14 +194,8 @@ fn supplying(
         }
         (Shortage::OtherVersion, _) if !missing.iter().all(can_stand_beside) => None,
         (Shortage::OtherToolkit(_) | Shortage::NotInstalledYet | Shortage::Optional, _) => None,
-        (_, PackageKind::Python) => Some(Action::install(
-            suppliers
-                .map(|one| one.requirement)
-                .collect::<Option<_>>()?,
-        )),
-        (_, PackageKind::Conda) => Some(Action::InstallWithConda(
-            suppliers.map(|one| one.package).collect::<Option<_>>()?,
-        )),
+        (_, PackageKind::Python) => whole(for_pip).map(Action::install),
+        (_, PackageKind::Conda) => whole(for_conda).map(Action::InstallWithConda),
         _ => None,
     }
 }

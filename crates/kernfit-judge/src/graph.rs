@@ -1,10 +1,10 @@
 //! A stack as one graph: its packages, and why each needs another. No GPU is asked about here.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
+use itertools::Itertools;
 use kernfit_model::{
-    Binary, Host, Input, InputKind, Inventory, PackageKind, Requirement, SideFiles, Site,
-    marker::Conditions, paths::split,
+    Binary, Host, Input, InputKind, Inventory, PackageKind, SideFiles, Site, paths::split,
 };
 use kernfit_target::{
     libraries::{Library, LibraryFile},
@@ -34,14 +34,8 @@ pub enum Why {
     Stated,
 }
 
-/// One package's need of another.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Edge {
-    /// The package at its other end.
-    pub other: PackageId,
-    /// Why it exists.
-    pub why: Why,
-}
+/// One package's need of another: the one at its other end, and why it exists.
+type Edge = (PackageId, Why);
 
 /// A binary, by its package and its position in that.
 type Place = (PackageId, usize);
@@ -110,140 +104,96 @@ impl Graph {
 
     fn index(&mut self) {
         for member in &self.members {
-            let family = member
-                .framework
-                .filter(|family| *family != member.canonical);
-            for name in [&*member.canonical].into_iter().chain(family) {
-                self.by_name
-                    .entry(name.to_owned())
-                    .or_default()
-                    .push(member.id);
+            for name in [&*member.canonical]
+                .into_iter()
+                .chain(member.framework)
+                .unique()
+            {
+                let namesakes = self.by_name.entry(name.to_owned()).or_default();
+                namesakes.push(member.id);
             }
             self.frameworks.extend(member.framework.map(|_| member.id));
-            let conda_site = member
-                .site
-                .as_ref()
-                .filter(|_| member.kind == PackageKind::Conda);
-            self.conda_sites.extend(conda_site.cloned());
+            if member.kind == PackageKind::Conda {
+                self.conda_sites.extend(member.site.clone());
+            }
             // A stub is there for the linker, and does nothing.
-            for held in member
-                .held()
-                .filter(|held| !split(&held.binary.path).0.ends_with("stubs"))
-            {
+            let is_real = |held: &Held<'_>| !split(&held.binary.path).0.ends_with("stubs");
+            for held in member.held().filter(is_real) {
                 let place = (member.id, held.position);
-                for name in HashSet::<_>::from_iter(held.binary.names().map(str::to_lowercase)) {
+                for name in held.binary.names().map(str::to_lowercase).unique() {
                     self.files_by_name.entry(name).or_default().push(place);
                 }
-                if let Some(file) = held.known {
-                    self.files_by_library
-                        .entry(file.library.name)
-                        .or_default()
-                        .push(place);
+                if let Some(name) = held.known.map(|file| file.library.name) {
+                    self.files_by_library.entry(name).or_default().push(place);
                 }
             }
         }
     }
 
     fn connect(&mut self) {
-        let needs: Vec<_> = self
-            .members
-            .iter()
-            .map(|member| self.needs_of(member))
-            .collect();
-        self.edges = vec![Default::default(); needs.len()];
-        for (position, needs) in needs.into_iter().enumerate() {
-            for Edge { other, why } in &needs {
-                self.edges[other.0][1].push(Edge {
-                    other: PackageId(position),
-                    why: *why,
-                });
+        self.edges = vec![Default::default(); self.members.len()];
+        for member in &self.members {
+            for (other, why) in self.needs_of(member) {
+                self.edges[member.id.0][0].push((other, why));
+                self.edges[other.0][1].push((member.id, why));
             }
-            self.edges[position][0] = needs;
         }
     }
 
-    fn needs_of(&self, member: &Member) -> Vec<Edge> {
-        let mut found: Vec<(&Member, Why)> = Vec::new();
+    fn needs_of(&self, member: &Member) -> BTreeSet<Edge> {
+        let mut edges = BTreeSet::new();
+        let mut add = |why, others: &mut dyn Iterator<Item = &Member>| {
+            let visible = others.filter(|other| *other != member && self.can_see(member, other));
+            edges.extend(visible.map(|other| (other.id, why)));
+        };
         let holders = |library: &Library| self.files_of(library).map(|held| held.package);
-        for required in member
-            .requirements
-            .iter()
-            .filter(|one| applies(one, member))
-        {
-            let why = Why::Required {
-                is_pinned: required.is_pinned(),
-            };
-            found.extend(self.named(&required.name).map(|other| (other, why)));
-            let supplied = Library::supplied_by(&required.name)
-                .iter()
-                .flat_map(|library| holders(library));
-            found.extend(
-                supplied
-                    .filter(|other| other.is_toolkit)
-                    .map(|other| (other, Why::Stated)),
-            );
-        }
-        let of_extras = member
-            .extra_requirements
-            .iter()
-            .flat_map(|required| self.named(&required.name));
-        found.extend(of_extras.map(|other| (other, Why::RequiredByExtra)));
-        let links = || member.binaries.iter().map(|binary| &binary.links);
-        let own: HashSet<_> = member.binaries.iter().flat_map(Binary::names).collect();
-        let linked: HashSet<_> = links().flat_map(|links| &links.needed).collect();
-        let linked = linked
-            .into_iter()
-            .filter(|name| !own.contains(name.as_str()));
-        found.extend(
-            linked
-                .flat_map(|name| self.files_called(name))
-                .map(|held| (held.package, Why::Linked)),
-        );
-        let mut opened: HashSet<_> = links()
-            .flat_map(|links| &links.opened)
-            .map(String::as_str)
-            .collect();
-        for fact in member.facts() {
-            match fact {
-                Fact::Opens(names) => opened.extend(names),
-                Fact::SameVersionAs(name) | Fact::SameToolkitAs(name) | Fact::KernelsIn(name) => {
-                    found.extend(self.named(name).map(|other| (other, Why::Stated)));
-                }
-                _ => {}
+        for required in member.applying_requirements() {
+            let is_pinned = required.is_pinned();
+            add(Why::Required { is_pinned }, &mut self.named(&required.name));
+            for library in Library::supplied_by(&required.name) {
+                add(
+                    Why::Stated,
+                    &mut holders(library).filter(|one| one.is_toolkit),
+                );
             }
         }
-        let opened = opened.into_iter().filter_map(LibraryFile::parse);
-        found.extend(
-            opened
-                .flat_map(|file| holders(file.library))
-                .map(|other| (other, Why::Opened)),
-        );
-        found.retain(|(other, _)| *other != member && self.can_see(member, other));
-        let mut edges = Vec::from_iter(found.into_iter().map(|(other, why)| Edge {
-            other: other.id,
-            why,
-        }));
-        edges.sort();
-        edges.dedup();
+        for required in &member.extra_requirements {
+            add(Why::RequiredByExtra, &mut self.named(&required.name));
+        }
+        let own: HashSet<_> = member.binaries.iter().flat_map(Binary::names).collect();
+        let linked = member.links().flat_map(|links| &links.needed).unique();
+        for name in linked.filter(|name| !own.contains(name.as_str())) {
+            add(
+                Why::Linked,
+                &mut self.files_called(name).map(|held| held.package),
+            );
+        }
+        let opened = member.links().flat_map(|links| &links.opened);
+        let opened = opened.map(String::as_str).chain(member.opens());
+        for file in opened.unique().filter_map(LibraryFile::parse) {
+            add(Why::Opened, &mut holders(file.library));
+        }
+        for fact in member.facts() {
+            if let Fact::SameVersionAs(name) | Fact::SameToolkitAs(name) | Fact::KernelsIn(name) =
+                fact
+            {
+                add(Why::Stated, &mut self.named(name));
+            }
+        }
         edges
     }
 
     /// Each environment has its own, and so has each package file. The host's libraries come after `own` members.
     fn note_runtimes(&mut self, own: usize) {
-        let mut groups: HashMap<_, Vec<_>> = HashMap::new();
-        for member in self.members[..own]
-            .iter()
-            .filter(|member| member.kind != PackageKind::File)
-        {
-            groups
-                .entry(member.site.clone().ok_or(member.id))
-                .or_default()
-                .push(member.id);
-        }
-        for ids in groups.into_values() {
-            let found = runtimes::among(ids.iter().map(|id| &**self.member(*id)));
-            ids.iter()
-                .for_each(|id| self.members[id.0].runtimes = found.clone());
+        let packaged = self.members[..own]
+            .iter_mut()
+            .filter(|member| member.kind != PackageKind::File);
+        let groups = packaged.into_group_map_by(|member| member.site.clone().ok_or(member.id));
+        for group in groups.into_values() {
+            let found = runtimes::among(group.iter().map(|member| &***member));
+            for member in group {
+                member.runtimes = found.clone();
+            }
         }
     }
 
@@ -257,7 +207,12 @@ impl Graph {
                 .filter(|(_, why)| matches!(why, Why::Required { .. } | Why::RequiredByExtra));
             let users = Vec::from_iter(requiring.map(|(user, _)| user));
             let does_without = |user: &&Member| {
-                let is_stated = |fact: &Fact| matches!(fact, Fact::OptionalFor(users) if users.iter().any(|name| name.matches(&user.canonical)));
+                let is_stated = |fact: &Fact| match fact {
+                    Fact::OptionalFor(names) => {
+                        names.iter().any(|name| name.matches(&user.canonical))
+                    }
+                    _ => false,
+                };
                 user.is_dispensable || member.facts().any(is_stated)
             };
             let is_required = !users.is_empty();
@@ -288,11 +243,8 @@ impl Graph {
 
     /// The packages that a requirement of this canonical name means.
     pub fn named(&self, name: &str) -> impl Iterator<Item = &Member> + Clone + use<'_> {
-        self.by_name
-            .get(name)
-            .into_iter()
-            .flatten()
-            .map(|id| self.member(*id))
+        let ids = self.by_name.get(name).into_iter().flatten();
+        ids.map(|id| self.member(*id))
     }
 
     pub(crate) fn frameworks(&self) -> impl Iterator<Item = &Member> {
@@ -310,7 +262,7 @@ impl Graph {
     }
 
     fn ends<'a>(&'a self, edges: &'a [Edge]) -> impl Iterator<Item = (&'a Member, Why)> {
-        edges.iter().map(|edge| (self.member(edge.other), edge.why))
+        edges.iter().map(|(other, why)| (self.member(*other), *why))
     }
 
     /// The reasons for which `user` needs `used`.
@@ -320,10 +272,9 @@ impl Graph {
         used: &'a Member,
     ) -> impl Iterator<Item = Why> + use<'a> {
         let edges = &self.edges[user.id.0][0];
-        let from = &edges[edges.partition_point(|edge| edge.other < used.id)..];
+        let from = &edges[edges.partition_point(|(other, _)| *other < used.id)..];
         from.iter()
-            .take_while(|edge| edge.other == used.id)
-            .map(|edge| edge.why)
+            .map_while(|(other, why)| (*other == used.id).then_some(*why))
     }
 
     /// Whether the metadata of `user` requires `used`, whichever extras are chosen.
@@ -370,12 +321,17 @@ impl Graph {
         self.inputs.iter().find(|input| input.path == site.input)
     }
 
+    pub(crate) fn is_in_an_image(&self, member: &Member) -> bool {
+        self.input_of(member).map(|input| input.kind) == Some(InputKind::Image)
+    }
+
+    /// The libraries and programs of all its packages.
+    pub fn held(&self) -> impl Iterator<Item = Held<'_>> + Clone {
+        self.members.iter().flat_map(Member::held)
+    }
+
     /// Whether a program in `user`'s environment could get at `other`'s files.
     pub(crate) fn can_see(&self, user: &Member, other: &Member) -> bool {
-        let is_image = |member| {
-            self.input_of(member)
-                .is_some_and(|input| input.kind == InputKind::Image)
-        };
         let is_the_systems =
             |prefix: &str| matches!(prefix, "usr/" | "usr/local/" | "root/.local/");
         match (&user.site, &other.site) {
@@ -384,27 +340,9 @@ impl Graph {
                     || !other.is_installable()
                     || (is_the_systems(&own.prefix) && is_the_systems(&its.prefix))
             }
-            _ => !(is_image(user) && is_image(other)),
+            _ => !(self.is_in_an_image(user) && self.is_in_an_image(other)),
         }
     }
-}
-
-/// Whether a requirement of `member` holds where that is installed. One may, if that is not known.
-pub(crate) fn applies(required: &Requirement, member: &Member) -> bool {
-    let meets = |marker: &String| {
-        let binary = member.binaries.first();
-        let is_linux = binary.map(|binary| binary.format == "elf");
-        let conditions = Conditions {
-            python: member.python.clone(),
-            system: is_linux.map(|is_linux| if is_linux { "Linux" } else { "Windows" }),
-            machine: binary
-                .filter(|_| is_linux == Some(true))
-                .map(|binary| binary.machine.clone()),
-            ..Conditions::default()
-        };
-        conditions.meet(Some(marker)) != Ok(false)
-    };
-    required.marker.as_ref().is_none_or(meets)
 }
 
 /// ROCm's wheels for single GPUs each bring some files of one folder.

@@ -1,6 +1,7 @@
 //! The machine around the GPU: its processor, its driver, and its container runtime.
 
-use kernfit_model::{Input, InputKind, paths::split};
+use itertools::Itertools;
+use kernfit_model::{Input, paths::split};
 use kernfit_target::{Brand, Device, Driver, Gpu, Verdict, processor_name};
 
 use crate::{Cause, Graph, Member, Problem, image_requirement, standing::Standings};
@@ -44,31 +45,23 @@ pub(crate) fn image_requirements<'a>(graph: &'a Graph, gpu: &Gpu) -> Vec<Cause<'
     if !matches!(gpu.device, Device::Nvidia { capability, .. } if !capability.is_tegra()) {
         return Vec::new();
     }
-    let cause =
-        |(variable, condition): (&'a str, String)| match image_requirement::is_met(&condition, gpu)
-        {
-            Some(false) => Some(Cause::new(Problem::ImageRequirement {
-                variable,
-                condition,
-                is_certain: true,
-            })),
+    let cause = |(variable, condition): (&'a str, String)| {
+        let is_certain = match image_requirement::is_met(&condition, gpu) {
+            Some(false) => true,
             // With no driver stated, the answer says that the driver was not looked at.
-            None if gpu.device.loader_version().is_some() => Some(
-                Cause::new(Problem::ImageRequirement {
-                    variable,
-                    condition,
-                    is_certain: false,
-                })
-                .at_best(Verdict::Unknown),
-            ),
-            _ => None,
+            None if gpu.device.loader_version().is_some() => false,
+            _ => return None,
         };
-    graph
-        .inputs
-        .iter()
-        .flat_map(conditions)
-        .filter_map(cause)
-        .collect()
+        let cause = Cause::new(Problem::ImageRequirement {
+            variable,
+            condition,
+            is_certain,
+        });
+        let verdict = cause.verdict.max(Verdict::Unknown);
+        Some(cause.at_best(verdict))
+    };
+    let all = graph.inputs.iter().flat_map(conditions);
+    all.filter_map(cause).collect()
 }
 
 /// The user-space driver of an image's `cuda-compat` package, which the container runtime puts in the
@@ -81,36 +74,19 @@ pub(crate) fn forward_compatibility<'a>(graph: &'a Graph, gpu: &Gpu) -> Option<(
         .device
         .loader_version()
         .filter(|_| gpu.brand() == Some(Brand::DataCentre))?;
-    if capability
-        .architecture()?
-        .first_driver()
-        .is_some_and(|first| own.major < first)
-    {
+    if Some(own.major) < capability.architecture()?.first_driver() {
         return None;
     }
-    let is_in_an_image = |package: &&Member| {
-        graph
-            .input_of(package)
-            .is_some_and(|input| input.kind == InputKind::Image)
-    };
-    let paths = graph
-        .members()
-        .iter()
-        .filter(is_in_an_image)
-        .flat_map(|package| &package.binaries)
-        .map(|binary| binary.path.as_str());
-    let drivers = paths.filter_map(|path| {
+    let in_images = graph
+        .held()
+        .filter(|held| graph.is_in_an_image(held.package));
+    let drivers = in_images.filter_map(|held| {
+        let path = held.binary.path.as_str();
         let (folder, name) = split(path);
         let driver: Driver = name.strip_prefix("libcuda.so.")?.parse().ok()?;
-        let is_supported = !gpu
-            .clone()
-            .with_versions(Some(&driver), None, None)
-            .device
-            .is_dropped_by_its_driver();
-        (folder.split('/').any(|part| part == "compat")
-            && driver.version().major > own.major
-            && is_supported)
-            .then_some((path, driver))
+        let lifted = gpu.clone().with_versions(Some(&driver), None, None).device;
+        let is_of_use = driver.version().major > own.major && !lifted.is_dropped_by_its_driver();
+        (is_of_use && folder.split('/').contains(&"compat")).then_some((path, driver))
     });
     drivers.max_by_key(|(_, driver)| driver.version())
 }
@@ -143,17 +119,9 @@ pub(crate) fn wrong_processor<'a>(
         return images;
     }
     let machines = |package: &'a Member| {
-        let with_code = package
-            .files
-            .iter()
-            .filter_map(|file| file.code.host.as_ref())
-            .map(|host| host.machine.as_str());
-        with_code.chain(
-            package
-                .binaries
-                .iter()
-                .map(|binary| binary.machine.as_str()),
-        )
+        let with_code = package.files.iter().flat_map(|file| &file.code.host);
+        let of_binaries = package.binaries.iter().map(|binary| &*binary.machine);
+        with_code.map(|host| &*host.machine).chain(of_binaries)
     };
     // Of a project's wheels for several processors, an installer takes the right one.
     let has_a_build_for_it = |package: &Member| {

@@ -3,7 +3,7 @@
 
 use std::cmp::Ordering;
 
-use kernfit_target::{Brand, Device, Gpu, Version, nvidia};
+use kernfit_target::{Brand, Device, Gpu, Version};
 
 /// The names that the driver may give the GPU's brand.
 fn brand_names(gpu: &Gpu) -> &'static [&'static str] {
@@ -42,9 +42,7 @@ fn term_holds(term: &str, device: &Device, brand: &str) -> Option<bool> {
         ("brand", _) if value.eq_ignore_ascii_case(brand) => Ordering::Equal,
         ("brand", _) => Ordering::Less,
         ("driver", _) => compare(device.loader_version()?)?,
-        ("cuda", _) => {
-            compare(nvidia::toolkit_for_driver(device.loader_version()?.major)?.version)?
-        }
+        ("cuda", _) => compare(device.newest_cuda()?)?,
         ("arch", Device::Nvidia { capability, .. }) => {
             compare(Version::new(capability.major(), capability.minor()))?
         }

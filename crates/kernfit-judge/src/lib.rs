@@ -38,6 +38,6 @@ pub use code::{
 };
 pub use compiling::Compiling;
 pub use fix::{Action, Misfit, Supplier};
-pub use graph::{Edge, Graph, Why};
+pub use graph::{Graph, Why};
 pub use member::{Held, Member, PackageId};
 pub use trial::{Extent, judge, judge_in_doubt};

@@ -5,7 +5,7 @@ use std::collections::{HashMap, VecDeque};
 use kernfit_model::{PackageKind, paths::split};
 use kernfit_target::{
     libraries::{LibraryFile, LibraryRole},
-    statements::{self, Fact},
+    statements::Fact,
 };
 
 use crate::{Graph, Held, Member, Why};
@@ -194,16 +194,7 @@ impl<'a> Loader<'a> {
                 .why(user, provider)
                 .any(|why| matches!(why, Why::Required { .. } | Why::Stated))
         };
-        let has_a_finder = || {
-            let required = package
-                .requirements
-                .iter()
-                .flat_map(|required| statements::about(&required.name, None));
-            let mut facts = required
-                .map(|statement| &statement.fact)
-                .chain(package.facts());
-            facts.any(|fact| *fact == Fact::FindsLibraries)
-        };
+        let mut facts = package.facts_of_required().chain(package.facts());
         let name = split(&library.binary.path).1;
         package == provider
             || provider.framework.is_some()
@@ -212,7 +203,7 @@ impl<'a> Loader<'a> {
             || graph.frameworks().any(|other| graph.can_see(package, other) && asks_for_it(other))
             // Files that are named one by one have no place yet.
             || (package.site.is_none() && package.kind == PackageKind::File)
-            || has_a_finder()
+            || facts.any(|fact| *fact == Fact::FindsLibraries)
     }
 
     fn find_linked(
@@ -317,16 +308,10 @@ impl<'a> Loader<'a> {
         user: Held<'a>,
         mut folders: Vec<String>,
     ) -> Vec<Need<'a>> {
-        let names = package.facts().flat_map(|fact| match fact {
-            Fact::Opens(names) => names.as_slice(),
-            _ => &[],
-        });
-        let own = package.binaries.iter().map(|binary| &binary.links);
-        folders.extend(
-            own.flat_map(|links| links.rpath.iter().chain(&links.runpath))
-                .cloned(),
-        );
-        let needs = self.opened(package, user, names.copied(), &folders);
+        for links in package.links() {
+            folders.extend(links.rpath.iter().chain(&links.runpath).cloned());
+        }
+        let needs = self.opened(package, user, package.opens(), &folders);
         needs
             .into_iter()
             .map(|need| Need { user: None, ..need })

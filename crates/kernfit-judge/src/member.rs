@@ -5,7 +5,9 @@ use std::{
     ops::Deref,
 };
 
-use kernfit_model::{Binary, File, Package, PackageKind, canonical, paths::split};
+use kernfit_model::{
+    Binary, File, Package, PackageKind, Requirement, canonical, marker::Conditions, paths::split,
+};
 use kernfit_target::{
     Gpu, Kind, Placement, Unit, Vendor, Version,
     libraries::{Library, LibraryFile, LibraryRole},
@@ -92,11 +94,7 @@ impl PartialEq for Held<'_> {
 
 /// The frameworks whose libraries `binary` links.
 pub(crate) fn frameworks_linked_by(binary: &Binary) -> impl Iterator<Item = &'static str> {
-    let linked = binary
-        .links
-        .needed
-        .iter()
-        .filter_map(|name| LibraryFile::parse(name));
+    let linked = binary.linked_libraries();
     let own = linked.filter(|file| !file.is_renamed && file.library.role == LibraryRole::Framework);
     own.filter_map(|file| statements::framework_named(file.library.package))
 }
@@ -121,11 +119,8 @@ impl Member {
         let about_files: Vec<_> = package.files.iter_mut().map(about).collect();
         let (name, stated) = (canonical(&package.name), package.statements());
         let framework = statements::framework_named(&name).filter(|_| !stated.is_empty());
-        let required = package
-            .requirements
-            .iter()
-            .chain(&package.extra_requirements);
-        let required = required.filter_map(|required| statements::framework_named(&required.name));
+        let required = package.all_requirements().map(|required| &*required.name);
+        let required = required.filter_map(statements::framework_named);
         let linked = package.binaries.iter().flat_map(frameworks_linked_by);
         let own = package
             .files
@@ -153,15 +148,10 @@ impl Member {
         member.is_toolkit = (member.libraries().any(Library::is_third_party)
             || !member.compilers.is_empty())
             && !member.has_own_kernels
-            && member
-                .binaries
-                .iter()
-                .all(|binary| !binary.links.is_python_module)
+            && member.links().all(|links| !links.is_python_module)
             && framework.is_none();
-        member.is_cpu_only = member.calls_itself_a_cpu_build()
-            && !Vendor::ALL
-                .iter()
-                .any(|vendor| member.has_code_for(*vendor));
+        let has_code = Vendor::ALL.iter().any(|one| member.has_code_for(*one));
+        member.is_cpu_only = !has_code && member.calls_itself_a_cpu_build();
         member.compiles.retain(|_| !member.is_cpu_only);
         member
     }
@@ -174,9 +164,7 @@ impl Member {
             let wanted = format!("{}_{device}.", self.canonical.trim_start_matches("lib"));
             names.any(|name| name.trim_start_matches("lib").starts_with(&wanted))
         };
-        self.version
-            .as_ref()
-            .is_some_and(|version| version.contains("+cpu"))
+        self.version.iter().any(|version| version.contains("+cpu"))
             || self.build.starts_with("cpu")
             || (has_library("cpu") && !["cuda", "hip", "xpu"].into_iter().any(has_library))
     }
@@ -186,9 +174,38 @@ impl Member {
         self.statements.iter().map(|statement| &statement.fact)
     }
 
+    /// The libraries that its publisher says that it opens.
+    pub fn opens(&self) -> impl Iterator<Item = &str> {
+        let names = self.facts().flat_map(|fact| match fact {
+            Fact::Opens(names) => names.as_slice(),
+            _ => &[],
+        });
+        names.copied()
+    }
+
+    /// Its requirements that hold where it is installed. One may, if that is not known.
+    pub(crate) fn applying_requirements(&self) -> impl Iterator<Item = &Requirement> {
+        let binary = self.binaries.first();
+        let on_linux = binary.filter(|binary| binary.format == "elf");
+        let conditions = Conditions {
+            python: self.python.clone(),
+            system: on_linux.map(|_| "Linux").or(binary.map(|_| "Windows")),
+            machine: on_linux.map(|binary| binary.machine.clone()),
+            ..Conditions::default()
+        };
+        let all = self.requirements.iter();
+        all.filter(move |required| conditions.meet(required.marker.as_deref()) != Ok(false))
+    }
+
     /// Whether a requirement of this canonical name means it.
     pub fn answers_to(&self, name: &str) -> bool {
         self.canonical == name || self.framework == Some(name)
+    }
+
+    /// Its requirement that admits only one release of `other`.
+    pub fn pin_on(&self, other: &Self) -> Option<&Requirement> {
+        let mut all = self.requirements.iter();
+        all.find(|required| other.answers_to(&required.name) && required.is_pinned())
     }
 
     /// Whether it is only there for the packages that require it.
@@ -254,12 +271,8 @@ impl Member {
     pub fn judge(&self, gpu: &Gpu, scope: Scope) -> Judgement<'_> {
         let device = self.as_installed(gpu).device;
         let installed = self.runtimes.get(&device.vendor()).copied();
-        rule::judge(
-            &self.counted(),
-            &device,
-            device.runtime().or(installed),
-            scope,
-        )
+        let runtime = device.runtime().or(installed);
+        rule::judge(&self.counted(), &device, runtime, scope)
     }
 
     /// The files and units that the verdict looks at: its kernels, and the embedded containers that

@@ -55,12 +55,7 @@ pub(crate) fn is_extension(package: &Member) -> bool {
 /// The files that hold the main code or bind it to Python, the bindings first. Any other file of the
 /// package is a plug-in, unless one of these links it.
 pub(crate) fn roots<'a>(package: &'a Member, code: &Judgement<'_>, gpu: &Gpu) -> Vec<Held<'a>> {
-    let main_paths: HashSet<_> = code
-        .units
-        .iter()
-        .filter(|judged| judged.role.is_main())
-        .map(|judged| judged.path)
-        .collect();
+    let main_paths: HashSet<_> = code.main().map(|judged| judged.path).collect();
     let compilers = package.run_time_compilers(gpu.vendor());
     let compiles = |held: &Held<'_>| {
         let ways = [
@@ -171,8 +166,7 @@ impl<'a> Needs<'_, 'a> {
         let file = file.filter(|file| {
             file.library.vendor == Some(self.gpu.vendor()) && !self.brings(file.library)
         });
-        file.and_then(|file| Some(file.library.toolkits_with(file.major?)))
-            .unwrap_or_default()
+        file.map_or(Vec::new(), LibraryFile::toolkits)
     }
 
     /// Whether a stated CUDA or ROCm release has been held against any of the needs.
@@ -268,19 +262,14 @@ impl<'a> Needs<'_, 'a> {
         for held in self.package.held().filter(is_a_plug_in) {
             let names = held.binary.links.needed.iter();
             for name in names.filter(|name| self.graph.files_called(name).next().is_none()) {
-                let (needed_by, instead) = (Some(held), None);
-                let missing = |file| {
-                    (
-                        Shortage::Optional,
-                        Missing {
-                            name,
-                            file,
-                            needed_by,
-                            instead,
-                        },
-                    )
+                let missing = |file| Missing {
+                    name,
+                    file,
+                    needed_by: Some(held),
+                    instead: None,
                 };
-                lacking.extend(LibraryFile::parse(name).filter(matters).map(missing));
+                let missing = LibraryFile::parse(name).filter(matters).map(missing);
+                lacking.extend(missing.map(|missing| (Shortage::Optional, missing)));
             }
         }
         lacking

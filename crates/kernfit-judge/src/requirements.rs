@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use kernfit_model::Requirement;
 use kernfit_report::Severity;
 use kernfit_target::{
     Gpu, Vendor, Verdict, nvidia,
@@ -9,7 +10,7 @@ use kernfit_target::{
 };
 use pep440_rs::{Operator, Version, VersionSpecifier, VersionSpecifiers};
 
-use crate::{Cause, Graph, Member, Problem, Role, Scope, graph, needs, standing::Standings};
+use crate::{Cause, Graph, Member, Problem, Role, Scope, needs, standing::Standings};
 
 /// The requirements of `package` that rule out an installed GPU package. Where it `is_proven` to load
 /// with that package all the same, they are warnings.
@@ -20,15 +21,8 @@ pub(crate) fn conflicts<'a>(
 ) -> Vec<Cause<'a>> {
     // A name stands on several lines where its versions depend on a platform that is not known.
     let mut wanted: BTreeMap<&str, Vec<VersionSpecifiers>> = BTreeMap::new();
-    for required in package
-        .requirements
-        .iter()
-        .filter(|one| graph::applies(one, package))
-    {
-        wanted
-            .entry(&required.name)
-            .or_default()
-            .push(required.versions.clone());
+    for Requirement { name, versions, .. } in package.applying_requirements() {
+        wanted.entry(name).or_default().push(versions.clone());
     }
     let mut exact = Vec::new();
     for fact in package.facts() {
@@ -54,13 +48,11 @@ pub(crate) fn conflicts<'a>(
             gravity(installed, &ranges[0])?
         };
         let versions = ranges[0].clone();
-        Some(
-            Cause::new(Problem::Conflict {
-                installed,
-                versions,
-            })
-            .with_severity(severity),
-        )
+        let problem = Problem::Conflict {
+            installed,
+            versions,
+        };
+        Some(Cause::new(problem).with_severity(severity))
     };
     wanted.into_iter().filter_map(conflict).collect()
 }
@@ -85,13 +77,7 @@ pub(crate) fn other_toolkits<'a>(
             .filter(|other| graph.can_see(package, other));
         let (installed, its) = candidates.find_map(|other| Some((other, toolkit(other)?)))?;
         // A toolkit may be known only by its PTX version, which CUDA 12.5 and 12.6 share.
-        let ptx = |release| {
-            nvidia::toolkits()
-                .iter()
-                .find(|row| row.version == release)
-                .map(|row| row.ptx_isa)
-        };
-        let own = toolkit(package).filter(|own| ptx(*own) != ptx(its))?;
+        let own = toolkit(package).filter(|own| nvidia::ptx_of(*own) != nvidia::ptx_of(its))?;
         Some(Cause::new(Problem::OtherToolkit {
             installed,
             own,
@@ -109,11 +95,8 @@ pub(crate) fn kernels_absent<'a>(package: &'a Member, graph: &Graph) -> Option<C
         _ => None,
     })?;
     let cause = Cause::new(Problem::KernelsAbsent(name)).of(package);
-    Some(
-        cause
-            .with_severity(Severity::Warning)
-            .at_best(Verdict::Partial),
-    )
+    let cause = cause.with_severity(Severity::Warning);
+    Some(cause.at_best(Verdict::Partial))
 }
 
 /// A nightly or a vendor's build such as `2.5.0a0+872d972` counts as the release that it leads to.
@@ -121,50 +104,26 @@ fn is_within(package: &Member, ranges: &[VersionSpecifiers]) -> bool {
     let Some(version) = &package.version else {
         return true;
     };
-    let readings: Vec<Version> = version
-        .parse()
-        .ok()
-        .into_iter()
-        .chain(release_of(version))
-        .collect();
-    readings.is_empty()
-        || ranges
-            .iter()
-            .any(|range| readings.iter().any(|reading| range.contains(reading)))
+    let readings = Vec::from_iter(release_of(version).into_iter().chain(version.parse()));
+    let admits = |range: &VersionSpecifiers| readings.iter().any(|one| range.contains(one));
+    readings.is_empty() || ranges.iter().any(admits)
 }
 
 /// Pins are often tighter than they need be. A framework keeps its interface within a minor release,
 /// and a toolkit's library works with what was built for an earlier one of its major release.
 fn gravity(installed: &Member, range: &VersionSpecifiers) -> Option<Severity> {
     let version = release_of(installed.version.as_deref()?)?;
-    let shares = |parts: usize| {
-        let start = move |version: &Version| {
-            version
-                .release()
-                .iter()
-                .chain(&[0])
-                .take(parts)
-                .copied()
-                .collect::<Vec<_>>()
-        };
-        let version = version.clone();
-        move |bound: &&VersionSpecifier| {
-            !bound.contains(&version) && start(bound.version()) == start(&version)
-        }
-    };
-    let is_pinned_in = |parts| {
-        range
-            .iter()
-            .filter(shares(parts))
-            .any(|bound| *bound.operator() != Operator::LessThan)
-    };
-    let is_newer_than_its_pin = range
-        .iter()
-        .filter(shares(1))
-        .any(|bound| *bound.version() < version);
+    let part = |version: &Version, position: usize| *version.release().get(position).unwrap_or(&0);
+    let is_of_its_major = |bound: &&VersionSpecifier| part(bound.version(), 0) == part(&version, 0);
+    let broken = range.iter().filter(|bound| !bound.contains(&version));
+    let mut near = broken.filter(is_of_its_major);
+    let is_pinned_in_its_minor = near.clone().any(|bound| {
+        part(bound.version(), 1) == part(&version, 1) && *bound.operator() != Operator::LessThan
+    });
+    let is_newer_than_its_pin = near.any(|bound| *bound.version() < version);
     let is_harmless = match installed.framework {
-        Some(_) => is_pinned_in(2),
-        None if installed.is_toolkit => is_pinned_in(2) || is_newer_than_its_pin,
+        Some(_) => is_pinned_in_its_minor,
+        None if installed.is_toolkit => is_pinned_in_its_minor || is_newer_than_its_pin,
         None if installed.has_own_kernels || !installed.compiles.is_empty() => true,
         None => return None,
     };
@@ -183,32 +142,19 @@ fn losses(graph: &Graph) -> BTreeMap<(crate::PackageId, &str), Vec<&str>> {
         file.map(|file| file.code.bytes)
     };
     let (mut owners, mut losses) = (HashMap::new(), BTreeMap::<_, Vec<_>>::new());
-    for later in graph
-        .members()
-        .iter()
-        .filter(|package| package.site.is_some())
-    {
+    let mut lose = |loser: &Member, by, file| losses.entry((loser.id, by)).or_default().push(file);
+    for later in graph.members().iter().filter(|one| one.site.is_some()) {
         for lost in &later.overwritten {
-            losses
-                .entry((later.id, &*lost.by))
-                .or_default()
-                .push(&*lost.file);
+            lose(later, &*lost.by, &*lost.file);
         }
         for path in later.binaries.iter().map(|binary| &*binary.path) {
-            let earlier = owners.insert((&later.site, path), later);
             let differs = |earlier: &&Member| {
                 size(earlier, path).is_none_or(|own| Some(own) != size(later, path))
             };
-            if let Some(earlier) = earlier.filter(differs) {
-                let (loser, winner) = if earlier.files.is_empty() {
-                    (later, earlier)
-                } else {
-                    (earlier, later)
-                };
-                losses
-                    .entry((loser.id, &*winner.name))
-                    .or_default()
-                    .push(path);
+            match owners.insert((&later.site, path), later).filter(differs) {
+                Some(earlier) if earlier.files.is_empty() => lose(later, &earlier.name, path),
+                Some(earlier) => lose(earlier, &later.name, path),
+                None => {}
             }
         }
     }
@@ -232,17 +178,15 @@ pub(crate) fn overwritten(graph: &Graph, vendor: Vendor) -> Vec<Cause<'_>> {
         let was_gpu_build = loser.has_code_for(vendor)
             || has_word(&loser.canonical, &["gpu", "cuda", "rocm", "cu1"])
             || has_word(by, &["cpu"]);
-        let severity = if by_gpu_build {
-            Severity::Warning
-        } else {
-            Severity::Error
-        };
+
         let cause = Cause::new(Problem::Overwritten {
             files,
             by,
             by_gpu_build,
         });
-        causes.extend(was_gpu_build.then(|| cause.with_severity(severity).of(loser)));
+        causes.extend(
+            was_gpu_build.then(|| cause.error_if(!by_gpu_build, Severity::Warning).of(loser)),
+        );
     }
     causes
 }

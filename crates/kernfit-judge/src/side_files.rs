@@ -27,39 +27,20 @@ pub(crate) fn causes<'a>(
     for folder in &graph.side_files {
         let found = coverage(folder, id);
         if found != Coverage::Yes {
-            causes.extend(uncovered(
-                package,
-                code,
-                folder,
-                found == Coverage::No,
-                graph,
-            ));
+            let is_certain = found == Coverage::No;
+            causes.extend(uncovered(package, code, folder, is_certain, graph));
         }
     }
-    if !graph
-        .side_files
-        .iter()
-        .any(|folder| folder.library == ROCBLAS)
-    {
+    if graph.side_files.iter().all(|one| one.library != ROCBLAS) {
         let library = package
             .files
             .iter()
             .find(|file| is_named(file, ROCBLAS) && !is_for_other_gpus(file, code));
         // A library or a Debian package by itself may get them from another package.
-        let is_alone = package.site.is_none()
-            && (package.kind != PackageKind::Python
-                || graph
-                    .inputs
-                    .iter()
-                    .all(|input| input.kind == InputKind::File));
-        let severity = if is_alone {
-            Severity::Warning
-        } else {
-            Severity::Error
-        };
-        causes.extend(
-            library.map(|file| Cause::new(Problem::NoTensileFolder(file)).with_severity(severity)),
-        );
+        let are_files = graph.inputs.iter().all(|one| one.kind == InputKind::File);
+        let is_alone = package.site.is_none() && (package.kind != PackageKind::Python || are_files);
+        let cause = library.map(Problem::NoTensileFolder).map(Cause::new);
+        causes.extend(cause.map(|cause| cause.error_if(!is_alone, Severity::Warning)));
     }
     causes
 }
@@ -76,7 +57,7 @@ enum Coverage {
 }
 
 fn coverage(folder: &SideFiles, gpu: &TargetId) -> Coverage {
-    let processor = gpu.processor.as_str();
+    let (processor, device) = (gpu.processor.as_str(), Device::amd(gpu.clone()));
     let coverage = |name: &String| {
         let is_its_family = name.len() == processor.len()
             && name
@@ -84,12 +65,7 @@ fn coverage(folder: &SideFiles, gpu: &TargetId) -> Coverage {
                 .zip(processor.bytes())
                 .all(|(named, own)| named == own || named == b'x');
         let is_generic = name.ends_with("generic")
-            && fit(
-                Kind::Hsaco,
-                &Target::from_name(name),
-                &Device::amd(gpu.clone()),
-                None,
-            ) == Fit::Native;
+            && fit(Kind::Hsaco, &Target::from_name(name), &device, None) == Fit::Native;
         if name == processor || name == SideFiles::ANY || is_generic {
             Coverage::Yes
         } else if is_its_family {
@@ -98,37 +74,24 @@ fn coverage(folder: &SideFiles, gpu: &TargetId) -> Coverage {
             Coverage::No
         }
     };
-    folder
-        .processors
-        .iter()
-        .map(coverage)
-        .max()
-        .unwrap_or(Coverage::No)
+    let best = folder.processors.iter().map(coverage).max();
+    best.unwrap_or(Coverage::No)
 }
 
 fn is_named(file: &File, library: &str) -> bool {
     match LibraryFile::parse(file.name()) {
         Some(known) => known.stem.split('_').next() == Some(library),
         None => {
-            split(file.name())
-                .1
-                .to_lowercase()
-                .trim_start_matches("lib")
-                .split(['.', '-', '_'])
-                .next()
-                == Some(library)
+            let name = split(file.name()).1.to_lowercase();
+            name.trim_start_matches("lib").split(['.', '-', '_']).next() == Some(library)
         }
     }
 }
 
 /// A library that has no code for the GPU is not expected to have files for it.
 fn is_for_other_gpus(file: &File, code: &Judgement<'_>) -> bool {
-    let mut own = code
-        .units
-        .iter()
-        .filter(|judged| judged.path == file.name())
-        .peekable();
-    own.peek().is_some() && own.all(|judged| judged.choice.route == Route::None)
+    let routes = code.routes_in(file.name());
+    !routes.is_empty() && routes.iter().all(|route| *route == Route::None)
 }
 
 /// The library that loads `folder`: the nearest file of that name.
@@ -152,12 +115,8 @@ fn uncovered<'a>(
     graph: &Graph,
 ) -> Option<Cause<'a>> {
     // Most packages have nothing to do with the folder, and are spared the search.
-    if !folder.is_of(package)
-        && !package
-            .files
-            .iter()
-            .any(|file| is_named(file, &folder.library))
-    {
+    let is_its_library = |file| is_named(file, &folder.library);
+    if !folder.is_of(package) && !package.files.iter().any(is_its_library) {
         return None;
     }
     let library = library_of(folder, graph);
@@ -177,12 +136,8 @@ fn uncovered<'a>(
 
 fn missing_archives<'a>(package: &'a Member, code: &Judgement<'_>) -> Option<Cause<'a>> {
     let lacks_code = |file: &&File| {
-        let mut units = code
-            .units
-            .iter()
-            .filter(|judged| judged.path == file.name())
-            .peekable();
-        units.peek().is_none() || units.any(|judged| judged.choice.route == Route::None)
+        let routes = code.routes_in(file.name());
+        routes.is_empty() || routes.contains(&Route::None)
     };
     let files: Vec<_> = package.split_files().filter(lacks_code).collect();
     let runs_at_all = code.verdict != Verdict::Fails

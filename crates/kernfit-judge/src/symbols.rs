@@ -3,7 +3,7 @@
 use kernfit_model::{Imports, is_system_library, paths::split};
 use kernfit_target::libraries::{LibraryFile, LibraryRole};
 
-use crate::{Cause, Graph, Held, Member, Problem, loader::Linkage};
+use crate::{Cause, Graph, Held, Problem, loader::Linkage};
 
 pub(crate) fn causes<'a>(linkage: &Linkage<'a>, graph: &'a Graph) -> Vec<Cause<'a>> {
     let mut causes = Vec::new();
@@ -106,15 +106,10 @@ fn from_anywhere<'a>(
     let is_defined = |symbol: &str| {
         let has_it = |held: &&Held<'a>| held.binary.links.defines(symbol, None);
         linked.iter().any(|held| has_it(&held))
-            || graph
-                .members()
-                .iter()
-                .flat_map(Member::held)
-                .filter(|held| has_it(&held))
-                .any(|held| {
-                    graph.can_see(user.package, held.package)
-                        && (!is_shadowed(&held) || held.package.site.is_none())
-                })
+            || graph.held().filter(|held| has_it(&held)).any(|held| {
+                graph.can_see(user.package, held.package)
+                    && (!is_shadowed(&held) || held.package.site.is_none())
+            })
     };
     let symbols: Vec<_> = imports
         .symbols

@@ -2,13 +2,15 @@
 
 use std::{cmp::Reverse, collections::HashSet};
 
+use itertools::Itertools;
 use kernfit_model::InputKind;
 use kernfit_report::{Severity, rules};
 use kernfit_target::{Driver, Gpu, Reason, Vendor, Verdict, libraries::LibraryRole};
 
 use crate::{
-    Answer, Cause, Doubt, Graph, Member, PackageAnswer, Problem, Scope, Unchecked, code, compilers,
-    folding, host,
+    Answer, Cause, Doubt, Graph, Member, PackageAnswer, Problem, Scope, Unchecked,
+    cause::lowered,
+    code, compilers, folding, host,
     loader::{Linkage, Loader},
     needs::{self, Completeness, Needs},
     requirements, side_files,
@@ -153,10 +155,7 @@ impl<'a> Trial<'a> {
         if self.scope == Scope::Package {
             causes.extend(side_files::causes(package, &code, &gpu.device, self.graph));
         }
-        let verdict = causes
-            .iter()
-            .map(|cause| cause.verdict)
-            .fold(verdict, Verdict::max);
+        let verdict = lowered(verdict, &causes);
         self.push(PackageAnswer {
             package,
             is_dependency,
@@ -294,46 +293,34 @@ impl<'a> Trial<'a> {
         let stated = self.gpu.device.runtime().filter(|_| {
             self.gpu.vendor() == Vendor::Nvidia && self.gpu.device.jetson_cuda().is_none()
         })?;
-        let units = self
-            .packages
-            .iter()
-            .filter(|answer| !answer.is_dependency)
-            .flat_map(|answer| &answer.code.units);
-        let own = units
-            .filter(|judged| judged.role.is_main())
-            .filter_map(|judged| judged.unit.toolkit)
-            .max();
-        let severity = if own.is_some_and(|own| own.major > stated.major) {
-            Severity::Warning
-        } else {
-            Severity::Note
+        let units = self.deciding().flat_map(|answer| answer.code.main());
+        let own = units.filter_map(|judged| judged.unit.toolkit).max();
+        let severity = match own.is_some_and(|own| own.major > stated.major) {
+            true => Severity::Warning,
+            false => Severity::Note,
         };
         Some(Cause::new(Problem::RuntimeUnused { stated, own }).with_severity(severity))
     }
 
+    fn deciding(&self) -> impl Iterator<Item = &PackageAnswer<'a>> {
+        self.packages.iter().filter(|answer| !answer.is_dependency)
+    }
+
     fn conclude(mut self, standings: &Standings<'a>) -> Answer<'a> {
-        let lowering: Vec<_> = self
+        let lowering = self
             .causes
             .iter()
-            .filter_map(|cause| Some((cause.package?, cause.verdict)))
-            .collect();
-        for (package, verdict) in lowering
-            .into_iter()
-            .filter(|(_, verdict)| *verdict > Verdict::Native)
-        {
+            .filter(|one| one.verdict > Verdict::Native);
+        let lowering = lowering.filter_map(|cause| Some((cause.package?, cause.verdict)));
+        for (package, verdict) in lowering.collect_vec() {
             match self.positions[package.id.0].map(|position| &mut self.packages[position]) {
                 Some(answer) => answer.verdict = answer.verdict.max(verdict),
                 None => self.list(package, verdict),
             }
         }
-        let deciding = self
-            .packages
-            .iter()
-            .filter(|answer| !answer.is_dependency && answer.verdict != Verdict::NoGpuCode);
-        let verdicts = deciding
-            .map(|answer| answer.verdict)
-            .chain(self.causes.iter().map(|cause| cause.verdict));
-        let mut verdict = verdicts.max().unwrap_or(Verdict::NotJudged);
+        let verdicts = self.deciding().map(|answer| answer.verdict);
+        let worst = verdicts.filter(|one| *one != Verdict::NoGpuCode).max();
+        let mut verdict = lowered(worst.unwrap_or(Verdict::NotJudged), &self.causes);
         let not_judged = self
             .packages
             .iter()
@@ -352,12 +339,7 @@ impl<'a> Trial<'a> {
         let is_beyond_help = |cause: &Cause<'_>| {
             cause.severity == Severity::Error && cause.problem.rule() == rules::NO_CODE_FOR_GPU
         };
-        let floor = self
-            .packages
-            .iter()
-            .filter(|answer| !answer.is_dependency)
-            .filter_map(|answer| answer.code.floor())
-            .max();
+        let floor = self.deciding().filter_map(|one| one.code.floor()).max();
         let floor = floor.filter(|_| !self.causes.iter().any(is_beyond_help));
         self.packages
             .sort_by_key(|answer| (Reverse(answer.verdict), answer.is_dependency));
@@ -376,58 +358,29 @@ impl<'a> Trial<'a> {
     }
 
     fn unchecked(&self, standings: &Standings<'a>) -> Vec<Unchecked> {
-        let is = |wanted| {
-            standings
-                .main
-                .iter()
-                .any(|package| needs::completeness(package, &self.gpu, self.graph) == wanted)
+        let (graph, main) = (self.graph, || standings.main.iter());
+        let is = |wanted| main().any(|one| needs::completeness(one, &self.gpu, graph) == wanted);
+        let lacks_links = |package: &&Member| {
+            let mut hosts = package.files.iter().flat_map(|file| &file.code.host);
+            package.binaries.is_empty() && hosts.any(|host| host.linked)
         };
-        let is_linked = |package: &&Member| {
-            package
-                .files
-                .iter()
-                .any(|file| file.code.host.as_ref().is_some_and(|host| host.linked))
-        };
-        let lacks_links = standings
-            .main
+        let lacks_symbols = |one: &&Member| !one.binaries.is_empty() && !one.has_symbols();
+        let mut kinds = graph.inputs.iter().map(|input| input.kind);
+        let is_environment = kinds.contains(&InputKind::Environment);
+        let mut loaders = self
+            .packages
             .iter()
-            .any(|package| is_linked(package) && package.binaries.is_empty())
-            && self.scope == Scope::Package;
-        let lacks_symbols = |package: &&Member| {
-            let mut binaries = package.binaries.iter();
-            !package.binaries.is_empty() && binaries.all(|binary| binary.links.exports.is_none())
-        };
-        let is_environment = self
-            .graph
-            .inputs
-            .iter()
-            .any(|input| input.kind == InputKind::Environment);
+            .map(|one| one.gpu.device.loader_version());
+        let lacks_driver = self.gpu.vendor() != Vendor::Intel && loaders.all(|one| one.is_none());
         let unchecked = [
-            (
-                Unchecked::Driver,
-                self.gpu.vendor() != Vendor::Intel
-                    && self
-                        .packages
-                        .iter()
-                        .all(|answer| answer.gpu.device.loader_version().is_none()),
-            ),
-            (
-                Unchecked::OtherPackages,
-                is(Completeness::Loose) && !is_environment,
-            ),
-            (Unchecked::Links, lacks_links),
-            (
-                Unchecked::Symbols,
-                is_environment && standings.main.iter().any(lacks_symbols),
-            ),
-            (Unchecked::MachineLibraries, is(Completeness::Environment)),
-            (Unchecked::RunTime, true),
+            lacks_driver.then_some(Unchecked::Driver),
+            (is(Completeness::Loose) && !is_environment).then_some(Unchecked::OtherPackages),
+            (main().any(lacks_links) && self.scope == Scope::Package).then_some(Unchecked::Links),
+            (is_environment && main().any(lacks_symbols)).then_some(Unchecked::Symbols),
+            is(Completeness::Environment).then_some(Unchecked::MachineLibraries),
+            Some(Unchecked::RunTime),
         ];
-        unchecked
-            .into_iter()
-            .filter(|(_, applies)| *applies)
-            .map(|(what, _)| what)
-            .collect()
+        unchecked.into_iter().flatten().collect()
     }
 }
 

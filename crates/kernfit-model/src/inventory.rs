@@ -5,6 +5,7 @@ use std::{
     path::is_separator,
 };
 
+use itertools::Itertools;
 use kernfit_report::{Finding, Severity, rules};
 use kernfit_target::Vendor;
 use schemars::JsonSchema;
@@ -74,22 +75,22 @@ impl Inventory {
     /// A package goes by its file's name only where its own would be ambiguous.
     pub(crate) fn tell_namesakes_apart(&mut self) {
         let key = |package: &Package| (package.name.clone(), package.version.clone());
-        let mut counts: BTreeMap<_, usize> = BTreeMap::new();
-        self.all_packages()
-            .for_each(|package| *counts.entry(key(package)).or_default() += 1);
-        for package in self
-            .packages
-            .iter_mut()
-            .chain(&mut self.neighbours)
-            .filter(|package| counts[&key(package)] == 1)
-        {
-            package.artifact = None;
+        let counts = self.all_packages().map(key).counts();
+        for package in self.all_packages_mut() {
+            if counts[&key(package)] == 1 {
+                package.artifact = None;
+            }
         }
     }
 
     /// The packages and their neighbours.
     pub fn all_packages(&self) -> impl Iterator<Item = &Package> + Clone {
         self.packages.iter().chain(&self.neighbours)
+    }
+
+    /// The same, to change them.
+    pub fn all_packages_mut(&mut self) -> impl Iterator<Item = &mut Package> {
+        self.packages.iter_mut().chain(&mut self.neighbours)
     }
 
     /// The files with GPU code, of all packages.
@@ -111,14 +112,13 @@ impl Inventory {
             ([input], _) if input.kind == InputKind::Environment && input.path != "." => {
                 input.path.clone()
             }
-            ([input], _) => input
-                .path
-                .trim_end_matches(is_separator)
-                .rsplit(is_separator)
-                .next()
-                .filter(|name| name.len() > 2)
-                .unwrap_or(&input.path)
-                .to_owned(),
+            ([input], _) => {
+                let mut parts = input.path.rsplit(is_separator);
+                let name = parts
+                    .find(|part| !part.is_empty())
+                    .filter(|name| name.len() > 2);
+                name.unwrap_or(&input.path).to_owned()
+            }
             // The folders of one Python, of which the first is its environment.
             ([first, ..], _) if first.kind == InputKind::Environment && !first.is_requested => {
                 first.path.clone()
@@ -129,17 +129,11 @@ impl Inventory {
 
     /// What could not be read, and what was not.
     pub fn problem_findings(&self) -> Vec<Finding> {
-        let not_read = self.inputs.iter().flat_map(|input| {
-            input
-                .not_read
-                .iter()
-                .map(|package| package.finding(&input.path))
-        });
-        self.problems
-            .iter()
-            .map(Problem::finding)
-            .chain(not_read)
-            .collect()
+        let mut findings = Vec::from_iter(self.problems.iter().map(Problem::finding));
+        for Input { path, not_read, .. } in &self.inputs {
+            findings.extend(not_read.iter().map(|package| package.finding(path)));
+        }
+        findings
     }
 }
 

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use kernfit_target::{
     Placement, Unit, Vendor, Version,
     libraries::LibraryFile,
-    statements::{self, RunTimeCompiler, Statement},
+    statements::{self, Fact, RunTimeCompiler, Statement},
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -157,6 +157,12 @@ impl Binary {
         self.names().any(|own| own.eq_ignore_ascii_case(name))
     }
 
+    /// The known libraries that it links.
+    pub fn linked_libraries(&self) -> impl Iterator<Item = LibraryFile> {
+        let names = self.links.needed.iter();
+        names.filter_map(|name| LibraryFile::parse(name))
+    }
+
     /// The known library that it is.
     pub fn library(&self) -> Option<LibraryFile> {
         let by_name = LibraryFile::parse(&self.path)?;
@@ -177,6 +183,29 @@ impl Package {
             (None, Some(version)) => format!("{} {version}", self.name),
             (None, None) => self.name.clone(),
         }
+    }
+
+    /// All that it requires, with any extra too.
+    pub fn all_requirements(&self) -> impl Iterator<Item = &Requirement> {
+        self.requirements.iter().chain(&self.extra_requirements)
+    }
+
+    /// What the tables state of the packages that it requires.
+    pub fn facts_of_required(&self) -> impl Iterator<Item = &'static Fact> {
+        let names = self.requirements.iter().map(|required| &required.name);
+        names
+            .flat_map(|name| statements::about(name, None))
+            .map(|statement| &statement.fact)
+    }
+
+    /// What the loader reads of each of its binaries.
+    pub fn links(&self) -> impl Iterator<Item = &Links> {
+        self.binaries.iter().map(|binary| &binary.links)
+    }
+
+    /// Whether the symbols that it gives were read, which the catalogue lacks.
+    pub fn has_symbols(&self) -> bool {
+        self.links().any(|links| links.exports.is_some())
     }
 
     /// What its publisher states about it. A file's name says nothing of its publisher.
@@ -217,8 +246,7 @@ impl Package {
             unit.is_for(vendor) && (!only_for_compilers || self.kind == PackageKind::File)
         };
         let is_split = |file: &File| vendor == Vendor::Amd && file.code.kpack.is_some();
-        self.files
-            .iter()
-            .any(|file| is_split(file) || file.code.units.iter().any(is_code))
+        let has_it = |file: &File| is_split(file) || file.code.units.iter().any(is_code);
+        self.files.iter().any(has_it)
     }
 }

@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeSet, fmt, str::FromStr};
 
+use itertools::Itertools;
 use lazy_regex::regex;
 use pep440_rs::{Operator, VersionSpecifier, VersionSpecifiers};
 use schemars::JsonSchema;
@@ -33,7 +34,7 @@ pub struct Requirement {
 }
 
 fn write<S: Serializer>(versions: &VersionSpecifiers, serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.serialize_str(&versions.to_string().replace(' ', ""))
+    serializer.serialize_str(&versions.iter().join(","))
 }
 
 /// Versions that PEP 440 does not allow rule nothing out.
@@ -72,7 +73,7 @@ impl Requirement {
     pub fn bracketed_extras(&self) -> String {
         match self.extras.is_empty() {
             true => String::new(),
-            false => format!("[{}]", Vec::from_iter(self.extras.clone()).join(",")),
+            false => format!("[{}]", self.extras.iter().join(",")),
         }
     }
 }
@@ -106,7 +107,7 @@ impl FromStr for Requirement {
 
 impl fmt::Display for Requirement {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let versions = self.versions.to_string().replace(' ', "");
+        let versions = self.versions.iter().join(",");
         write!(f, "{}{}{versions}", self.name, self.bracketed_extras())
     }
 }

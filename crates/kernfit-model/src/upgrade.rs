@@ -64,10 +64,7 @@ pub(crate) fn from_opinions(inventory: &mut Inventory, json: &str) -> serde_json
         name: "the other packages".to_owned(),
         ..Package::default()
     };
-    let packages = inventory
-        .packages
-        .iter_mut()
-        .chain(&mut inventory.neighbours);
+    let packages = inventory.all_packages_mut();
     for (package, opinion) in packages.zip(opinions.packages.into_iter().chain(opinions.neighbours))
     {
         let name = canonical(&package.name);

@@ -111,17 +111,6 @@ pub fn is_a_package(word: &str) -> bool {
     word.starts_with(|letter: char| letter.is_ascii_alphanumeric()) && word.chars().all(is_plain)
 }
 
-/// `start`, and then each of `packages` as one word of a shell. `None` unless each [`is_a_package`].
-pub fn command_on(start: &str, packages: &[&str]) -> Option<String> {
-    let words = packages
-        .iter()
-        .map(|word| is_a_package(word).then(|| quoted(word)));
-    Some(format!(
-        "{start} {}",
-        words.collect::<Option<Vec<_>>>()?.join(" ")
-    ))
-}
-
 /// Shows control and direction-changing characters as escapes, so that a file cannot drive the
 /// terminal or disguise a line.
 pub fn printable(text: &str) -> String {

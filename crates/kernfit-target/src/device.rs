@@ -119,6 +119,15 @@ impl Device {
         }
     }
 
+    fn toolkit_of_driver(&self) -> Option<&'static nvidia::Toolkit> {
+        nvidia::toolkit_for_driver(self.loader_version()?.major)
+    }
+
+    /// The newest CUDA release that its stated driver knows.
+    pub fn newest_cuda(&self) -> Option<Version> {
+        Some(self.toolkit_of_driver()?.version)
+    }
+
     /// The CUDA release of a Jetson's JetPack: the stated one, or else the one that its driver carries.
     pub fn jetson_cuda(&self) -> Option<Version> {
         let Self::Nvidia {
@@ -130,10 +139,7 @@ impl Device {
         if !capability.is_tegra() {
             return None;
         }
-        let toolkit = self
-            .loader_version()
-            .and_then(|driver| nvidia::toolkit_for_driver(driver.major));
-        match (*cuda, toolkit.map(|toolkit| toolkit.version)) {
+        match (*cuda, self.newest_cuda()) {
             // An earlier runtime of the same major release runs on the JetPack that the driver shows.
             (Some(stated), Some(carried)) if stated.major == carried.major => {
                 Some(stated.max(carried))
@@ -153,10 +159,7 @@ impl Device {
     /// Whether the stated driver is of a branch that no longer supports it.
     pub fn is_dropped_by_its_driver(&self) -> bool {
         // On Windows a branch has several numbers: 475.14 belongs to R470, and 582.28 to R580.
-        let toolkit = self
-            .loader_version()
-            .and_then(|driver| nvidia::toolkit_for_driver(driver.major));
-        let branch = toolkit.and_then(|toolkit| toolkit.driver);
+        let branch = self.toolkit_of_driver().and_then(|toolkit| toolkit.driver);
         self.last_driver_branch()
             .is_some_and(|last| branch > Some(last))
     }

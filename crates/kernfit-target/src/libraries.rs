@@ -183,6 +183,12 @@ pub struct LibraryFile {
 }
 
 impl LibraryFile {
+    /// The major releases of the toolkit that have this version of it, if the table knows them.
+    pub fn toolkits(&self) -> Vec<u32> {
+        self.major
+            .map_or(Vec::new(), |major| self.library.toolkits_with(major))
+    }
+
     /// Reads the last part of `path`. `None` if it is no library of the table.
     pub fn parse(path: &str) -> Option<Self> {
         let elf =

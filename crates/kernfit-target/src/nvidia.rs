@@ -248,6 +248,12 @@ pub fn toolkit_for_ptx(isa: Version) -> Option<&'static Toolkit> {
     toolkits().iter().find(|row| row.ptx_isa >= isa)
 }
 
+/// The version of the PTX that a CUDA release writes.
+pub fn ptx_of(release: Version) -> Option<Version> {
+    let row = toolkits().iter().find(|row| row.version == release)?;
+    Some(row.ptx_isa)
+}
+
 /// The newest toolkit whose PTX this driver branch compiles.
 pub fn toolkit_for_driver(branch: u32) -> Option<&'static Toolkit> {
     toolkits()

@@ -12,7 +12,7 @@ use crate::{
 };
 
 /// What turns a package's kernels into GPU code while it runs.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum RunTimeCompiler {
     /// NVIDIA's library that compiles CUDA sources.
     Nvrtc,

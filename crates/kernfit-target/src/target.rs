@@ -2,6 +2,8 @@
 
 use std::{convert::Infallible, fmt, str::FromStr};
 
+use itertools::Itertools;
+
 use crate::{
     Vendor,
     amd::TargetId,
@@ -99,6 +101,12 @@ impl Target {
             Self::Gfx(id) => id.numbers().map(|(major, ..)| major),
             _ => self.cuda_arch().map(|arch| arch.capability.major()),
         }
+    }
+
+    /// Each of `targets` once, in the order for people.
+    pub fn in_order<'a>(targets: impl IntoIterator<Item = &'a Self>) -> Vec<Self> {
+        let distinct = targets.into_iter().unique().cloned();
+        distinct.sorted_by_key(Self::display_order).collect()
     }
 
     /// Orders targets for people: gfx908 before gfx1030, which plain text order gets wrong.

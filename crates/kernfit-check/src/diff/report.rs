@@ -89,14 +89,8 @@ pub fn diff(old: &Inventory, new: &Inventory, options: Options<'_>) -> DiffRepor
         .then(|| kernels::compare(old, new, &kept, &mut findings))
         .flatten();
     let architectures = |keep: fn(&GpuChange) -> bool| {
-        let mut targets: Vec<_> = changes
-            .iter()
-            .filter(|change| keep(change))
-            .map(|change| change.architecture.clone())
-            .collect();
-        targets.sort_by_key(Target::display_order);
-        targets.dedup();
-        targets
+        let kept = changes.iter().filter(|change| keep(change));
+        Target::in_order(kept.map(|change| &change.architecture))
     };
     let stored = |inventory: &Inventory| {
         inventory

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use itertools::Itertools;
 use kernfit_report::{Document, Finding, Report, Severity, Tone, rules, words};
 use kernfit_target::{Device, Verdict};
 
@@ -110,9 +111,8 @@ pub(super) fn one_gpu(document: &mut Document, report: &CheckReport, result: &Gp
 
 /// The condition under which a verdict holds, as the end of a sentence.
 fn depending_on(results: &[GpuResult]) -> String {
-    let mut seen = HashSet::new();
     let libraries = results.iter().flat_map(|result| &result.depends_on);
-    match Vec::from_iter(libraries.filter(|library| seen.insert(*library))) {
+    match libraries.unique().collect_vec() {
         libraries if libraries.is_empty() => String::new(),
         libraries => format!(", if the machine has {}", words::some_of(libraries, 4)),
     }
@@ -155,12 +155,11 @@ pub(crate) fn summary(
     };
     let noun = if counts_nodes { "node" } else { "GPU" };
     let (all, at_worst) = (count(&|_| true), count(&|verdict| verdict == worst));
-    let mut seen = HashSet::new();
     let names = results
         .iter()
         .filter(|result| result.verdict == worst)
         .map(|result| distinct_name(result, results));
-    let names = words::some_of(names.filter(|name| seen.insert(name.clone())), 3);
+    let names = words::some_of(names.unique(), 3);
     let those = match (all, at_worst == all) {
         (1, _) => names,
         (_, true) if worst == Verdict::Native => words::all(all, noun),

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use kernfit_report::{Document, Finding, Severity, rules, words};
 use kernfit_target::Verdict;
 
-use crate::{CheckReport, PackageResult};
+use crate::CheckReport;
 
 /// More findings of one rule than this say nothing new.
 const MOST_ALIKE: usize = 3;
@@ -84,40 +84,53 @@ pub(crate) fn findings(
 }
 
 /// Findings on vendors' libraries matter where those decide, and notes where there is room.
-pub(super) fn is_telling(report: &CheckReport, finding: &Finding) -> bool {
-    let Some(result) = report
-        .results
+pub(super) fn telling(report: &CheckReport) -> impl Fn(&Finding) -> bool {
+    let results = report.results.iter().rev();
+    let results: HashMap<_, _> = results
+        .map(|result| {
+            let asides = result
+                .packages
+                .iter()
+                .filter(|package| package.vendor_dependency);
+            let asides: HashSet<_> = asides.map(|package| &package.name).collect();
+            ((Some(&result.gpu), &result.hosts), (result, asides))
+        })
+        .collect();
+    let errors = report
+        .findings
         .iter()
-        .find(|result| result.is_subject_of(finding))
-    else {
-        return !finding.is(rules::CATALOGUE_STAND_IN) || report.verdict < Some(Verdict::Fails);
-    };
-    let is_about = |package: &&PackageResult| finding.package.as_ref() == Some(&package.name);
-    let package = result.packages.iter().find(is_about);
-    let is_aside = package.is_some_and(|package| package.vendor_dependency);
-    let is_its_root = |root: &Finding| {
-        Some(root.rule) == finding.follows
-            && root.severity == Severity::Error
-            && result.is_subject_of(root)
-    };
-    match finding.severity {
-        Severity::Error => !report.findings.iter().any(is_its_root),
-        Severity::Warning => {
-            result.verdict < Verdict::Fails && (!is_aside || finding.is(rules::COMPILER_TOO_OLD))
-                || finding.is(rules::RUNTIME_UNUSED)
-        }
-        Severity::Note if finding.allowed.is_some() || finding.is(rules::RUNTIME_UNUSED) => true,
-        // The table of packages says the same.
-        Severity::Note if finding.is(rules::NOT_JUDGED) => result.verdict == Verdict::Unknown,
-        Severity::Note if finding.is(rules::LIBRARY_NEEDED) => {
-            result.packages.len() == 1
-                && report.results.len() == 1
-                && result.verdict < Verdict::Fails
-        }
-        Severity::Note => {
-            !is_aside
-                && result.verdict < Verdict::Fails
-                && (report.results.len() == 1 || finding.is(rules::SPECIALISED_UNCOVERED))
+        .filter(|one| one.severity == Severity::Error);
+    let roots: HashSet<_> = errors
+        .map(|error| (error.rule, &error.gpu, &error.hosts))
+        .collect();
+    move |finding| {
+        let Some((result, asides)) = results.get(&(finding.gpu.as_ref(), &finding.hosts)) else {
+            return !finding.is(rules::CATALOGUE_STAND_IN) || report.verdict < Some(Verdict::Fails);
+        };
+        let is_aside = finding.package.iter().any(|name| asides.contains(name));
+        let is_there = |root| roots.contains(&(root, &finding.gpu, &finding.hosts));
+        match finding.severity {
+            Severity::Error => !finding.follows.is_some_and(is_there),
+            Severity::Warning => {
+                result.verdict < Verdict::Fails
+                    && (!is_aside || finding.is(rules::COMPILER_TOO_OLD))
+                    || finding.is(rules::RUNTIME_UNUSED)
+            }
+            Severity::Note if finding.allowed.is_some() || finding.is(rules::RUNTIME_UNUSED) => {
+                true
+            }
+            // The table of packages says the same.
+            Severity::Note if finding.is(rules::NOT_JUDGED) => result.verdict == Verdict::Unknown,
+            Severity::Note if finding.is(rules::LIBRARY_NEEDED) => {
+                result.packages.len() == 1
+                    && report.results.len() == 1
+                    && result.verdict < Verdict::Fails
+            }
+            Severity::Note => {
+                !is_aside
+                    && result.verdict < Verdict::Fails
+                    && (report.results.len() == 1 || finding.is(rules::SPECIALISED_UNCOVERED))
+            }
         }
     }
 }

@@ -1,7 +1,9 @@
 //! Verdicts by GPU, by package, and by both.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 
+use itertools::Itertools;
+use kernfit_judge::Scope;
 use kernfit_report::{Block, Cell, Finding, Layout, Severity, Table, Tone, words};
 use kernfit_target::Verdict;
 
@@ -25,33 +27,54 @@ fn first_rows(mut packages: Vec<&PackageResult>, all: bool) -> (Vec<&PackageResu
     )
 }
 
-/// A verdict that opens to its cause and fix.
-fn verdict_cell(report: &CheckReport, result: &GpuResult, package: &PackageResult) -> Cell {
-    let is_about = |finding: &&Finding| {
-        result.is_subject_of(finding)
-            && finding
-                .package
-                .as_ref()
-                .is_none_or(|name| *name == package.name)
-            && (finding.package.is_some() || finding.severity == Severity::Error)
-    };
-    let mut facts = vec![("why".to_owned(), package.reason.clone())];
-    facts.extend(package_facts(package, report.scope));
-    let findings = report
-        .findings
-        .iter()
-        .filter(is_about)
-        .cloned()
-        .map(Block::finding);
-    let is_done_without =
-        package.vendor_dependency && package.verdict > result.verdict.max(Verdict::Jit);
-    let face = match is_done_without {
-        true => Cell::toned("optional", Tone::Muted),
-        false => Cell::toned(package.verdict, tone(package.verdict)),
-    };
-    Cell {
-        opens_to: [Block::Facts(facts)].into_iter().chain(findings).collect(),
-        ..face
+/// One GPU's column of a table of packages.
+struct Column<'a> {
+    result: &'a GpuResult,
+    scope: Scope,
+    /// By the package that each is about.
+    findings: HashMap<Option<&'a String>, Vec<&'a Finding>>,
+}
+
+impl<'a> Column<'a> {
+    fn all(report: &'a CheckReport) -> Vec<Self> {
+        let matters = |one: &&Finding| one.package.is_some() || one.severity == Severity::Error;
+        let findings = report.findings.iter().filter(matters);
+        let by_gpu = findings.into_group_map_by(|one| (one.gpu.as_ref(), &one.hosts));
+        let column = |result: &'a GpuResult| {
+            let own = by_gpu
+                .get(&(Some(&result.gpu), &result.hosts))
+                .into_iter()
+                .flatten();
+            let findings = own.copied().into_group_map_by(|one| one.package.as_ref());
+            Self {
+                result,
+                scope: report.scope,
+                findings,
+            }
+        };
+        report.results.iter().map(column).collect()
+    }
+
+    /// A verdict that opens to its cause and fix.
+    fn cell(&self, package: &PackageResult) -> Cell {
+        let mut facts = vec![("why".to_owned(), package.reason.clone())];
+        facts.extend(package_facts(package, self.scope));
+        let about = [None, Some(&package.name)].map(|name| self.findings.get(&name));
+        let findings = about
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|one| Block::finding(Finding::clone(one)));
+        let is_done_without =
+            package.vendor_dependency && package.verdict > self.result.verdict.max(Verdict::Jit);
+        let face = match is_done_without {
+            true => Cell::toned("optional", Tone::Muted),
+            false => Cell::toned(package.verdict, tone(package.verdict)),
+        };
+        Cell {
+            opens_to: [Block::Facts(facts)].into_iter().chain(findings).collect(),
+            ..face
+        }
     }
 }
 
@@ -66,6 +89,7 @@ pub(super) fn package_table(report: &CheckReport, result: &GpuResult) -> Table {
         .iter()
         .partition(|package| !report.all && is_quiet(package));
     let (shown, rest) = first_rows(shown, report.all);
+    let column = &Column::all(report)[0];
     for package in shown {
         let mut why = package.reason.clone();
         why.extend(
@@ -76,7 +100,7 @@ pub(super) fn package_table(report: &CheckReport, result: &GpuResult) -> Table {
         );
         table.row([
             Cell::new(&package.label),
-            verdict_cell(report, result, package),
+            column.cell(package),
             Cell::new(why),
         ]);
     }
@@ -141,16 +165,10 @@ pub(crate) fn gpu_table(results: &[GpuResult], findings: &[Finding]) -> Table {
             }
             _ => first.reason.clone(),
         };
-        let mut seen = HashSet::new();
         let names = group.iter().map(|result| distinct_name(result, results));
-        let names: Vec<_> = names.filter(|name| seen.insert(name.clone())).collect();
-        let mut seen = HashSet::new();
-        let hosts = group
-            .iter()
-            .flat_map(|result| &result.hosts)
-            .filter(|host| seen.insert(*host));
+        let hosts = group.iter().flat_map(|result| &result.hosts).unique();
         table.row([
-            Cell::new(names.join(", ")),
+            Cell::new(names.unique().join(", ")),
             Cell {
                 opens_to: [Block::Facts(facts.collect())]
                     .into_iter()
@@ -179,8 +197,10 @@ pub(super) fn matrix(report: &CheckReport) -> Option<Table> {
         )
     });
     packages.retain(|package| report.all || !is_quiet(package));
-    let mut seen = HashSet::new();
-    packages.retain(|package| seen.insert(&package.label));
+    let packages = packages
+        .into_iter()
+        .unique_by(|one| &one.label)
+        .collect_vec();
     let heading = |result| {
         distinct_name(result, &report.results)
             .replace("NVIDIA ", "")
@@ -199,20 +219,25 @@ pub(super) fn matrix(report: &CheckReport) -> Option<Table> {
         return None;
     }
     let (packages, rest) = first_rows(packages, report.all);
-    for row in packages {
-        let cell = |result: &GpuResult| match result
-            .packages
-            .iter()
-            .find(|package| package.label == row.label)
-        {
-            Some(package) => verdict_cell(report, result, package),
-            None => Cell::toned("-", Tone::Muted),
-        };
-        table.row(
-            [Cell::new(&row.label)]
-                .into_iter()
-                .chain(report.results.iter().map(cell)),
-        );
+    let mut rows: HashMap<_, _> = packages
+        .iter()
+        .map(|row| {
+            (
+                &row.label,
+                vec![Cell::toned("-", Tone::Muted); report.results.len()],
+            )
+        })
+        .collect();
+    for (position, column) in Column::all(report).iter().enumerate() {
+        for package in column.result.packages.iter().rev() {
+            if let Some(cells) = rows.get_mut(&package.label) {
+                cells[position] = column.cell(package);
+            }
+        }
+    }
+    for PackageResult { label, .. } in packages {
+        let cells = rows.remove(label).unwrap_or_default();
+        table.row([Cell::new(label)].into_iter().chain(cells));
     }
     rest.into_iter().for_each(|cell| table.row([cell]));
     Some(table)

@@ -1,14 +1,13 @@
 //! The report of `check`: the answer, the reason, the fix, and what was not looked at.
 
-use std::collections::HashSet;
-
+use itertools::Itertools;
 use kernfit_report::{Block, Document, Finding, Report, Severity, rules, text, words};
 use kernfit_target::Verdict;
 
 use super::{
     facts::{floor_fact, package_facts},
     headlines,
-    selection::{Selection, findings, is_telling},
+    selection::{Selection, findings, telling},
     tables::{gpu_table, matrix, package_table},
 };
 use crate::{CheckReport, GpuResult};
@@ -78,9 +77,7 @@ fn document(report: &CheckReport) -> Document {
     } else {
         vec![Block::Aside(details)]
     });
-    let mut selection = Selection::of(&report.findings, report.all, |finding| {
-        is_telling(report, finding)
-    });
+    let mut selection = Selection::of(&report.findings, report.all, telling(report));
     match report.results.len() == 1 && !report.all {
         true => briefly(report, &top, &mut selection),
         false => assemble(report, &top, &selection, true),
@@ -160,12 +157,8 @@ fn assemble(
         }
         document.push(Block::finding(finding));
     }
-    let closing = Vec::from_iter(
-        not_checked(report)
-            .into_iter()
-            .chain(selection.invitation()),
-    )
-    .join(" ");
+    let closing = [not_checked(report), selection.invitation()];
+    let closing = closing.iter().flatten().join(" ");
     document
         .blocks
         .extend((!closing.is_empty()).then_some(Block::Paragraph(closing)));
@@ -179,12 +172,7 @@ fn not_checked(report: &CheckReport) -> Option<String> {
             Some(((start, _), (_, end))) if report.results.len() > 1 => format!("{start}({end}"),
             _ => what.clone(),
         };
-    let mut seen = HashSet::new();
-    let all = report
-        .results
-        .iter()
-        .flat_map(|result| &result.not_checked)
-        .map(without_floor);
-    let distinct: Vec<_> = all.filter(|what| seen.insert(what.clone())).collect();
+    let all = report.results.iter().flat_map(|result| &result.not_checked);
+    let distinct = all.map(without_floor).unique().collect_vec();
     (!distinct.is_empty()).then(|| format!("Not checked: {}.", words::list(distinct)))
 }

@@ -143,16 +143,12 @@ fn list_package(member: &Member, asked_for: &HashSet<u32>) -> PackageListing {
     let mut package = Package::clone(member);
     package.files.clear();
     // Nothing more will be installed into an environment, so it keeps only the symbols that it uses.
-    for binary in package
-        .binaries
-        .iter_mut()
-        .filter(|_| member.site.is_some())
-    {
-        binary
-            .links
-            .exports
+    if member.site.is_some() {
+        let exports = package
+            .binaries
             .iter_mut()
-            .for_each(|exports| exports.keep_only(asked_for));
+            .flat_map(|one| &mut one.links.exports);
+        exports.for_each(|exports| exports.keep_only(asked_for));
     }
     PackageListing {
         package,
@@ -172,7 +168,7 @@ fn list_input(input: &Input, graph: &Graph) -> InputListing {
         input.kind == InputKind::Package && member.kind == PackageKind::Python && is_in_it
     };
     let traits = |member: &Member| {
-        let required = member.requirements.iter().chain(&member.extra_requirements);
+        let required = member.all_requirements();
         WheelTraits {
             requires: required.map(|required| required.name.clone()).collect(),
             is_from_gpu_vendor: member.is_toolkit,
@@ -188,10 +184,8 @@ impl Listing {
     /// That of `inventory`. With `all`, its document shows every file and kernel.
     pub fn new(inventory: &Inventory, all: bool) -> Self {
         let (graph, mut asked_for) = (Graph::of(inventory), HashSet::new());
-        let binaries = inventory
-            .all_packages()
-            .flat_map(|package| &package.binaries);
-        binaries.for_each(|binary| binary.links.asks_for(&mut asked_for));
+        let links = inventory.all_packages().flat_map(Package::links);
+        links.for_each(|links| links.asks_for(&mut asked_for));
         let [mut packages, mut neighbours, mut others] = [const { Vec::new() }; 3];
         for (position, member) in graph.members().iter().enumerate() {
             let matters = member.is_about_gpus()

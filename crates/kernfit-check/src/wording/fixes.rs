@@ -6,7 +6,7 @@ use kernfit_target::{
     jetson,
     libraries::LibraryFile,
     list::spell,
-    nvidia::{self, Arch, Suffix},
+    nvidia::{Arch, Suffix},
     route,
     statements::{self, Fact},
 };
@@ -226,10 +226,8 @@ pub(crate) fn needed(device: &Device, floor: &Floor) -> String {
 /// How to clear `floor`.
 pub(crate) fn upgrade(subject: &Subject<'_, '_>, floor: &Floor) -> String {
     let device = &subject.gpu.device;
-    let cuda = device
-        .loader_version()
-        .and_then(|driver| nvidia::toolkit_for_driver(driver.major));
-    let other_build = match (floor.reason, cuda.map(|toolkit| toolkit.version)) {
+
+    let other_build = match (floor.reason, device.newest_cuda()) {
         (Reason::Hardware, _) => None,
         _ if device.vendor() == Vendor::Amd => {
             Some("use a build for the ROCm that you have".to_owned())

@@ -1,5 +1,6 @@
 //! Sentences about the libraries, symbols and side files that code needs.
 
+use itertools::Itertools;
 use kernfit_archive::{beside, split};
 use kernfit_code::names;
 use kernfit_judge::{Cause, Held, Missing, Problem, Shortage, Supplier};
@@ -64,6 +65,12 @@ fn source_line(subject: &Subject<'_, '_>, missing: &Missing<'_>) -> String {
     }
 }
 
+/// The packages that have a copy instead.
+fn holders(missing: &[Missing<'_>]) -> String {
+    let copies = missing.iter().filter_map(|missing| missing.instead);
+    words::some_of(copies.map(|held| held.package.label()).unique(), 3)
+}
+
 fn other_version(
     subject: &Subject<'_, '_>,
     missing: &[Missing<'_>],
@@ -74,10 +81,7 @@ fn other_version(
         .iter()
         .filter_map(|missing| Some((missing, missing.instead?)))
         .collect();
-    let owners = words::some_of(
-        dedup(instead.iter().map(|(_, held)| held.package.label())),
-        3,
-    );
+    let owners = holders(missing);
     let name = subject.bare_name();
     if let [(first, held), ..] = instead[..]
         && first.file.library.role == LibraryRole::Framework
@@ -120,13 +124,6 @@ fn other_version(
     )
 }
 
-fn dedup(items: impl Iterator<Item = String>) -> Vec<String> {
-    items.fold(Vec::new(), |mut kept, item| {
-        kept.extend((!kept.contains(&item)).then_some(item));
-        kept
-    })
-}
-
 /// The fix that puts the folders of `missing` on the loader's path. Only Linux has a command for that.
 fn putting_on_the_path(
     subject: &Subject<'_, '_>,
@@ -166,13 +163,7 @@ pub(super) fn missing(
     let words = match shortage {
         Shortage::OtherVersion => other_version(subject, missing, &needs, has_command),
         Shortage::OtherToolkit(stated) => {
-            let toolkits = missing[0]
-                .file
-                .major
-                .map(|major| missing[0].file.library.toolkits_with(major));
-            let wanted = toolkits
-                .and_then(|toolkits| toolkits.last().copied())
-                .unwrap_or_default();
+            let wanted = missing[0].file.toolkits().pop().unwrap_or_default();
             Words::new(
                 format!(
                     "{needs}, which {is} part of {platform} {wanted} and not of {platform} {stated}."
@@ -193,14 +184,9 @@ pub(super) fn missing(
             Words::new(format!("{needs}, which {is} not installed."), fix)
         }
         Shortage::OffPath => {
-            let owners = dedup(
-                missing
-                    .iter()
-                    .filter_map(|missing| Some(missing.instead?.package.label())),
-            );
             let message = format!(
                 "{needs}, which {is} installed by {}, but in a folder where the system does not look for libraries.",
-                words::some_of(owners, 3)
+                holders(missing)
             );
             Words::new(message, putting_on_the_path(subject, missing, has_command))
         }
@@ -269,10 +255,8 @@ pub(super) fn symbols(
         file_of(user),
         subject.bare_name()
     );
-    let users = [user.package].into_iter().chain(subject.package);
-    let mut requirements = users.flat_map(|package| &package.requirements);
-    let is_pinned = requirements
-        .any(|required| provider.package.answers_to(&required.name) && required.is_pinned());
+    let mut users = [user.package].into_iter().chain(subject.package);
+    let is_pinned = users.any(|user| user.pin_on(provider.package).is_some());
     let (own, other) = (&user.package.name, &provider.package.name);
     let fix = match is_pinned {
         _ if provider.binary.path.starts_with('/') => {

@@ -249,3 +249,23 @@ fn compiler_bound(
         TooNew(newest) => format!("{name}<{}.{}", newest.major, newest.minor + 1),
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// By the years in which AMD brought them out.
+    #[test]
+    fn an_amd_gpu_is_left_behind_only_by_a_later_one_of_its_own_line() {
+        for (built, own, expected) in [
+            ("gfx90a", "gfx906", true),
+            ("gfx1100", "gfx1010", true),
+            ("gfx942", "gfx950", false),
+            ("gfx1200", "gfx950", false),
+            ("gfx1100", "gfx1201", false),
+        ] {
+            let [built, own] = [built, own].map(Target::from_name);
+            assert_eq!(is_later(&built, &own), Some(expected), "{built} {own}");
+        }
+    }
+}

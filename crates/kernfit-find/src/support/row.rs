@@ -154,10 +154,8 @@ fn architectures(graph: &Graph) -> Vec<Gpu> {
     // A wheel for x86-64 may carry a few files for Arm.
     let count = |machine| {
         graph
-            .members()
-            .iter()
-            .flat_map(|package| &package.binaries)
-            .filter(|binary| binary.machine == machine)
+            .held()
+            .filter(|held| held.binary.machine == machine)
             .count()
     };
     let is_for_arm = count("aarch64") > count("x86_64");

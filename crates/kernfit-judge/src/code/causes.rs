@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use itertools::Itertools;
 use kernfit_report::Severity;
 use kernfit_target::{
     Device, Floor, Gpu, Reason, Route, Unit, Verdict,
@@ -13,18 +14,14 @@ use super::{
     roles::Role,
     rule::{self, JudgedUnit, Judgement, Scope},
 };
-use crate::{Cause, Member, Problem};
+use crate::{Cause, Member, Problem, cause::lowered};
 
 fn those<'a>(
     code: &Judgement<'a>,
     keep: impl Fn(&JudgedUnit<'a>) -> bool,
 ) -> Option<Vec<JudgedUnit<'a>>> {
-    let units: Vec<_> = code
-        .units
-        .iter()
-        .filter(|judged| keep(judged))
-        .cloned()
-        .collect();
+    let units = code.units.iter().filter(|judged| keep(judged));
+    let units = units.cloned().collect_vec();
     (!units.is_empty()).then_some(units)
 }
 
@@ -36,10 +33,7 @@ pub fn judge_list<'a>(units: &'a [Unit], gpu: &Gpu) -> (Verdict, Judgement<'a>, 
         causes.push(Cause::new(Problem::WrongVendor(Vec::new())));
     }
     causes.extend(crate::host::dropped_by_driver(gpu));
-    let verdict = causes
-        .iter()
-        .map(|cause| cause.verdict)
-        .fold(code.verdict, Verdict::max);
+    let verdict = lowered(code.verdict, &causes);
     (verdict, code, causes)
 }
 
@@ -53,10 +47,7 @@ fn of_routes<'a>(code: &Judgement<'a>, is_split: impl Fn(&str) -> bool) -> Vec<C
         judged.role.is_main() && has(judged, Route::None) && !is_split(judged.path)
     });
     if code.lacks_main_code() {
-        return main_without_code
-            .map(|units| Cause::new(Problem::NoCode(units)))
-            .into_iter()
-            .collect();
+        return Vec::from_iter(main_without_code.map(Problem::NoCode).map(Cause::new));
     }
     let mut causes = Vec::new();
     for by_ptx in [false, true] {
@@ -64,12 +55,8 @@ fn of_routes<'a>(code: &Judgement<'a>, is_split: impl Fn(&str) -> bool) -> Vec<C
         let units = those(code, |judged| {
             has(judged, Route::Blocked) && judged.choice.floor.map(is_ptx) == Some(by_ptx)
         });
-        let floor = units
-            .iter()
-            .flatten()
-            .filter_map(|judged| judged.choice.floor)
-            .max();
-        if let Some((floor, units)) = floor.zip(units) {
+        let floors = units.iter().flatten().filter_map(|one| one.choice.floor);
+        if let Some((floor, units)) = floors.max().zip(units) {
             causes.push(Cause::new(Problem::Blocked { floor, units }).at_best(code.verdict));
         }
     }
@@ -126,10 +113,7 @@ pub(crate) fn of_package<'a>(
         causes.extend(no_alternative(package, &code, gpu));
         causes.extend(of_included_libraries(package, &code, gpu));
     }
-    let verdict = causes
-        .iter()
-        .map(|cause| cause.verdict)
-        .fold(code.verdict, Verdict::max);
+    let verdict = lowered(code.verdict, &causes);
     (code, verdict, causes)
 }
 
@@ -142,7 +126,8 @@ fn below_lowest_gpu<'a>(
     let Device::Nvidia { capability, .. } = gpu.device else {
         return None;
     };
-    let is_its_compiler = |statement: &&Statement| matches!(statement.fact, Fact::CompilesWith(compiler) if compilers == [compiler]);
+    let is_its_compiler =
+        |row: &&Statement| matches!(compilers, [only] if row.fact == Fact::CompilesWith(*only));
     let of_its_compiler = package
         .requirements
         .iter()
@@ -163,10 +148,8 @@ fn below_lowest_gpu<'a>(
 
 /// A program may refuse a runtime that it has no file for, however well another file would do.
 fn no_alternative<'a>(package: &Member, code: &Judgement<'a>, gpu: &Gpu) -> Option<Cause<'a>> {
-    let runtime = gpu
-        .device
-        .runtime()
-        .or(package.runtimes.get(&gpu.vendor()).copied())?;
+    let installed = package.runtimes.get(&gpu.vendor()).copied();
+    let runtime = gpu.device.runtime().or(installed)?;
     let is_exact = package.facts().any(|fact| *fact == Fact::ExactRuntime);
     let selection = code.selections.iter().find(|selection| {
         selection.by_runtime.is_none() || (is_exact && !selection.releases.contains(&runtime))
@@ -208,14 +191,8 @@ fn of_included_libraries<'a>(
         units.retain(|judged| judged.choice.route == Route::None);
         let is_essential =
             Library::named(maker).is_some_and(|library| library.role == LibraryRole::Essential);
-        let severity = if is_essential {
-            Severity::Error
-        } else {
-            Severity::Note
-        };
-        lacks_code.then(|| {
-            Cause::new(Problem::IncludedWithoutCode { maker, units }).with_severity(severity)
-        })
+        let cause = Cause::new(Problem::IncludedWithoutCode { maker, units });
+        lacks_code.then(|| cause.error_if(is_essential, Severity::Note))
     };
     by_maker.into_iter().filter_map(cause).collect()
 }

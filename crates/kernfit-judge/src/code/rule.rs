@@ -53,7 +53,18 @@ pub struct Judgement<'a> {
     scope: Scope,
 }
 
-impl Judgement<'_> {
+impl<'a> Judgement<'a> {
+    /// The units of its main code.
+    pub fn main(&self) -> impl Iterator<Item = &JudgedUnit<'a>> {
+        self.units.iter().filter(|judged| judged.role.is_main())
+    }
+
+    /// The routes of the units in one file.
+    pub(crate) fn routes_in(&self, path: &str) -> Vec<Route> {
+        let own = self.units.iter().filter(|judged| judged.path == path);
+        own.map(|judged| judged.choice.route).collect()
+    }
+
     /// The lowest driver or ROCm with which none of its own units is blocked. `None` if no driver
     /// would help, because the main code has nothing for the GPU.
     pub fn floor(&self) -> Option<Floor> {
@@ -92,12 +103,10 @@ impl Scope {
     }
 
     fn is_more_than_strays(self, share: f64) -> bool {
-        share
-            > if self == Self::Package {
-                STRAY_SHARE
-            } else {
-                0.0
-            }
+        match self {
+            Self::Package => share > STRAY_SHARE,
+            Self::Exact => share > 0.0,
+        }
     }
 }
 
@@ -114,11 +123,9 @@ fn share(
     let (mut part, mut whole) = (0.0, 0.0);
     for judged in units.iter().filter(|judged| has_role(judged.role)) {
         whole += judged.weight;
-        part += if has_route(judged.choice.route) {
-            judged.weight
-        } else {
-            0.0
-        };
+        if has_route(judged.choice.route) {
+            part += judged.weight;
+        }
     }
     if whole > 0.0 { part / whole } else { 0.0 }
 }
@@ -196,30 +203,23 @@ fn take_the_fitting_sibling(units: &mut [JudgedUnit<'_>], siblings: &BTreeMap<us
     };
     let best = siblings.values().min_by_key(merit);
     for positions in siblings.values() {
-        let role = if Some(positions) == best {
-            Role::Core
-        } else {
-            Role::Specialised
-        };
-        positions
-            .iter()
-            .for_each(|position| units[*position].role = role);
+        for position in positions {
+            units[*position].role = match Some(positions) == best {
+                true => Role::Core,
+                false => Role::Specialised,
+            };
+        }
     }
 }
 
 /// Keeps only `vendor`'s units, and the files that have any.
 fn for_vendor<'a>(files: &[CountedFile<'a>], vendor: Vendor) -> Vec<CountedFile<'a>> {
-    let narrowed = files.iter().map(|file| CountedFile {
-        path: file.path,
-        maker: file.maker,
-        units: file
-            .units
-            .iter()
-            .copied()
-            .filter(|unit| unit.is_for(vendor))
-            .collect(),
+    let mut files = files.to_vec();
+    files.retain_mut(|file| {
+        file.units.retain(|unit| unit.is_for(vendor));
+        !file.units.is_empty()
     });
-    narrowed.filter(|file| !file.units.is_empty()).collect()
+    files
 }
 
 /// Judges `units` as all the code of one package.
@@ -255,13 +255,8 @@ pub fn judge<'a>(
         let merit = |position: &usize| {
             let (tag, file) = &family[*position];
             let units = judge_files(&[file], device, scope);
-            (
-                verdict_of(&units, scope),
-                !units
-                    .iter()
-                    .any(|judged| judged.choice.route == Route::Blocked),
-                tag.version,
-            )
+            let is_blocked = units.iter().any(|one| one.choice.route == Route::Blocked);
+            (verdict_of(&units, scope), !is_blocked, tag.version)
         };
         let Some(position) = selected.or_else(|| (0..family.len()).min_by_key(merit)) else {
             continue;
@@ -269,14 +264,10 @@ pub fn judge<'a>(
         let (_, chosen) = family[position];
         loaded.push(chosen);
         if family.len() > 1 {
-            let others = family
-                .iter()
-                .map(|(_, file)| file.path)
-                .filter(|path| *path != chosen.path)
-                .collect();
+            let paths = family.iter().map(|(_, file)| file.path);
             selections.push(Selection {
                 chosen: chosen.path,
-                others,
+                others: paths.filter(|path| *path != chosen.path).collect(),
                 by_runtime: selected.and(runtime),
                 releases: tags.iter().map(|tag| tag.version).collect(),
             });
@@ -285,11 +276,7 @@ pub fn judge<'a>(
     let units = judge_files(&loaded, device, scope);
     let mut verdict = verdict_of(&units, scope);
     // The program may refuse a runtime that it has no file for, however well another would do.
-    if runtime.is_some()
-        && selections
-            .iter()
-            .any(|selection| selection.by_runtime.is_none())
-    {
+    if runtime.is_some() && selections.iter().any(|one| one.by_runtime.is_none()) {
         verdict = verdict.max(Verdict::Unknown);
     }
     Judgement {

@@ -9,7 +9,7 @@ use kernfit_target::{Gpu, Target, Toolkits, products};
 use crate::{
     Error, ErrorKind,
     files::write_whole,
-    options::{Configuration, Fleet, Reading, none_here},
+    options::{Fleet, Reading, none_here},
 };
 
 /// The options of [`init`].
@@ -37,9 +37,6 @@ pub struct InitOptions {
     /// The GPUs
     #[command(flatten)]
     pub fleet: Fleet,
-    // These flags have no effect here, but earlier releases took them.
-    #[command(flatten)]
-    _configuration: Configuration,
 }
 
 /// A first configuration.

@@ -23,7 +23,7 @@ pub fn framework() -> Members {
         "nvidia-sparse",
         "1",
         "",
-        &[("nvidia/lib.so", "@cuda/libsuffixed.so")],
+        &[("nvidia/libcusparseLt.so.0", "@cuda/libsuffixed.so")],
     );
     let plain = distribution(
         "plain",

@@ -6,7 +6,7 @@
 use serde_json::Value;
 
 use crate::{
-    making::{Members, SAMPLE, Scratch, below, check, distribution},
+    making::{Members, SAMPLE, Scratch, below, check, distribution, sha256, zip},
     support::{each, json, kernfit},
 };
 
@@ -252,4 +252,32 @@ fn the_cause_for_an_old_driver_is_the_frameworks_and_not_a_librarys_ptx() {
     let (_, report) = check("examples/environment.json", "--gpu T4 --driver 470");
     assert_eq!(report["findings"][0]["rule"], "driver-too-old");
     assert_eq!(report["findings"][0]["package"], "torch");
+}
+
+/// torch 2.8.0 is the last release with a wheel for Python 3.9.
+#[test]
+fn a_fix_is_for_the_python_that_was_named() {
+    let scratch = Scratch::new();
+    let (name, wheel) = (
+        "torch-2.4.0-py3-none-any.whl",
+        zip(&distribution(
+            "torch",
+            "2.4.0",
+            "",
+            &[("torch/lib/libtorch_cuda.so", "@hip/libops.so")],
+        )),
+    );
+    let lock = format!(
+        "lock-version = '1.0'\n[[packages]]\nname = 'torch'\nversion = '2.4.0'\nwheels = [{{path = '{name}', hashes = {{sha256 = '{}'}}}}]\n",
+        sha256(&wheel)
+    );
+    let (wheel, lock) = (scratch.file(name, wheel), scratch.file("pylock.toml", lock));
+    for input in [vec![&*wheel], vec!["-r", &lock]] {
+        let flags = "--python 3.9 --platform linux --gpu 5090 --driver 570".split(' ');
+        let (_, report) = json(["check"].into_iter().chain(input).chain(flags));
+        assert_eq!(
+            report["findings"][0]["command"], "pip install torch==2.8.0",
+            "{report}"
+        );
+    }
 }

@@ -137,16 +137,19 @@ fn what_was_stored_with_more_fields_still_opens_whole() {
     assert_eq!(
         packages(&report),
         [
+            "nvidia-sparse fails",
             "speech fails",
             "torch fails",
             "vision fails",
-            "arrays fails",
-            "nvidia-sparse fails"
+            "arrays fails"
         ]
     );
     assert_eq!(report["expected"].as_array().unwrap().len(), 10);
     let read = |path: &str| serde_json::from_slice(&fs::read(repository().join(path)).unwrap());
-    assert_holds(&json(["inspect", inventory]).1, &read(inventory).unwrap());
+    let mut stored: Value = read(inventory).unwrap();
+    // That a package is a vendor's was an opinion, drawn from its name.
+    stored["packages"][1]["vendor_dependency"] = false.into();
+    assert_holds(&json(["inspect", inventory]).1, &stored);
 
     let (scratch, record) = (Scratch::new(), "tests/stored/time-1-extended.json");
     kernfit([

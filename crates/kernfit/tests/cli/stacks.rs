@@ -406,32 +406,24 @@ fn a_package_that_compiles_needs_a_compiler_for_the_gpu_and_the_driver() {
 
 /// vLLM 0.36 requires NVIDIA's nccl4py, which requires kernels that are not built for every GPU.
 #[test]
-fn a_vendors_kernels_are_a_helper_also_behind_a_binding() {
-    let packages = [
-        distribution(
-            "ops",
-            "1",
-            "Requires-Dist: binding\n",
-            &[("ops/lib.so", "@cuda/libops.so")],
-        ),
-        distribution(
-            "binding",
-            "1",
-            "Requires-Dist: nvidia-helper\n",
-            &[("binding.py", "")],
-        ),
-        distribution(
-            "nvidia-helper",
-            "1",
-            "",
-            &[("nvidia/helper.so", "@cuda/libsuffixed.so")],
-        ),
-    ];
-    assert_eq!(environment(&packages, "--gpu A100").0, 0);
-    assert_eq!(
-        environment(&[packages[0].clone(), packages[2].clone()], "--gpu A100").0,
-        1
-    );
+fn neither_its_author_nor_its_name_hides_a_packages_failure() {
+    for (name, metadata) in [
+        ("helper", "Author: NVIDIA Corporation\n"),
+        ("hippo", ""),
+        ("nvidia-helper", ""),
+    ] {
+        let requires = format!("Requires-Dist: {name}\n");
+        let packages = [
+            distribution("ops", "1", &requires, &[("ops/lib.so", "@cuda/libops.so")]),
+            distribution(
+                name,
+                "1",
+                metadata,
+                &[("helper/lib.so", "@cuda/libsuffixed.so")],
+            ),
+        ];
+        assert_eq!(environment(&packages, "--gpu A100").0, 1, "{name}");
+    }
 }
 
 #[test]
@@ -447,4 +439,28 @@ fn a_package_whose_kernels_are_in_another_needs_a_real_build_of_that() {
     );
     let real = distribution("mslk", "1.0", "", &[("mslk/mslk.so", "@cuda/libops.so")]);
     assert_eq!(with(real), "0 native");
+}
+
+/// `readelf -V` lists this one version for the file.
+#[test]
+fn the_symbol_versions_of_the_c_library_are_among_the_facts() {
+    let (_, listing) = json(["inspect", "tests/fixtures/cuda/libops.so"]);
+    let needed = &listing["packages"][0]["binaries"][0]["versions_needed"];
+    assert_eq!(*needed, json!({"libc.so.6": ["GLIBC_2.2.5"]}));
+}
+
+/// Google's crane names the configuration by its digest alone.
+#[test]
+fn an_images_configuration_may_be_named_by_its_digest() {
+    let configuration = json!({"os": "linux", "architecture": "amd64"}).to_string();
+    let name = format!("sha256:{}", crate::making::sha256(configuration.as_bytes()));
+    let manifest = json!([{"Config": name, "Layers": ["layer.tar"]}]).to_string();
+    let mut layout = members(&[(&name, &configuration), ("manifest.json", &manifest)]);
+    let layer = tar(&members(&[("opt/libops.so", "@cuda/libops.so")]));
+    layout.push(("layer.tar".to_owned(), layer));
+    let (status, listing) = json(["inspect", &Scratch::new().file("image.tar", tar(&layout))]);
+    assert_eq!(
+        (status, &listing["inputs"][0]["kind"]),
+        (0, &json!("image"))
+    );
 }

@@ -1,5 +1,4 @@
 //! The rule for a package's main code.
-#![allow(clippy::unwrap_used)]
 
 use kernfit_judge::{Scope, judge_units};
 use kernfit_target::{Batch, Gpu, Target, Unit, Verdict};

@@ -1,0 +1,111 @@
+//! Which packages count, and why one needs another.
+
+use kernfit_judge::Why;
+use kernfit_model::InputKind;
+
+use crate::notation::{outcome, stack};
+
+#[test]
+fn a_required_package_counts_whatever_it_is_called() {
+    for name in [
+        "helper",
+        "hippo",
+        "nvidia-helper",
+        "cuda-helper",
+        "rocm-helper",
+        "intel-helper",
+    ] {
+        let text = format!(
+            "app 1 requires {name}
+               app/lib.so code sm_80 sm_100
+             {name} 1
+               helper/lib.so code sm_80"
+        );
+        assert_eq!(outcome(&text, "A100"), "native");
+        assert_eq!(
+            outcome(&text, "B200"),
+            format!("fails, error no-code-for-gpu of {name}")
+        );
+    }
+}
+
+/// The table has this row for vLLM alone.
+#[test]
+fn a_package_is_optional_only_for_the_users_that_a_row_names() {
+    let with = |users: &[&str]| {
+        let user = |name| format!("{name} 1 requires pynvvideocodec\n {name}/lib.so code sm_100\n");
+        let users: String = users.iter().map(user).collect();
+        outcome(
+            &(users + "pynvvideocodec 3\n codec/lib.so code sm_80"),
+            "B200",
+        )
+    };
+    let failure = "fails, error no-code-for-gpu of pynvvideocodec";
+    assert_eq!(with(&["vllm"]), "native");
+    assert_eq!(with(&["player"]), failure);
+    assert_eq!(with(&["vllm", "player"]), failure);
+    assert_eq!(with(&[]), failure);
+}
+
+#[test]
+fn a_toolkits_library_counts_by_its_row_in_the_table_of_libraries() {
+    let with = |library: &str| {
+        let text = format!(
+            "app 1 requires toolkit
+               app/lib.so code sm_70 sm_80 links {library} rpath toolkit
+             toolkit 1
+               toolkit/{library} code sm_80"
+        );
+        outcome(&text, "V100")
+    };
+    assert_eq!(with("libcusparseLt.so.0"), "native");
+    assert_eq!(
+        with("libcublas.so.12"),
+        "fails, error no-code-for-gpu of toolkit"
+    );
+}
+
+#[test]
+fn each_edge_says_why_it_exists() {
+    let graph = stack(
+        InputKind::Environment,
+        "torchaudio 2.5.1 requires torch==2.5.1 numpy==2.* old;python_version<'3.9' extra plots
+           torchaudio/lib.so links libtorch.so opens libcudnn.so.9
+         torch 2.5.1
+           torch/libtorch.so
+         dnn 9
+           dnn/libcudnn.so.9
+         numpy 2.1
+         old 1
+         plots 1",
+    );
+    let user = graph.named("torchaudio").next().unwrap();
+    let why = |name| Vec::from_iter(graph.why(user, graph.named(name).next().unwrap()));
+    assert_eq!(
+        why("torch"),
+        [Why::Linked, Why::Required { is_pinned: true }, Why::Stated]
+    );
+    assert_eq!(why("dnn"), [Why::Opened]);
+    assert_eq!(why("numpy"), [Why::Required { is_pinned: false }]);
+    assert_eq!(why("plots"), [Why::RequiredByExtra]);
+    assert_eq!(why("old"), []);
+}
+
+#[test]
+fn every_framework_is_held_to_the_same_rules() {
+    for (framework, library) in [
+        ("torch", "libtorch.so"),
+        ("tensorflow", "libtensorflow_framework.so.2"),
+    ] {
+        let text = format!(
+            "ops 1 requires {framework}==1.1
+               ops/lib.so module links {library} takes _ZN3ops3addEv
+             {framework} 1.2
+               main/{library} code sm_80"
+        );
+        assert_eq!(
+            outcome(&text, "A100"),
+            "fails, error requirement-conflict of ops, error symbol-missing of ops"
+        );
+    }
+}
