@@ -27,19 +27,11 @@ impl Header {
 
     /// `None` if `bytes` do not begin with a header.
     pub fn parse(bytes: &[u8]) -> Option<Self> {
-        let header = bytes
-            .get(..Self::SIZE)
-            .filter(|header| header.ends_with(b"`\n"))?;
-        let size = str::from_utf8(&header[SIZE_FIELD])
-            .ok()?
-            .trim()
-            .parse()
-            .ok()?;
+        let header = bytes.get(..Self::SIZE)?.strip_suffix(b"`\n")?;
+        let text = |field: Range<usize>| String::from_utf8_lossy(&header[field]);
         Some(Self {
-            name: String::from_utf8_lossy(&header[NAME_FIELD])
-                .trim_end()
-                .to_owned(),
-            size,
+            name: text(NAME_FIELD).trim_end().to_owned(),
+            size: text(SIZE_FIELD).trim().parse().ok()?,
         })
     }
 }
@@ -62,19 +54,10 @@ pub fn for_each(
         let end = offset + Header::SIZE as u64 + header.size;
         stream.skip_to(end - header.size)?;
         let mut read_text = |len: u64| {
-            let mut text = Vec::new();
-            stream
-                .by_ref()
-                .take(len.min(header.size).min(MAX_NAMES))
-                .read_to_end(&mut text)
-                .map(|_| text)
+            let (mut text, len) = (Vec::new(), len.min(header.size).min(MAX_NAMES));
+            stream.take(len).read_to_end(&mut text).map(|_| text)
         };
-        let number_after = |prefix| {
-            header
-                .name
-                .strip_prefix(prefix)
-                .and_then(|digits| digits.parse::<u64>().ok())
-        };
+        let number_after = |prefix| header.name.strip_prefix(prefix)?.parse::<u64>().ok();
         let name = if header.name == "//" {
             long_names = read_text(header.size)?;
             None
@@ -97,10 +80,8 @@ pub fn for_each(
             .to_owned();
         if name.is_some() {
             let size = end - stream.position();
-            let mut member = match stream
-                .as_file()
-                .and_then(|file| file.part(end - size, size))
-            {
+            let file = stream.as_file();
+            let mut member = match file.and_then(|file| file.part(end - size, size)) {
                 Some(part) => Stream::file(part),
                 None => Stream::sequential(stream.by_ref().take(size)),
             };

@@ -119,10 +119,8 @@ impl Walk<'_> {
                 }]
             })
         };
-        let mut found = Vec::new();
         let parts: Vec<_> = children.into_par_iter().map(look).collect();
-        parts.into_iter().for_each(|part| found.extend(part));
-        Ok(found)
+        Ok(parts.into_iter().flatten().collect())
     }
 
     fn child(&self, child: &fs::DirEntry, name: &str, entered: &[&Path]) -> io::Result<Vec<Found>> {
@@ -137,10 +135,12 @@ impl Walk<'_> {
                 stamp: Ok(None),
             }])
         };
-        if kind.is_dir() && (self.skip)(name) {
-            return Ok(Vec::new());
-        } else if kind.is_dir() {
-            return self.below(&path, &format!("{name}/"), entered);
+        let enter = |folder: &Path, entered: &[&Path]| match (self.skip)(name) {
+            true => Ok(Vec::new()),
+            false => self.below(folder, &format!("{name}/"), entered),
+        };
+        if kind.is_dir() {
+            return enter(&path, entered);
         }
         let metadata = if kind.is_symlink() {
             let target = match fs::canonicalize(&path) {
@@ -157,11 +157,7 @@ impl Walk<'_> {
             let is_a_loop = (entered.iter().copied().chain([self.root, &path]))
                 .any(|above| above.starts_with(&target));
             if metadata.is_dir() && !is_a_loop {
-                let entered = [entered, &[&target]].concat();
-                return match (self.skip)(name) {
-                    true => Ok(Vec::new()),
-                    false => self.below(&target, &format!("{name}/"), &entered),
-                };
+                return enter(&target, &[entered, &[&target]].concat());
             }
             path = target;
             metadata

@@ -83,20 +83,14 @@ pub struct Manifest {
 impl Manifest {
     /// The image that has these `layers`, and the JSON `configuration`.
     pub fn new(configuration: &str, layers: Vec<String>) -> serde_json::Result<Self> {
-        let Configuration {
-            platform,
-            config,
-            rootfs,
-        } = serde_json::from_str(configuration)?;
+        let stated: Configuration = serde_json::from_str(configuration)?;
         Ok(Self {
-            name: None,
-            platform,
+            platform: stated.platform,
             layers,
-            unpacked_digests: rootfs.map(|root| root.diff_ids).unwrap_or_default(),
-            variables: config.map(|run| run.variables).unwrap_or_default(),
+            unpacked_digests: stated.rootfs.map(|root| root.diff_ids).unwrap_or_default(),
+            variables: stated.config.map(|run| run.variables).unwrap_or_default(),
             configuration: configuration.to_owned(),
-            text: None,
-            listed_at: 0,
+            ..Self::default()
         })
     }
 
@@ -219,15 +213,14 @@ pub fn choose<'a>(manifests: &'a [Manifest], wanted: Option<&str>) -> io::Result
         None => manifest.platform.to_string(),
     });
     let mut described: Vec<_> = described.collect();
-    if matching.len() > 1
+    if let [Manifest { platform, .. }, _, ..] = matching[..]
         && matching
             .iter()
-            .all(|manifest| manifest.name.is_none() && manifest.platform == matching[0].platform)
+            .all(|manifest| manifest.name.is_none() && manifest.platform == *platform)
     {
         return Err(invalid(format!(
-            "it holds {} different images for {} and no tag for them; save one of them, or save them by their tags",
+            "it holds {} different images for {platform} and no tag for them; save one of them, or save them by their tags",
             matching.len(),
-            matching[0].platform
         )));
     }
     described.dedup();

@@ -123,12 +123,8 @@ fn indexed(lookup: Lookup<'_>) -> io::Result<Vec<Manifest>> {
         }
         // `docker save` keeps the whole index, but only the platforms that were pulled.
         let is_there = |entry: &&Descriptor| lookup(&path_of(entry)).is_some();
-        Ok(document
-            .manifests
-            .iter()
-            .filter(is_there)
-            .cloned()
-            .collect())
+        let entries = document.manifests.iter().filter(is_there);
+        Ok(entries.cloned().collect())
     };
     image::walk(read("index.json")?, |entry| read(&path_of(entry)), visit)?;
     Ok(found)

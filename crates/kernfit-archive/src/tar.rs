@@ -105,17 +105,16 @@ pub(crate) fn index(file: &Slice) -> io::Result<Option<Vec<(Entry, Slice)>>> {
         if member.header().entry_type() == EntryType::GNUSparse {
             return Ok(None);
         }
-        end_of_members = member
-            .raw_file_position()
-            .saturating_add(member.size().div_ceil(BLOCK).saturating_mul(BLOCK));
+        let start = member.raw_file_position();
+        end_of_members = start.saturating_add(member.size().div_ceil(BLOCK).saturating_mul(BLOCK));
         if let Some(entry) = describe(&member) {
-            let bytes = file.part(member.raw_file_position(), entry.size);
-            let bytes = bytes.ok_or_else(|| {
+            let cut = || {
                 invalid(format!(
                     "the tar archive is truncated within {}",
                     entry.path
                 ))
-            })?;
+            };
+            let bytes = file.part(start, entry.size).ok_or_else(cut)?;
             members.push((entry, bytes));
         }
     }

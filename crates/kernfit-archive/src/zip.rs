@@ -102,10 +102,8 @@ pub(crate) fn directory(file: &Slice) -> io::Result<Vec<(Entry, Member)>> {
             },
         };
         if !listed.is_dir() {
-            members.push((
-                Entry::file(path_of(listed.name_raw()), listed.size()),
-                member,
-            ));
+            let entry = Entry::file(path_of(listed.name_raw()), listed.size());
+            members.push((entry, member));
         }
     }
     starts.sort_unstable();

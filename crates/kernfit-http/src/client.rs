@@ -6,6 +6,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+use jiff::fmt::rfc2822::DateTimeParser;
 use kernfit_report::secrets::without_secrets;
 use kernfit_scan::Progress;
 use ureq::{
@@ -111,9 +112,7 @@ impl Response {
     fn asked_pause(&self) -> Option<Duration> {
         let value = self.header("retry-after")?.trim();
         value.parse().map(Duration::from_secs).ok().or_else(|| {
-            let then = jiff::fmt::rfc2822::DateTimeParser::new()
-                .parse_timestamp(value)
-                .ok()?;
+            let then = DateTimeParser::new().parse_timestamp(value).ok()?;
             then.duration_since(jiff::Timestamp::now()).try_into().ok()
         })
     }
@@ -149,6 +148,10 @@ fn failed(address: &Address, error: &dyn std::fmt::Display) -> io::Error {
         "the connection to {} failed ({cause})",
         address.host()
     ))
+}
+
+fn misdirected(address: &Address, how: &str) -> io::Error {
+    io::Error::other(format!("{} redirects {how}", address.host()))
 }
 
 impl Client {
@@ -194,22 +197,13 @@ impl Client {
             let Some(location) = response.header("location").filter(|_| is_redirect) else {
                 return Ok(response);
             };
-            let next = address
-                .join(location)
-                .ok()
-                .filter(|next| next.is_secure() || !address.is_secure());
-            address = next.ok_or_else(|| {
-                io::Error::other(format!(
-                    "{} redirects to an address that is not https",
-                    address.host()
-                ))
-            })?;
+            address = match address.join(location) {
+                Ok(next) if next.is_secure() || !address.is_secure() => next,
+                _ => return Err(misdirected(&address, "to an address that is not https")),
+            };
             is_trusted &= address.origin() == first.origin();
         }
-        Err(io::Error::other(format!(
-            "{} redirects without end",
-            first.host()
-        )))
+        Err(misdirected(first, "without end"))
     }
 
     fn send_patiently(
@@ -231,20 +225,21 @@ impl Client {
             };
             self.progress.ensure_running()?;
             let pause = asked.unwrap_or(FIRST_PAUSE * 2u32.pow(attempt - 1));
-            if request.is_impatient {
-                return Err(io::Error::other(cause));
+            let last_word = if request.is_impatient {
+                cause
             } else if pause > LONGEST_PAUSE {
-                return Err(io::Error::other(format!(
+                format!(
                     "{cause}, and asks for a pause of {} seconds",
                     pause.as_secs()
-                )));
+                )
             } else if attempt == ATTEMPTS {
-                return Err(io::Error::other(format!(
-                    "{cause} on the last of {ATTEMPTS} attempts"
-                )));
-            }
-            self.progress.pause(pause)?;
-            attempt += 1;
+                format!("{cause} on the last of {ATTEMPTS} attempts")
+            } else {
+                self.progress.pause(pause)?;
+                attempt += 1;
+                continue;
+            };
+            return Err(io::Error::other(last_word));
         }
     }
 
@@ -258,11 +253,8 @@ impl Client {
         let mut built = http::Request::builder()
             .method(if request.is_head { "HEAD" } else { "GET" })
             .uri(address.to_request());
-        if request
-            .headers
-            .iter()
-            .all(|(name, _)| *name != "accept-encoding")
-        {
+        let mut names = request.headers.iter().map(|(name, _)| *name);
+        if !names.any(|name| name == "accept-encoding") {
             built = built.header("accept-encoding", "identity");
         }
         for (name, value) in &request.headers {

@@ -31,20 +31,16 @@ impl Version {
                 .and_then(|range| range.rsplit('/').next()),
             _ => response.header("content-length"),
         };
+        let tag = response.header("etag").or(response.header("last-modified"));
         Self {
             size: size.and_then(|size| size.trim().parse().ok()),
-            tag: response
-                .header("etag")
-                .or(response.header("last-modified"))
-                .map(str::to_owned),
+            tag: tag.map(str::to_owned),
         }
     }
 
     fn contradicts(&self, other: &Self) -> bool {
-        self.size
-            .zip(other.size)
-            .is_some_and(|(own, its)| own != its)
-            || (self.tag.as_ref().zip(other.tag.as_ref())).is_some_and(|(own, its)| own != its)
+        matches!((self.size, other.size), (Some(own), Some(its)) if own != its)
+            || matches!((&self.tag, &other.tag), (Some(own), Some(its)) if own != its)
     }
 }
 

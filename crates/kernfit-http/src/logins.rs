@@ -77,10 +77,7 @@ impl Logins {
         let entry = self.netrc[self.netrc.windows(2).position(is_it)? + 2..].chunks_exact(2);
         let entry = entry.take_while(|pair| !matches!(&*pair[0], "machine" | "default"));
         let value = |key| Some(&*entry.clone().find(|pair| pair[0] == key)?[1]);
-        Some(format!(
-            "{}:{}",
-            value("login").unwrap_or_default(),
-            value("password")?
-        ))
+        let user = value("login").unwrap_or_default();
+        Some(format!("{user}:{}", value("password")?))
     }
 }

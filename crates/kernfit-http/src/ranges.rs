@@ -91,17 +91,13 @@ pub fn open(
         Start::End(size) => size.saturating_sub(1) / BLOCK * BLOCK,
     };
     let first = first_answer(&fetch, format!("bytes={start}-{}", start + (BLOCK - 1)))?;
-    let (version, has_ranges) = (
-        Version::of(&first),
-        first.status() == StatusCode::PARTIAL_CONTENT,
-    );
+    let version = Version::of(&first);
+    let has_ranges = first.status() == StatusCode::PARTIAL_CONTENT;
     let Some(size) = version.size.filter(|size| has_ranges && *size > start) else {
-        let whole = Download::new(fetch, version.clone(), 0, version.size, progress);
-        let whole = if has_ranges {
-            whole
-        } else {
-            whole.starting_with(first)
-        };
+        let mut whole = Download::new(fetch, version.clone(), 0, version.size, progress);
+        if !has_ranges {
+            whole = whole.starting_with(first);
+        }
         return Ok((version.size, Opened::InOrder(Box::new(whole))));
     };
     let (mut block, end) = (Vec::new(), size.min(start.saturating_add(BLOCK)));
@@ -131,16 +127,10 @@ impl RemoteFile {
     }
 
     fn download(&self, range: Range<u64>) -> impl Read {
-        let download = Download::new(
-            &self.fetch,
-            self.version.clone(),
-            range.start,
-            Some(range.end),
-            &self.progress,
-        );
+        let (version, end) = (self.version.clone(), Some(range.end));
         Watched {
             file: self,
-            download,
+            download: Download::new(&self.fetch, version, range.start, end, &self.progress),
         }
     }
 

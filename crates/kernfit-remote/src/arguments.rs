@@ -14,6 +14,8 @@ use rayon::prelude::*;
 
 use crate::registry;
 
+const URL_SCHEMES: [&str; 3] = ["http://", "https://", "file://"];
+
 #[derive(Debug, PartialEq, Eq)]
 enum Argument<'a> {
     Path(&'a Path),
@@ -29,11 +31,7 @@ impl<'a> Argument<'a> {
             Some("-") => Self::StandardInput,
             _ if path.symlink_metadata().is_ok() => Self::Path(path),
             Some(text) if has_scheme(text, registry::SCHEME) => Self::Image(text),
-            Some(text)
-                if ["http://", "https://", "file://"]
-                    .iter()
-                    .any(|scheme| has_scheme(text, scheme)) =>
-            {
+            Some(text) if URL_SCHEMES.iter().any(|scheme| has_scheme(text, scheme)) => {
                 Self::Url(text)
             }
             Some(text) if cannot_be_a_path(text) => Self::Requirement(text),
@@ -64,9 +62,10 @@ fn with_hint(path: &Path, mut inventory: Inventory) -> Inventory {
     };
     let is_absent = path.symlink_metadata().is_err();
     if path.is_file()
-        && [".txt", ".in", ".lock", ".toml"]
-            .iter()
-            .any(|end| text.ends_with(end))
+        && matches!(
+            text.rsplit_once('.'),
+            Some((_, "txt" | "in" | "lock" | "toml"))
+        )
     {
         problem.fix = Some(format!(
             "If it is a requirements or lock file, write -r {text}."

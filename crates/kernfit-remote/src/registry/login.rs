@@ -43,16 +43,11 @@ impl Stored {
         if !self.identitytoken.is_empty() {
             return Some(Login::IdentityToken(self.identitytoken));
         }
-        let decoded = STANDARD
-            .decode(self.auth)
-            .ok()
-            .and_then(|bytes| String::from_utf8(bytes).ok());
-        let spelt_out =
-            (!self.username.is_empty()).then(|| format!("{}:{}", self.username, self.password));
-        decoded
-            .filter(|login| !login.is_empty())
-            .or(spelt_out)
-            .map(Login::Password)
+        match STANDARD.decode(self.auth).map(String::from_utf8) {
+            Ok(Ok(login)) if !login.is_empty() => Some(Login::Password(login)),
+            _ if self.username.is_empty() => None,
+            _ => Some(Login::Password([self.username, self.password].join(":"))),
+        }
     }
 }
 
@@ -133,10 +128,9 @@ fn ask_helper(name: &str, server: &str) -> Option<Login> {
         .stderr(Stdio::null())
         .spawn()
         .ok()?;
-    let _ = helper
-        .stdin
-        .take()
-        .map(|mut input| input.write_all(server.as_bytes()));
+    if let Some(mut input) = helper.stdin.take() {
+        let _ = input.write_all(server.as_bytes());
+    }
     let Answer { username, secret } =
         serde_json::from_slice(&helper.wait_with_output().ok()?.stdout).ok()?;
     (!secret.is_empty()).then(|| match &*username {

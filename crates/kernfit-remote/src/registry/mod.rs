@@ -17,14 +17,13 @@ use kernfit_model::Inventory;
 use kernfit_packaging::Options;
 use kernfit_report::secrets::without_secrets;
 use kernfit_scan::{Key, digest::Fingerprint};
+use lazy_regex::regex;
 use rayon::prelude::*;
 use reference::Reference;
 use session::Session;
 use ureq::http::StatusCode;
 
 pub(crate) const SCHEME: &str = "docker://";
-const MANIFEST_TYPES: &str = "application/vnd.oci.image.index.v1+json, application/vnd.oci.image.manifest.v1+json, \
-    application/vnd.docker.distribution.manifest.list.v2+json, application/vnd.docker.distribution.manifest.v2+json";
 
 /// `name` begins with [`SCHEME`].
 pub(crate) fn read(name: &str, options: &Options) -> Inventory {
@@ -50,12 +49,13 @@ fn fetch(name: &str, reference: &Reference, options: &Options) -> io::Result<Inv
     let session = Session::new(&client, reference)?;
     // Docker Hub counts the GET of a manifest as a pull, and not its HEAD.
     let recall_by_head = || {
-        let path = format!("manifests/{}", reference.version);
-        let response = session.head(&path, ("accept", MANIFEST_TYPES.to_owned()));
-        let response = response.and_then(|response| response.successful()).ok()?;
-        options
-            .scan
-            .recall(&key_with(response.header("docker-content-digest")?))
+        let response = session
+            .manifest(&reference.version, true)
+            .ok()?
+            .successful()
+            .ok()?;
+        let digest = response.header("docker-content-digest")?;
+        options.scan.recall(&key_with(digest))
     };
     if let Some(inventory) = options.scan.cache.as_ref().and_then(|_| recall_by_head()) {
         return Ok(inventory);
@@ -119,19 +119,18 @@ impl Found {
     fn below(session: &Session<'_>, top: Document, options: &Options) -> io::Result<Self> {
         let wanted = options.scan.platform.as_deref();
         let (document, mut offered) = for_platform(session, top, wanted)?;
-        let settings = document
-            .config
-            .as_ref()
-            .filter(|settings| settings.size <= MAX_DOCUMENT_BYTES);
-        let settings = settings.ok_or_else(|| {
-            io::Error::other(
+        let Some(
+            settings @ Descriptor {
+                size: ..=MAX_DOCUMENT_BYTES,
+                ..
+            },
+        ) = &document.config
+        else {
+            return Err(io::Error::other(
                 "it is not a container image in the format of OCI or of Docker 1.10 and later",
-            )
-        })?;
-        let mut json = String::new();
-        blob(session, settings, options)
-            .0
-            .read_to_string(&mut json)?;
+            ));
+        };
+        let json = io::read_to_string(blob(session, settings, options).0)?;
         let layers = document.layers.iter().map(|layer| layer.digest.clone());
         let mut chosen = Manifest::new(&json, layers.collect())
             .map_err(|error| io::Error::other(format!("its configuration is damaged: {error}")))?;
@@ -155,15 +154,12 @@ fn blob<'a>(
     part: &Descriptor,
     options: &Options,
 ) -> (Box<dyn Read + 'a>, u64) {
-    let path = format!("blobs/{}", part.digest);
-    let fetch = move |range| session.get(&path, ("range", range));
+    let digest = part.digest.clone();
+    let fetch = move |range| session.blob(&digest, range);
     let (size, progress) = (Some(part.size), &options.scan.progress);
     let download = Download::new(fetch, Default::default(), 0, size, progress);
-    let digest = part.digest.trim_start_matches("sha256:").to_owned();
-    (
-        Box::new(Verified::new(download, size, &[digest])),
-        part.size,
-    )
+    let sha256 = [part.digest.trim_start_matches("sha256:").to_owned()];
+    (Box::new(Verified::new(download, size, &sha256)), part.size)
 }
 
 /// Follows indexes down to the manifest of one platform, and gives the platforms that they offer.
@@ -200,10 +196,7 @@ fn for_platform(
 
 /// The index or manifest of a tag or a digest, with its digest.
 fn manifest(session: &Session<'_>, version: &str) -> io::Result<(String, Document)> {
-    let response = session.get(
-        &format!("manifests/{version}"),
-        ("accept", MANIFEST_TYPES.to_owned()),
-    )?;
+    let response = session.manifest(version, false)?;
     if response.status() == StatusCode::NOT_FOUND {
         return Err(io::Error::other(format!(
             "the registry has no such image, or none with the tag or digest {version}"
@@ -226,19 +219,9 @@ fn manifest(session: &Session<'_>, version: &str) -> io::Result<(String, Documen
     let mut document: Document = serde_json::from_slice(&bytes)
         .map_err(|error| io::Error::other(format!("its manifest is damaged: {error}")))?;
     document.text = String::from_utf8_lossy(&bytes).into_owned();
-    let is_sha256 = |part: &Descriptor| {
-        let digits = part.digest.strip_prefix("sha256:");
-        digits.is_some_and(|digits| {
-            digits.len() == 64 && digits.bytes().all(|byte| byte.is_ascii_hexdigit())
-        })
-    };
-    match document
-        .manifests
-        .iter()
-        .chain(&document.config)
-        .chain(&document.layers)
-        .all(is_sha256)
-    {
+    let is_sha256 = |part: &Descriptor| regex!("^sha256:[0-9a-fA-F]{64}$").is_match(&part.digest);
+    let parts = document.manifests.iter().chain(&document.config);
+    match parts.chain(&document.layers).all(is_sha256) {
         true => Ok((digest, document)),
         false => Err(io::Error::other(
             "its manifest names a part by another digest than SHA-256",

@@ -29,17 +29,13 @@ impl Reference {
         let found = NAME.captures(text).ok_or_else(|| {
             io::Error::other("it is not an image's name, which is written docker://[HOST/]NAME[:TAG][@sha256:DIGEST] in lower case")
         })?;
-        let registry =
-            canonical_registry(found.get(1).map_or(DEFAULT_REGISTRY, |host| host.as_str()));
+        let group = |number| found.get(number).map(|group| group.as_str());
+        let registry = canonical_registry(group(1).unwrap_or(DEFAULT_REGISTRY));
         let is_official = registry == DEFAULT_REGISTRY && !found[2].contains('/');
         Ok(Self {
             registry,
             repository: [if is_official { "library/" } else { "" }, &found[2]].concat(),
-            version: found
-                .get(4)
-                .or(found.get(3))
-                .map_or("latest", |version| version.as_str())
-                .to_owned(),
+            version: group(4).or(group(3)).unwrap_or("latest").to_owned(),
         })
     }
 
@@ -72,11 +68,8 @@ impl Reference {
 
 /// The one name of the registry that a host, or a key of Docker's configuration, stands for.
 pub(super) fn canonical_registry(key: &str) -> String {
-    let host = key
-        .rsplit("://")
-        .next()
-        .and_then(|rest| rest.split('/').next());
-    let host = host.unwrap_or_default().to_lowercase();
+    let rest = key.rsplit("://").next().unwrap_or_default();
+    let host = rest.split('/').next().unwrap_or_default().to_lowercase();
     match host.strip_suffix(DEFAULT_REGISTRY) {
         Some("index." | "registry-1.") => DEFAULT_REGISTRY.to_owned(),
         _ => host,

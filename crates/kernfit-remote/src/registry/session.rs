@@ -9,12 +9,15 @@ use kernfit_http::{self as http, Address, Client, Request, Response};
 use lazy_regex::Regex;
 use serde::Deserialize;
 use ureq::http::StatusCode;
+use url::form_urlencoded::Serializer;
 
 use super::{
     login::{self, Login},
     reference::Reference,
 };
 
+const MANIFEST_TYPES: &str = "application/vnd.oci.image.index.v1+json, application/vnd.oci.image.manifest.v1+json, \
+    application/vnd.docker.distribution.manifest.list.v2+json, application/vnd.docker.distribution.manifest.v2+json";
 const MOST_TOKEN_BYTES: u64 = 1 << 20;
 
 pub(super) struct Session<'a> {
@@ -39,16 +42,17 @@ impl<'a> Session<'a> {
         })
     }
 
-    /// Gets `manifests/...` or `blobs/...`. It logs in when it is asked to, also after a token has run out.
-    pub fn get(&self, path: &str, header: (&'static str, String)) -> io::Result<Response> {
-        self.ask(path, header, false)
+    /// The manifest of a tag or a digest, or only its headers.
+    pub fn manifest(&self, version: &str, is_head: bool) -> io::Result<Response> {
+        let accepted = ("accept", MANIFEST_TYPES.to_owned());
+        self.ask(&format!("manifests/{version}"), accepted, is_head)
     }
 
-    /// The same for the headers alone.
-    pub fn head(&self, path: &str, header: (&'static str, String)) -> io::Result<Response> {
-        self.ask(path, header, true)
+    pub fn blob(&self, digest: &str, range: String) -> io::Result<Response> {
+        self.ask(&format!("blobs/{digest}"), ("range", range), false)
     }
 
+    /// It logs in when it is asked to, also after a token has run out.
     fn ask(
         &self,
         path: &str,
@@ -96,10 +100,8 @@ impl<'a> Session<'a> {
 
     /// The `Authorization` header that meets a `challenge`.
     fn answer(&self, challenge: &str) -> io::Result<String> {
-        match (
-            challenge.to_lowercase().starts_with("bearer"),
-            login::stored_for(self.reference, &self.client.progress)?,
-        ) {
+        let login = login::stored_for(self.reference, &self.client.progress)?;
+        match (challenge.to_lowercase().starts_with("bearer"), login) {
             (true, login) => Ok(format!("Bearer {}", self.token(challenge, login)?)),
             (false, Some(Login::Password(login))) => Ok(http::basic(&login)),
             (false, _) => Err(self.denied()),
@@ -123,33 +125,24 @@ impl<'a> Session<'a> {
         let scope = format!("repository:{}:pull", self.reference.repository);
         let mut fields = vec![("scope", &*scope)];
         fields.extend(parameter("service").map(|service| ("service", service)));
-        let response = if let Some(Login::IdentityToken(token)) = &login {
+        let form;
+        let mut request = Request::default();
+        let address = if let Some(Login::IdentityToken(token)) = &login {
             fields.extend([
                 ("grant_type", "refresh_token"),
                 ("client_id", "kernfit"),
                 ("refresh_token", token),
             ]);
-            let mut form = url::form_urlencoded::Serializer::new(String::new());
-            self.client.send(
-                &realm,
-                &Request {
-                    form: Some(&form.extend_pairs(fields).finish()),
-                    ..Request::default()
-                },
-            )?
+            form = Serializer::new(String::new()).extend_pairs(fields).finish();
+            request.form = Some(&form);
+            realm
         } else {
-            let authorization = match &login {
-                Some(Login::Password(login)) => Some(http::basic(login)),
-                _ => None,
-            };
-            self.client.send(
-                &realm.with_fields(&fields),
-                &Request {
-                    authorization,
-                    ..Request::default()
-                },
-            )?
+            if let Some(Login::Password(login)) = &login {
+                request.authorization = Some(http::basic(login));
+            }
+            realm.with_fields(&fields)
         };
+        let response = self.client.send(&address, &request)?;
         let granted = serde_json::from_slice::<Granted>(&response.bytes(MOST_TOKEN_BYTES)?).ok();
         granted
             .and_then(|granted| granted.token.or(granted.access_token))
