@@ -13,14 +13,15 @@ pub(super) const ADD_HEADING: &str =
 /// Looks each name up once, since a fleet repeats a few of them.
 #[derive(Default)]
 pub(super) struct Names {
-    gpus: HashMap<String, Result<Gpu, GpuError>>,
+    gpus: HashMap<String, Result<Gpu, String>>,
     others: HashMap<String, Option<Gpu>>,
 }
 
 impl Names {
-    pub(super) fn gpu(&mut self, name: &str) -> Result<Gpu, GpuError> {
+    pub(super) fn gpu(&mut self, name: &str) -> Result<Gpu, String> {
         let entry = self.gpus.entry(name.to_owned());
-        entry.or_insert_with(|| name.parse()).clone()
+        let parse = || name.parse().map_err(|error: GpuError| error.to_string());
+        entry.or_insert_with(parse).clone()
     }
 
     /// For a cell that is mostly no GPU, such as a host's name.
@@ -35,14 +36,9 @@ impl Names {
         let Some(parts) = count.captures(cell) else {
             return cell;
         };
-        let is_gpu = |text: &str, names: &mut Names| {
-            look(text) == Look::Other || names.recognised(text).is_some()
-        };
-        if is_gpu(cell, self)
-            || parts
-                .get(3)
-                .is_some_and(|count| is_gpu(count.as_str(), self))
-        {
+        let is_gpu = |text: &str| look(text) == Look::Other || self.recognised(text).is_some();
+        let number = parts.get(3).map(|number| number.as_str());
+        if [cell].into_iter().chain(number).any(is_gpu) {
             return cell;
         }
         let name = [1, 2, 4].into_iter().find_map(|group| parts.get(group));
@@ -64,7 +60,7 @@ impl Names {
                 "`{name}` is {}, and beside it stands {capability}. If those are two GPUs, write each on its own line",
                 gpu.device.own_target()
             )),
-            Err(error) => Err(error.to_string()),
+            Err(error) => Err(error),
         }
     }
 }
@@ -109,11 +105,8 @@ pub(super) fn look(cell: &str) -> Look {
         .map(|(form, look)| (pattern(&format!("(?i)^(?:{form})$")), look))
     });
     // R200 and R9700 are GPUs.
-    let is_product = cell.starts_with(['r', 'R'])
-        && cell
-            .get(1..)
-            .is_some_and(|number| number.parse::<u32>().is_ok())
-        && Gpu::recognised(cell).is_some();
+    let number = cell.strip_prefix(['r', 'R']).map(str::parse::<u32>);
+    let is_product = matches!(number, Some(Ok(_))) && Gpu::recognised(cell).is_some();
     let mut looks = LOOKS.iter().filter(|_| !is_product);
     looks
         .find(|(form, _)| form.is_match(cell))
@@ -129,7 +122,7 @@ pub(super) fn driver(cell: &str) -> Result<Driver, String> {
 }
 
 /// Splits `H100 570.133.20` and `8.0 9.0`, where the words are no name together.
-fn split_words<'a>(cell: &'a str, names: &mut Names) -> Result<Vec<&'a str>, GpuError> {
+fn split_words<'a>(cell: &'a str, names: &mut Names) -> Result<Vec<&'a str>, String> {
     let (mut rest, mut parts) = (cell, Vec::new());
     let mut is_whole = |text: &str| match look(text) {
         Look::Name => names.gpu(text).map(drop),
@@ -195,52 +188,37 @@ pub(super) fn gpus(row: &[&str], names: &mut Names) -> Result<Vec<Gpu>, String> 
                     ADD_HEADING.to_lowercase()
                 ));
             }
-            Err(error) => return Err(error.to_string()),
+            Err(error) => return Err(error),
         }
     }
-    let with = |wanted: Look| -> Vec<&str> {
-        let matching = cells.iter().filter(|(_, look)| *look == wanted);
+    let with = |wanted: &[Look]| -> Vec<&str> {
+        let matching = cells.iter().filter(|(_, look)| wanted.contains(look));
         matching.map(|(cell, _)| *cell).collect()
     };
-    let (products, capabilities) = (with(Look::Name), with(Look::Capability));
-    let mut listed: Vec<_> = cells
-        .iter()
-        .filter(|(_, look)| matches!(look, Look::Name | Look::Capability))
-        .map(|(cell, _)| *cell)
-        .collect();
+    let (products, capabilities) = (with(&[Look::Name]), with(&[Look::Capability]));
+    let mut listed = with(&[Look::Name, Look::Capability]);
+    let numbers = with(&[Look::Integer]);
     if listed.is_empty() {
-        listed = with(Look::Integer);
-    } else if let Some(number) = with(Look::Integer)
-        .into_iter()
-        .find(|cell| names.recognised(cell).is_some())
-    {
+        listed = numbers;
+    } else if let Some(number) = numbers.iter().find(|cell| names.recognised(cell).is_some()) {
         return Err(format!(
             "`{number}` could be a GPU or a measurement. Write each GPU on its own line, or {}",
             ADD_HEADING.to_lowercase()
         ));
     }
-    let capability = capabilities
-        .first()
-        .and_then(|cell| Capability::parse(cell));
-    let gpus = match (&products[..], capabilities.len(), capability) {
-        ([name], 1, Some(capability)) if !name.starts_with("sm_") => {
-            // Its name does not excuse a number that no GPU has, such as a CUDA release.
-            names
-                .gpu(capabilities[0])
-                .map_err(|error| error.to_string())?;
-            vec![names.with_capability(name, capability)?]
-        }
-        _ => {
-            let gpus = listed
-                .iter()
-                .map(|cell| names.gpu(cell).map_err(|error| error.to_string()));
-            gpus.collect::<Result<_, _>>()?
-        }
+    let gpus = if let ([name], [number]) = (&products[..], &capabilities[..])
+        && let Some(capability) = Capability::parse(number)
+        && !name.starts_with("sm_")
+    {
+        // Its name does not excuse a number that no GPU has, such as a CUDA release.
+        names.gpu(number)?;
+        vec![names.with_capability(name, capability)?]
+    } else {
+        let gpus = listed.iter().map(|cell| names.gpu(cell));
+        gpus.collect::<Result<_, _>>()?
     };
-    match (
-        row_driver(&with(Look::Driver), &with(Look::DriverOrNumber))?,
-        &gpus[..],
-    ) {
+    let driver = row_driver(&with(&[Look::Driver]), &with(&[Look::DriverOrNumber]))?;
+    match (driver, &gpus[..]) {
         (None, []) if cells.is_empty() && row.iter().all(|cell| cell.is_empty()) => Ok(gpus),
         (_, []) => Err(format!(
             "`{}` names no GPU. Write a GPU by its full name, with its driver on the same line",

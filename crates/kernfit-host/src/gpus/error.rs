@@ -19,4 +19,11 @@ pub enum FleetError {
     Empty,
 }
 
+impl FleetError {
+    pub(super) fn at(line: usize, cause: impl Into<String>) -> Self {
+        let cause = cause.into();
+        Self::Line { line, cause }
+    }
+}
+
 pub(super) const WHAT_TO_SAVE: &str = "Save the output of `nvidia-smi --query-gpu=name,compute_cap,driver_version --format=csv`, `rocminfo`, `amd-smi static --json`, `sycl-ls` or `kubectl get nodes -o json`, or write one GPU on each line";

@@ -1,6 +1,6 @@
 //! The GPUs that were found.
 
-use kernfit_report::{Finding, rules};
+use kernfit_report::{Finding, Severity, rules};
 use kernfit_target::Gpu;
 
 /// GPUs, and what has to be said about those that are not among them.
@@ -18,6 +18,18 @@ impl Found {
         let gpus = std::mem::take(&mut self.gpus);
         self.gpus = Gpu::merge(gpus.into_iter().chain(other.gpus));
         self.findings.extend(other.findings);
+    }
+
+    /// A GPU of this machine is left out.
+    pub(super) fn skipped(&mut self, message: String, fix: &str) {
+        self.findings
+            .push(Finding::new(rules::GPU_SKIPPED, message, fix));
+    }
+
+    /// The same where nothing is broken.
+    pub(super) fn note(&mut self, message: String, fix: &str) {
+        let finding = Finding::new(rules::GPU_SKIPPED, message, fix);
+        self.findings.push(finding.with_severity(Severity::Note));
     }
 
     /// A member of the fleet that is left out makes the answer for the fleet undecided.

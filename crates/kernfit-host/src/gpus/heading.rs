@@ -81,11 +81,9 @@ pub(super) struct Row<'a>(Vec<(&'a Column, String)>);
 impl Row<'_> {
     /// The titles and cells of the columns that hold `wanted`.
     fn all(&self, wanted: Holds) -> impl Iterator<Item = (&str, &str)> {
-        let cells = self
-            .0
-            .iter()
-            .filter(move |(column, _)| column.holds == wanted);
-        cells.map(|(column, cell)| (column.title.as_str(), cell.as_str()))
+        self.0.iter().filter_map(move |(column, cell)| {
+            (column.holds == wanted).then_some((column.title.as_str(), cell.as_str()))
+        })
     }
 
     pub fn has_several_cells(&self) -> bool {
@@ -93,19 +91,15 @@ impl Row<'_> {
     }
 
     /// The one version that the columns of `wanted` state.
-    fn number(&self, wanted: Holds) -> Result<Option<String>, String> {
-        only(self.all(wanted))
-    }
-
     fn version(&self, wanted: Holds) -> Result<Option<Version>, String> {
-        let version = self.number(wanted)?.map(|cell| cell.parse::<Version>());
+        let version = only(self.all(wanted))?.map(|cell| cell.parse::<Version>());
         version.transpose().map_err(|error| error.to_string())
     }
 
     fn driver(&self) -> Result<Option<Driver>, String> {
         let unnamed = (self.all(Holds::Other).chain(self.all(Holds::Doubtful)))
             .filter(|(_, cell)| is_surely_driver(cell));
-        let stated = match self.number(Holds::Driver)? {
+        let stated = match only(self.all(Holds::Driver))? {
             None => only(unnamed)?,
             stated => stated,
         };
@@ -141,12 +135,10 @@ impl Row<'_> {
     }
 
     fn devices(&self, products: &[(&str, &str)], names: &mut Names) -> Result<Vec<Gpu>, String> {
-        let architecture = self
-            .number(Holds::Architecture)?
-            .map(|cell| match cell.parse() {
-                Ok(major @ ..20_u8) => format!("{major}.0"),
-                _ => cell,
-            });
+        let architecture = only(self.all(Holds::Architecture))?.map(|cell| match cell.parse() {
+            Ok(major @ ..20_u8) => format!("{major}.0"),
+            _ => cell,
+        });
         match (products, architecture) {
             ([], None) => Err(
                 "the row has nothing in a column of GPUs. Fill that in, or begin the line with `#`"
@@ -162,18 +154,15 @@ impl Row<'_> {
                 "the columns `{first}` and `{second}` both name a GPU, and `{architecture}` could belong to either. {ONE_ON_EACH_LINE}"
             )),
             (products, Some(architecture)) => {
-                let stated = names
-                    .gpu(&architecture)
-                    .map_err(|error| error.to_string())?;
+                let stated = names.gpu(&architecture)?;
                 let Some((_, name)) = products.first() else {
                     return Ok(vec![stated]);
                 };
-                Ok(vec![
-                    match (names.gpu(name), Capability::parse(&architecture)) {
-                        (Ok(_), Some(capability)) => names.with_capability(name, capability)?,
-                        _ => Gpu::reported(*name, stated.device),
-                    },
-                ])
+                let gpu = match (names.gpu(name), Capability::parse(&architecture)) {
+                    (Ok(_), Some(capability)) => names.with_capability(name, capability)?,
+                    _ => Gpu::reported(*name, stated.device),
+                };
+                Ok(vec![gpu])
             }
         }
     }

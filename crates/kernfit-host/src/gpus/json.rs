@@ -47,17 +47,12 @@ pub(super) fn read(text: &str, line: usize, found: &mut Found) -> Result<usize, 
         let cause = message
             .rsplit_once(" at line ")
             .map_or(&*message, |(cause, _)| cause);
-        FleetError::Line {
-            line: line + error.line().saturating_sub(1),
-            cause: format!("it is not the JSON of kubectl or amd-smi: {cause}"),
-        }
+        let cause = format!("it is not the JSON of kubectl or amd-smi: {cause}");
+        FleetError::at(line + error.line().saturating_sub(1), cause)
     })?;
     let mut nodes = Vec::new();
-    collect(objects, &mut nodes, found).ok_or_else(|| FleetError::Line {
-        line,
-        cause: "this JSON is not that of `kubectl get nodes -o json` or `amd-smi static --json`"
-            .to_owned(),
-    })?;
+    let other = "this JSON is not that of `kubectl get nodes -o json` or `amd-smi static --json`";
+    collect(objects, &mut nodes, found).ok_or_else(|| FleetError::at(line, other))?;
     kubernetes::add(nodes, found);
     Ok(length)
 }

@@ -155,20 +155,18 @@ impl Labels {
                 .iter()
                 .any(|gpu| vendor.is_none_or(|own| own == gpu.vendor()))
         };
-        let unknown_ids = self
+        let (known, unknown): (Vec<_>, Vec<_>) = self
             .pci_ids()
-            .filter(|(vendor, id)| by_pci_id(*vendor, id).is_none());
-        let mut unknown_vendors = unknown_ids.map(|(vendor, _)| vendor);
+            .partition(|(vendor, id)| by_pci_id(*vendor, id).is_some());
         // A name can stand in for an unknown id, but not if another card of that vendor has its own id.
-        let has_known_id = |vendor| {
-            self.pci_ids()
-                .any(|(own, id)| own == vendor && by_pci_id(own, id).is_some())
-        };
+        let has_known_id = |vendor| known.iter().any(|(own, _)| *own == vendor);
         PRODUCT_LABELS
             .iter()
             .any(|(key, vendor)| self.0.contains_key(*key) && lacks(*vendor))
             || (self.get("nvidia.com/gpu.present") == Some("true") && lacks(Some(Vendor::Nvidia)))
-            || unknown_vendors.any(|vendor| lacks(Some(vendor)) || has_known_id(vendor))
+            || unknown
+                .into_iter()
+                .any(|(vendor, _)| lacks(Some(vendor)) || has_known_id(vendor))
     }
 }
 
@@ -183,10 +181,9 @@ impl Node {
                 && count != 0
                 && vendors.any(|(_, vendor)| gpus.iter().all(|gpu| gpu.vendor() != *vendor))
         });
-        let driver = labels
-            .get("nvidia.com/cuda.driver-version.full")
-            .map(str::to_owned);
-        let driver = driver
+        let full_driver = labels.0.get("nvidia.com/cuda.driver-version.full");
+        let driver = full_driver
+            .cloned()
             .or_else(|| labels.version("nvidia.com/cuda.driver-version"))
             .or_else(|| labels.version("nvidia.com/cuda.driver"))
             .map(|text| text.parse::<Driver>());

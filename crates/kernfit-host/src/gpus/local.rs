@@ -6,12 +6,11 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use kernfit_report::{Finding, Severity, rules};
 use kernfit_target::{Device, Gpu, Vendor, amd::TargetId, processor_name, products};
 
 use super::{
     found::Found,
-    naming::{by_pci_id, named},
+    naming::{Card, by_pci_id, named},
     nvml,
 };
 
@@ -56,7 +55,7 @@ pub fn local() -> Found {
         nodes => amd(nodes, &mut found),
     };
     let intel = intel(&pci, &mut found);
-    let here = |gpu: Gpu| Gpu {
+    let here = |(gpu, _): Card| Gpu {
         processor: Some(processor_name(env::consts::ARCH).to_owned()),
         is_local: true,
         ..gpu
@@ -65,20 +64,15 @@ pub fn local() -> Found {
     found
 }
 
-fn without_driver(vendor: Vendor, cause: &str, found: &mut Found) -> Vec<Gpu> {
+fn without_driver(vendor: Vendor, cause: &str, found: &mut Found) -> Vec<Card> {
     let message = format!("This machine's {vendor} GPU is left out: {cause}.");
-    let finding = Finding::new(
-        rules::GPU_SKIPPED,
-        message,
-        "Repair the driver, or name the GPU with --gpu.",
-    );
-    found.findings.push(finding);
+    found.skipped(message, "Repair the driver, or name the GPU with --gpu.");
     Vec::new()
 }
 
 /// The devices that `variable` names by position or by the start of an id. Like the runtimes, it
 /// stops at the first entry that names none.
-fn visible<T: Clone>(variable: &str, all: Vec<(T, String)>, found: &mut Found) -> Vec<(T, String)> {
+fn visible(variable: &str, all: Vec<Card>, found: &mut Found) -> Vec<Card> {
     let Ok(value) = env::var(variable) else {
         return all;
     };
@@ -89,67 +83,47 @@ fn visible<T: Clone>(variable: &str, all: Vec<(T, String)>, found: &mut Found) -
             .iter()
             .find(|(_, id)| id.to_lowercase().starts_with(&entry.to_lowercase())),
     };
-    let shown: Vec<_> = value
-        .split(',')
-        .map(str::trim)
-        .map_while(pick)
-        .cloned()
-        .collect();
+    let entries = value.split(',').map(str::trim);
+    let shown: Vec<_> = entries.map_while(pick).cloned().collect();
     if shown.len() < all.len() {
-        let message = format!(
-            "{variable}={value} hides {} of {} GPUs.",
-            all.len() - shown.len(),
-            all.len()
-        );
-        let finding = Finding::new(
-            rules::GPU_SKIPPED,
-            message,
-            format!("Unset {variable} to check them all."),
-        )
-        .with_severity(Severity::Note);
-        found.findings.push(finding);
+        let hidden = all.len() - shown.len();
+        let message = format!("{variable}={value} hides {hidden} of {} GPUs.", all.len());
+        found.note(message, &format!("Unset {variable} to check them all."));
     }
     shown
 }
 
-fn nvidia(answers: Vec<Result<nvml::Card, String>>, found: &mut Found) -> Vec<Gpu> {
+fn nvidia(answers: Vec<Result<Card, String>>, found: &mut Found) -> Vec<Card> {
     const VARIABLE: &str = "CUDA_VISIBLE_DEVICES";
     let (listed, mut cards) = (answers.len(), Vec::new());
     for (index, answer) in answers.into_iter().enumerate() {
         match answer {
             Ok(card) => cards.push(card),
-            Err(cause) => found.findings.push(Finding::new(
-                rules::GPU_SKIPPED,
+            Err(cause) => found.skipped(
                 format!("This machine's NVIDIA GPU {index} is left out: {cause}."),
                 "See what nvidia-smi says of it, or name the GPU with --gpu.",
-            )),
+            ),
         }
     }
     let value = env::var(VARIABLE).unwrap_or_default();
     // CUDA numbers GPUs from the fastest, by a measure that it does not publish. Nor does it
     // say whether a card that does not answer keeps its number.
     let by_speed = env::var("CUDA_DEVICE_ORDER").as_deref() != Ok("PCI_BUS_ID")
-        && cards.iter().any(|card| card.gpu != cards[0].gpu);
+        && cards.iter().any(|(gpu, _)| *gpu != cards[0].0);
     let in_other_order = value
         .trim()
         .starts_with(|letter: char| letter.is_ascii_digit())
         && (by_speed || cards.len() < listed);
-    let mut cards: Vec<_> = cards
-        .into_iter()
-        .map(|card| (card.gpu, card.uuid))
-        .collect();
     if in_other_order {
         let message = format!(
             "{VARIABLE}={value} counts GPUs in an order that kernfit cannot tell, so all are checked."
         );
         let fix = "Set CUDA_DEVICE_ORDER=PCI_BUS_ID, or name GPUs by UUID.";
-        found
-            .findings
-            .push(Finding::new(rules::GPU_SKIPPED, message, fix).with_severity(Severity::Note));
+        found.note(message, fix);
     } else if !value.starts_with("MIG-") {
         cards = visible(VARIABLE, cards, found);
     }
-    cards.into_iter().map(|(gpu, _)| gpu).collect()
+    cards
 }
 
 fn entries(folder: &Path) -> Vec<PathBuf> {
@@ -164,12 +138,8 @@ fn entries(folder: &Path) -> Vec<PathBuf> {
 fn pci_gpus(sysfs: &Path) -> Vec<PciDevice> {
     let gpu = |device: &PathBuf| {
         let read = |name| {
-            Some(
-                fs::read_to_string(device.join(name))
-                    .ok()?
-                    .trim()
-                    .to_owned(),
-            )
+            let text = fs::read_to_string(device.join(name)).ok()?;
+            Some(text.trim().to_owned())
         };
         read("class").filter(|class| class.starts_with(DISPLAY_CONTROLLER))?;
         Some(PciDevice {
@@ -205,16 +175,13 @@ fn overridden(node: &str) -> Option<TargetId> {
     let value = env::var(format!("{VARIABLE}_{node}"))
         .or_else(|_| env::var(VARIABLE))
         .ok()?;
-    let numbers: Option<Vec<_>> = value
-        .trim()
-        .split('.')
-        .map(|number| number.parse().ok())
-        .collect();
-    let [major, minor, step] = numbers?.try_into().ok()?;
-    Some(TargetId::from_numbers(major, minor, step))
+    match value.trim().split('.').map(str::parse).collect::<Vec<_>>()[..] {
+        [Ok(major), Ok(minor), Ok(step)] => Some(TargetId::from_numbers(major, minor, step)),
+        _ => None,
+    }
 }
 
-fn amd(nodes: Vec<KfdNode>, found: &mut Found) -> Vec<Gpu> {
+fn amd(nodes: Vec<KfdNode>, found: &mut Found) -> Vec<Card> {
     let gpu = |KfdNode { number, properties }| {
         let property = |key| properties.get(key).copied().unwrap_or(0);
         let version = u32::try_from(property("gfx_target_version")).unwrap_or(0);
@@ -238,35 +205,25 @@ fn amd(nodes: Vec<KfdNode>, found: &mut Found) -> Vec<Gpu> {
         let uuid = format!("GPU-{:016x}", property("unique_id"));
         (named(Some(&name), Device::amd(id)), uuid)
     };
-    let gpus = visible(
-        "ROCR_VISIBLE_DEVICES",
-        nodes.into_iter().map(gpu).collect(),
-        found,
-    );
+    let all = nodes.into_iter().map(gpu).collect();
+    let gpus = visible("ROCR_VISIBLE_DEVICES", all, found);
     // HIP counts within what ROCr shows, and reads CUDA's variable where its own is unset.
     let is_set = |name: &&str| env::var(name).is_ok_and(|value| !value.is_empty());
-    let gpus = match ["HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES"]
-        .into_iter()
-        .find(is_set)
-    {
+    let variables = ["HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES"];
+    match variables.into_iter().find(is_set) {
         Some(variable) => visible(variable, gpus, found),
         None => gpus,
-    };
-    gpus.into_iter().map(|(gpu, _)| gpu).collect()
+    }
 }
 
-fn intel(pci: &[PciDevice], found: &mut Found) -> Vec<Gpu> {
+fn intel(pci: &[PciDevice], found: &mut Found) -> Vec<Card> {
     let mut gpus = Vec::new();
     for PciDevice { id, .. } in pci.iter().filter(|device| device.vendor == INTEL) {
         match by_pci_id(Vendor::Intel, id) {
             Some(gpu) => gpus.push((gpu, String::new())),
-            None => found.findings.push(
-                Finding::new(
-                    rules::GPU_SKIPPED,
-                    format!("The Intel GPU with PCI id {id} is not in kernfit's table."),
-                    "Save the output of sycl-ls, and pass it with --gpus-from.",
-                )
-                .with_severity(Severity::Note),
+            None => found.note(
+                format!("The Intel GPU with PCI id {id} is not in kernfit's table."),
+                "Save the output of sycl-ls, and pass it with --gpus-from.",
             ),
         }
     }
@@ -274,5 +231,5 @@ fn intel(pci: &[PciDevice], found: &mut Found) -> Vec<Gpu> {
     if env::var("ZE_AFFINITY_MASK").is_ok_and(|mask| !mask.is_empty() && !mask.contains('.')) {
         gpus = visible("ZE_AFFINITY_MASK", gpus, found);
     }
-    gpus.into_iter().map(|(gpu, _)| gpu).collect()
+    gpus
 }

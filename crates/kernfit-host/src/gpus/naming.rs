@@ -2,6 +2,9 @@
 
 use kernfit_target::{Device, Gpu, Vendor, products};
 
+/// A GPU with its UUID, which may be empty.
+pub(super) type Card = (Gpu, String);
+
 pub(super) fn pattern(pattern: &str) -> lazy_regex::Regex {
     lazy_regex::Regex::new(pattern).expect("the pattern is valid")
 }

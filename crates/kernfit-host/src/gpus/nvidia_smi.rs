@@ -80,10 +80,7 @@ impl NvidiaSmi {
         found: &mut Found,
     ) -> Result<bool, FleetError> {
         let date = regex!(r"^[A-Za-z]{3} [A-Za-z]{3} +\d+ \d+:\d+:\d+ \d{4}$");
-        let at_line = |cause| FleetError::Line {
-            line: number,
-            cause,
-        };
+        let at_line = |cause| FleetError::at(number, cause);
         if line.starts_with('|') && line.contains("NVIDIA-SMI") {
             self.finish()?;
             self.0 = Some(Report {
@@ -111,12 +108,12 @@ impl NvidiaSmi {
     /// Ends the table. One that was cut off above its GPUs would lose them and their driver.
     pub(super) fn finish(&mut self) -> Result<(), FleetError> {
         match self.0.take() {
-            Some(report) if !report.has_gpus => Err(FleetError::Line {
-                line: report.banner_line,
-                cause: format!(
+            Some(report) if !report.has_gpus => Err(FleetError::at(
+                report.banner_line,
+                format!(
                     "this table of nvidia-smi has no gpu. Save all of it, or the output of {QUERY}"
                 ),
-            }),
+            )),
             _ => Ok(()),
         }
     }

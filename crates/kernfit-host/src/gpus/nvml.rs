@@ -4,13 +4,13 @@
 use std::{
     env,
     ffi::{CStr, c_char, c_int, c_uint, c_void},
-    path::{Path, PathBuf},
+    path::PathBuf,
 };
 
-use kernfit_target::{Device, Gpu, nvidia::Capability};
+use kernfit_target::{Device, nvidia::Capability};
 use libloading::Library;
 
-use super::naming::named;
+use super::naming::{Card, named};
 
 /// NVML's longest string, a name or a UUID, takes 96 bytes.
 const TEXT_SIZE: usize = 128;
@@ -24,11 +24,6 @@ const NO_PERMISSION: Status = 4;
 const DRIVER_NOT_LOADED: Status = 9;
 const GPU_IS_LOST: Status = 15;
 const VERSION_MISMATCH: Status = 18;
-
-pub(super) struct Card {
-    pub gpu: Gpu,
-    pub uuid: String,
-}
 
 fn succeeded(status: Status) -> Result<(), String> {
     Err(match status {
@@ -63,11 +58,8 @@ fn places() -> Vec<PathBuf> {
         ("ProgramW6432", r"NVIDIA Corporation\NVSMI"),
     ];
     let place = |(variable, folder)| {
-        Some(
-            Path::new(&env::var_os(variable)?)
-                .join(folder)
-                .join("nvml.dll"),
-        )
+        let root = PathBuf::from(env::var_os(variable)?);
+        Some(root.join(folder).join("nvml.dll"))
     };
     folders.into_iter().filter_map(place).collect()
 }
@@ -121,10 +113,8 @@ fn ask(library: &Library) -> Result<Vec<Result<Card, String>>, String> {
             let capability = Capability((10 * major + minor).unsigned_abs());
             let name = text(|buffer, size| name(device, buffer, size)).ok();
             let gpu = named(name.as_deref(), Device::nvidia(capability));
-            Ok(Card {
-                gpu: gpu.with_versions(driver.as_ref(), None, None),
-                uuid: text(|buffer, size| uuid(device, buffer, size)).unwrap_or_default(),
-            })
+            let uuid = text(|buffer, size| uuid(device, buffer, size)).unwrap_or_default();
+            Ok((gpu.with_versions(driver.as_ref(), None, None), uuid))
         };
         let cards = (0..cards).map(card).collect();
         shutdown();

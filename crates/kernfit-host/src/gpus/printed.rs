@@ -95,10 +95,7 @@ pub fn read_fleet(text: &str) -> Result<Found, FleetError> {
         let (line, after) = rest.split_at(row_length(rest));
         if line.len() > LONGEST_LINE {
             let cause = format!("it is too long to name GPUs. {WHAT_TO_SAVE}");
-            return Err(FleetError::Line {
-                line: number,
-                cause,
-            });
+            return Err(FleetError::at(number, cause));
         }
         // Files that were joined keep their byte order marks.
         let row = line

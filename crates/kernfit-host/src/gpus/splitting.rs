@@ -11,13 +11,9 @@ const SEPARATORS: [&str; 5] = ["\t", ";", "|", ",", "  "];
 
 pub(super) fn split(line: &str, separator: &str) -> Vec<String> {
     let trimmed = |cell: &str| cell.trim().to_owned();
+    let cells = |line: &str| line.split(separator).map(trimmed).collect::<Vec<_>>();
     match separator.as_bytes() {
-        [b'|'] => line
-            .trim()
-            .trim_matches('|')
-            .split('|')
-            .map(trimmed)
-            .collect(),
+        [b'|'] => cells(line.trim().trim_matches('|')),
         &[delimiter] if line.contains('"') => {
             let line = line
                 .trim_start()
@@ -29,10 +25,9 @@ pub(super) fn split(line: &str, separator: &str) -> Vec<String> {
             let record = reader.records().flatten().next().unwrap_or_default();
             record.iter().map(trimmed).collect()
         }
-        [_] => line.split(separator).map(trimmed).collect(),
-        _ => line
-            .split(separator)
-            .map(trimmed)
+        [_] => cells(line),
+        _ => cells(line)
+            .into_iter()
             .filter(|cell| !cell.is_empty())
             .collect(),
     }

@@ -20,10 +20,8 @@ pub(super) struct SyclLs {
 
 fn identify(name: &str, by_version: Option<Gpu>, found: &mut Found) {
     let by_id = || {
-        by_pci_id(
-            Vendor::Intel,
-            name.split_once("[0x")?.1.trim_end_matches(']'),
-        )
+        let id = name.split_once("[0x")?.1.trim_end_matches(']');
+        by_pci_id(Vendor::Intel, id)
     };
     match by_version.or_else(by_id).or_else(|| name.parse().ok()) {
         Some(gpu) => found.gpus.push(named(Some(name), gpu.device)),
@@ -71,11 +69,12 @@ impl SyclLs {
 
     /// Ends the output.
     pub(super) fn finish(&mut self, found: &mut Found) {
-        let Self {
-            by_opencl,
-            by_others,
-        } = std::mem::take(self);
-        for name in by_opencl.iter().filter(|name| !by_others.contains(*name)) {
+        let ended = std::mem::take(self);
+        for name in ended
+            .by_opencl
+            .iter()
+            .filter(|name| !ended.by_others.contains(*name))
+        {
             identify(name, None, found);
         }
     }

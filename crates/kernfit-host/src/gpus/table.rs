@@ -1,15 +1,12 @@
 //! Lists and tables: `nvidia-smi`'s CSV and `-L`, spreadsheets, and what people type.
 
-use std::sync::LazyLock;
-
 use kernfit_target::Gpu;
-use lazy_regex::{Regex, regex};
+use lazy_regex::regex;
 
 use super::{
     cells::{self, Look, Names, look},
     error::FleetError,
     heading::Heading,
-    naming::pattern,
     splitting::{split, without_comment},
 };
 
@@ -27,10 +24,7 @@ pub(super) struct Table {
 impl Table {
     /// The GPUs on the line of this `number`.
     pub(super) fn read(&mut self, line: &str, number: usize) -> Result<Vec<Gpu>, FleetError> {
-        let at_line = |cause| FleetError::Line {
-            line: number,
-            cause,
-        };
+        let at_line = |cause| FleetError::at(number, cause);
         match self.gpus(line) {
             Ok(gpus) if gpus.is_empty() => Ok(gpus),
             Err(cause) if self.may_be_title(line) => {
@@ -59,12 +53,9 @@ impl Table {
 
     /// False for a row, a mistyped GPU, a driver, and what a machine printed in place of its GPUs.
     fn may_be_title(&mut self, line: &str) -> bool {
-        static NO_TITLE: LazyLock<Regex> = LazyLock::new(|| {
-            let gpu_or_version =
-                r"\b[a-z]\d\d+\b|\b(rtx|gtx|rx|mi|sm|gfx|driver|cuda|rocm)[ _:=]*\d";
-            let failure = r"fail|error|unable|\bnot? |denied|refused|timed out|\bssh\b";
-            pattern(&format!("(?i){gpu_or_version}|{failure}"))
-        });
+        let gpu_or_version =
+            regex!(r"(?i)\b[a-z]\d\d+\b|\b(rtx|gtx|rx|mi|sm|gfx|driver|cuda|rocm)[ _:=]*\d");
+        let failure = regex!(r"(?i)fail|error|unable|\bnot? |denied|refused|timed out|\bssh\b");
         let name_of_a_list = regex!(
             r#"(?i)^[^,;|\t]*\b(cluster|fleet|inventory|pool|nodes|servers)\b[^,;|\t]*[,;|\t"\s]*$"#
         );
@@ -76,7 +67,8 @@ impl Table {
             line.split(|letter: char| letter.is_whitespace() || ",;|\"".contains(letter));
         let row = self.heading.as_ref().and_then(|heading| heading.row(line));
         !row.is_some_and(|row| row.has_several_cells())
-            && !NO_TITLE.is_match(line)
+            && !gpu_or_version.is_match(line)
+            && !failure.is_match(line)
             && !words.any(|word| match look(word) {
                 Look::Name => self.names.recognised(word).is_some(),
                 look => look == Look::Driver,
