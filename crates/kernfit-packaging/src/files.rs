@@ -88,11 +88,10 @@ fn fetch(address: &Address, expected: &Expected<'_>, options: &Options) -> io::R
             .add(address.to_string())
             .add(contents);
         key.add(platform.unwrap_or_default());
-        let keep = |inventory: &Inventory| options.scan.remember(&key, inventory);
-        options
-            .scan
-            .recall(&key)
-            .map_or_else(|| read().inspect(keep), Ok)
+        match options.scan.recall(&key) {
+            Some(inventory) => Ok(inventory),
+            None => read().inspect(|inventory| options.scan.remember(&key, inventory)),
+        }
     };
     if !expected.sha256.is_empty() {
         return kept_or(expected.sha256.concat().as_bytes(), &mut || {

@@ -50,17 +50,14 @@ impl Platform {
                 "windows" | "win" | "msvc" => system = Some(System::Windows),
                 "macos" | "darwin" | "apple" => system = Some(System::MacOs),
                 "manylinux2014" => system = Some(System::Linux(17)),
-                _ => match word
-                    .strip_prefix("glibc")
-                    .and_then(|minor| minor.parse().ok())
-                {
-                    Some(minor) => system = Some(System::Linux(minor)),
-                    None => {
-                        return Err(format!(
-                            "--platform {text} is not known; write linux, linux/arm64, windows, or for one glibc x86_64-manylinux_2_28"
-                        ));
-                    }
-                },
+                _ if let Some(Ok(minor)) = word.strip_prefix("glibc").map(str::parse) => {
+                    system = Some(System::Linux(minor))
+                }
+                _ => {
+                    return Err(format!(
+                        "--platform {text} is not known; write linux, linux/arm64, windows, or for one glibc x86_64-manylinux_2_28"
+                    ));
+                }
             }
         }
         Ok(Self {
@@ -86,10 +83,8 @@ impl Platform {
         let universal = tag
             .strip_suffix("_universal2")
             .filter(|_| self.system == System::MacOs);
-        match (
-            self.system,
-            universal.or(tag.strip_suffix(&format!("_{machine}")))?,
-        ) {
+        let without_machine = universal.or(tag.strip_suffix(&format!("_{machine}")))?;
+        match (self.system, without_machine) {
             (System::Linux(_) | System::MuslLinux, "linux") => Some(u32::MAX),
             (System::Linux(own), name) => own.checked_sub(match name {
                 "manylinux1" => 5,
@@ -118,14 +113,7 @@ impl fmt::Display for Platform {
 }
 
 fn glibc_of_this_machine() -> Option<u32> {
-    let output = Command::new("getconf")
-        .arg("GNU_LIBC_VERSION")
-        .output()
-        .ok()?;
-    String::from_utf8_lossy(&output.stdout)
-        .trim()
-        .split('.')
-        .nth(1)?
-        .parse()
-        .ok()
+    let output = Command::new("getconf").arg("GNU_LIBC_VERSION").output();
+    let version = String::from_utf8(output.ok()?.stdout).ok()?;
+    version.trim().split('.').nth(1)?.parse().ok()
 }

@@ -66,15 +66,13 @@ impl Wanted {
         let start = place.split('@').next().unwrap_or_default();
         let is_archive = start.ends_with(".whl") || stem_of_source(start).is_some();
         let is_a_place = start.starts_with('.') || start.contains(['/', '\\', ':']) || is_archive;
+        let unnamed = Requirement {
+            extras,
+            marker,
+            ..Requirement::default()
+        };
         let mut requirement = match is_a_place || (is_editable && !place.contains('@')) {
-            true => Self::at(
-                place,
-                Requirement {
-                    extras,
-                    marker,
-                    ..Requirement::default()
-                },
-            )?,
+            true => Self::at(place, unnamed)?,
             false => Self::parse(text)?,
         };
         let real = |path: &Path| fs::canonicalize(Path::new(".").join(path)).ok();
@@ -82,7 +80,7 @@ impl Wanted {
             .split_once(" @")
             .map_or(place, |(_, place)| place.trim());
         if let Ok(Location::File(path)) = Location::parse(place, Path::new(""))
-            && matches!(requirement.supply, Supply::Source(_))
+            && requirement.is_source()
             && [real(folder), real(Path::new(""))].contains(&real(&path))
         {
             requirement.supply = Supply::Source(Source::TheProject);
@@ -113,6 +111,10 @@ impl Wanted {
         })
     }
 
+    pub fn is_source(&self) -> bool {
+        matches!(self.supply, Supply::Source(_))
+    }
+
     pub(crate) fn applies(&self, conditions: &Conditions) -> Result<bool, String> {
         conditions.meet(self.marker.as_deref())
     }
@@ -134,12 +136,10 @@ fn name_of_source(place: &str) -> String {
         let path = folder.map_or(shown, |folder| folder.to_string_lossy().into_owned());
         let path = path.split(".git@").next().unwrap_or_default();
         let last = location::file_name(path.trim_end_matches('/').trim_end_matches(".git"));
-        let release = |stem: &str| {
-            stem.rsplit_once('-')
-                .map_or(stem, |(name, _)| name)
-                .to_owned()
-        };
-        stem_of_source(&last).map_or(last.clone(), release)
+        match stem_of_source(&last) {
+            Some(stem) => stem.rsplit_once('-').map_or(stem, |(name, _)| name).into(),
+            None => last,
+        }
     };
     canonical(&stated.unwrap_or_else(last))
 }

@@ -8,7 +8,7 @@ use lazy_regex::regex;
 
 use crate::{
     options::Options,
-    requirement::{Supply, Wanted},
+    requirement::Wanted,
     settings::{self, Origin, Settings},
     variables::{expanded, hidden},
 };
@@ -74,16 +74,16 @@ impl Requirements {
     ) -> Result<(), String> {
         self.files += 1;
         for line in lines(text) {
+            let not_understood = |cause| {
+                let shown = kernfit_report::words::shorten(&without_secrets(&line.text), 100);
+                format!(
+                    "line {}, `{shown}`, is not understood: {cause}",
+                    line.number
+                )
+            };
             let included = self
                 .add_line(file, &line, are_constraints)
-                .map_err(|cause| {
-                    let shown = without_secrets(&line.text);
-                    let shown = kernfit_report::words::shorten(&shown, 100);
-                    format!(
-                        "line {}, `{shown}`, is not understood: {cause}",
-                        line.number
-                    )
-                })?;
+                .map_err(not_understood)?;
             if let Some((other, are_constraints)) = included {
                 if self.files >= MOST_FILES {
                     return Err("its files include each other without end".to_owned());
@@ -126,10 +126,8 @@ impl Requirements {
             .into_iter()
             .find_map(|(name, are_constraints)| Some((values(name).next()?, are_constraints)));
         let wanted = Some(wanted).filter(|wanted| !wanted.is_empty());
-        let mut settings = options
-            .iter()
-            .filter(|(name, _)| *name != "constraint" && settings::is_option(name));
-        if let Some((name, _)) = settings.next()
+        let mut names = options.iter().map(|(name, _)| *name);
+        if let Some(name) = names.find(|name| *name != "constraint" && settings::is_option(name))
             && (wanted.or(editable).is_some() || included.is_some())
         {
             self.settings.remarks.push(format!(
@@ -140,13 +138,12 @@ impl Requirements {
         if let Some(wanted) = wanted.or(editable) {
             let mut requirement = Wanted::of_line(wanted, editable.is_some(), &folder)?;
             requirement.hashes = sha256_digests(values("hash"))?;
-            let is_source = matches!(requirement.supply, Supply::Source(_));
             match is_constraint {
                 true if editable.is_some() || !requirement.extras.is_empty() => {
                     return Err("a constraint cannot be editable or have extras".to_owned());
                 }
                 true => self.settings.constraints.push(requirement),
-                false if editable.is_some() && !is_source => {
+                false if editable.is_some() && !requirement.is_source() => {
                     return Err("only a folder or a repository can be editable".to_owned());
                 }
                 false => self.packages.push(requirement),
@@ -205,14 +202,11 @@ pub(crate) fn whole_settings(options: &Options) -> Result<Settings, String> {
 }
 
 fn sha256_digests<'a>(hashes: impl Iterator<Item = &'a str>) -> Result<Vec<String>, String> {
-    let hashes: Vec<_> = hashes.collect();
-    let digests = hashes
-        .iter()
-        .filter_map(|hash| hash.strip_prefix("sha256:"));
-    let digests: Vec<_> = digests.map(str::to_lowercase).collect();
-    match digests.is_empty() && !hashes.is_empty() {
+    let digest = |hash: &str| hash.strip_prefix("sha256:").map(str::to_lowercase);
+    let digests: Vec<_> = hashes.map(digest).collect();
+    match !digests.is_empty() && digests.iter().all(Option::is_none) {
         true => Err("kernfit verifies only hashes that begin with sha256:".to_owned()),
-        false => Ok(digests),
+        false => Ok(digests.into_iter().flatten().collect()),
     }
 }
 

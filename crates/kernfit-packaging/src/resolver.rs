@@ -15,7 +15,7 @@ use crate::{
     index::{Fetcher, FirstIndex, Indexes},
     locked::Locked,
     options::Options,
-    requirement::{Supply, Wanted},
+    requirement::Wanted,
     requirements_file,
     settings::{Index, Installing, Origin},
     solver::{self, Problem, SealedUv},
@@ -143,10 +143,8 @@ impl Resolver {
         let applying = |lists: &[&[Wanted]]| {
             let mut applying = Vec::new();
             for requirement in lists.iter().copied().flatten() {
-                if requirement
-                    .applies(&conditions)
-                    .map_err(ResolveError::BadQuestion)?
-                {
+                let applies = requirement.applies(&conditions);
+                if applies.map_err(ResolveError::BadQuestion)? {
                     applying.push(requirement.clone());
                 }
             }
@@ -160,11 +158,10 @@ impl Resolver {
             ..Problem::default()
         };
         // A constraint that names source code says where that package comes from, like an override.
-        let is_source = |requirement: &Wanted| matches!(requirement.supply, Supply::Source(_));
-        let sources = problem.constraints.extract_if(.., |one| is_source(one));
+        let sources = problem.constraints.extract_if(.., |one| one.is_source());
         problem.overrides.extend(sources);
         problem.requirements = problem.overridden(&applying(&[requirements, &settings.further])?);
-        let sources = problem.requirements.iter().filter(|one| is_source(one));
+        let sources = problem.requirements.iter().filter(|one| one.is_source());
         problem
             .left_out
             .extend(sources.map(|source| source.name.clone()));
@@ -185,14 +182,11 @@ impl Resolver {
     }
 }
 
-pub(crate) fn parsed(lines: &[String]) -> Result<Vec<Wanted>, ResolveError> {
-    let parse = |line: &String| {
-        Requirement::of_argument(line)
-            .and_then(Wanted::new)
-            .map_err(|cause| {
-                let shown = without_secrets(line);
-                ResolveError::BadQuestion(format!("`{shown}` is not understood: {cause}"))
-            })
+pub(crate) fn parsed(lines: &[impl AsRef<str>]) -> Result<Vec<Wanted>, ResolveError> {
+    let parse = |line: &str| {
+        let wanted = Requirement::of_argument(line).and_then(Wanted::new);
+        wanted.map_err(|cause| format!("`{}` is not understood: {cause}", without_secrets(line)))
     };
-    lines.iter().map(parse).collect()
+    let all: Result<_, _> = lines.iter().map(AsRef::as_ref).map(parse).collect();
+    all.map_err(ResolveError::BadQuestion)
 }

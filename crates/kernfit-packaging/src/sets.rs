@@ -1,10 +1,12 @@
 //! Requirements and lock files, read as the environment that they would make.
 
 use std::{
+    ffi::OsStr,
     io,
     path::{Path, PathBuf},
 };
 
+use itertools::Itertools;
 use kernfit_http::{Location, with_waiting_threads};
 use kernfit_model::{Inventory, NotRead, Package, as_environment, canonical};
 use kernfit_report::{Finding, secrets::without_secrets};
@@ -107,16 +109,11 @@ fn read_file(
             target: &options.target().map_err(|error| error.to_string())?,
             extras: &options.extras,
             without_groups: &options.without_groups,
+            folder: path.parent().unwrap_or(Path::new("")),
         };
-        let folder = path.parent().unwrap_or(Path::new(""));
-        return locks::read(&text, folder, &selection).map(Some);
+        return locks::read(&text, &selection).map(Some);
     }
-    let is_other = |end: &std::ffi::OsStr| {
-        ["py", "cfg", "yml", "yaml"]
-            .iter()
-            .any(|other| end == *other)
-    };
-    if path.extension().is_some_and(is_other) {
+    if let Some("py" | "cfg" | "yml" | "yaml") = path.extension().and_then(OsStr::to_str) {
         return Err("it is not a requirements file, a pylock.toml or a uv.lock".to_owned());
     }
     let wanted = match wanted {
@@ -136,7 +133,7 @@ fn resolved(
 ) -> Result<Inventory, ResolveError> {
     // Without their dependencies, named packages make no environment.
     let are_loose = options.no_deps && in_files.is_none();
-    let mut wanted = parsed(&Vec::from_iter(named.iter().map(|text| text.to_string())))?;
+    let mut wanted = parsed(named)?;
     let options = &in_files.map_or(options.clone(), |in_files| {
         wanted.extend(in_files.packages);
         options.with_settings(in_files.settings)
@@ -151,21 +148,19 @@ fn resolved(
         return Ok(kernfit_model::combine(read_wheels(&wheels, options)));
     }
     let mut inventory = environment(name, locked, options);
-    inventory
-        .inputs
-        .iter_mut()
-        .for_each(|input| input.is_requested = true);
+    for input in &mut inventory.inputs {
+        input.is_requested = true;
+    }
     Ok(inventory)
 }
 
 fn environment(name: &str, mut locked: Vec<Locked>, options: &Options) -> Inventory {
-    let is_skipped = |package: &Locked| {
-        options
-            .skip
-            .iter()
-            .any(|skipped| canonical(skipped) == canonical(&package.name))
-    };
-    locked.retain(|package| !is_skipped(package));
+    let skipped = options
+        .skip
+        .iter()
+        .map(|name| canonical(name))
+        .collect_vec();
+    locked.retain(|package| !skipped.contains(&canonical(&package.name)));
     let wheels: Vec<_> = locked.iter().flat_map(|package| &package.wheel).collect();
     let target = options.target().ok();
     let python = target.as_ref().map(Target::python_release);
@@ -181,28 +176,29 @@ fn environment(name: &str, mut locked: Vec<Locked>, options: &Options) -> Invent
     match &not_read[..] {
         // "No GPU code" would be a claim about the packages that were not read.
         [_, ..] if has_nothing_to_say => {
-            let causes = not_read
-                .iter()
-                .map(|unread| format!("{} was not read, because {}", unread.package, unread.cause));
-            return Inventory::unreadable(name, causes.collect::<Vec<_>>().join("; "))
-                .with_fix(SOURCE_FIX);
+            let clause = |unread: &NotRead| {
+                format!("{} was not read, because {}", unread.package, unread.cause)
+            };
+            let causes = not_read.iter().map(clause).join("; ");
+            return Inventory::unreadable(name, causes).with_fix(SOURCE_FIX);
         }
         [] if wheels.is_empty() => {
             return Inventory::unreadable(name, "it names no package to read").with_fix(FILE_FIX);
         }
         _ => {}
     }
-    inventory
-        .inputs
-        .iter_mut()
-        .for_each(|input| input.not_read.clone_from(&not_read));
+    for input in &mut inventory.inputs {
+        input.not_read.clone_from(&not_read);
+    }
     inventory
 }
 
 fn not_read(package: &Locked, target: Option<&Target>) -> NotRead {
-    let version = package.version.iter().map(|version| format!(" {version}"));
     NotRead {
-        package: [package.name.clone()].into_iter().chain(version).collect(),
+        package: [&package.name]
+            .into_iter()
+            .chain(&package.version)
+            .join(" "),
         cause: match (package.source, target) {
             (Source::Release, Some(target)) => format!("its release has no wheel for {target}"),
             (Source::Demanded, _) => "a no-binary setting has it built from source".to_owned(),

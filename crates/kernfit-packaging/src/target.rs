@@ -2,6 +2,7 @@
 
 use std::{cmp::Reverse, collections::BTreeSet, fmt, fs, path::PathBuf};
 
+use itertools::Itertools;
 use kernfit_model::{WheelName, marker::Conditions};
 use lazy_regex::{Regex, regex};
 use pep440_rs::{Version, VersionSpecifiers};
@@ -61,10 +62,10 @@ impl Target {
 
     /// Such as `3.12` or `3.12.4`.
     pub fn python(&self) -> String {
-        let patch = self
-            .patch
-            .map_or(String::new(), |patch| format!(".{patch}"));
-        format!("3.{}{patch}", self.minor)
+        match self.patch {
+            Some(patch) => format!("3.{}.{patch}", self.minor),
+            None => self.python_release(),
+        }
     }
 
     /// Such as `3.12`.
@@ -118,39 +119,23 @@ impl Target {
         }
     }
 
-    /// The one of `files` that an installer would take, by the name that each goes by.
-    pub(crate) fn pick<F>(&self, files: impl Iterator<Item = (String, F)>) -> Option<(String, F)> {
-        let ranked = files.filter_map(|file| Some((self.rank(&file.0)?, file)));
-        ranked.min_by_key(|(rank, _)| *rank).map(|(_, file)| file)
-    }
-
     /// In the order of `packaging.tags.sys_tags`. `None` for any file that cannot be installed.
     pub(crate) fn rank(&self, file_name: &str) -> Option<Rank> {
-        let WheelName {
-            build,
-            tags: [pythons, abis, platforms],
-            ..
-        } = WheelName::parse(file_name)?;
-        let build = build.and_then(|tag| {
-            tag.split(|letter: char| !letter.is_ascii_digit())
-                .next()?
-                .parse::<u64>()
-                .ok()
-        });
-        let pairs = pythons
-            .split('.')
-            .flat_map(|python| abis.split('.').map(move |abi| (python, abi)));
+        let wheel = WheelName::parse(file_name)?;
+        let [pythons, abis, platforms] = wheel.tags.map(|tags| tags.split('.'));
+        let build = wheel
+            .build
+            .and_then(|tag| regex!(r"^\d+").find(tag)?.as_str().parse().ok());
+        let pairs = pythons.cartesian_product(abis);
         let python = pairs
             .filter_map(|(python, abi)| self.python_rank(python, abi))
             .min()?;
-        let platform = match platforms {
-            "any" => 0,
-            _ => platforms
-                .split('.')
-                .filter_map(|tag| self.platform.rank(tag))
-                .min()?,
+        let is_for_any = wheel.tags[2] == "any";
+        let platform = match is_for_any {
+            true => 0,
+            false => platforms.filter_map(|tag| self.platform.rank(tag)).min()?,
         };
-        Some((platforms == "any", python, platform, Reverse(build)))
+        Some((is_for_any, python, platform, Reverse(build)))
     }
 
     fn python_rank(&self, python: &str, abi: &str) -> Option<(u8, u64)> {
@@ -183,22 +168,17 @@ impl fmt::Display for Target {
 pub(crate) fn version_in(environment: &[PathBuf]) -> Option<String> {
     let folder = environment.first()?;
     let names = |below: &str| {
-        let entries = fs::read_dir(folder.join(below))
-            .into_iter()
-            .flatten()
-            .flatten();
-        entries
-            .map(|entry| entry.file_name().to_string_lossy().into_owned())
-            .collect::<Vec<_>>()
-            .join("\n")
+        let entries = fs::read_dir(folder.join(below)).into_iter().flatten();
+        let name = |entry: fs::DirEntry| entry.file_name().to_string_lossy().into_owned();
+        entries.flatten().map(name).join("\n")
     };
-    let find =
-        |pattern: &str, text: &str| Some(Regex::new(pattern).ok()?.captures(text)?[1].to_owned());
+    let find = |pattern: &Regex, text: &str| Some(pattern.captures(text)?[1].to_owned());
     let settings = fs::read_to_string(folder.join("pyvenv.cfg")).unwrap_or_default();
-    find(r"(?m)^python(3\.\d+t)$", &names("lib"))
-        .or_else(|| find(r"(?m)^version(?:_info)? *= *(3\.\d+(?:\.\d+)?)", &settings))
-        .or_else(|| find(r"(?m)^python-(3\.\d+\.\d+)-", &names("conda-meta")))
-        .or_else(|| find(r"(?i)python(3\.?\d+t?)", &folder.to_string_lossy()))
+    let in_settings = regex!(r"(?m)^version(?:_info)? *= *(3\.\d+(?:\.\d+)?)");
+    find(regex!(r"(?m)^python(3\.\d+t)$"), &names("lib"))
+        .or_else(|| find(in_settings, &settings))
+        .or_else(|| find(regex!(r"(?m)^python-(3\.\d+\.\d+)-"), &names("conda-meta")))
+        .or_else(|| find(regex!(r"(?i)python(3\.?\d+t?)"), &folder.to_string_lossy()))
 }
 
 #[cfg(test)]

@@ -1,12 +1,13 @@
 //! Whether the fleet can run the input as it is. Slimming for a GPU that cannot would leave a file
 //! that runs nowhere.
 
+use itertools::Itertools;
 use kernfit_judge::{Cause, Extent, Graph, Problem, judge};
 use kernfit_model::{File, Inventory, Package};
 use kernfit_report::{Finding, Severity, rules, words};
-use kernfit_target::{Gpu, Placement, Route, Target, Unit, Vendor, Verdict, route};
+use kernfit_target::{Gpu, Placement, Route, Unit, Vendor, Verdict, route};
 
-use crate::{licence, options::Options};
+use crate::{licence, options::Options, outcome::runs};
 
 /// Images are often built with some installed libraries deleted. `check` cannot vouch for such an
 /// install, but slimming makes it no worse.
@@ -29,13 +30,10 @@ pub(crate) fn findings(input: &Inventory, graph: &Graph, options: &Options) -> V
     let mut findings = Vec::new();
     for gpu in &options.policy.fleet {
         let answer = judge(graph, gpu, Extent::Code);
-        let something_runs = answer.packages.iter().any(|package| {
-            !package.is_dependency
-                && matches!(
-                    package.code.verdict,
-                    Verdict::Native | Verdict::Jit | Verdict::Partial
-                )
-        });
+        let something_runs = answer
+            .packages
+            .iter()
+            .any(|package| !package.is_dependency && runs(package.code.verdict));
         for cause in &answer.causes {
             let matters = cause.severity == Severity::Error || cause.verdict == Verdict::Unknown;
             let Some(mut found) =
@@ -44,15 +42,13 @@ pub(crate) fn findings(input: &Inventory, graph: &Graph, options: &Options) -> V
                 continue;
             };
             if something_runs
-                && cause
-                    .package
-                    .is_some_and(|package| stays_whole(package, options))
+                && let Some(package) = cause.package
+                && stays_whole(package, options)
             {
                 let message = format!("{} It is copied as it is.", found.message);
                 let fix = "If your program uses that package, run `kernfit check` for a build that works.";
-                let package = found.package;
                 found = Finding::new(rules::FAILING_PACKAGE_KEPT, message, fix);
-                found.package = package;
+                found.package = Some(package.name.clone());
             }
             findings.push(found.for_gpu(&gpu.name));
         }
@@ -83,21 +79,12 @@ pub(crate) fn loader_name(vendor: Vendor) -> &'static str {
     }
 }
 
-fn fix(gpu: &Gpu) -> String {
-    format!(
-        "Slim a build that runs on the {}, or name only the other GPUs with --gpu or --vendor. `kernfit check` gives the details.",
-        gpu.name
-    )
-}
-
 fn targets<'a>(units: impl Iterator<Item = &'a Unit>) -> String {
-    let mut targets: Vec<_> = units
+    let targets = units
         .flat_map(|unit| &unit.images)
-        .map(|image| &image.target)
-        .collect();
-    targets.sort_by_cached_key(|target| Target::display_order(target));
-    targets.dedup();
-    words::some_of(targets, 12)
+        .map(|image| &image.target);
+    let in_order = targets.sorted_by_cached_key(|target| target.display_order());
+    words::some_of(in_order.dedup(), 12)
 }
 
 /// What no verdict counts can still be slimmed: link inputs, and units without kernels.
@@ -114,12 +101,12 @@ fn finding(cause: &Cause<'_>, input: &Inventory, gpu: &Gpu) -> Option<Finding> {
         .package
         .map_or_else(|| input.subject(), |package| package.label());
     let name = &gpu.name;
-    let fails = |why: String| {
-        Finding::new(
-            rules::INPUT_FAILS,
-            format!("{label} already fails on the {name}: {why}."),
-            fix(gpu),
-        )
+    let fix = format!(
+        "Slim a build that runs on the {name}, or name only the other GPUs with --gpu or --vendor. `kernfit check` gives the details."
+    );
+    let fails = |why: String, fix: &str| {
+        let message = format!("{label} already fails on the {name}: {why}.");
+        Finding::new(rules::INPUT_FAILS, message, fix)
     };
     let mut finding = match &cause.problem {
         Problem::NothingToJudge if has_anything_for(input, gpu) => return None,
@@ -132,7 +119,7 @@ fn finding(cause: &Cause<'_>, input: &Inventory, gpu: &Gpu) -> Option<Finding> {
                     format!("{label} has no code for the {name}. It has code only for {targets}.")
                 }
             };
-            Finding::new(rules::INPUT_FAILS, message, fix(gpu))
+            Finding::new(rules::INPUT_FAILS, message, fix)
         }
         _ if cause.verdict == Verdict::Unknown => Finding::new(
             rules::UNKNOWN_COMPATIBILITY,
@@ -140,22 +127,17 @@ fn finding(cause: &Cause<'_>, input: &Inventory, gpu: &Gpu) -> Option<Finding> {
             "`kernfit check` says what is unknown. Use the input as it is.",
         ),
         Problem::Blocked { floor, .. } => {
-            let mut finding = fails(format!(
-                "{} needs {} {} or later",
-                floor.reason,
-                loader_name(gpu.vendor()),
-                floor.number()
-            ));
-            finding.fix =
-                "Install that version, or slim an older build. `kernfit check` gives the details."
-                    .to_owned();
-            finding
+            let (loader, number) = (loader_name(gpu.vendor()), floor.number());
+            fails(
+                format!("{} needs {loader} {number} or later", floor.reason),
+                "Install that version, or slim an older build. `kernfit check` gives the details.",
+            )
         }
-        Problem::NoCode(units) => fails(format!(
-            "its kernels are compiled only for {}",
-            targets(units.iter().map(|judged| judged.unit))
-        )),
-        other => fails(format!("`kernfit check` reports {}", other.rule())),
+        Problem::NoCode(units) => {
+            let targets = targets(units.iter().map(|judged| judged.unit));
+            fails(format!("its kernels are compiled only for {targets}"), &fix)
+        }
+        other => fails(format!("`kernfit check` reports {}", other.rule()), &fix),
     };
     finding.package = cause.package.map(|package| package.name.clone());
     Some(finding)

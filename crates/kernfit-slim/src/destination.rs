@@ -204,13 +204,11 @@ impl Destination {
 }
 
 fn protect(input: &Path, output: &Path) -> Result<()> {
-    match fs::canonicalize(output).is_ok_and(|output| output == input) {
-        true => Err(cannot_write(
-            output,
-            "it is the input, which slim never changes",
-        )),
-        false => Ok(()),
+    if fs::canonicalize(output).is_ok_and(|output| output == input) {
+        let cause = "it is the input, which slim never changes";
+        return Err(cannot_write(output, cause));
     }
+    Ok(())
 }
 
 /// Moves all entries of `from` into `to`, or none.

@@ -67,6 +67,16 @@ pub(crate) fn well_formed(holds: bool, cause: &str) -> Result<()> {
     holds.then_some(()).ok_or_else(|| unreadable(cause))
 }
 
-pub(crate) fn confirm(holds: bool, cause: impl FnOnce() -> String) -> Result<()> {
-    holds.then_some(()).ok_or_else(|| Error::Mismatch(cause()))
+pub(crate) fn mismatch(cause: impl ToString) -> Error {
+    Error::Mismatch(cause.to_string())
 }
+
+/// Returns a mismatch with this message unless the condition `holds`.
+macro_rules! confirm {
+    ($holds:expr, $($cause:tt)+) => {
+        if !$holds {
+            return Err($crate::error::mismatch(format_args!($($cause)+)));
+        }
+    };
+}
+pub(crate) use confirm;

@@ -2,10 +2,12 @@
 
 use std::{
     collections::{HashMap, HashSet},
+    ffi::OsStr,
     fs, io,
     path::{Component, Path, PathBuf},
 };
 
+use itertools::Itertools;
 use kernfit_archive::name_of;
 use rayon::prelude::*;
 
@@ -27,9 +29,8 @@ struct Entry {
 impl Entry {
     /// As the inventory writes it.
     fn name(&self) -> String {
-        let parts = self.path.iter();
-        let parts: Vec<_> = parts.map(|part| name_of(part.as_encoded_bytes())).collect();
-        parts.join("/")
+        let parts = self.path.iter().map(OsStr::as_encoded_bytes);
+        parts.map(name_of).join("/")
     }
 }
 
@@ -56,16 +57,13 @@ pub(crate) fn slim(job: &Job<'_>, root: &Path, copy: Option<&Path>) -> Result<Ch
 
     let seen: HashSet<_> = files.iter().flatten().map(|entry| entry.name()).collect();
     job.leave_rest_whole(|name| seen.contains(name), Untouched::BehindLink);
-    let changed = || {
-        files
-            .iter()
-            .zip(&written)
-            .filter_map(|(names, written)| Some((names, written.new_size?)))
-    };
-    let sizes = Change {
-        before: changed().map(|(names, _)| names[0].metadata.len()).sum(),
-        after: changed().map(|(_, size)| size).sum(),
-    };
+    let mut sizes = Change::default();
+    for (names, written) in files.iter().zip(&written) {
+        if let Some(size) = written.new_size {
+            sizes.before += names[0].metadata.len();
+            sizes.after += size;
+        }
+    }
     let Some(copy) = copy else {
         return Ok(sizes);
     };
@@ -111,18 +109,11 @@ fn entries(root: &Path) -> Result<Vec<Entry>> {
             0 => fs::metadata(root).map_err(unreadable)?,
             _ => found.metadata().map_err(unreadable)?,
         };
-        let path = found
-            .path()
-            .strip_prefix(root)
-            .map_err(unreadable)?
-            .to_owned();
+        let path = found.path().strip_prefix(root).map_err(unreadable)?.into();
         Ok(Entry { path, metadata })
     };
-    walkdir::WalkDir::new(root)
-        .sort_by_file_name()
-        .into_iter()
-        .map(entry)
-        .collect()
+    let walk = walkdir::WalkDir::new(root).sort_by_file_name();
+    walk.into_iter().map(entry).collect()
 }
 
 /// Each file's names, with the one under which it was read first.

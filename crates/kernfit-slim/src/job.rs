@@ -186,7 +186,9 @@ impl<'a> Job<'a> {
         if let Some(name) = names.iter().find(|name| self.holds_code(name)) {
             let bytes = Bytes::of_file(path).map_err(|error| error.within(shown))?;
             if binary::is_archive(&bytes) {
-                self.leave_whole(name, Untouched::InArchive);
+                for (name, held) in self.held(name) {
+                    self.note_whole(name, held, Untouched::InArchive);
+                }
             } else {
                 slimmed = self.slim(names, shown, &bytes)?.map(|(bytes, _)| bytes);
             }
@@ -197,9 +199,10 @@ impl<'a> Job<'a> {
             let metadata = input.metadata()?;
             if let Some(bytes) = &slimmed {
                 fs::write(copy, &**bytes)?;
-                confirm(*Bytes::of_file(copy)? == **bytes, || {
-                    format!("{shown} reads back differently from how it was written")
-                })?;
+                confirm!(
+                    *Bytes::of_file(copy)? == **bytes,
+                    "{shown} reads back differently from how it was written"
+                );
             } else {
                 let mut output = fs::File::create(copy)?;
                 io::copy(&mut input, &mut output)?;
@@ -211,12 +214,7 @@ impl<'a> Job<'a> {
         Ok(slimmed.map(|bytes| bytes.len() as u64))
     }
 
-    /// Reports the code in the file `name`, without touching it.
-    fn leave_whole(&self, name: &str, cause: Untouched) {
-        (self.held(name)).for_each(|(name, held)| self.note_whole(name, held, cause));
-    }
-
-    /// The same for all code outside the files that `was_seen`.
+    /// Reports all code outside the files that `was_seen`, without touching it.
     pub fn leave_rest_whole(&self, was_seen: impl Fn(&str) -> bool, cause: Untouched) {
         for (name, held) in &self.held {
             let outer = name.match_indices('/').map(|(end, _)| &name[..end]);

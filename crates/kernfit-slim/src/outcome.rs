@@ -104,6 +104,13 @@ pub struct Tally {
     pub bytes: u64,
 }
 
+impl Tally {
+    fn add(&mut self, images: usize, bytes: u64) {
+        self.images += images;
+        self.bytes += bytes;
+    }
+}
+
 /// The same thing before and after slimming.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Change<T> {
@@ -153,9 +160,7 @@ impl Outcome {
             .values_mut()
             .for_each(|change| *side(change) = Tally::default());
         for image in code.units.iter().flat_map(|unit| &unit.images) {
-            let tally = side(self.targets.entry(image.target.clone()).or_default());
-            tally.images += 1;
-            tally.bytes += image.bytes;
+            side(self.targets.entry(image.target.clone()).or_default()).add(1, image.bytes);
         }
     }
 
@@ -167,18 +172,13 @@ impl Outcome {
     pub(crate) fn compare(&mut self, before: &FileCode, after: &FileCode, policy: &Policy) {
         self.count(after, |change| &mut change.after);
         for gpu in products::one_per_architecture() {
-            let (old, new) = (
-                verdict_of(before, &gpu.device),
-                verdict_of(after, &gpu.device),
-            );
-            if new > old && matches!(old, Verdict::Native | Verdict::Jit | Verdict::Partial) {
+            let [old, new] = [before, after].map(|code| verdict_of(code, &gpu.device));
+            if new > old && runs(old) {
                 self.worse.insert(gpu.device.own_target(), new);
             }
         }
-        for device in policy
-            .devices()
-            .filter(|device| device.loader_version().is_none())
-        {
+        let has_no_version = |device: &&Device| device.loader_version().is_none();
+        for device in policy.devices().filter(has_no_version) {
             let floor = |code| {
                 counted(code)
                     .filter_map(|unit| route(unit, device).floor)
@@ -195,13 +195,8 @@ impl Outcome {
     pub(crate) fn absorb(&mut self, other: &Self) {
         for (target, added) in &other.targets {
             let own = self.targets.entry(target.clone()).or_default();
-            for (own, added) in [
-                (&mut own.before, added.before),
-                (&mut own.after, added.after),
-            ] {
-                own.images += added.images;
-                own.bytes += added.bytes;
-            }
+            own.before.add(added.before.images, added.before.bytes);
+            own.after.add(added.after.images, added.after.bytes);
         }
         for (library, bytes) in &other.linked_in {
             *self.linked_in.entry(library).or_default() += bytes;
@@ -216,6 +211,11 @@ impl Outcome {
         self.in_place.extend(&other.in_place);
         self.raised_floors.extend(&other.raised_floors);
     }
+}
+
+/// Whether any kernel is launched.
+pub(crate) fn runs(verdict: Verdict) -> bool {
+    matches!(verdict, Verdict::Native | Verdict::Jit | Verdict::Partial)
 }
 
 fn counted(code: &FileCode) -> impl Iterator<Item = &Unit> {

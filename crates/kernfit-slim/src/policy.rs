@@ -1,5 +1,6 @@
 //! Which images of a unit stay.
 
+use itertools::Itertools;
 use kernfit_target::{
     Device, Fit, Gpu, Image, Kind, Route, Target, Unit, Vendor, Version, fit, route,
 };
@@ -27,10 +28,11 @@ pub struct Policy {
 impl Policy {
     /// The fleet's architectures, each once and in order.
     pub(crate) fn architectures(&self) -> Vec<Target> {
-        let mut targets: Vec<_> = self.devices().map(Device::own_target).collect();
-        targets.sort_by_key(Target::display_order);
-        targets.dedup();
+        let targets = self.devices().map(Device::own_target);
         targets
+            .sorted_by_key(Target::display_order)
+            .dedup()
+            .collect()
     }
 
     pub(crate) fn devices(&self) -> impl Iterator<Item = &Device> {
@@ -52,9 +54,9 @@ impl Policy {
             // A driver that is too old for the best image today may be upgraded tomorrow.
             for device in [device, &upgraded(device)] {
                 for position in route(unit, device).images {
-                    keep.get_mut(position)
-                        .into_iter()
-                        .for_each(|flag| *flag = true);
+                    if let Some(flag) = keep.get_mut(position) {
+                        *flag = true;
+                    }
                 }
             }
         }
@@ -96,26 +98,20 @@ impl Policy {
             if let (Route::Blocked, Some(floor)) = (after.route, after.floor)
                 && route(unit, &device).route != Route::Blocked
             {
-                let (loader, has) = match (&gpu.device, device.loader_version()) {
-                    (
-                        Device::Nvidia {
-                            driver: Some(driver),
-                            ..
-                        },
-                        _,
-                    ) => ("driver", format!("the {} has driver {driver}", gpu.name)),
-                    (
-                        Device::Amd {
-                            rocm: Some(rocm), ..
-                        },
-                        _,
-                    ) => ("ROCm", format!("the {} has ROCm {rocm}", gpu.name)),
-                    (Device::Nvidia { cuda, .. }, _) => (
-                        "driver",
-                        format!("the {} has CUDA {}", gpu.name, cuda.unwrap_or_default()),
-                    ),
-                    (_, linked) => {
-                        let major = linked.unwrap_or_default().major;
+                let name = &gpu.name;
+                let (loader, has) = match &gpu.device {
+                    Device::Nvidia { driver, cuda, .. } => match driver {
+                        Some(driver) => ("driver", format!("the {name} has driver {driver}")),
+                        None => (
+                            "driver",
+                            format!("the {name} has CUDA {}", cuda.unwrap_or_default()),
+                        ),
+                    },
+                    Device::Amd {
+                        rocm: Some(rocm), ..
+                    } => ("ROCm", format!("the {name} has ROCm {rocm}")),
+                    _ => {
+                        let major = device.loader_version().unwrap_or_default().major;
                         ("ROCm", format!("it is linked to ROCm {major}"))
                     }
                 };

@@ -19,12 +19,10 @@ pub(crate) struct Row {
 
 impl Row {
     pub fn of(path: String, bytes: &[u8]) -> Self {
+        let digest = BASE64_URL_SAFE_NO_PAD.encode(Sha256::digest(bytes));
         Self {
             path,
-            hash: format!(
-                "sha256={}",
-                BASE64_URL_SAFE_NO_PAD.encode(Sha256::digest(bytes))
-            ),
+            hash: format!("sha256={digest}"),
             size: bytes.len().to_string(),
         }
     }
@@ -35,10 +33,6 @@ impl Row {
             path,
             ..Self::default()
         }
-    }
-
-    pub fn has_hash(&self) -> bool {
-        !self.hash.is_empty()
     }
 }
 

@@ -18,7 +18,7 @@ use crate::{
     job::{FileResult, Job},
     options::Options,
     report::SlimReport,
-    source::{Files, Source},
+    source::Files,
     verify,
 };
 
@@ -58,9 +58,9 @@ struct Run<'a> {
 
 impl Run<'_> {
     fn attempt(&mut self) -> Result<()> {
-        match Source::open(self.input).map_err(self.in_input())? {
-            Source::Files(files) => self.files(&files),
-            Source::Image(origin) => self.image(origin),
+        match image::Origin::of(self.input).map_err(self.in_input())? {
+            Some(origin) => self.image(origin),
+            None => self.files(&Files::open(self.input).map_err(self.in_input())?),
         }
     }
 
@@ -72,15 +72,19 @@ impl Run<'_> {
     fn files(&mut self, files: &Files) -> Result<()> {
         let (input, options) = (self.input, self.options);
         let destination = Destination::new(input, options.output.as_deref(), files.form())?;
-        let scan = |path: &Path| kernfit_scan::scan(&[path], &options.scanning());
-        let mut before = scan(input);
         // A path that is not UTF-8 has lost or escaped bytes here, and cannot be looked up.
         let is_missing = |path: &str| {
             let is_exact = !path.contains(char::REPLACEMENT_CHARACTER) && !path.contains("\\x");
             matches!(files, Files::Folder) && is_exact && !Path::new(path).exists()
         };
-        admission::excuse_missing_libraries(&mut before, |problem| is_missing(&problem.path));
-        let Some(before) = self.admit(&before) else {
+        let scan = |path: &Path| {
+            let mut inventory = kernfit_scan::scan(&[path], &options.scanning());
+            admission::excuse_missing_libraries(&mut inventory, |problem| {
+                is_missing(&problem.path)
+            });
+            inventory
+        };
+        let Some(before) = self.admit(&scan(input)) else {
             return Ok(());
         };
 
@@ -114,9 +118,7 @@ impl Run<'_> {
         if let Some(written) = &written
             && results.iter().any(FileResult::is_rewritten)
         {
-            let mut after = scan(written);
-            admission::excuse_missing_libraries(&mut after, |problem| is_missing(&problem.path));
-            verify::verdicts(&before, &after, &options.policy)?;
+            verify::verdicts(&before, &scan(written), &options.policy)?;
         }
         self.report
             .describe(&before, &results, bytes_after, options);

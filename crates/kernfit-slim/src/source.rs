@@ -8,15 +8,9 @@ use crate::{
     binary,
     destination::Form,
     error::{Result, other_archive, unreadable, unsuitable},
-    image,
     spool::Bytes,
     wheel::Wheel,
 };
-
-pub(crate) enum Source {
-    Files(Files),
-    Image(image::Origin),
-}
 
 /// An input that is read from its path, and whose output is of the same kind.
 pub(crate) enum Files {
@@ -25,17 +19,8 @@ pub(crate) enum Files {
     Binary,
 }
 
-impl Source {
-    pub fn open(path: &Path) -> Result<Self> {
-        match image::Origin::of(path)? {
-            Some(origin) => Ok(Self::Image(origin)),
-            None => Files::open(path).map(Self::Files),
-        }
-    }
-}
-
 impl Files {
-    fn open(path: &Path) -> Result<Self> {
+    pub fn open(path: &Path) -> Result<Self> {
         if path.to_string_lossy().contains("://") && !path.exists() {
             return Err(unsuitable(
                 "the only addresses that slim reads begin with docker://; download this file first",

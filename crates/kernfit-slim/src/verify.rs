@@ -1,14 +1,15 @@
 //! Holding the output against the input, by the readers and rules that `check` uses.
 
+use itertools::Itertools;
 use kernfit_archive::Stream;
 use kernfit_code::Depth;
 use kernfit_judge::{Graph, Member, Scope, weigh};
 use kernfit_model::{FileCode, Inventory};
-use kernfit_target::{Device, Placement, Route, Target, Unit, route};
+use kernfit_target::{Device, Gpu, Placement, Route, Target, Unit, route};
 
 use crate::{
     container::flagged,
-    error::{Error, Result, confirm, unreadable},
+    error::{Result, confirm, mismatch, unreadable},
     policy::Policy,
 };
 
@@ -29,36 +30,31 @@ pub(crate) fn units(
     output: &[u8],
     policy: &Policy,
 ) -> Result<FileCode> {
-    let after = read(output)
-        .map_err(|error| Error::Mismatch(error.to_string()))?
-        .unwrap_or_default();
-    confirm(before.units.len() == after.units.len(), || {
-        format!(
-            "it has {} fatbins or bundles, and the input has {}",
-            after.units.len(),
-            before.units.len()
-        )
-    })?;
+    let after = read(output).map_err(mismatch)?.unwrap_or_default();
+    let (had, has) = (before.units.len(), after.units.len());
+    confirm!(
+        had == has,
+        "it has {has} fatbins or bundles, and the input has {had}"
+    );
+    let role = |unit: &Unit| (unit.breadth(), unit.variety(), unit.is_own());
     for ((old, keep), new) in before.units.iter().zip(keeps).zip(&after.units) {
-        let fault = |what: &str| format!("the GPU code at offset {} {what}", old.offset);
+        let code = format_args!("the GPU code at offset {}", old.offset);
         let planned = flagged(&old.images, keep).map(|image| (image.kind, &image.target));
         let as_planned = planned.eq(new.images.iter().map(|image| (image.kind, &image.target)));
-        confirm(as_planned && old.placement == new.placement, || {
-            fault("has other targets than planned")
-        })?;
+        confirm!(
+            as_planned && old.placement == new.placement,
+            "{code} has other targets than planned"
+        );
         if old.placement != Placement::Registered {
             continue;
         }
-        confirm(
-            old.breadth() == new.breadth()
-                && old.variety() == new.variety()
-                && old.is_own() == new.is_own(),
-            || fault("would no longer be judged as it was"),
-        )?;
-        for gpu in &policy.fleet {
-            confirm(choice(old, &gpu.device) == choice(new, &gpu.device), || {
-                fault(&format!("would be loaded differently on the {}", gpu.name))
-            })?;
+        confirm!(
+            role(old) == role(new),
+            "{code} would no longer be judged as it was"
+        );
+        for Gpu { name, device, .. } in &policy.fleet {
+            let is_alike = choice(old, device) == choice(new, device);
+            confirm!(is_alike, "{code} would be loaded differently on the {name}");
         }
     }
     Ok(after)
@@ -71,43 +67,36 @@ fn choice(unit: &Unit, device: &Device) -> (Route, Vec<Target>) {
         .iter_mut()
         .for_each(|image| image.needs.concatenated = false);
     let choice = route(&unit, device);
-    let chosen = choice
-        .images
-        .iter()
-        .filter_map(|position| unit.candidates().nth(*position));
+    let target = |position: &usize| Some(unit.candidates().nth(*position)?.target.clone());
     (
         choice.route,
-        chosen.map(|image| image.target.clone()).collect(),
+        choice.images.iter().filter_map(target).collect(),
     )
 }
 
 /// `after` is the whole output, read from disk.
 pub(crate) fn verdicts(before: &Graph, after: &Inventory, policy: &Policy) -> Result<()> {
     if let Some(problem) = after.problems.first() {
-        return Err(Error::Mismatch(format!(
-            "it does not read: {}",
-            problem.cause
-        )));
+        return Err(mismatch(format!("it does not read: {}", problem.cause)));
     }
     let after = &Graph::of(after);
     for gpu in &policy.fleet {
-        let verdicts = |graph: &Graph| {
-            let verdict = |package: &Member| {
-                (
-                    package.name.clone(),
-                    package.judge(gpu, Scope::Package).verdict,
-                )
-            };
-            let mut verdicts: Vec<_> = graph.packages().iter().map(verdict).collect();
-            verdicts.sort();
-            verdicts
+        let verdict = |package: &Member| {
+            (
+                package.name.clone(),
+                package.judge(gpu, Scope::Package).verdict,
+            )
         };
+        let verdicts = |graph: &Graph| graph.packages().iter().map(verdict).sorted().collect_vec();
         let (old, new) = (verdicts(before), verdicts(after));
-        confirm(old == new, || {
+        if old != new {
             let changed = old.iter().find(|verdict| !new.contains(verdict));
             let name = changed.map_or("a package", |(name, _)| name);
-            format!("{name} has another verdict on the {}", gpu.name)
-        })?;
+            return Err(mismatch(format!(
+                "{name} has another verdict on the {}",
+                gpu.name
+            )));
+        }
     }
     Ok(())
 }

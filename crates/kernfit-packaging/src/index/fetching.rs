@@ -1,6 +1,7 @@
 //! Getting the pages of an index and the metadata of its wheels, and keeping both for `--offline`.
 
 use std::{
+    ffi::OsStr,
     fs,
     io::{self, Read},
     path::Path,
@@ -71,10 +72,9 @@ impl Fetcher {
     }
 
     fn remember(&self, key: &Key, bytes: &[u8]) {
-        let _ = self
-            .cache
-            .as_ref()
-            .map(|cache| cache.store_bytes(key, bytes));
+        if let Some(cache) = &self.cache {
+            let _ = cache.store_bytes(key, bytes);
+        }
     }
 
     fn client(&self) -> io::Result<&Arc<Client>> {
@@ -97,41 +97,39 @@ impl Fetcher {
         let mut key = Key::default();
         address.add_to(key.add("page"));
         let kept = self.recall(&key).and_then(|bytes| Kept::of(&bytes));
-        let page = match (kept, &self.client) {
-            (Some(kept), None) => kept,
-            (kept, _) => {
-                let mut headers = vec![
-                    ("accept", ACCEPTED.to_owned()),
-                    ("accept-encoding", "gzip".to_owned()),
-                    ("cache-control", "max-age=0".to_owned()),
-                ];
-                // A tag that is made of a time and a size may stay when the page changes, so only
-                // one that is long enough to be a hash is relied on.
-                let tag = kept.as_ref().map(|kept| kept.tag.clone());
-                headers.extend(
-                    tag.filter(|tag| tag.len() > 20 && !tag.contains('-'))
-                        .map(|tag| ("if-none-match", tag)),
-                );
-                let request = Request {
-                    headers,
-                    is_impatient: self.is_impatient,
-                    ..Request::default()
-                };
-                let response = self.client()?.get(address, request)?;
-                let page = match (response.status(), kept) {
-                    (StatusCode::NOT_MODIFIED, Some(kept)) => return answer(address, &kept),
-                    (StatusCode::NOT_FOUND | StatusCode::GONE, _) => Kept::default(),
-                    (status, _) if status.is_success() => Kept {
-                        tag: response.header("etag").unwrap_or_default().to_owned(),
-                        address: response.address.to_string(),
-                        body: response.bytes(MOST_PAGE_MEGABYTES * 1_000_000)?,
-                    },
-                    (status, _) => return Ok(Answer::Refused(status.as_u16(), response.refusal())),
-                };
-                self.remember(&key, &page.bytes());
-                page
-            }
+        if let (Some(kept), None) = (&kept, &self.client) {
+            return answer(address, kept);
+        }
+        let mut headers = vec![
+            ("accept", ACCEPTED.to_owned()),
+            ("accept-encoding", "gzip".to_owned()),
+            ("cache-control", "max-age=0".to_owned()),
+        ];
+        // A tag that is made of a time and a size may stay when the page changes, so only
+        // one that is long enough to be a hash is relied on.
+        if let Some(Kept { tag, .. }) = &kept
+            && tag.len() > 20
+            && !tag.contains('-')
+        {
+            headers.push(("if-none-match", tag.clone()));
+        }
+        let request = Request {
+            headers,
+            is_impatient: self.is_impatient,
+            ..Request::default()
         };
+        let response = self.client()?.get(address, request)?;
+        let page = match (response.status(), kept) {
+            (StatusCode::NOT_MODIFIED, Some(kept)) => return answer(address, &kept),
+            (StatusCode::NOT_FOUND | StatusCode::GONE, _) => Kept::default(),
+            (status, _) if status.is_success() => Kept {
+                tag: response.header("etag").unwrap_or_default().to_owned(),
+                address: response.address.to_string(),
+                body: response.bytes(MOST_PAGE_MEGABYTES * 1_000_000)?,
+            },
+            (status, _) => return Ok(Answer::Refused(status.as_u16(), response.refusal())),
+        };
+        self.remember(&key, &page.bytes());
         answer(address, &page)
     }
 
@@ -147,13 +145,12 @@ impl Fetcher {
             key
         };
         let own_digest = Vec::from_iter(link.metadata.clone().flatten());
-        let digests = if own_digest.is_empty() {
-            &wheel.sha256
-        } else {
-            &own_digest
-        };
+        let digest = own_digest
+            .first()
+            .cloned()
+            .unwrap_or_else(|| wheel.sha256.concat());
         // What could not be held against a digest is used again only without a network.
-        let (verified, unverified) = (key_of(&digests.concat()), key_of("unverified"));
+        let (verified, unverified) = (key_of(&digest), key_of("unverified"));
         let offline = || self.recall(&unverified).filter(|_| self.client.is_none());
         if let Some(bytes) = self.recall(&verified).or_else(offline) {
             return Ok(kernfit_archive::text(&bytes));
@@ -185,22 +182,11 @@ fn answer(asked: &Address, page: &Kept) -> io::Result<Answer> {
         return Ok(Answer::Absent);
     }
     let links = page::links(&page.body).map_err(io::Error::other)?;
-    Ok(Answer::Page(
-        Location::Server(asked.join(&page.address)?),
-        links,
-    ))
+    let base = Location::Server(asked.join(&page.address)?);
+    Ok(Answer::Page(base, links))
 }
 
 fn page_on_disk(path: &Path) -> io::Result<Answer> {
-    let name_of = |path: &Path| Some(path.file_name()?.to_str()?.to_owned());
-    let is_html = |path: &Path| {
-        path.extension()
-            .is_some_and(|end| end == "html" || end == "htm")
-    };
-    let of_html = |path: &Path| {
-        let text = kernfit_archive::read_text_file(path, MOST_PAGE_MEGABYTES)?;
-        page::links(text.as_bytes()).map_err(io::Error::other)
-    };
     let (base, mut files) = match path.is_dir() {
         true => {
             let files = fs::read_dir(path)?.map(|entry| Ok(entry?.path()));
@@ -211,9 +197,11 @@ fn page_on_disk(path: &Path) -> io::Result<Answer> {
     files.sort();
     let mut links = Vec::new();
     for file in files {
-        match is_html(&file) {
-            true => links.extend(of_html(&file)?),
-            false => links.extend(name_of(&file).map(Link::to)),
+        if let Some("html" | "htm") = file.extension().and_then(OsStr::to_str) {
+            let text = kernfit_archive::read_text_file(&file, MOST_PAGE_MEGABYTES)?;
+            links.extend(page::links(text.as_bytes()).map_err(io::Error::other)?);
+        } else if let Some(name) = file.file_name().and_then(OsStr::to_str) {
+            links.push(Link::to(name.to_owned()));
         }
     }
     Ok(Answer::Page(Location::File(base), links))

@@ -26,13 +26,11 @@ pub(crate) use fetching::Fetcher;
 /// Works out the value of each key once, even where several threads ask for it at a time.
 struct Once<V>(Mutex<HashMap<String, Arc<OnceLock<V>>>>);
 
-impl<V> Default for Once<V> {
-    fn default() -> Self {
+impl<V: Clone> Once<V> {
+    fn new() -> Self {
         Self(Mutex::default())
     }
-}
 
-impl<V: Clone> Once<V> {
     fn get(&self, key: &str, make: impl FnOnce() -> V) -> V {
         let mut all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let slot = Arc::clone(all.entry(key.to_owned()).or_default());
@@ -132,10 +130,14 @@ impl Indexes {
             target,
             fetcher,
             first: None,
-            listed: Once::default(),
-            flat_pages: Once::default(),
-            metadata: Once::default(),
+            listed: Once::new(),
+            flat_pages: Once::new(),
+            metadata: Once::new(),
         }
+    }
+
+    pub fn is_pips(&self) -> bool {
+        self.settings.installer == Installer::Pip
     }
 
     pub fn listed(&self, name: &str) -> Result<Arc<Listed>, String> {
@@ -169,10 +171,8 @@ impl Indexes {
 
     fn list(&self, name: &str) -> Result<Listed, String> {
         let (settings, mut listed) = (&self.settings, Listed::default());
-        if let Some(first) = self
-            .first
-            .as_ref()
-            .filter(|first| first.packages().contains(name))
+        if let Some(first) = &self.first
+            && first.packages().contains(name)
         {
             let mut own = Listed::default();
             if self.add(&mut own, &first.index, name, Some(0))? {
@@ -204,10 +204,7 @@ impl Indexes {
     /// Of two files that are as good as each other, pip takes the one that it found last. It looks
     /// in folders, then at pages of links, then in the main index, and then in the extra ones.
     fn in_order(&self, mut listed: Listed) -> Listed {
-        let (is_pip, main) = (
-            self.settings.installer == Installer::Pip,
-            listed.asked.len(),
-        );
+        let (is_pip, main) = (self.is_pips(), listed.asked.len());
         if is_pip {
             listed.candidates.reverse();
         }
@@ -217,17 +214,9 @@ impl Indexes {
             (None, Location::Server(_)) => 2,
             (None, Location::File(_)) => 3,
         };
-        let by_file = |own: &Candidate| {
-            (
-                own.tier,
-                own.link.is_yanked,
-                !own.is_wheel(),
-                own.rank,
-                place(own),
-            )
-        };
+        let by_file = |own: &Candidate| (own.link.is_yanked, !own.is_wheel(), own.rank, place(own));
         let candidates = &mut listed.candidates;
-        candidates.sort_by_cached_key(|own| (Reverse(own.version.clone()), by_file(own)));
+        candidates.sort_by_cached_key(|own| (Reverse(own.version.clone()), own.tier, by_file(own)));
         listed
     }
 
@@ -253,23 +242,21 @@ impl Indexes {
             Answer::Refused(status, refusal) => {
                 let refusal = format!("the index {index} did not show {name}: {refusal}");
                 // Many an index answers 403 for what it lacks, and pip goes on to the next.
-                let is_pips_way = *status == 403 && settings.installer == Installer::Pip;
+                let is_pips_way = *status == 403 && self.is_pips();
                 if !index.lets_uv_go_on(*status) {
                     listed.doubt = Some(is_pips_way.then(|| refusal.clone()).ok_or(refusal)?);
                 }
                 return Ok(false);
             }
         };
-        let earlier = listed.asked.iter().filter(|(_, has_it)| *has_it).count();
-        let tier = if settings.strategy == Strategy::FirstMatch {
-            earlier
-        } else {
-            0
+        let tier = match settings.strategy {
+            Strategy::FirstMatch => listed.asked.iter().filter(|(_, has_it)| *has_it).count(),
+            _ => 0,
         };
         let (mut has_a_file, mut meets_python) = (false, HashMap::new());
         // uv takes a release from the first index with a file for the platform, even where that file
         // then proves to be for another Python.
-        let is_uv = settings.installer == Installer::Uv && position.is_some();
+        let is_uv = !self.is_pips() && position.is_some();
         let taken = listed.in_indexes.clone();
         for link in links {
             let Some(version) = version_of(&link.file_name, name) else {
@@ -279,11 +266,9 @@ impl Indexes {
             if taken.contains(&version) {
                 continue;
             }
-            let is_for_the_platform =
-                || !link.is_yanked && self.rank(link, name, true, index).is_ok();
-            listed
-                .in_indexes
-                .extend((is_uv && is_for_the_platform()).then(|| version.clone()));
+            if is_uv && !link.is_yanked && self.rank(link, name, true, index).is_ok() {
+                listed.in_indexes.insert(version.clone());
+            }
             let is_for_this_python = link.requires_python.as_deref().is_none_or(|required| {
                 let meets = || self.is_for_this_python(required);
                 *meets_python.entry(required).or_insert_with(meets)
@@ -297,11 +282,7 @@ impl Indexes {
                     index: position,
                     tier,
                 }),
-                Err(_)
-                    if listed
-                        .unfit
-                        .last()
-                        .is_some_and(|(last, _)| *last == version) => {}
+                Err(_) if listed.unfit.last().map(|(last, _)| last) == Some(&version) => {}
                 Err(why) => listed.unfit.push((version, why)),
             }
         }
@@ -315,9 +296,8 @@ impl Indexes {
 
     /// uv heeds only the lower bounds of `Requires-Python`.
     pub fn is_for_this_python(&self, required: &str) -> bool {
-        let is_pip = self.settings.installer == Installer::Pip;
         let bounds = required.split(',').map(str::trim);
-        let bounds = bounds.filter(|bound| is_pip || !bound.starts_with('<'));
+        let bounds = bounds.filter(|bound| self.is_pips() || !bound.starts_with('<'));
         let required = Vec::from_iter(bounds).join(",");
         self.target.ensure_meets(Some(&required)).is_ok()
     }
@@ -331,14 +311,10 @@ impl Indexes {
         index: &Index,
     ) -> Result<Option<Rank>, String> {
         let is_wheel = link.file_name.ends_with(".whl");
-        let is_too_late = |limit| {
-            let uploaded = link
-                .uploaded
-                .as_ref()
-                .and_then(|time| time.parse::<jiff::Timestamp>().ok());
-            uploaded.map_or(!index.is_flat && index.address().is_some(), |time| {
-                time >= limit
-            })
+        let is_too_late = |limit| match link.uploaded.as_deref().map(str::parse::<jiff::Timestamp>)
+        {
+            Some(Ok(time)) => time >= limit,
+            _ => !index.is_flat && index.address().is_some(),
         };
         let rank = self.target.rank(&link.file_name);
         Err(match self.settings.wheels_only.of(name) {
@@ -365,15 +341,12 @@ impl FirstIndex {
 
 /// The version of a wheel or a source archive of the package `name`.
 fn version_of(file_name: &str, name: &str) -> Option<Version> {
-    match stem_of_source(file_name) {
+    let (own, version) = match stem_of_source(file_name) {
         Some(stem) => {
             let (own, rest) = stem.split_at_checked(name.len())?;
-            rest.strip_prefix('-')
-                .filter(|_| canonical(own) == name)?
-                .parse()
-                .ok()
+            (canonical(own), rest.strip_prefix('-')?.parse().ok()?)
         }
-        None => WheelName::release(file_name)
-            .and_then(|(own, version)| (own == name).then_some(version)),
-    }
+        None => WheelName::release(file_name)?,
+    };
+    (own == name).then_some(version)
 }

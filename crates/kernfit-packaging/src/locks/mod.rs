@@ -21,24 +21,15 @@ pub(crate) fn is_lock(path: &Path, text: &str) -> bool {
 }
 
 /// What a `pylock.toml` or a `uv.lock` in `folder` installs.
-pub(crate) fn read(
-    text: &str,
-    folder: &Path,
-    selection: &Selection<'_>,
-) -> Result<Vec<Locked>, String> {
-    let mut heading = text
-        .lines()
-        .map(str::trim)
-        .take_while(|line| !line.starts_with('['));
-    let has_key = |line: &str, key: &str| {
-        line.split('=')
-            .next()
-            .is_some_and(|own| own.trim().trim_matches('"') == key)
-    };
-    if heading.clone().any(|line| has_key(line, "lock-version")) {
-        pylock::read(text, folder, selection)
-    } else if heading.any(|line| has_key(line, "version")) {
-        uv_lock::read(text, folder, selection)
+pub(crate) fn read(text: &str, selection: &Selection<'_>) -> Result<Vec<Locked>, String> {
+    let lines = text.lines().map(str::trim);
+    let heading = lines.take_while(|line| !line.starts_with('['));
+    let keys = heading.filter_map(|line| line.split('=').next());
+    let has_key = |key| keys.clone().any(|own| own.trim().trim_matches('"') == key);
+    if has_key("lock-version") {
+        pylock::read(text, selection)
+    } else if has_key("version") {
+        uv_lock::read(text, selection)
     } else {
         Err("it is not a requirements file, a pylock.toml or a uv.lock; export one of those from it".to_owned())
     }

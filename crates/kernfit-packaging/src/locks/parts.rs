@@ -14,11 +14,8 @@ pub(crate) fn parse_toml<T: DeserializeOwned>(text: &str, first_line: usize) -> 
         ));
     }
     toml::from_str(text).map_err(|error| {
-        let before = text
-            .as_bytes()
-            .get(..error.span().map_or(0, |span| span.start))
-            .unwrap_or_default();
-        let line = before.iter().filter(|byte| **byte == b'\n').count() + first_line;
+        let before = text.bytes().take(error.span().map_or(0, |span| span.start));
+        let line = before.filter(|byte| *byte == b'\n').count() + first_line;
         let message = error.message().trim();
         let message = kernfit_report::secrets::without_secrets(message);
         format!("the file is damaged in line {line}: {message}")

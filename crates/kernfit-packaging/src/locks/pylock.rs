@@ -1,13 +1,17 @@
 //! `pylock.toml`, the lock file of PEP 751.
 
-use std::{collections::BTreeMap, path::Path};
+use std::collections::BTreeMap;
 
+use itertools::chain;
 use kernfit_http::location;
 use kernfit_model::canonical;
 use serde::Deserialize;
 
-use super::{parts::in_parts, selection::Selection};
-use crate::locked::{Locked, RemoteWheel, Source};
+use super::{
+    parts::in_parts,
+    selection::{LockedFile, Selection},
+};
+use crate::locked::{Locked, Source};
 
 /// The beginning of the file, or a later part with one package.
 #[derive(Default, Deserialize)]
@@ -45,28 +49,20 @@ struct File {
 }
 
 impl Package {
-    fn locked(self, folder: &Path, selection: &Selection<'_>) -> Result<Locked, String> {
+    fn locked(self, selection: &Selection<'_>) -> Result<Locked, String> {
         let files = self.wheels.iter().chain(&self.archive).filter_map(|file| {
             let place = file.path.as_ref().or(file.url.as_ref())?;
             let name = file.name.clone();
-            Some((
-                name.unwrap_or_else(|| location::file_name(place)),
-                (file, place),
-            ))
+            Some(LockedFile {
+                name: name.unwrap_or_else(|| location::file_name(place)),
+                place: place.clone(),
+                size: file.size,
+                sha256: file.hashes.get("sha256").map(String::as_str),
+            })
         });
-        let wheel = selection
-            .target
-            .pick(files)
-            .map(|(file_name, (file, place))| {
-                let sha256 = file.hashes.get("sha256").map(String::as_str);
-                let wheel = RemoteWheel::at(place, folder, file.size, sha256);
-                let wheel =
-                    wheel.map_err(|cause| format!("the wheel of {}: {cause}", self.name))?;
-                Ok::<_, String>(RemoteWheel { file_name, ..wheel })
-            });
         let directory = self.directory.as_ref().and_then(|own| own.path.as_deref());
         Ok(Locked {
-            wheel: wheel.transpose()?,
+            wheel: selection.wheel(&self.name, files)?,
             source: match directory.map(|path| path.trim_end_matches('/')) {
                 Some("." | "") => Source::TheProject,
                 None if self.vcs.is_none() && self.archive.is_none() => Source::Release,
@@ -79,16 +75,10 @@ impl Package {
     }
 }
 
-pub(super) fn read(
-    text: &str,
-    folder: &Path,
-    selection: &Selection<'_>,
-) -> Result<Vec<Locked>, String> {
+pub(super) fn read(text: &str, selection: &Selection<'_>) -> Result<Vec<Locked>, String> {
     let mut parts = in_parts::<Lock>(text, "[[packages]]");
-    let (lock, target) = (
-        parts.next().transpose()?.unwrap_or_default(),
-        selection.target,
-    );
+    let lock = parts.next().transpose()?.unwrap_or_default();
+    let target = selection.target;
     if lock.lock_version.split('.').next() != Some("1") {
         return Err(format!(
             "it has lock-version {}, and this kernfit reads 1; upgrade kernfit",
@@ -96,12 +86,7 @@ pub(super) fn read(
         ));
     }
     target.ensure_meets(lock.requires_python.as_deref())?;
-    let offered = || {
-        lock.extras
-            .iter()
-            .chain(&lock.dependency_groups)
-            .chain(&lock.default_groups)
-    };
+    let offered = || chain!(&lock.extras, &lock.dependency_groups, &lock.default_groups);
     selection.ensure_offered(offered())?;
     let chosen = offered().filter(|name| selection.takes(name, lock.default_groups.contains(name)));
     let conditions = target.conditions(chosen.map(|name| canonical(name)).collect());
@@ -110,7 +95,7 @@ pub(super) fn read(
     for part in [Ok(lock)].into_iter().chain(parts) {
         for package in part?.packages {
             if conditions.meet(package.marker.as_deref())? {
-                locked.push(package.locked(folder, selection)?);
+                locked.push(package.locked(selection)?);
             }
         }
     }

@@ -1,10 +1,19 @@
 //! The platform, extras and groups that a lock file is read for.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, path::Path};
 
 use kernfit_model::canonical;
 
-use crate::target::Target;
+use crate::{locked::RemoteWheel, target::Target};
+
+/// A file that a lock file lists for a package.
+pub(super) struct LockedFile<'a> {
+    pub name: String,
+    /// Its address or its path.
+    pub place: String,
+    pub size: Option<u64>,
+    pub sha256: Option<&'a str>,
+}
 
 /// Which of a lock file's packages are meant.
 pub(crate) struct Selection<'a> {
@@ -13,6 +22,8 @@ pub(crate) struct Selection<'a> {
     pub extras: &'a [String],
     /// The default groups that are left out.
     pub without_groups: &'a [String],
+    /// Where the lock file's relative paths begin.
+    pub folder: &'a Path,
 }
 
 impl Selection<'_> {
@@ -33,6 +44,22 @@ impl Selection<'_> {
             )),
             None => Ok(()),
         }
+    }
+
+    /// The one of a `package`'s `files` that an installer would take.
+    pub(super) fn wheel<'a>(
+        &self,
+        package: &str,
+        files: impl Iterator<Item = LockedFile<'a>>,
+    ) -> Result<Option<RemoteWheel>, String> {
+        let ranked = files.filter_map(|file| Some((self.target.rank(&file.name)?, file)));
+        let Some((_, file)) = ranked.min_by_key(|(rank, _)| *rank) else {
+            return Ok(None);
+        };
+        let mut wheel = RemoteWheel::at(&file.place, self.folder, file.size, file.sha256)
+            .map_err(|cause| format!("the wheel of {package}: {cause}"))?;
+        wheel.file_name = file.name;
+        Ok(Some(wheel))
     }
 
     pub(super) fn takes(&self, name: &str, is_default: bool) -> bool {

@@ -6,15 +6,16 @@ use std::{
     path::Path,
 };
 
+use itertools::Itertools;
 use kernfit_http::location;
 use kernfit_model::{canonical, marker::Conditions};
 use serde::Deserialize;
 
-use super::{parts::in_parts, selection::Selection};
-use crate::{
-    locked::{self, Locked, RemoteWheel},
-    target::Target,
+use super::{
+    parts::in_parts,
+    selection::{LockedFile, Selection},
 };
+use crate::locked::{self, Locked};
 
 /// Such as `registry = URL`, `editable = "."` or `git = URL`.
 type Source = BTreeMap<String, String>;
@@ -92,10 +93,12 @@ struct Wheel {
 
 impl Package {
     /// Where it is a folder of source code.
-    fn folder(&self) -> Option<&String> {
-        ["editable", "virtual", "directory"]
+    fn folder(&self) -> Option<&str> {
+        let kinds = ["editable", "virtual", "directory"];
+        kinds
             .iter()
             .find_map(|kind| self.source.get(*kind))
+            .map(String::as_str)
     }
 
     /// What the markers of a project with conflicts call one of its extras or groups.
@@ -103,33 +106,32 @@ impl Package {
         format!("{kind}-{}-{}-{name}", self.name.len(), self.name)
     }
 
-    fn locked(&self, folder: &Path, target: &Target, is_own: bool) -> Result<Locked, String> {
+    fn locked(&self, selection: &Selection<'_>, is_own: bool) -> Result<Locked, String> {
         let files = self.wheels.iter().filter_map(|wheel| {
             let in_local_index = || {
                 let path = Path::new(self.source.get("registry")?).join(wheel.path.as_ref()?);
                 Some(path.to_string_lossy().into_owned())
             };
             let alone = || {
-                self.source
-                    .get("path")
-                    .filter(|_| wheel.filename.is_some())
+                wheel
+                    .filename
+                    .as_ref()
+                    .and(self.source.get("path"))
                     .cloned()
             };
             let place = wheel.url.clone().or_else(in_local_index).or_else(alone)?;
-            Some((location::file_name(&place), (wheel, place)))
-        });
-        let wheel = target.pick(files).map(|(_, (wheel, place))| {
-            let sha256 = wheel
-                .hash
-                .as_ref()
-                .and_then(|hash| hash.strip_prefix("sha256:"));
-            let wheel = RemoteWheel::at(&place, folder, wheel.size, sha256);
-            wheel.map_err(|cause| format!("the wheel of {}: {cause}", self.name))
+            let hash = wheel.hash.as_deref().unwrap_or_default();
+            Some(LockedFile {
+                name: location::file_name(&place),
+                place,
+                size: wheel.size,
+                sha256: hash.strip_prefix("sha256:"),
+            })
         });
         Ok(Locked {
             name: self.name.clone(),
             version: self.version.clone(),
-            wheel: wheel.transpose()?,
+            wheel: selection.wheel(&self.name, files)?,
             source: match self.source.contains_key("registry") {
                 true => locked::Source::Release,
                 false if is_own => locked::Source::TheProject,
@@ -144,32 +146,18 @@ impl Package {
 fn default_groups(folder: &Path) -> Option<Vec<String>> {
     let project = fs::read_to_string(folder.join("pyproject.toml")).ok();
     let project = project.and_then(|text| text.parse::<toml::Table>().ok());
-    match project
-        .as_ref()
-        .and_then(|project| project.get("tool")?.get("uv")?.get("default-groups"))
-    {
-        None => Some(vec!["dev".to_owned()]),
-        Some(groups) => Some(
-            groups
-                .as_array()?
-                .iter()
-                .filter_map(toml::Value::as_str)
-                .map(canonical)
-                .collect(),
-        ),
-    }
+    let stated = project.and_then(|all| all.get("tool")?.get("uv")?.get("default-groups").cloned());
+    let Some(groups) = stated else {
+        return Some(vec!["dev".to_owned()]);
+    };
+    let names = groups.as_array()?.iter().filter_map(toml::Value::as_str);
+    Some(names.map(canonical).collect())
 }
 
-pub(super) fn read(
-    text: &str,
-    folder: &Path,
-    selection: &Selection<'_>,
-) -> Result<Vec<Locked>, String> {
+pub(super) fn read(text: &str, selection: &Selection<'_>) -> Result<Vec<Locked>, String> {
     let mut parts = in_parts::<Lock>(text, "[[package]]");
-    let (mut lock, target) = (
-        parts.next().transpose()?.unwrap_or_default(),
-        selection.target,
-    );
+    let mut lock = parts.next().transpose()?.unwrap_or_default();
+    let target = selection.target;
     if lock.version != 1 {
         return Err(format!(
             "it has version {}, and this kernfit reads 1; export a pylock.toml from it",
@@ -180,13 +168,9 @@ pub(super) fn read(
     for part in parts {
         lock.package.extend(part?.package);
     }
-    for (position, package) in lock.package.iter().enumerate() {
-        lock.positions
-            .entry(package.name.clone())
-            .or_default()
-            .push(position);
-    }
-    let (roots, defaults) = (lock.roots(), default_groups(folder));
+    let names = lock.package.iter().map(|package| package.name.clone());
+    lock.positions = names.zip(0..).into_group_map();
+    let (roots, defaults) = (lock.roots(), default_groups(selection.folder));
     let projects = || roots.iter().map(|root| &lock.package[*root]);
     // Each extra and group, with its project, its kind and its members.
     let of_projects = projects().flat_map(|root| {
@@ -248,8 +232,8 @@ pub(super) fn read(
         .filter(|package| !package.source.contains_key("virtual"))
         .collect();
     if let Some([twice, _]) = installed
-        .windows(2)
-        .find(|pair| pair[0].name == pair[1].name)
+        .array_windows()
+        .find(|[one, next]| one.name == next.name)
     {
         return Err(format!(
             "these extras need two releases of {}; choose only one of them",
@@ -261,23 +245,18 @@ pub(super) fn read(
             .folder()
             .is_some_and(|folder| folder == "." || lock.manifest.members.contains(&package.name))
     };
-    let locked = |package: &Package| package.locked(folder, target, is_own(package));
+    let locked = |package: &Package| package.locked(selection, is_own(package));
     installed.into_iter().map(locked).collect()
 }
 
 impl Lock {
     /// The project in the lock file's own folder, or else every member of its workspace.
     fn roots(&self) -> Vec<usize> {
-        let positions = 0..self.package.len();
-        let is_here = |index: &usize| {
-            self.package[*index]
-                .folder()
-                .is_some_and(|folder| folder == ".")
-        };
-        let is_member = |index: &usize| self.manifest.members.contains(&self.package[*index].name);
-        match positions.clone().find(is_here) {
+        let is_here = |package: &Package| package.folder() == Some(".");
+        let is_member = |package: &Package| self.manifest.members.contains(&package.name);
+        match self.package.iter().position(is_here) {
             Some(project) => vec![project],
-            None => positions.filter(is_member).collect(),
+            None => self.package.iter().positions(is_member).collect(),
         }
     }
 
@@ -289,21 +268,14 @@ impl Lock {
                     .as_ref()
                     .is_none_or(|source| *source == package.source)
         };
-        let namesakes = self
-            .positions
-            .get(&wanted.name)
-            .into_iter()
-            .flatten()
-            .copied();
+        let name = &wanted.name;
+        let namesakes = self.positions.get(name).into_iter().flatten().copied();
         let meant = namesakes.filter(|index| is_meant(&self.package[*index]));
         let best = meant.min_by_key(|index| {
             conditions.meet_any(&self.package[*index].resolution_markers) != Ok(true)
         });
         best.ok_or_else(|| {
-            format!(
-                "the lock file is damaged or truncated: it lacks the package {}",
-                wanted.name
-            )
+            format!("the lock file is damaged or truncated: it lacks the package {name}")
         })
     }
 
@@ -325,21 +297,14 @@ impl Lock {
             if reached.insert(index) {
                 waiting.extend(&package.dependencies);
             }
-            for extra in dependency
-                .extra
-                .iter()
-                .filter(|extra| reached_extras.insert((index, *extra)))
-            {
-                conditions
-                    .extras
-                    .insert(package.marker_name("extra", extra));
-                waiting.extend(
-                    package
-                        .optional_dependencies
-                        .get(extra)
-                        .into_iter()
-                        .flatten(),
-                );
+            for extra in &dependency.extra {
+                if reached_extras.insert((index, extra)) {
+                    conditions
+                        .extras
+                        .insert(package.marker_name("extra", extra));
+                    let members = package.optional_dependencies.get(extra);
+                    waiting.extend(members.into_iter().flatten());
+                }
             }
         }
         Ok(reached)

@@ -147,9 +147,7 @@ pub(super) fn of_user(environment: Option<&Path>) -> Result<Settings, String> {
             let (value, place) = in_files.remove(&(section.to_owned(), option.name.to_owned()))?;
             Some((value, place, Origin::FileOf(Installer::Pip)))
         });
-        let mut given = in_variable
-            .into_iter()
-            .chain(in_sections.into_iter().flatten());
+        let mut given = [in_variable].into_iter().chain(in_sections).flatten();
         let Some((text, place, origin)) = given.find(|(text, ..)| !text.trim().is_empty()) else {
             continue;
         };

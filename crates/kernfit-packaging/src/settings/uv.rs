@@ -5,6 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use itertools::Itertools;
 use kernfit_http::{Address, Location};
 use toml::{Table, Value};
 
@@ -55,19 +56,19 @@ fn torch_index() -> (&'static str, &'static str) {
     let row = include_str!("../../data/uv-torch-backend.tsv")
         .lines()
         .nth(1);
-    let mut cells = row.unwrap_or_default().split('\t');
-    let mut next = || cells.next().expect("a built-in row has every column");
-    (next(), next())
+    let cells = row.and_then(|row| row.split('\t').next_tuple());
+    cells.expect("a built-in row has every column")
 }
 
 pub(super) fn is_policy(setting: &str) -> bool {
     POLICY_VARIABLES.iter().any(|(name, _)| *name == setting)
 }
 
-/// One value of a setting, and where it is from.
+/// A setting, and where it is from.
 struct Given<'a> {
     key: &'a str,
-    value: &'a Value,
+    /// As messages name it.
+    place: String,
     origin: Origin,
     /// Where its relative paths begin.
     folder: &'a Path,
@@ -143,24 +144,28 @@ pub(super) fn of_user() -> Result<(Settings, bool), String> {
         };
         let values = values.into_iter().filter(|value| !value.is_empty());
         let value = Value::from(Vec::from_iter(values));
-        reading.add(
+        let given = Given {
             key,
-            &value,
-            Origin::Variable(variable),
-            Path::new(""),
-            variable,
-        )?;
+            place: (*variable).to_owned(),
+            origin: Origin::Variable(variable),
+            folder: Path::new(""),
+        };
+        reading.add(given, &value)?;
     }
     let (files, is_its_project) = files()?;
     for (file, table) in &files {
-        let folder = file.parent().unwrap_or(file);
         let for_pip = table.get("pip").and_then(Value::as_table);
         let keys = variables().map(|(_, key)| *key).chain(KEYS_OF_FILES);
         for key in keys.chain(NOT_FOLLOWED) {
             let values = for_pip.into_iter().chain([table]);
             for value in values.filter_map(|table| table.get(key)) {
-                let place = format!("{key} in {}", file.display());
-                reading.add(key, value, Origin::FileOf(Installer::Uv), folder, &place)?;
+                let given = Given {
+                    key,
+                    place: format!("{key} in {}", file.display()),
+                    origin: Origin::FileOf(Installer::Uv),
+                    folder: file.parent().unwrap_or(file),
+                };
+                reading.add(given, value)?;
             }
         }
     }
@@ -175,14 +180,8 @@ struct Reading {
 }
 
 impl Reading {
-    fn add(
-        &mut self,
-        key: &str,
-        value: &Value,
-        origin: Origin,
-        folder: &Path,
-        place: &str,
-    ) -> Result<(), String> {
+    fn add(&mut self, given: Given<'_>, value: &Value) -> Result<(), String> {
+        let (key, place) = (given.key, &given.place);
         let values = value
             .as_array()
             .map_or(std::slice::from_ref(value), |all| all);
@@ -194,14 +193,8 @@ impl Reading {
             return Ok(());
         }
         for value in values {
-            let origin = origin.clone();
-            self.add_one(&Given {
-                key,
-                value,
-                origin,
-                folder,
-            })
-            .map_err(|cause| format!("{place} is not understood: {cause}"))?;
+            self.add_one(&given, value)
+                .map_err(|cause| format!("{place} is not understood: {cause}"))?;
         }
         self.settled.push(key.to_owned());
         if key != "allow-insecure-host" {
@@ -210,16 +203,16 @@ impl Reading {
         Ok(())
     }
 
-    fn add_one(&mut self, given: &Given<'_>) -> Result<(), String> {
+    fn add_one(&mut self, given: &Given<'_>, value: &Value) -> Result<(), String> {
         let (key, settings) = (given.key, &mut self.settings);
-        let text = match given.value {
+        let text = match value {
             Value::String(text) => text.clone(),
             other => other.to_string(),
         };
         let index = |text: &str| Index::new(text, given.folder, &given.origin);
         match (key, &*text) {
             ("index" | "default-index" | "extra-index-url" | "index-url", _) => {
-                self.add_index(given)?;
+                self.add_index(given, value)?;
             }
             ("find-links", _) => settings.add_links(index(&text)?),
             ("allow-insecure-host", _) => {
@@ -258,10 +251,10 @@ impl Reading {
         Ok(())
     }
 
-    fn add_index(&mut self, given: &Given<'_>) -> Result<(), String> {
-        let field = |name: &str| given.value.get(name);
+    fn add_index(&mut self, given: &Given<'_>, value: &Value) -> Result<(), String> {
+        let field = |name: &str| value.get(name);
         let is_set = |name| field(name).and_then(Value::as_bool) == Some(true);
-        let text = field("url").unwrap_or(given.value).as_str();
+        let text = field("url").unwrap_or(value).as_str();
         let text = text.ok_or("it has no address")?;
         let (name, text) = match text.split_once('=') {
             Some((name, address)) if !name.contains([':', '/']) => (Some(name), address),

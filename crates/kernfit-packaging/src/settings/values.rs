@@ -120,11 +120,10 @@ impl Settings {
             "index-url" => self.set_main(index()?),
             "extra-index-url" => {
                 let given = index()?;
-                let is_new = self
-                    .extra
-                    .iter()
-                    .all(|known| known.location != given.location);
-                self.extra.extend(is_new.then_some(given));
+                let is_known = |known: &Index| known.location == given.location;
+                if !self.extra.iter().any(is_known) {
+                    self.extra.push(given);
+                }
             }
             "no-index" => self.has_no_index = true,
             "find-links" => self.add_links(index()?),
@@ -187,19 +186,14 @@ impl Settings {
 
     /// Has `index` asked even over plain HTTP, as uv would ask it.
     pub fn trust(&mut self, index: &Index) {
-        let plain = index
-            .address()
-            .filter(|own| !own.is_secure() && !own.is_loopback());
-        self.access
-            .trusted_hosts
-            .extend(plain.map(Address::host_and_port));
+        if let Some(address) = index.address().filter(|own| is_exposed(own)) {
+            self.access.trusted_hosts.push(address.host_and_port());
+        }
     }
 
     /// pip does not ask a server over plain HTTP unless it is told to trust it.
     pub fn would_ask(&self, index: &Index) -> bool {
-        let is_safe = |address: &Address| {
-            address.is_secure() || address.is_loopback() || self.access.trusts(address)
-        };
+        let is_safe = |address: &Address| !is_exposed(address) || self.access.trusts(address);
         self.installer == Installer::Uv || index.address().is_none_or(is_safe)
     }
 
@@ -215,15 +209,19 @@ impl Settings {
             let trusted = index.address().filter(|own| self.access.trusts(own));
             flags.extend(trusted.map(|own| IndexFlag::plain("--trusted-host", Some(own.host()))));
         }
-        flags.extend(
-            self.has_no_index
-                .then(|| IndexFlag::plain("--no-index", None)),
-        );
+        if self.has_no_index {
+            flags.push(IndexFlag::plain("--no-index", None));
+        }
         Installing {
             installer: self.installer,
             flags,
         }
     }
+}
+
+/// Whether it is reached over plain HTTP, and on another machine.
+fn is_exposed(address: &Address) -> bool {
+    !address.is_secure() && !address.is_loopback()
 }
 
 /// A date, a time with its zone, or a span before now. A date that `is_included` ends at its midnight.
@@ -234,12 +232,10 @@ pub(super) fn moment(text: &str, is_included: bool) -> Result<Timestamp, String>
         Timestamp::now().checked_sub(length.ok()?.abs()).ok()
     };
     let day = || {
-        let date: jiff::civil::Date = text.parse().ok()?;
-        let date = if is_included {
-            date.tomorrow().ok()?
-        } else {
-            date
-        };
+        let mut date: jiff::civil::Date = text.parse().ok()?;
+        if is_included {
+            date = date.tomorrow().ok()?;
+        }
         jiff::tz::Offset::UTC.to_timestamp(date.into()).ok()
     };
     let moment = text.parse().ok().or_else(day).or_else(ago);

@@ -20,7 +20,6 @@ use super::{
     index::{Candidate, Indexes},
     locked::{Locked, Source},
     requirement::{Supply, Wanted},
-    settings::Installer,
 };
 
 pub(super) use offers::Problem;
@@ -39,7 +38,7 @@ pub(super) fn solve(
     mut problem: Problem,
     uv: &SealedUv,
 ) -> Result<Vec<Locked>, ResolveError> {
-    if indexes.settings.installer == Installer::Pip {
+    if indexes.is_pips() {
         needs::in_pips_order(&mut problem.requirements);
     }
     let offers = Offers::new(Arc::clone(indexes), problem).map_err(ResolveError::BadQuestion)?;
@@ -89,10 +88,9 @@ pub(super) fn solve(
             }
             (Err(error), None) => return Err(error),
         }
-        state
-            .packages
-            .values_mut()
-            .for_each(|known| known.offered = None);
+        for known in state.packages.values_mut() {
+            known.offered = None;
+        }
     }
     Err(ResolveError::Failed(format!(
         "the choice of releases did not settle in {MOST_RUNS} runs of uv"
@@ -108,17 +106,13 @@ fn required(offers: &Offers, state: &State, pins: &Pins) -> Required {
             .entry(name.clone())
             .or_default()
             .push(requirement.clone());
-        let needs = pins
-            .get(name)
-            .and_then(|version| state.packages.get(name)?.needs.get(version));
+        let Some((known, version)) = state.packages.get(name).zip(pins.get(name)) else {
+            continue;
+        };
         for extra in requirement.extras.iter().cloned().map(Some).chain([None]) {
-            if followed.insert((name, extra.clone())) {
-                waiting.extend(
-                    needs
-                        .and_then(|needs| needs.get(&extra))
-                        .into_iter()
-                        .flatten(),
-                );
+            let needs = known.needs.get(version).and_then(|needs| needs.get(&extra));
+            if followed.insert((name, extra)) {
+                waiting.extend(needs.into_iter().flatten());
             }
         }
     }
@@ -171,12 +165,9 @@ fn pip_takes_a_later(name: &str, offers: &Offers, state: &State, pins: &Pins) ->
         let bounds = [bounds(offers, &required, name), Vec::from_iter(more)].concat();
         Some(offers.considered(name, &releases, &bounds))
     };
-    let extras = required
-        .get(name)
-        .into_iter()
-        .flatten()
-        .flat_map(|one| &one.extras);
-    let extras: Vec<_> = extras.cloned().map(Some).chain([None]).collect();
+    let requirements = required.get(name).into_iter().flatten();
+    let extras = requirements.flat_map(|one| one.extras.iter().cloned());
+    let extras: Vec<_> = extras.map(Some).chain([None]).collect();
     let later = considered(name, None).into_iter().flatten();
     let later = later.take_while(|release| !offers.is_uvs() && release.version != *chosen);
     later
@@ -213,13 +204,11 @@ fn locked(
 ) -> Result<Vec<Locked>, ResolveError> {
     let mut all = Vec::new();
     for (name, requirements) in required {
-        let source = requirements
-            .iter()
-            .find_map(|requirement| match requirement.supply {
-                Supply::Source(source) => Some(source),
-                _ => None,
-            });
-        if let Some(source) = source {
+        let named_source = |requirement: &Wanted| match requirement.supply {
+            Supply::Source(source) => Some(source),
+            _ => None,
+        };
+        if let Some(source) = requirements.iter().find_map(named_source) {
             all.push(Locked {
                 name: name.clone(),
                 source,
@@ -229,15 +218,13 @@ fn locked(
         } else if offers.problem.left_out.contains(name) {
             continue;
         }
-        let chosen = state.packages.get(name).and_then(|known| {
-            let mut offered = known.offered.iter().flatten();
-            Some((
-                known,
-                offered.find(|release| Some(&release.version) == pins.get(name))?,
-            ))
-        });
         let lost = || ResolveError::Failed(format!("uv's answer has no known release of {name}"));
-        let (known, release) = chosen.ok_or_else(lost)?;
+        let (known, pin) = state
+            .packages
+            .get(name)
+            .zip(pins.get(name))
+            .ok_or_else(lost)?;
+        let release = known.offered_as(pin).ok_or_else(lost)?;
         let mut wheel = release.wheel().map_err(ResolveError::Failed)?;
         if let Some(hashes) =
             hashes(offers, name, requirements).map_err(ResolveError::BadQuestion)?
@@ -251,23 +238,16 @@ fn locked(
                 )));
             }
         }
-        let is_demanded = offers.indexes.settings.wheels_only.of(name) == Some(false);
+        let bounds = bounds(offers, required, name);
         all.push(Locked {
             name: name.clone(),
             version: Some(release.version.to_string()),
             wheel: release.is_wheel().then_some(wheel),
-            source: if is_demanded {
-                Source::Demanded
-            } else {
-                Source::Release
+            source: match offers.indexes.settings.wheels_only.of(name) {
+                Some(false) => Source::Demanded,
+                _ => Source::Release,
             },
-            other_choice: telling::other_choice(
-                offers,
-                name,
-                known,
-                release,
-                &bounds(offers, required, name),
-            ),
+            other_choice: telling::other_choice(offers, name, known, release, &bounds),
         });
     }
     Ok(all)
@@ -281,8 +261,7 @@ fn hashes(
 ) -> Result<Option<Vec<String>>, String> {
     let (settings, hashes) = (&offers.indexes.settings, offers.hashes(name));
     let mut stated = offers.problem.requirements.iter();
-    let is_implied =
-        settings.installer == Installer::Pip && stated.any(|one| !one.hashes.is_empty());
+    let is_implied = !offers.is_uvs() && stated.any(|one| !one.hashes.is_empty());
     let has_own_digest = requirements
         .iter()
         .any(|one| matches!(&one.supply, Supply::Wheel(wheel) if !wheel.sha256.is_empty()));

@@ -1,11 +1,11 @@
 //! What one release requires on the target, by its metadata.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use kernfit_model::{canonical, is_a_name};
 use pep440_rs::Operator;
 
-use crate::{index::Indexes, requirement::Wanted, settings::Installer};
+use crate::{index::Indexes, requirement::Wanted};
 
 /// What it requires with each of its extras, and under `None` what it requires in any case.
 pub(super) type Needs = BTreeMap<Option<String>, Vec<Wanted>>;
@@ -21,10 +21,9 @@ pub(super) fn of(metadata: &str, indexes: &Indexes) -> Result<Needs, String> {
     if let Some(python) = values("Requires-Python").find(|own| !indexes.is_for_this_python(own)) {
         return Err(format!("is for Python {python}"));
     }
-    let is_pip = indexes.settings.installer == Installer::Pip;
     let parse = |line: &str| match Wanted::parse(line) {
         // uv mends a bound such as `>=1.9.*`, and pip passes over the release.
-        Err(_) if !is_pip => Wanted::parse(&line.replace(".*", "")),
+        Err(_) if !indexes.is_pips() => Wanted::parse(&line.replace(".*", "")),
         parsed => parsed,
     };
     let damaged = |cause| format!("has a requirement that is not understood ({cause})");
@@ -37,9 +36,7 @@ pub(super) fn of(metadata: &str, indexes: &Indexes) -> Result<Needs, String> {
     let mut needs = Needs::new();
     let mut is_always_required = vec![false; all.len()];
     for extra in [None].into_iter().chain(extras.map(Some)) {
-        let conditions = indexes
-            .target
-            .conditions(BTreeSet::from_iter(extra.clone()));
+        let conditions = indexes.target.conditions(extra.iter().cloned().collect());
         let mut required = Vec::new();
         for (requirement, is_always) in all.iter().zip(&mut is_always_required) {
             if !*is_always && requirement.applies(&conditions).map_err(damaged)? {

@@ -17,7 +17,6 @@ use super::needs::{self, Needs};
 use crate::{
     index::{Candidate, Indexes, Listed},
     requirement::{Supply, Wanted},
-    settings::Installer,
 };
 
 /// What is asked for. Every marker has been evaluated.
@@ -50,6 +49,13 @@ pub(super) struct Known {
     pub offered: Option<Vec<Candidate>>,
 }
 
+impl Known {
+    pub fn offered_as(&self, version: &Version) -> Option<&Candidate> {
+        let mut offered = self.offered.iter().flatten();
+        offered.find(|release| release.version == *version)
+    }
+}
+
 #[derive(Default)]
 pub(super) struct State {
     pub packages: BTreeMap<String, Known>,
@@ -72,8 +78,7 @@ impl Offers {
             problem,
             state: Mutex::default(),
         };
-        let problem = &offers.problem;
-        for requirement in problem.requirements.iter().chain(&problem.constraints) {
+        for requirement in offers.problem.stated() {
             offers.note(&mut offers.state(), requirement)?;
         }
         Ok(offers)
@@ -84,8 +89,7 @@ impl Offers {
     }
 
     pub fn is_for_uv(&self, requirement: &Wanted) -> bool {
-        !matches!(requirement.supply, Supply::Source(_))
-            && !self.problem.left_out.contains(&requirement.name)
+        !requirement.is_source() && !self.problem.left_out.contains(&requirement.name)
     }
 
     /// Notes that `requirement` may come to hold, and with it those of the extras that it names.
@@ -101,24 +105,20 @@ impl Offers {
         extras.retain(|extra| known.extras.insert(extra.clone()));
         let releases = known.needs.values().filter(|_| !extras.is_empty());
         for needs in Vec::from_iter(releases.cloned()) {
-            let further = extras
-                .iter()
-                .filter_map(|extra| needs.get(&Some(extra.clone())));
-            further
-                .flatten()
-                .try_for_each(|further| self.note(state, further))?;
+            for extra in &extras {
+                for further in needs.get(&Some(extra.clone())).into_iter().flatten() {
+                    self.note(state, further)?;
+                }
+            }
         }
         Ok(())
     }
 
     /// The user's own requirements and constraints on `name`.
     pub fn stated<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a Wanted> {
-        let all = self
-            .problem
-            .requirements
-            .iter()
-            .chain(&self.problem.constraints);
-        all.filter(move |requirement| requirement.name == name)
+        self.problem
+            .stated()
+            .filter(move |requirement| requirement.name == name)
     }
 
     /// The digests of which the file of `name` has to have one, if any are stated.
@@ -134,13 +134,9 @@ impl Offers {
 
     /// The file that the installer would take of each release, the highest first.
     pub fn releases<'a>(&self, name: &str, known: &'a Known) -> Vec<&'a Candidate> {
-        let mut files: Vec<_> = match &known.named {
-            Some(named) => vec![named],
-            None => known
-                .listed
-                .iter()
-                .flat_map(|all| &all.candidates)
-                .collect(),
+        let mut files: Vec<_> = match (&known.named, &known.listed) {
+            (None, Some(listed)) => listed.candidates.iter().collect(),
+            (named, _) => named.iter().collect(),
         };
         let may_be_source = !self.problem.wheels_only.contains(name);
         files.retain(|file| {
@@ -162,7 +158,7 @@ impl Offers {
 
     /// Where uv is the installer, it is offered the pre-releases, and treats them by its own rules.
     pub fn is_uvs(&self) -> bool {
-        self.indexes.settings.installer == Installer::Uv
+        !self.indexes.is_pips()
     }
 
     fn takes_pre_releases(&self, name: &str, bounds: &[&VersionSpecifiers]) -> Option<bool> {
@@ -195,11 +191,10 @@ impl Offers {
         if self.is_uvs() {
             drop_yanked(&mut fitting);
         }
-        let has_final = fitting
-            .iter()
-            .any(|release| !release.version.any_prerelease());
+        let is_final = |release: &&Candidate| !release.version.any_prerelease();
+        let has_final = fitting.iter().any(is_final);
         if !self.takes_pre_releases(name, bounds).unwrap_or(!has_final) {
-            fitting.retain(|release| !release.version.any_prerelease());
+            fitting.retain(is_final);
         }
         drop_yanked(&mut fitting);
         let prefers_wheels = self.indexes.settings.prefers_wheels;
@@ -263,8 +258,7 @@ impl Offers {
             if let Some(needs) = known.needs.get(version) {
                 return Some(Ok(Arc::clone(needs)));
             }
-            let mut offered = known.offered.iter().flatten();
-            offered.find(|release| release.version == *version)?.clone()
+            known.offered_as(version)?.clone()
         };
         let is_settled = self.problem.no_deps && release.link.requires_python.is_some();
         let metadata = match release.is_wheel() && !is_settled {
@@ -273,19 +267,9 @@ impl Offers {
         };
         let needs = needs::of(&metadata, &self.indexes).map(|needs| Arc::new(self.adjusted(needs)));
         let state = &mut *self.state();
-        let noted = needs.and_then(|needs| {
-            self.note_release(state, name, version, &needs)
-                .map(|()| needs)
-        });
-        let bar = |why| {
-            drop(
-                state
-                    .packages
-                    .get_mut(name)
-                    .map(|known| known.barred.insert(version.clone(), why)),
-            )
-        };
-        Some(noted.map_err(bar))
+        let noted = needs.and_then(|needs| self.note_release(state, name, version, needs));
+        let barred = &mut state.packages.get_mut(name)?.barred;
+        Some(noted.map_err(|why| drop(barred.insert(version.clone(), why))))
     }
 
     fn adjusted(&self, mut needs: Needs) -> Needs {
@@ -305,10 +289,10 @@ impl Offers {
         state: &mut State,
         name: &str,
         version: &Version,
-        needs: &Arc<Needs>,
-    ) -> Result<(), String> {
+        needs: Arc<Needs>,
+    ) -> Result<Arc<Needs>, String> {
         let known = state.packages.entry(name.to_owned()).or_default();
-        known.needs.insert(version.clone(), Arc::clone(needs));
+        known.needs.insert(version.clone(), Arc::clone(&needs));
         let is_asked_for = |extra: &Option<String>| {
             extra
                 .as_ref()
@@ -324,11 +308,16 @@ impl Offers {
         }
         let mut active = active.into_iter();
         let noted = active.try_for_each(|required| self.note(state, required));
-        noted.map_err(|cause| format!("cannot be installed, since {cause}"))
+        noted.map_err(|cause| format!("cannot be installed, since {cause}"))?;
+        Ok(needs)
     }
 }
 
 impl Problem {
+    fn stated(&self) -> impl Iterator<Item = &Wanted> {
+        self.requirements.iter().chain(&self.constraints)
+    }
+
     /// `requirements`, with those that an override is about replaced by it.
     pub fn overridden(&self, requirements: &[Wanted]) -> Vec<Wanted> {
         let replace = |requirement: &Wanted| {

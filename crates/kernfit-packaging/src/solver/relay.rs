@@ -110,21 +110,16 @@ fn metadata(name: &str, version: &Version, offers: &Offers) -> Option<String> {
         return Some(text + "Requires-Python: >=4\n");
     };
     for (extra, required) in needs.iter() {
-        text.extend(
-            extra
-                .as_ref()
-                .map(|extra| format!("Provides-Extra: {extra}\n")),
-        );
-        let marker = extra.as_ref().map(|extra| format!("; extra == '{extra}'"));
+        let mut marker = String::new();
+        if let Some(extra) = extra {
+            text += &format!("Provides-Extra: {extra}\n");
+            marker = format!("; extra == '{extra}'");
+        }
         for required in required
             .iter()
             .filter(|required| offers.is_for_uv(required))
         {
-            text += &format!(
-                "Requires-Dist: {}{}\n",
-                **required,
-                marker.as_deref().unwrap_or_default()
-            );
+            text += &format!("Requires-Dist: {}{marker}\n", **required);
         }
     }
     Some(text)

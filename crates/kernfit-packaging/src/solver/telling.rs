@@ -5,7 +5,7 @@ use kernfit_report::words;
 use pep440_rs::VersionSpecifiers;
 
 use super::offers::{Known, Offers, State};
-use crate::{error::ResolveError, index::Candidate, settings::Installer};
+use crate::{error::ResolveError, index::Candidate, settings::Index};
 
 /// An index that may have hidden a package makes the answer unknown, and no "there is none".
 pub(super) fn failure(offers: &Offers, state: &State, explanation: &str) -> ResolveError {
@@ -37,15 +37,8 @@ pub(super) fn failure(offers: &Offers, state: &State, explanation: &str) -> Reso
         let reasons = left_aside.chain(unfit).chain(barred);
         let reasons = reasons.filter(|(version, _)| demand.contains(version));
         let asked = listed.iter().flat_map(|listed| &listed.asked);
-        let mut asked: Vec<_> = asked.map(|(index, _)| index.clone()).collect();
-        asked.extend(
-            offers
-                .indexes
-                .settings
-                .links
-                .iter()
-                .map(ToString::to_string),
-        );
+        let links = offers.indexes.settings.links.iter().map(Index::to_string);
+        let asked: Vec<_> = asked.map(|(index, _)| index.clone()).chain(links).collect();
         sentences.push(match reasons.max_by_key(|(version, _)| *version) {
             Some((version, why)) => format!("{name} {version} {why}."),
             None if asked.is_empty() => format!("The settings leave no index to ask for {name}."),
@@ -65,7 +58,7 @@ pub(super) fn other_choice(
 ) -> Option<String> {
     let listed = known.listed.as_deref()?;
     let (version, index) = (&chosen.version, &listed.asked.get(chosen.index?)?.0);
-    if offers.indexes.settings.installer == Installer::Uv {
+    if offers.is_uvs() {
         let others = words::list(&listed.unasked);
         return (!listed.unasked.is_empty()).then(|| {
             format!("uv takes {name} {version} from {index}, and pip would also look in {others}.")
@@ -73,11 +66,9 @@ pub(super) fn other_choice(
     }
     let first = listed.asked.iter().position(|(_, has_it)| *has_it);
     let first = first.filter(|first| Some(*first) != chosen.index)?;
-    let there = listed
-        .candidates
-        .iter()
-        .filter(|file| file.index == Some(first));
-    let there = offers.considered(name, &Vec::from_iter(there), bounds);
+    let is_there = |file: &&Candidate| file.index == Some(first);
+    let there: Vec<_> = listed.candidates.iter().filter(is_there).collect();
+    let there = offers.considered(name, &there, bounds);
     let is_the_same = |file: &&Candidate| {
         let digests = file.link.sha256.as_ref().zip(chosen.link.sha256.as_ref());
         file.link.file_name == chosen.link.file_name && digests.is_none_or(|(own, its)| own == its)

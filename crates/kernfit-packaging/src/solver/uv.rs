@@ -52,10 +52,8 @@ fn failed(error: io::Error) -> ResolveError {
 /// evaluated before uv sees a package.
 fn description(folder: &Path, script: &Path) -> String {
     let paths = json!({"platlib": "l", "purelib": "l", "include": "i", "scripts": "s", "data": ""});
-    let (os, arch) = (
-        json!({"name": "manylinux", "major": 2, "minor": 28}),
-        "x86_64",
-    );
+    let os = json!({"name": "manylinux", "major": 2, "minor": 28});
+    let arch = "x86_64";
     let markers = json!({
         "implementation_name": "cpython", "implementation_version": "3.12.0", "os_name": "posix",
         "platform_machine": arch, "platform_python_implementation": "CPython",
@@ -233,10 +231,8 @@ impl SealedUv {
         .arg(&self.script);
         let (status, output, errors) = self.run(&mut uv)?;
         let pin = |line: &str| {
-            Some((
-                canonical(line),
-                line.split_once("==")?.1.trim().parse().ok()?,
-            ))
+            let version = line.split_once("==")?.1.trim().parse().ok()?;
+            Some((canonical(line), version))
         };
         let pins: Option<_> = output.lines().map(pin).collect();
         match (status, pins) {

@@ -1,7 +1,8 @@
 //! Offload bundles. A compressed one is unpacked, rebuilt, and packed in the version that it had.
 
-use std::{borrow::Cow, io::Write};
+use std::{borrow::Cow, io::Write, ops::BitOr};
 
+use itertools::Itertools;
 use kernfit_archive::Stream;
 use kernfit_code::{
     fields::Fields,
@@ -59,14 +60,9 @@ impl Plain<'_> {
 
     fn rebuild(&self, keep: &[bool]) -> Result<Vec<u8>> {
         let kept = self.kept(keep)?;
-        let offsets = self
-            .images
-            .iter()
-            .map(|position| self.entries[*position].offset);
-        let alignment = 1
-            << offsets
-                .fold(PAGE, |bits, offset| bits | offset)
-                .trailing_zeros();
+        let offset = |position: &usize| self.entries[*position].offset;
+        let offset_bits = self.images.iter().map(offset).fold(PAGE, u64::bitor);
+        let alignment = 1 << offset_bits.trailing_zeros();
         let mut table = bundle::MAGIC.to_vec();
         table.extend((kept.len() as u64).to_le_bytes());
         let rows: usize = kept.iter().map(|entry| ROW_SIZE + entry.id.len()).sum();
@@ -125,9 +121,7 @@ impl<'data> Bundle<'data> {
         };
         let (entries, _) = bundle::table(&mut Stream::memory(&bytes))?;
         let is_image = |entry: &Entry| entry.size > 0 && bundle::target_of(&entry.id).is_some();
-        let mut images: Vec<_> = (0..entries.len())
-            .filter(|at| is_image(&entries[*at]))
-            .collect();
+        let mut images = entries.iter().positions(is_image).collect_vec();
         images.sort_by_key(|position| entries[*position].offset);
         Ok(Plain {
             bytes,
@@ -175,17 +169,13 @@ fn pack(plain: &[u8], version: u16, zstd: bool) -> Result<Vec<u8>> {
     bytes.extend(u16::from(zstd).to_le_bytes());
     let (stored, unpacked) = (stream.len() as u64, plain.len() as u64);
     match version {
-        1 => bytes.extend((unpacked as u32).to_le_bytes()),
-        2 => bytes.extend(
-            [VERSION_2_HEADER_SIZE + stored as u32, unpacked as u32]
-                .map(u32::to_le_bytes)
-                .as_flattened(),
-        ),
-        _ => bytes.extend(
-            [VERSION_3_HEADER_SIZE + stored, unpacked]
-                .map(u64::to_le_bytes)
-                .as_flattened(),
-        ),
+        1 => {}
+        2 => bytes.extend((VERSION_2_HEADER_SIZE + stored as u32).to_le_bytes()),
+        _ => bytes.extend((VERSION_3_HEADER_SIZE + stored).to_le_bytes()),
+    }
+    match version {
+        1 | 2 => bytes.extend((unpacked as u32).to_le_bytes()),
+        _ => bytes.extend(unpacked.to_le_bytes()),
     }
     bytes.extend(&Md5::digest(plain)[..HASH_SIZE]);
     bytes.extend(stream);

@@ -57,8 +57,7 @@ impl<'data> Stored<'data> {
         let Some(members) = &self.members else {
             return Ok(vec![unpacked]);
         };
-        let image =
-            |(member, _): &(Entry, _)| Ok(unpacked.range(member.header_size, member.stored_size)?);
+        let image = |(member, _): &(Entry, _)| image_of(member, unpacked);
         members.iter().map(image).collect()
     }
 
@@ -73,15 +72,10 @@ impl<'data> Stored<'data> {
         // nvcc writes no group of one, so no driver has had to read one.
         if let [(member, header)] = flagged(members, keep).collect::<Vec<_>>()[..] {
             let mut header = header.to_vec();
-            let size = header.len() as u32;
-            put(&mut header, HEADER_SIZE_AT, size.to_le_bytes());
-            let image = old_stream.range(member.header_size, member.stored_size)?;
-            return pack(
-                header,
-                image,
-                member.flags | self.entry.flags & CODEC_FLAGS,
-                false,
-            );
+            let size = header.len();
+            put_u32(&mut header, HEADER_SIZE_AT, size);
+            let flags = member.flags | self.entry.flags & CODEC_FLAGS;
+            return pack(header, image_of(member, &old_stream)?, flags, false);
         }
         let table_at = self.entry.options_offset;
         well_formed(
@@ -93,26 +87,17 @@ impl<'data> Stored<'data> {
         for (member, member_header) in flagged(members, keep) {
             let start = header.len();
             header.extend_from_slice(member_header);
-            put(
-                &mut header,
-                start + HEADER_SIZE_AT,
-                (stream.len() as u32).to_le_bytes(),
-            );
-            stream.extend_from_slice(old_stream.range(member.header_size, member.stored_size)?);
+            put_u32(&mut header, start + HEADER_SIZE_AT, stream.len());
+            stream.extend_from_slice(image_of(member, &old_stream)?);
             well_formed(
                 stream.len() <= old_stream.len(),
                 "a group's members overlap",
             )?;
         }
-        let count = flagged(members, keep).count() as u32;
-        let (size, table_at) = (header.len() as u32, table_at as usize);
-        put(&mut header, HEADER_SIZE_AT, size.to_le_bytes());
-        put(&mut header, table_at, count.to_le_bytes());
-        put(
-            &mut header,
-            table_at + TABLE_SIZE_AT,
-            (size - table_at as u32).to_le_bytes(),
-        );
+        let (size, table_at) = (header.len(), table_at as usize);
+        put_u32(&mut header, HEADER_SIZE_AT, size);
+        put_u32(&mut header, table_at, flagged(members, keep).count());
+        put_u32(&mut header, table_at + TABLE_SIZE_AT, size - table_at);
         pack(header, &stream, self.entry.flags, true)
     }
 }
@@ -168,13 +153,8 @@ impl<'data> Fatbin<'data> {
                 Some(members) if keep.contains(&false) => Some(stored.regrouped(members, keep)?),
                 None if compress && stored.is_compressible() => {
                     let flags = stored.entry.flags & !CODEC_FLAGS | entry::FLAG_ZSTD;
-                    Some(pack(
-                        stored.header.to_vec(),
-                        &stored.unpacked()?,
-                        flags,
-                        false,
-                    )?)
-                    .filter(|packed| (packed.len() as u64) < stored.entry.size())
+                    let packed = pack(stored.header.to_vec(), &stored.unpacked()?, flags, false)?;
+                    ((packed.len() as u64) < stored.entry.size()).then_some(packed)
                 }
                 _ => None,
             };
@@ -187,7 +167,7 @@ impl<'data> Fatbin<'data> {
             }
         }
         let size = bytes.len() as u64 - fatbin::HEADER_SIZE;
-        put(&mut bytes, ENTRIES_SIZE_AT, size.to_le_bytes());
+        put_u64(&mut bytes, ENTRIES_SIZE_AT, size);
         Ok(bytes)
     }
 
@@ -214,28 +194,25 @@ fn pack(mut entry: Vec<u8>, unpacked: &[u8], flags: u64, is_group: bool) -> Resu
         _ => zstd_frame(unpacked, is_group)?,
     };
     if flags & CODEC_FLAGS != 0 {
-        put(
-            &mut entry,
-            COMPRESSED_SIZE_AT,
-            (payload.len() as u32).to_le_bytes(),
-        );
-        put(
-            &mut entry,
-            UNPACKED_SIZE_AT,
-            (unpacked.len() as u64).to_le_bytes(),
-        );
+        put_u32(&mut entry, COMPRESSED_SIZE_AT, payload.len());
+        put_u64(&mut entry, UNPACKED_SIZE_AT, unpacked.len() as u64);
     }
     pad(&mut payload, ALIGNMENT);
-    put(
-        &mut entry,
-        STORED_SIZE_AT,
-        (payload.len() as u64).to_le_bytes(),
-    );
-    put(&mut entry, FLAGS_AT, flags.to_le_bytes());
+    put_u64(&mut entry, STORED_SIZE_AT, payload.len() as u64);
+    put_u64(&mut entry, FLAGS_AT, flags);
     entry.extend(payload);
     Ok(entry)
 }
 
-fn put<const N: usize>(bytes: &mut [u8], offset: usize, field: [u8; N]) {
-    bytes[offset..offset + N].copy_from_slice(&field);
+/// A group's `member` has its offset in the unpacked `stream` where an entry has its header's size.
+fn image_of<'a>(member: &Entry, stream: &'a [u8]) -> Result<&'a [u8]> {
+    Ok(stream.range(member.header_size, member.stored_size)?)
+}
+
+fn put_u32(bytes: &mut [u8], offset: usize, value: usize) {
+    bytes[offset..][..size_of::<u32>()].copy_from_slice(&(value as u32).to_le_bytes());
+}
+
+fn put_u64(bytes: &mut [u8], offset: usize, value: u64) {
+    bytes[offset..][..size_of::<u64>()].copy_from_slice(&value.to_le_bytes());
 }

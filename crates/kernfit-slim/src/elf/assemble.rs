@@ -20,15 +20,12 @@ use crate::{error::Result, spool::Bytes};
 
 pub fn assemble(
     elf: &Elf<'_>,
-    tables: Tables,
+    mut tables: Tables,
     mut edit: Edit<'_>,
     record: &Record,
     scratch: &Path,
 ) -> Result<Bytes> {
-    let Tables {
-        mut segments,
-        mut sections,
-    } = tables;
+    let Tables { segments, sections } = &mut tables;
     let old_names = &elf.sections[elf.names_index];
     edit.zero(elf.section_table.clone());
     edit.zero(old_names.range());
@@ -46,47 +43,38 @@ pub fn assemble(
     // Ranges are resized in file order, and the record may come before or after the trailer.
     let is_record_first = matches!(record.home, Home::AfterSegment(end) if end <= home.start);
     if is_record_first {
-        record.lengthen_segment(elf, &mut segments, &mut edit);
+        record.lengthen_segment(elf, segments, &mut edit);
     }
     let start = edit.moved(home.start);
     let table_at = (start + trailer.len() as u64).next_multiple_of(WORD);
     let needed = table_at - start + sections.len() as u64 * SECTION_SIZE;
     let available = home.end - home.start;
+    let growth = needed.saturating_sub(available);
     let size = match home.end == elf.bytes.len() as u64 {
         true => needed,
-        false => {
-            available
-                + needed
-                    .saturating_sub(available)
-                    .next_multiple_of(elf.granule())
-        }
+        false => available + growth.next_multiple_of(elf.granule()),
     };
     edit.resize(home.clone(), size);
     if !is_record_first {
-        record.lengthen_segment(elf, &mut segments, &mut edit);
+        record.lengthen_segment(elf, segments, &mut edit);
     }
 
     let mut segment_table = Vec::new();
-    for segment in &mut segments {
+    for segment in segments.iter_mut() {
         segment.offset = edit.moved(segment.offset);
         segment.write(&mut segment_table);
     }
     if !segments.is_empty() {
         edit.write(elf.segment_table.start, segment_table);
         edit.write_word(SEGMENTS_AT, edit.moved(elf.segment_table.start));
-        edit.write(
-            SEGMENT_COUNT_AT,
-            (segments.len() as u16).to_le_bytes().to_vec(),
-        );
+        edit.write_count(SEGMENT_COUNT_AT, segments.len() as u16);
     }
 
-    for section in &mut sections {
+    for section in sections.iter_mut() {
         section.offset = edit.moved(section.offset);
     }
-    (
-        sections[elf.names_index].offset,
-        sections[elf.names_index].size,
-    ) = (start, names_size);
+    let names = &mut sections[elf.names_index];
+    (names.offset, names.size) = (start, names_size);
     match record.home {
         Home::FreedBytes => {}
         Home::AfterSegment(end) => sections[record.index].offset = edit.moved(end - 1) + 1,
@@ -97,10 +85,7 @@ pub fn assemble(
     let in_header = in_header.filter(|count| *count < SHN_LORESERVE);
     sections[0].size = in_header.map_or(sections.len() as u64, |_| 0);
     edit.write_word(SECTIONS_AT, table_at);
-    edit.write(
-        SECTION_COUNT_AT,
-        in_header.unwrap_or(0).to_le_bytes().to_vec(),
-    );
+    edit.write_count(SECTION_COUNT_AT, in_header.unwrap_or(0));
     trailer.resize((table_at - start) as usize, 0);
     sections
         .iter()
@@ -120,22 +105,16 @@ fn trailer_home(elf: &Elf<'_>, record: &Record, earliest: u64) -> Range<u64> {
     staying.push(elf.segment_table.clone());
     staying.retain(|range| !range.is_empty());
     let names = elf.sections[elf.names_index].range();
-    let next = staying
-        .iter()
-        .map(|range| range.start)
-        .filter(|start| *start >= names.end)
-        .min();
+    let starts = staying.iter().map(|range| range.start);
+    let next = starts.filter(|start| *start >= names.end).min();
     let has_later_segment =
         (elf.segments.iter()).any(|segment| segment.offset >= names.end && segment.file_size > 0);
     let is_apart = names.start >= earliest && !staying.iter().any(|range| overlap(range, &names));
     match next {
         Some(next) if has_later_segment && is_apart => names.start..next,
         _ => {
-            let end = staying
-                .iter()
-                .map(|range| range.end)
-                .fold(earliest, u64::max);
-            end..elf.bytes.len() as u64
+            let ends = staying.iter().map(|range| range.end);
+            ends.fold(earliest, u64::max)..elf.bytes.len() as u64
         }
     }
 }

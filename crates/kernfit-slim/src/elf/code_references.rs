@@ -11,14 +11,7 @@ const ADRP_REACH: usize = 32;
 
 /// Shows `visit` every address that the code may form, and some that it does not.
 pub fn each(elf: &Elf<'_>, mut visit: impl FnMut(u64)) {
-    let table = |name: &[u8]| {
-        elf.sections
-            .iter()
-            .find(|section| elf.name(section) == name)
-    };
-    let offset_table = table(b".got.plt")
-        .or_else(|| table(b".got"))
-        .map(|section| section.address);
+    let offset_table = elf.named(b".got.plt").or_else(|| elf.named(b".got"));
     for section in elf.sections.iter().filter(|section| section.is_code()) {
         let code = elf.contents(section);
         if elf.machine != EM_X86_64 {
@@ -28,7 +21,7 @@ pub fn each(elf: &Elf<'_>, mut visit: impl FnMut(u64)) {
         x86_relative(code, section.address, &mut visit);
         for constant in x86_wide_constants(code) {
             // The medium and large code models count from the global offset table.
-            offset_table.inspect(|table| visit(table.wrapping_add(constant)));
+            offset_table.inspect(|table| visit(table.address.wrapping_add(constant)));
             if elf.kind == ET_EXEC {
                 visit(constant);
             }
@@ -76,12 +69,11 @@ fn x86_constants(code: &[u8]) -> impl Iterator<Item = u64> {
 
 /// `adr`, and `adrp` with its `add`.
 fn aarch64(code: &[u8], address: u64, visit: &mut impl FnMut(u64)) {
-    let words = code.as_chunks::<4>().0;
-    for (index, word) in words
-        .iter()
-        .map(|word| u32::from_le_bytes(*word))
-        .enumerate()
-    {
+    let words_from = |index: usize| {
+        let words = &code.as_chunks().0[index..];
+        words.iter().copied().map(u32::from_le_bytes)
+    };
+    for (index, word) in words_from(0).enumerate() {
         if word & 0x1f00_0000 != 0x1000_0000 {
             continue;
         }
@@ -93,13 +85,8 @@ fn aarch64(code: &[u8], address: u64, visit: &mut impl FnMut(u64)) {
             continue;
         }
         let page = (here & !0xfff).wrapping_add_signed(distance << 12);
-        let later = words[index + 1..]
-            .iter()
-            .take(ADRP_REACH)
-            .map(|word| u32::from_le_bytes(*word));
-        for add in
-            later.filter(|add| add & 0xffc0_0000 == 0x9100_0000 && add >> 5 & 31 == word & 31)
-        {
+        let completes = |add: &u32| add & 0xffc0_0000 == 0x9100_0000 && add >> 5 & 31 == word & 31;
+        for add in words_from(index + 1).take(ADRP_REACH).filter(completes) {
             visit(page | u64::from(add >> 10 & 0xfff));
         }
     }

@@ -8,7 +8,7 @@ use std::{
 };
 
 use crate::{
-    error::{Error, Result},
+    error::{Result, mismatch},
     spool::{self, Bytes},
 };
 
@@ -52,6 +52,10 @@ impl<'data> Edit<'data> {
         self.write(offset, value.to_le_bytes().to_vec());
     }
 
+    pub fn write_count(&mut self, offset: u64, count: u16) {
+        self.write(offset, count.to_le_bytes().to_vec());
+    }
+
     pub fn zero(&mut self, range: Range<u64>) {
         self.steps.push(Step::Zero(range));
     }
@@ -75,7 +79,7 @@ impl<'data> Edit<'data> {
 
     pub fn apply(&self, input: &[u8], scratch: &Path) -> Result<Bytes> {
         let mut output = spool::new(scratch);
-        let stray = || Error::Mismatch("a change falls outside the file".to_owned());
+        let stray = || mismatch("a change falls outside the file");
         let mut next = 0;
         for Resized { old, new } in &self.resized {
             output.write_all(input.get(next..old.start as usize).ok_or_else(stray)?)?;

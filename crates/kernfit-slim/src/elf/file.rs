@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use itertools::Itertools;
 use kernfit_code::fields::{Fields, until_nul};
 use object::{
     LittleEndian as LE,
@@ -77,11 +78,8 @@ impl Segment {
     }
 
     pub fn write(&self, table: &mut Vec<u8>) {
-        table.extend(
-            [self.kind.0, self.flags]
-                .map(u32::to_le_bytes)
-                .as_flattened(),
-        );
+        table.extend(self.kind.0.to_le_bytes());
+        table.extend(self.flags.to_le_bytes());
         table.extend(self.numbers().map(u64::to_le_bytes).as_flattened());
     }
 
@@ -126,19 +124,13 @@ impl Section {
     }
 
     pub fn write(&self, table: &mut Vec<u8>) {
-        table.extend(
-            [self.name, self.kind.0]
-                .map(u32::to_le_bytes)
-                .as_flattened(),
-        );
+        table.extend(self.name.to_le_bytes());
+        table.extend(self.kind.0.to_le_bytes());
         let wide = [self.flags.0, self.address, self.offset, self.size];
         table.extend(wide.map(u64::to_le_bytes).as_flattened());
         table.extend([self.link, self.info].map(u32::to_le_bytes).as_flattened());
-        table.extend(
-            [self.alignment, self.row_size]
-                .map(u64::to_le_bytes)
-                .as_flattened(),
-        );
+        table.extend(self.alignment.to_le_bytes());
+        table.extend(self.row_size.to_le_bytes());
     }
 
     /// Its bytes in the file.
@@ -212,11 +204,11 @@ impl<'data> Elf<'data> {
             segments: segments
                 .chunks(SEGMENT_SIZE as usize)
                 .map(Segment::parse)
-                .collect::<Result<_>>()?,
+                .try_collect()?,
             sections: sections
                 .chunks(SECTION_SIZE as usize)
                 .map(Section::parse)
-                .collect::<Result<_>>()?,
+                .try_collect()?,
             names_index: match bytes.u16_at(at!(FileHeader, e_shstrndx))? {
                 index if index == elf::SHN_XINDEX.0 => first.link as usize,
                 index => index.into(),
@@ -237,13 +229,13 @@ impl<'data> Elf<'data> {
             fits(&segment.numbers()) && inside(segment.range()) && is_alignment(segment.alignment)
         };
         let section_is_sound = |section: &Section| {
-            fits(&[
+            let numbers = [
                 section.address,
                 section.offset,
                 section.size,
                 section.alignment,
-            ]) && inside(section.range())
-                && is_alignment(section.alignment)
+            ];
+            fits(&numbers) && inside(section.range()) && is_alignment(section.alignment)
         };
         well_formed(
             self.segments.len() <= MOST_SEGMENTS && self.segments.iter().all(segment_is_sound),
@@ -278,6 +270,19 @@ impl<'data> Elf<'data> {
         let names = self.contents(&self.sections[self.names_index]);
         let rest = names.get(section.name as usize..).unwrap_or_default();
         until_nul(&rest[..rest.len().min(LONGEST_NAME)])
+    }
+
+    pub fn named(&self, name: &[u8]) -> Option<&Section> {
+        self.sections
+            .iter()
+            .find(|section| self.name(section) == name)
+    }
+
+    /// The segments that are mapped into memory.
+    pub fn loads(&self) -> impl Iterator<Item = &Segment> {
+        self.segments
+            .iter()
+            .filter(|segment| segment.kind == elf::PT_LOAD)
     }
 
     pub fn of_kind<'a>(&'a self, kinds: &'a [SectionType]) -> impl Iterator<Item = &'a Section> {
@@ -344,23 +349,17 @@ impl<'data> Elf<'data> {
 
     /// Bytes may be cut or inserted in multiples of this, and what follows them stays aligned.
     pub fn granule(&self) -> u64 {
-        let loads = self
-            .segments
-            .iter()
-            .filter(|segment| segment.kind == elf::PT_LOAD);
+        let alignments = self.loads().map(|segment| segment.alignment);
         match self.kind {
             elf::ET_REL => WORD,
-            _ => loads.fold(SMALLEST_PAGE, |most, segment| most.max(segment.alignment)),
+            _ => alignments.fold(SMALLEST_PAGE, u64::max),
         }
     }
 
     /// Where the last thing ends that its tables describe.
     pub fn described_end(&self) -> u64 {
-        let ranges = self
-            .sections
-            .iter()
-            .map(Section::range)
-            .chain(self.segments.iter().map(Segment::range));
+        let sections = self.sections.iter().map(Section::range);
+        let ranges = sections.chain(self.segments.iter().map(Segment::range));
         let tables = self.segment_table.end.max(self.section_table.end);
         ranges
             .filter(|range| !range.is_empty())

@@ -80,10 +80,8 @@ impl Room {
         };
         let movable = &later[..later.iter().take_while(can_move).count()];
         let start_of = |position: usize| {
-            let start = later
-                .get(position)
-                .map_or(u64::MAX, |section| section.offset);
-            start.min(home.range().end)
+            let end = home.range().end;
+            later.get(position).map_or(end, |next| next.offset.min(end))
         };
         let room_after = |sliding: usize| {
             let sliders = &movable[..sliding];
@@ -122,33 +120,29 @@ impl Room {
         edit: &mut Edit<'_>,
     ) -> Result<()> {
         let evicted = self.evicted.map_or(0..0, |section| section.range());
-        let moved = |old: Position| {
-            let (offset, address) = if evicted.contains(&old.offset) {
-                let within = old.offset - evicted.start;
+        let moved = |offset: u64, address: u64| {
+            let (offset, address) = if evicted.contains(&offset) {
+                let within = offset - evicted.start;
                 (refuge.offset + within, refuge.address + within)
-            } else if self.sliding.contains(&old.offset) {
-                (old.offset + self.distance, old.address + self.distance)
+            } else if self.sliding.contains(&offset) {
+                (offset + self.distance, address + self.distance)
             } else {
                 return None;
             };
             Some(Position { offset, address })
         };
         let moved_section = |section: &Section| {
-            let (offset, address) = (section.offset, section.address);
-            moved(Position { offset, address }).filter(|_| section.is_loaded())
+            moved(section.offset, section.address).filter(|_| section.is_loaded())
         };
         for (section, old) in tables.sections.iter_mut().zip(&elf.sections) {
             if let Some(new) = moved_section(old) {
                 (section.offset, section.address) = (new.offset, new.address);
             }
         }
-        for segment in tables
-            .segments
-            .iter_mut()
-            .filter(|segment| is_pointer(segment))
-        {
-            let (offset, address) = (segment.offset, segment.address);
-            if let Some(new) = moved(Position { offset, address }) {
+        for segment in &mut tables.segments {
+            if is_pointer(segment)
+                && let Some(new) = moved(segment.offset, segment.address)
+            {
                 (segment.offset, segment.address) = (new.offset, new.address);
                 segment.physical = new.address;
             }
@@ -161,7 +155,7 @@ impl Room {
             let address = row.u64_at(at!(DynamicRow, d_val))?;
             if ADDRESS_TAGS.contains(&tag)
                 && let Some(offset) = elf.offset_of(address, 1)
-                && let Some(new) = moved(Position { offset, address })
+                && let Some(new) = moved(offset, address)
             {
                 edit.write_word(row_at + at!(DynamicRow, d_val), new.address);
             }

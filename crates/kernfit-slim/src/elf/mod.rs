@@ -20,6 +20,7 @@ use self::{
     record::Record,
     references::Hold,
 };
+use itertools::Itertools;
 use kernfit_code::slim_record::SlimRecord;
 use kernfit_model::FileCode;
 use kernfit_target::Unit;
@@ -50,11 +51,7 @@ pub(crate) fn slim(bytes: &[u8], code: &FileCode, task: Task<'_>) -> Result<Slim
     };
 
     let mut outcome = Outcome::unchanged(code);
-    let mut causes: Vec<_> = code
-        .units
-        .iter()
-        .map(|unit| Some(Untouched::of(unit)))
-        .collect();
+    let mut causes = code.units.iter().map(Untouched::of).map(Some).collect_vec();
     let closed_libraries = licence::linked_in(&code.units);
     for (located, references) in located.iter().zip(&references) {
         let (unit, library) = (&code.units[located.unit], closed_libraries[located.unit]);
@@ -83,9 +80,9 @@ pub(crate) fn slim(bytes: &[u8], code: &FileCode, task: Task<'_>) -> Result<Slim
         segments: elf.segments.clone(),
         sections: elf.sections.clone(),
     };
-    let packed = rewritten.pack(&elf, &located, &references, &mut tables, &mut edit);
-    outcome.in_place = packed.obstacles;
-    let mut freed = packed.freed;
+    let (mut freed, obstacles) =
+        rewritten.pack(&elf, &located, &references, &mut tables, &mut edit);
+    outcome.in_place = obstacles;
     let record = record(code, &rewritten.keeps, task);
     let record = Record::place(&elf, record, &mut freed, &mut tables, &mut edit);
     (outcome.in_place).extend(shrink::cut(&elf, freed, &mut tables, &mut edit)?);
@@ -119,12 +116,8 @@ fn obstacle(elf: &Elf<'_>) -> Option<Untouched> {
     } else if elf.names_index == 0 {
         Some(Untouched::NoSections)
     } else {
-        let rest = elf
-            .bytes
-            .get(elf.described_end() as usize..)
-            .unwrap_or_default();
-        rest.iter()
-            .any(|byte| *byte != 0)
+        let mut rest = elf.bytes.iter().skip(elf.described_end() as usize);
+        rest.any(|byte| *byte != 0)
             .then_some(Untouched::AppendedData)
     }
 }

@@ -1,7 +1,6 @@
 //! Rewriting a file's containers, and laying them end to end in their sections.
 
 use std::{
-    borrow::Cow,
     collections::BTreeSet,
     io::{Seek, Write},
     ops::Range,
@@ -34,13 +33,6 @@ pub struct Rewritten {
     contents: Bytes,
     /// For each located container, where it is in `contents`. `None` if it is unchanged.
     ranges: Vec<Option<Range<usize>>>,
-}
-
-pub struct Packed {
-    /// In file order.
-    pub freed: Vec<Freed>,
-    /// Why some containers kept their addresses, and so have a gap before them.
-    pub obstacles: BTreeSet<&'static str>,
 }
 
 impl Rewritten {
@@ -116,6 +108,7 @@ impl Rewritten {
     }
 
     /// Lays each section's containers end to end, but for those that must keep their address.
+    /// Gives the freed bytes in file order, and why some containers have a gap before them.
     pub fn pack<'a>(
         &'a self,
         elf: &Elf<'_>,
@@ -123,7 +116,7 @@ impl Rewritten {
         references: &[References],
         tables: &mut Tables,
         edit: &mut Edit<'a>,
-    ) -> Packed {
+    ) -> (Vec<Freed>, BTreeSet<&'static str>) {
         let (mut freed, mut obstacles) = (Vec::new(), BTreeSet::new());
         let mut details = references.iter().zip(&self.ranges);
         for own in located.chunk_by(|first, second| first.site.section == second.site.section) {
@@ -148,10 +141,7 @@ impl Rewritten {
                 };
                 let size = bytes.len() as u64;
                 next = address + size;
-                edit.write(
-                    section.offset + (address - section.address),
-                    Cow::Borrowed(bytes),
-                );
+                edit.write(section.offset + (address - section.address), bytes);
                 for slot in &references.slots {
                     edit.write_word(*slot, address);
                 }
@@ -168,6 +158,6 @@ impl Rewritten {
                 range: section.offset + size..section.range().end,
             });
         }
-        Packed { freed, obstacles }
+        (freed, obstacles)
     }
 }

@@ -3,7 +3,7 @@
 //! In a linked file it is loaded, so that every tool keeps it.
 
 use kernfit_code::slim_record;
-use object::elf::{ET_REL, PT_LOAD, SHF_ALLOC, SHT_PROGBITS};
+use object::elf::{ET_REL, SHF_ALLOC, SHT_PROGBITS};
 
 use super::{
     edit::Edit,
@@ -35,14 +35,11 @@ pub struct Record {
 
 /// The last segment in memory and in the file, if the dynamic strings have been moved there.
 fn patchelfs_segment<'a>(elf: &'a Elf<'_>) -> Option<&'a Segment> {
-    let loads = || {
-        elf.segments
-            .iter()
-            .filter(|segment| segment.kind == PT_LOAD)
-    };
-    let last = loads().max_by_key(|segment| segment.address)?;
-    let strings = (elf.sections.iter()).find(|section| elf.name(section) == b".dynstr")?;
-    let is_last_in_file = loads().all(|other| other.range().end <= last.range().end);
+    let last = elf.loads().max_by_key(|segment| segment.address)?;
+    let strings = elf.named(b".dynstr")?;
+    let is_last_in_file = elf
+        .loads()
+        .all(|other| other.range().end <= last.range().end);
     let has_no_code =
         (elf.sections.iter()).all(|section| !section.is_code() || !last.loads(&section.range()));
     let can_grow = is_last_in_file && last.file_size == last.memory_size && last.file_size > 0;
@@ -94,10 +91,10 @@ impl Record {
         if home != Home::Trailer {
             section.flags = SHF_ALLOC;
         }
-        tables
-            .sections
-            .resize(tables.sections.len().max(index + 1), section);
-        tables.sections[index] = section;
+        match earlier {
+            Some(index) => tables.sections[index] = section,
+            None => tables.sections.push(section),
+        }
         Self { index, home, bytes }
     }
 
@@ -114,11 +111,7 @@ impl Record {
             segment.file_size += size;
             segment.memory_size += size;
         }
-        let longer = [
-            &elf.bytes[last_byte.start as usize..end as usize],
-            &self.bytes,
-        ]
-        .concat();
+        let longer = [&[elf.bytes[end as usize - 1]], &self.bytes[..]].concat();
         edit.resize(last_byte.clone(), 1 + size);
         edit.write(last_byte.start, longer);
     }

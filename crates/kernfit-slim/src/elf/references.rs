@@ -37,8 +37,9 @@ const HIP_WRAPPER_MAGIC: u32 = u32::from_be_bytes(*b"HIPF");
 const HEADERS: u64 = 256;
 
 /// How far a container is tied down, and by what.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Hold {
+    #[default]
     Free,
     Address(&'static str),
     Contents(&'static str),
@@ -53,7 +54,7 @@ pub struct Site {
     pub may_hold_kernels: bool,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct References {
     /// Offsets of the words that hold its address.
     pub slots: BTreeSet<u64>,
@@ -67,26 +68,22 @@ struct Census<'a> {
     elf: &'a Elf<'a>,
     /// In the order of section and address.
     sites: Vec<(&'a Site, usize)>,
+    /// Those that the sites are in.
+    sections: BTreeSet<usize>,
     found: Vec<References>,
 }
 
 /// The references to each of `sites`.
 pub fn find(elf: &Elf<'_>, sites: &[Site]) -> Result<Vec<References>> {
-    let none = References {
-        slots: BTreeSet::new(),
-        symbols: Vec::new(),
-        hold: Hold::Free,
-        is_reached: false,
-    };
+    let is_object = elf.kind == ET_REL;
+    let mut in_order: Vec<_> = sites.iter().zip(0..).collect();
+    in_order.sort_by_key(|(site, _)| (is_object.then_some(site.section), site.addresses.start));
     let mut census = Census {
         elf,
-        sites: sites.iter().zip(0..).collect(),
-        found: vec![none; sites.len()],
+        sites: in_order,
+        sections: sites.iter().map(|site| site.section).collect(),
+        found: vec![References::default(); sites.len()],
     };
-    let is_object = elf.kind == ET_REL;
-    census
-        .sites
-        .sort_by_key(|(site, _)| (is_object.then_some(site.section), site.addresses.start));
     census.symbols();
     // What `--emit-relocs` leaves in a linked file is applied by nobody.
     let is_applied = |section: &&Section| is_object || section.is_loaded();
@@ -106,17 +103,9 @@ pub fn find(elf: &Elf<'_>, sites: &[Site]) -> Result<Vec<References>> {
         census.absolute_words()?;
     }
     if !is_object {
-        code_references::each(elf, |address| match census.at(0, address) {
-            Some((index, 0)) => census.hold(
-                index,
-                Hold::Address("the file's CPU code holds the address of later GPU code"),
-            ),
-            Some((index, ..HEADERS)) => census.hold(
-                index,
-                Hold::Contents("the file's CPU code reads inside later GPU code"),
-            ),
-            _ => {}
-        });
+        let at_start = "the file's CPU code holds the address of later GPU code";
+        let inside = "the file's CPU code reads inside later GPU code";
+        code_references::each(elf, |address| census.suspect(address, at_start, inside));
     }
     // The compiler drops the wrapper of a source file that has nothing to register. That explains a
     // container without a pointer only in a file whose other containers have theirs.
@@ -147,12 +136,19 @@ impl Census<'_> {
         self.found[index].hold = self.found[index].hold.max(hold);
     }
 
+    /// Notes an `address` that may be in use, by what would then hold its container.
+    fn suspect(&mut self, address: u64, at_start: &'static str, inside: &'static str) {
+        match self.at(0, address) {
+            Some((index, 0)) => self.hold(index, Hold::Address(at_start)),
+            Some((index, ..HEADERS)) => self.hold(index, Hold::Contents(inside)),
+            _ => {}
+        }
+    }
+
     fn pin_all(&mut self, cause: &'static str) {
         // They are pinned together, so the last one shows whether that is done.
-        if self
-            .found
-            .last()
-            .is_some_and(|last| last.hold != Hold::Address(cause))
+        if let Some(last) = self.found.last()
+            && last.hold != Hold::Address(cause)
         {
             (0..self.found.len()).for_each(|index| self.hold(index, Hold::Address(cause)));
         }
@@ -174,9 +170,11 @@ impl Census<'_> {
     }
 
     fn symbols(&mut self) {
-        let sections: BTreeSet<_> = self.sites.iter().map(|(site, _)| site.section).collect();
         for (symbol, is_dynamic) in self.elf.symbols().filter(|(symbol, _)| !symbol.is_section) {
-            let Some(section) = symbol.section.filter(|section| sections.contains(section)) else {
+            let Some(section) = symbol
+                .section
+                .filter(|section| self.sections.contains(section))
+            else {
                 continue;
             };
             match self.at(section, symbol.value) {
@@ -200,20 +198,12 @@ impl Census<'_> {
             (elf::R_AARCH64_ABS64, elf::R_AARCH64_RELATIVE)
         };
         let symbols = elf.sections.get(table.link as usize);
-        let sections: BTreeSet<_> = self.sites.iter().map(|(site, _)| site.section).collect();
         for (offset, row) in elf.rows(table, size_of::<RelocationRow>() as u64) {
             let place = row.u64_at(at!(RelocationRow, r_offset))?;
-            let (info, addend) = (
-                row.u64_at(at!(RelocationRow, r_info))?,
-                row.u64_at(ADDEND_AT)?,
-            );
+            let info = row.u64_at(at!(RelocationRow, r_info))?;
+            let addend = row.u64_at(ADDEND_AT)?;
             let (index, kind) = (info >> u32::BITS, RelocationType(info as u32));
-            let patched = if elf.kind == ET_REL {
-                table.info as usize
-            } else {
-                0
-            };
-            if let Some((index, _)) = self.at(patched, place) {
+            if let Some((index, _)) = self.at(table.info as usize, place) {
                 self.hold(index, Hold::Contents("a relocation changes later GPU code"));
             }
             if kind == relative && elf.kind != ET_REL {
@@ -229,7 +219,10 @@ impl Census<'_> {
             let Some(symbol) = symbols.and_then(|symbols| elf.symbol(symbols, index)) else {
                 continue;
             };
-            let Some(section) = symbol.section.filter(|section| sections.contains(section)) else {
+            let Some(section) = symbol
+                .section
+                .filter(|section| self.sections.contains(section))
+            else {
                 continue;
             };
             let address = symbol.value.wrapping_add(addend);
@@ -240,11 +233,8 @@ impl Census<'_> {
             } else {
                 self.pin_all("a relocation reaches later GPU code by an offset");
                 let from_end = elf.machine == EM_X86_64 && FROM_INSTRUCTION_END.contains(&kind);
-                self.pointer(
-                    section,
-                    address.wrapping_add(if from_end { size_of::<u32>() as u64 } else { 0 }),
-                    [],
-                );
+                let field = if from_end { size_of::<u32>() as u64 } else { 0 };
+                self.pointer(section, address.wrapping_add(field), []);
             }
         }
         Ok(())
@@ -271,14 +261,14 @@ impl Census<'_> {
     /// A program with fixed addresses has no relocations. Only in a wrapper is a word surely a pointer.
     fn absolute_words(&mut self) -> Result<()> {
         let elf = self.elf;
-        let sections: BTreeSet<_> = self.sites.iter().map(|(site, _)| site.section).collect();
-        let data = elf.sections.iter().enumerate().filter(|(index, section)| {
-            section.kind == elf::SHT_PROGBITS
-                && section.is_loaded()
-                && !section.is_code()
-                && !sections.contains(index)
-        });
-        for (_, section) in data {
+        let at_start = "the file's data may hold the address of later GPU code";
+        let inside = "the file's data may point inside later GPU code";
+        for (index, section) in elf.sections.iter().enumerate() {
+            let is_data =
+                section.kind == elf::SHT_PROGBITS && section.is_loaded() && !section.is_code();
+            if !is_data || self.sections.contains(&index) {
+                continue;
+            }
             let holds_wrappers = matches!(
                 elf.name(section),
                 b".nvFatBinSegment" | b".hipFatBinSegment"
@@ -288,23 +278,13 @@ impl Census<'_> {
                 .step_by(WORD as usize)
             {
                 let address = elf.bytes.u64_at(slot)?;
-                let magic = || elf.bytes.u32_at(slot - WORD);
-                match self.at(0, address) {
-                    Some(_)
-                        if holds_wrappers
-                            && [CUDA_WRAPPER_MAGIC, HIP_WRAPPER_MAGIC].contains(&magic()?) =>
-                    {
-                        self.pointer(0, address, [slot]);
-                    }
-                    Some((index, 0)) => self.hold(
-                        index,
-                        Hold::Address("the file's data may hold the address of later GPU code"),
-                    ),
-                    Some((index, ..HEADERS)) => self.hold(
-                        index,
-                        Hold::Contents("the file's data may point inside later GPU code"),
-                    ),
-                    _ => {}
+                if holds_wrappers
+                    && self.at(0, address).is_some()
+                    && let CUDA_WRAPPER_MAGIC | HIP_WRAPPER_MAGIC = elf.bytes.u32_at(slot - WORD)?
+                {
+                    self.pointer(0, address, [slot]);
+                } else {
+                    self.suspect(address, at_start, inside);
                 }
             }
         }

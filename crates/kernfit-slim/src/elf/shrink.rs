@@ -4,11 +4,12 @@
 
 use std::ops::Range;
 
+use itertools::Itertools;
 use object::elf::{ET_REL, PT_PHDR, SHT_NOBITS};
 
 use super::{
     edit::Edit,
-    file::{Elf, SEGMENT_SIZE, Segment, Tables, overlap},
+    file::{Elf, SEGMENT_SIZE, Section, Segment, Tables, overlap},
     header_room::{Position, Room},
 };
 use crate::error::Result;
@@ -50,10 +51,7 @@ pub fn cut(
     let cuttable = |freed: &Freed| freed.size() / granule * granule;
     freed.retain(|freed| cuttable(freed) > 0);
     if elf.kind != ET_REL && !freed.is_empty() {
-        if !freed
-            .iter()
-            .all(|freed| is_in_plain_segment(elf, &freed.range))
-        {
+        if !freed.iter().all(|freed| is_in_plain_segment(elf, freed)) {
             return Ok(Some(
                 "the code is in a kind of segment that kernfit does not split",
             ));
@@ -87,50 +85,34 @@ pub fn cut(
     Ok(None)
 }
 
-fn is_in_plain_segment(elf: &Elf<'_>, range: &Range<u64>) -> bool {
-    let around: Vec<_> = elf
-        .segments
-        .iter()
-        .filter(|segment| overlap(&segment.range(), range))
-        .collect();
-    matches!(around[..], [segment] if segment.loads(range) && segment.file_size == segment.memory_size)
+fn is_in_plain_segment(elf: &Elf<'_>, Freed { range, .. }: &Freed) -> bool {
+    let is_around = |segment: &&Segment| overlap(&segment.range(), range);
+    let around = elf.segments.iter().filter(is_around).exactly_one();
+    around.is_ok_and(|segment| segment.loads(range) && segment.file_size == segment.memory_size)
 }
 
 /// Ends the segment at `hole`, and starts another at the first section after it.
-fn split(tables: &mut Tables, hole: &Range<u64>) {
-    let Some(position) = tables
-        .segments
-        .iter()
-        .position(|segment| segment.loads(hole))
-    else {
+fn split(Tables { segments, sections }: &mut Tables, hole: &Range<u64>) {
+    let Some(position) = segments.iter().position(|segment| segment.loads(hole)) else {
         return;
     };
-    let whole = tables.segments[position];
-    let size = hole.start - whole.offset;
-    tables.segments[position] = Segment {
-        file_size: size,
-        memory_size: size,
+    let whole = segments[position];
+    let part = |Range { start, end }| Segment {
+        offset: start,
+        address: whole.address + (start - whole.offset),
+        physical: whole.physical + (start - whole.offset),
+        file_size: end - start,
+        memory_size: end - start,
         ..whole
     };
-    let later = tables
-        .sections
-        .iter()
-        .filter(|section| section.is_loaded() && section.kind != SHT_NOBITS);
+    segments[position] = part(whole.offset..hole.start);
     let rest = hole.end..whole.range().end;
-    let offset = later
-        .map(|section| section.offset)
-        .filter(|offset| rest.contains(offset))
-        .min();
-    if let Some(offset) = offset {
-        let (skipped, size) = (offset - whole.offset, rest.end - offset);
-        let tail = Segment {
-            offset,
-            address: whole.address + skipped,
-            physical: whole.physical + skipped,
-            file_size: size,
-            memory_size: size,
-            ..whole
-        };
-        tables.segments.insert(position + 1, tail);
+    let has_bytes = |section: &&Section| section.is_loaded() && section.kind != SHT_NOBITS;
+    let offsets = sections
+        .iter()
+        .filter(has_bytes)
+        .map(|section| section.offset);
+    if let Some(offset) = offsets.filter(|offset| rest.contains(offset)).min() {
+        segments.insert(position + 1, part(offset..rest.end));
     }
 }

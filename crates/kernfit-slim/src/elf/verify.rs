@@ -1,16 +1,16 @@
 //! Reading a slimmed ELF file as the dynamic linker will, and holding it against its input.
 
 use kernfit_model::FileCode;
-use object::elf::{ET_REL, PT_LOAD, SHT_DYNAMIC, SHT_DYNSYM, SHT_SYMTAB};
+use object::elf::{ET_REL, SHT_DYNAMIC, SHT_DYNSYM, SHT_SYMTAB};
 use rayon::prelude::*;
 
 use super::{
-    file::{Elf, Section},
+    file::{Elf, Section, Segment},
     locate::{Located, find_references, locate},
     record::is_record,
     references::{Hold, References},
 };
-use crate::error::{Error, Result, confirm};
+use crate::error::{Result, confirm, mismatch};
 
 pub(super) fn layout(
     input: &Elf<'_>,
@@ -26,46 +26,37 @@ pub(super) fn layout(
         let references = find_references(&elf, &located)?;
         Ok((elf, located, references))
     };
-    let (output, relocated, new_references) =
-        reread().map_err(|error| Error::Mismatch(error.to_string()))?;
-    confirm(relocated.len() == located.len(), || {
-        "a fatbin or bundle is missing".to_owned()
-    })?;
+    let (output, relocated, new_references) = reread().map_err(mismatch)?;
+    confirm!(
+        relocated.len() == located.len(),
+        "a fatbin or bundle is missing"
+    );
 
     let pairs = located
         .par_iter()
         .zip(references)
         .zip(relocated.par_iter().zip(&new_references));
     pairs.try_for_each(|((old, old_references), (new, new_references))| {
-        let fault = |what| {
-            format!(
-                "the GPU code at address {:#x} {what}",
-                old.site.addresses.start
-            )
-        };
+        let address = old.site.addresses.start;
         let intact = new.container.holds(&old.container, &keeps[old.unit])?;
-        confirm(intact, || fault("has changed"))?;
-        let stayed = old.site.addresses.start == new.site.addresses.start;
+        confirm!(intact, "the GPU code at address {address:#x} has changed");
+        let stayed = address == new.site.addresses.start;
         let reached = old_references.slots.len() == new_references.slots.len()
             && (stayed || old_references.hold == Hold::Free);
-        confirm(reached, || fault("has lost a pointer"))
+        confirm!(
+            reached,
+            "the GPU code at address {address:#x} has lost a pointer"
+        );
+        Ok(())
     })?;
 
-    for segment in output
-        .segments
-        .iter()
-        .filter(|segment| segment.kind == PT_LOAD)
-    {
+    for segment @ Segment { address, .. } in output.loads() {
         let alignment = segment.alignment.max(1);
-        confirm(
-            segment.offset % alignment == segment.address % alignment,
-            || {
-                format!(
-                    "the segment at address {:#x} is not aligned",
-                    segment.address
-                )
-            },
-        )?;
+        let is_aligned = segment.offset % alignment == address % alignment;
+        confirm!(
+            is_aligned,
+            "the segment at address {address:#x} is not aligned"
+        );
     }
     let mut slots: Vec<_> = references.iter().flat_map(|found| &found.slots).collect();
     slots.sort_unstable();
@@ -81,17 +72,15 @@ pub(super) fn layout(
         .iter()
         .for_each(|located| repacked[located.site.section] = true);
     for (index, (old, new)) in input.sections.iter().zip(&output.sections).enumerate() {
-        let name = || String::from_utf8_lossy(input.name(old));
+        let name = String::from_utf8_lossy(input.name(old));
         let may_differ = repacked[index] || index == input.names_index || is_patched(old);
-        confirm(
+        confirm!(
             may_differ || input.contents(old) == output.contents(new),
-            || format!("section {} changed", name()),
-        )?;
+            "section {name} changed"
+        );
         if input.kind != ET_REL && old.is_loaded() && !old.range().is_empty() {
             let is_mapped = output.offset_of(new.address, new.size) == Some(new.offset);
-            confirm(is_mapped, || {
-                format!("section {} is not loaded at its address", name())
-            })?;
+            confirm!(is_mapped, "section {name} is not loaded at its address");
         }
     }
     Ok(())
@@ -133,11 +122,7 @@ mod tests {
     }
 
     fn start(elf: &Elf<'_>, name: &[u8]) -> Option<u64> {
-        let section = elf
-            .sections
-            .iter()
-            .find(|section| elf.name(section) == name);
-        section.map(|section| section.offset)
+        elf.named(name).map(|section| section.offset)
     }
 
     #[test]

@@ -1,8 +1,10 @@
 //! The JSON that describes a slimmed image: OCI's documents, and the list that `docker load` reads.
 
+use itertools::Itertools;
 use kernfit_scan::digest::Fingerprint;
 use kernfit_target::Target;
 use serde_json::{Value, json};
+use tempfile::TempPath;
 
 use super::{compress::Codec, opened::Opened};
 use crate::{
@@ -15,16 +17,17 @@ const OCI: &str = "application/vnd.oci.image";
 const LONGEST_TAG: usize = 128;
 
 /// A layer of the output.
-#[derive(Clone)]
-pub(super) struct Described {
+pub(super) struct Written {
     pub codec: Codec,
     pub stored: Fingerprint,
     pub unpacked: Fingerprint,
+    /// `None` if it is the input's layer.
+    pub file: Option<TempPath>,
 }
 
 pub(super) struct Documents {
     /// Each with its path in the layout.
-    pub files: Vec<(String, Vec<u8>)>,
+    pub files: [(String, String); 5],
     /// The digest of the manifest, by which a registry knows the image.
     pub digest: String,
     pub name: Option<String>,
@@ -75,14 +78,6 @@ fn descriptor(kind: &str, part: &Fingerprint) -> Value {
     json!({"mediaType": format!("{OCI}.{kind}"), "digest": part.digest, "size": part.size})
 }
 
-/// The value of `key`, which is made an object if it is none.
-fn object_at<'a>(parent: &'a mut Value, key: &str) -> &'a mut Value {
-    if !parent[key].is_object() {
-        parent[key] = json!({});
-    }
-    &mut parent[key]
-}
-
 fn parse_object(text: &str) -> Result<Value> {
     let fields = serde_json::from_str(text).map_err(unreadable)?;
     Ok(Value::Object(fields))
@@ -90,7 +85,7 @@ fn parse_object(text: &str) -> Result<Value> {
 
 /// The documents for `input` with these `layers`. If no layer has changed, they stay as they are
 /// as far as OCI's forms allow, and so does the image's id.
-pub(super) fn of(input: &Opened, layers: &[Described], fleet: &[Target]) -> Result<Documents> {
+pub(super) fn of(input: &Opened, layers: &[Written], fleet: &[Target]) -> Result<Documents> {
     let old = &input.manifest;
     let has_changed =
         (input.layers.iter().zip(layers)).any(|(old, new)| old.unpacked != new.unpacked);
@@ -106,21 +101,24 @@ pub(super) fn of(input: &Opened, layers: &[Described], fleet: &[Target]) -> Resu
     let old_manifest = parse_object(old.text.as_deref().unwrap_or("{}"))?;
     let mut manifest = manifest(&old_manifest, &configuration_print, layers);
     if has_changed {
-        let old_digest = old
-            .text
-            .as_ref()
-            .map(|text| Fingerprint::of(text.as_bytes()).digest);
+        let digest_of = |text: &str| Fingerprint::of(text.as_bytes()).digest;
+        let (old_digest, id) = (
+            old.text.as_deref().map(digest_of),
+            digest_of(&old.configuration),
+        );
         let name = old.name.as_deref().filter(|name| name.contains([':', '/']));
         let name = name.and_then(|name| name.split('@').next());
         let source: Vec<_> = name.into_iter().chain(old_digest.as_deref()).collect();
-        let fleet: Vec<_> = fleet.iter().map(Target::to_string).collect();
-        let annotations = object_at(&mut manifest, "annotations");
+        let annotations = &mut manifest["annotations"];
+        if !annotations.is_object() {
+            *annotations = json!({});
+        }
         annotations["kernfit.slim.source"] = match source.is_empty() {
-            true => input.id().into(),
+            true => id.clone().into(),
             false => source.join("@").into(),
         };
-        annotations["kernfit.slim.source-id"] = input.id().into();
-        annotations["kernfit.slim.fleet"] = fleet.join(",").into();
+        annotations["kernfit.slim.source-id"] = id.into();
+        annotations["kernfit.slim.fleet"] = fleet.iter().join(",").into();
     }
     let manifest = match &old.text {
         Some(text) if manifest == old_manifest => text.clone(),
@@ -134,28 +132,23 @@ pub(super) fn of(input: &Opened, layers: &[Described], fleet: &[Target]) -> Resu
         "RepoTags": Vec::from_iter(naming.full()),
         "Layers": layers.iter().map(|layer| layer.stored.path()).collect::<Vec<_>>(),
     }]);
-    let files = [
-        (
-            "oci-layout".to_owned(),
-            json!({"imageLayoutVersion": "1.0.0"}).to_string(),
-        ),
-        (
-            "index.json".to_owned(),
-            index(input, &manifest_print, &naming).to_string(),
-        ),
-        ("manifest.json".to_owned(), for_docker.to_string()),
-        (manifest_print.path(), manifest),
-        (configuration_print.path(), configuration),
-    ];
+    let layout = json!({"imageLayoutVersion": "1.0.0"});
+    let index = index(input, &manifest_print, &naming);
     Ok(Documents {
-        files: files.map(|(path, text)| (path, text.into_bytes())).into(),
+        files: [
+            ("oci-layout".to_owned(), layout.to_string()),
+            ("index.json".to_owned(), index.to_string()),
+            ("manifest.json".to_owned(), for_docker.to_string()),
+            (manifest_print.path(), manifest),
+            (configuration_print.path(), configuration),
+        ],
         digest: manifest_print.digest,
         name: naming.full(),
     })
 }
 
 /// Always in OCI's media types, since Docker's older ones have no annotations.
-fn manifest(old: &Value, configuration: &Fingerprint, layers: &[Described]) -> Value {
+fn manifest(old: &Value, configuration: &Fingerprint, layers: &[Written]) -> Value {
     // What else a descriptor says, such as where a lazy puller finds its index, is about its bytes.
     let describe = |kind: &str, part: &Fingerprint, old: &Value| {
         let mut new = descriptor(kind, part);
@@ -164,7 +157,7 @@ fn manifest(old: &Value, configuration: &Fingerprint, layers: &[Described]) -> V
         }
         new
     };
-    let layer = |(position, layer): (usize, &Described)| {
+    let layer = |(position, layer): (usize, &Written)| {
         let kind = match layer.codec {
             Codec::Plain => "layer.v1.tar",
             Codec::Gzip => "layer.v1.tar+gzip",

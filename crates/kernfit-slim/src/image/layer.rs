@@ -207,11 +207,10 @@ fn resized(mut headers: &[u8], size: u64) -> Result<Vec<u8>> {
         }
         let is_extension =
             kind.is_pax_local_extensions() || kind.is_gnu_longname() || kind.is_gnu_longlink();
-        let length = header
-            .entry_size()
-            .ok()
-            .filter(|_| is_extension)
-            .unwrap_or(0);
+        let length = match header.entry_size() {
+            Ok(length) if is_extension => length,
+            _ => 0,
+        };
         let (body, later) = (length.checked_next_multiple_of(BLOCK))
             .and_then(|padded| rest.split_at_checked(padded as usize))
             .ok_or_else(|| unreadable("a layer has a damaged header"))?;

@@ -4,7 +4,6 @@ use std::{collections::BTreeMap, path::Path};
 
 use kernfit_archive::image::{Manifest, overlay};
 use kernfit_model::Inventory;
-use kernfit_scan::digest::Fingerprint;
 use rayon::prelude::*;
 
 use super::{
@@ -79,16 +78,6 @@ impl Opened {
             files,
         })
     }
-
-    /// The position under which [`Place`] knows the layer at `position`.
-    pub(super) fn first_position(&self, position: usize) -> usize {
-        first_position(&self.layers, position)
-    }
-
-    /// The digest of its configuration, which Docker shows as its id.
-    pub(super) fn id(&self) -> String {
-        Fingerprint::of(self.manifest.configuration.as_bytes()).digest
-    }
 }
 
 /// The output gets new digests, which would vouch for a damaged input.
@@ -104,7 +93,8 @@ fn ensure_intact(layer: &Layer, position: usize, manifest: &Manifest) -> Result<
     )
 }
 
-fn first_position(layers: &[Layer], position: usize) -> usize {
+/// The position under which [`Place`] knows the layer at `position`.
+pub(super) fn first_position(layers: &[Layer], position: usize) -> usize {
     let is_same = |layer: &Layer| layer.stored == layers[position].stored;
     layers.iter().position(is_same).unwrap_or(position)
 }

@@ -5,13 +5,13 @@ use std::{collections::BTreeSet, io::BufWriter, path::Path};
 use kernfit_archive::Slice;
 use kernfit_scan::digest::Hashing;
 use rayon::prelude::*;
-use tempfile::{NamedTempFile, TempPath};
+use tempfile::NamedTempFile;
 
 use super::{
     compress::Codec,
-    documents::{self, Described},
+    documents::{self, Written},
     layer::watched,
-    opened::Opened,
+    opened::{Opened, first_position},
     packaging::{Packaging, Part},
     replacements::Replacements,
 };
@@ -21,13 +21,6 @@ use crate::{
     report::{ImageChange, LayerChange},
     verify,
 };
-
-/// A layer of the output.
-struct Written {
-    described: Described,
-    /// `None` if it is the input's layer.
-    file: Option<TempPath>,
-}
 
 /// Writes `input` with its `replacements` to `path`.
 pub(crate) fn write(
@@ -45,33 +38,40 @@ pub(crate) fn write(
         .collect();
     let written = written.into_iter().collect::<Result<Vec<_>>>()?;
     drop(replacements);
-    let layers: Vec<_> = written
-        .iter()
-        .map(|layer| layer.described.clone())
-        .collect();
-    let documents = documents::of(input, &layers, &options.policy.architectures())?;
+    let documents = documents::of(input, &written, &options.policy.architectures())?;
 
     let mut parts = Vec::new();
-    for (path, bytes) in &documents.files {
+    for (path, text) in &documents.files {
         parts.push(Part {
             path: path.clone(),
-            size: bytes.len() as u64,
-            contents: Box::new(&bytes[..]),
+            size: text.len() as u64,
+            contents: Box::new(text.as_bytes()),
         });
     }
     let mut stored = BTreeSet::new();
     for (old, new) in input.layers.iter().zip(&written) {
         let blob = (new.file.as_deref()).map_or_else(|| Ok(old.blob.clone()), Slice::open)?;
-        if stored.insert(&new.described.stored.digest) {
+        if stored.insert(&new.stored.digest) {
             parts.push(Part {
-                path: new.described.stored.path(),
+                path: new.stored.path(),
                 size: blob.size(),
                 contents: Box::new(watched(&blob, options)),
             });
         }
     }
     packaging.write(parts, path)?;
-    drop(written);
+    let changes = input.layers.iter().zip(written);
+    // This also removes the layers' own files.
+    let layers = changes
+        .map(|(old, new)| LayerChange {
+            digest_before: old.stored.digest.clone(),
+            digest_after: new.stored.digest,
+            bytes_before: old.stored.size,
+            bytes_after: new.stored.size,
+            unpacked_bytes_before: old.unpacked.size,
+            unpacked_bytes_after: new.unpacked.size,
+        })
+        .collect();
 
     // The output holds one image, under another tag than the one that may have been asked for.
     let options = &Options {
@@ -83,32 +83,17 @@ pub(crate) fn write(
         Error::Unreadable(cause) => Error::Mismatch(cause),
         other => other,
     })?;
-    confirm(output.files.keys().eq(input.files.keys()), || {
-        "it has other files than the input".to_owned()
-    })?;
-    verify::verdicts(
-        &kernfit_judge::Graph::of(&input.inventory),
-        &output.inventory,
-        &options.policy,
-    )?;
-
-    let changes = input
-        .layers
-        .iter()
-        .zip(layers)
-        .map(|(old, new)| LayerChange {
-            digest_before: old.stored.digest.clone(),
-            digest_after: new.stored.digest,
-            bytes_before: old.stored.size,
-            bytes_after: new.stored.size,
-            unpacked_bytes_before: old.unpacked.size,
-            unpacked_bytes_after: new.unpacked.size,
-        });
+    confirm!(
+        output.files.keys().eq(input.files.keys()),
+        "it has other files than the input"
+    );
+    let before = kernfit_judge::Graph::of(&input.inventory);
+    verify::verdicts(&before, &output.inventory, &options.policy)?;
     Ok(ImageChange {
         name: documents.name,
         digest: documents.digest,
         platform: input.manifest.platform.to_string(),
-        layers: changes.collect(),
+        layers,
     })
 }
 
@@ -121,17 +106,14 @@ fn write_layer(
 ) -> Result<Written> {
     let layer = &input.layers[position];
     let mut replaced = replacements
-        .in_layer(input.first_position(position))
+        .in_layer(first_position(&input.layers, position))
         .peekable();
     let own_codec = Codec::of(layer.compression);
     if let (Some(codec), None) = (own_codec, replaced.peek()) {
-        let described = Described {
+        return Ok(Written {
             codec,
             stored: layer.stored.clone(),
             unpacked: layer.unpacked.clone(),
-        };
-        return Ok(Written {
-            described,
             file: None,
         });
     }
@@ -143,13 +125,10 @@ fn write_layer(
         layer.pass(options)?.splice(replaced, &mut archive)?;
         Ok(archive.finish().1)
     })?;
-    let described = Described {
+    Ok(Written {
         codec,
         stored: stored.finish().1,
         unpacked,
-    };
-    Ok(Written {
-        described,
         file: Some(path),
     })
 }

@@ -83,9 +83,9 @@ impl Packaging {
 
     pub(super) fn write(self, parts: Vec<Part<'_>>, path: &Path) -> Result<()> {
         let Self::Archive(codec) = self else {
-            FOLDERS
-                .iter()
-                .try_for_each(|folder| fs::create_dir_all(path.join(folder)))?;
+            for folder in FOLDERS {
+                fs::create_dir_all(path.join(folder))?;
+            }
             for part in parts {
                 spool::copy(part.contents, &mut fs::File::create(path.join(part.path))?)?;
             }

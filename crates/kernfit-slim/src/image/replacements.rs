@@ -55,31 +55,25 @@ impl Replacements {
         let (libraries, records): (Vec<_>, Vec<_>) =
             (taken.into_iter().flatten()).partition(|file| file.new_row.is_some());
 
-        let mut new_rows = HashMap::new();
-        for library in &libraries {
+        let (mut new_rows, mut replacements) = (HashMap::new(), BTreeMap::new());
+        for library in libraries {
             new_rows.extend(
                 library
                     .names
                     .iter()
-                    .copied()
-                    .zip(library.new_row.iter().cycle()),
+                    .map(|name| (*name, library.new_row.clone())),
             );
+            replacements.insert(library.place, library.contents);
         }
-        let mut replacements = BTreeMap::new();
         for file in records {
             let old = fs::read(&file.contents)?;
-            let new_row = |name: &str| new_rows.get(name).copied();
+            let new_row = |name: &str| new_rows.get(name)?.as_ref();
             let mut updates = (file.names.iter()).map(|name| record::updated(name, &old, new_row));
             if let Some(new) = updates.find_map(Result::transpose) {
                 fs::write(&file.contents, new?)?;
                 replacements.insert(file.place, file.contents);
             }
         }
-        replacements.extend(
-            libraries
-                .into_iter()
-                .map(|file| (file.place, file.contents)),
-        );
         Ok(Self(replacements))
     }
 

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use crate::{
     job::FileResult,
-    outcome::{Change, Outcome, Untouched},
+    outcome::{Change, Outcome, Tally, Untouched},
 };
 
 /// What slimming saved, what it gave up, and where the output is.
@@ -77,17 +77,14 @@ pub(crate) struct TargetChange {
 
 impl TargetChange {
     pub(crate) fn all(outcome: &Outcome) -> Vec<Self> {
-        let changes = outcome
-            .targets
-            .iter()
-            .map(|(target, Change { before, after })| Self {
-                target: target.clone(),
-                images_before: before.images,
-                images_after: after.images,
-                bytes_before: before.bytes,
-                bytes_after: after.bytes,
-            });
-        let mut changes: Vec<_> = changes.collect();
+        let change = |(target, Change { before, after }): (&Target, &Change<Tally>)| Self {
+            target: target.clone(),
+            images_before: before.images,
+            images_after: after.images,
+            bytes_before: before.bytes,
+            bytes_after: after.bytes,
+        };
+        let mut changes: Vec<_> = outcome.targets.iter().map(change).collect();
         changes.sort_by_key(|change| change.target.display_order());
         changes
     }
@@ -136,28 +133,20 @@ impl FileChange {
             Some(_) if file.outcome.in_place.is_empty() => Action::Slimmed,
             Some(_) => Action::InPlace,
         };
-        let untouched = file.outcome.untouched.iter();
+        let (written, bytes_possible, targets) = match file.is_skipped {
+            true => (None, file.bytes_after, Vec::new()),
+            false => (file.bytes_after, None, TargetChange::all(&file.outcome)),
+        };
+        let left_whole = |(&reason, &bytes)| LeftWhole { reason, bytes };
         Self {
             path: file.name.clone(),
             package: file.package.clone(),
             action,
             bytes_before: file.bytes_before,
-            bytes_after: file
-                .bytes_after
-                .filter(|_| !file.is_skipped)
-                .unwrap_or(file.bytes_before),
-            bytes_possible: file.bytes_after.filter(|_| file.is_skipped),
-            targets: if file.is_skipped {
-                Vec::new()
-            } else {
-                TargetChange::all(&file.outcome)
-            },
-            left_whole: untouched
-                .map(|(reason, bytes)| LeftWhole {
-                    reason: *reason,
-                    bytes: *bytes,
-                })
-                .collect(),
+            bytes_after: written.unwrap_or(file.bytes_before),
+            bytes_possible,
+            targets,
+            left_whole: file.outcome.untouched.iter().map(left_whole).collect(),
         }
     }
 }

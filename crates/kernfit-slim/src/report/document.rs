@@ -1,12 +1,12 @@
 //! The report for people: the saving, where it comes from, and what it costs.
 
-use std::path::Path;
+use std::{cmp::Reverse, path::Path};
 
+use itertools::Itertools;
 use kernfit_report::{Block, Cell, Document, Report, Table, Tone, words};
 use kernfit_target::{Target, products};
 
-use super::data::{Action, FileChange, ImageChange, LayerChange, SlimReport};
-use crate::outcome::Change;
+use super::data::{Action, FileChange, ImageChange, LayerChange, SlimReport, TargetChange};
 
 const FILES_SHOWN: usize = 15;
 const TARGETS_SHOWN: usize = 20;
@@ -65,10 +65,12 @@ fn of(report: &SlimReport) -> Document {
     }
     let mut facts = vec![("output", report.output.clone().unwrap_or_default())];
     facts.extend(report.image.iter().flat_map(image_facts));
-    facts.extend([
-        ("no longer runs on", architectures(&report.lost_gpus)),
-        ("starts slowly on", compiled_at_first_use(&report.jit_gpus)),
-    ]);
+    facts.push(("no longer runs on", architectures(&report.lost_gpus)));
+    if !report.jit_gpus.is_empty() {
+        let gpus = architectures(&report.jit_gpus);
+        let text = format!("{gpus}, where kernels are now compiled at first use");
+        facts.push(("starts slowly on", text));
+    }
     let facts = facts.into_iter().filter(|(_, text)| !text.is_empty());
     let facts: Vec<_> = facts.map(|(name, text)| (name.to_owned(), text)).collect();
     if !facts.is_empty() {
@@ -102,16 +104,6 @@ fn image_facts(image: &ImageChange) -> [(&'static str, String); 3] {
     ]
 }
 
-fn compiled_at_first_use(targets: &[Target]) -> String {
-    match targets {
-        [] => String::new(),
-        _ => format!(
-            "{}, where kernels are now compiled at first use",
-            architectures(targets)
-        ),
-    }
-}
-
 /// Each with a product, for people who do not know it by number.
 fn architectures(targets: &[Target]) -> String {
     let gpus = products::one_per_architecture();
@@ -125,27 +117,21 @@ fn architectures(targets: &[Target]) -> String {
     words::list(targets.iter().map(name))
 }
 
-fn sizes(before: u64, after: u64) -> [Cell; 3] {
-    [
-        words::bytes(before),
-        words::bytes(after),
-        words::bytes_change(before, after),
-    ]
-    .map(Cell::new)
+/// `sizes` are those before and after.
+fn add_row(table: &mut Table, name: Cell, sizes: (u64, u64), last: Cell) {
+    let change = Cell::new(words::bytes_change(sizes.0, sizes.1));
+    let [before, after] = [sizes.0, sizes.1].map(words::bytes).map(Cell::new);
+    table.row([name, before, after, change, last]);
 }
 
 fn files(report: &SlimReport) -> Table {
     let mut table = Table::new(["file", ">before", ">after", ">change", ""]);
-    let mut files: Vec<_> = report
-        .files
-        .iter()
-        .filter(|file| file.action != Action::Unchanged)
-        .collect();
+    let sizes = |file: &FileChange| (file.bytes_before, file.bytes_after);
+    let mut files = report.files.iter().collect_vec();
+    files.retain(|file| file.action != Action::Unchanged);
     files.sort_by_key(|file| {
-        (
-            std::cmp::Reverse(file.bytes_before.saturating_sub(file.bytes_after)),
-            std::cmp::Reverse(file.bytes_before),
-        )
+        let (before, after) = sizes(file);
+        Reverse((before.saturating_sub(after), before))
     });
     let rest = files.split_off(if files.len() > FILES_SHOWN + 1 {
         FILES_SHOWN
@@ -162,33 +148,22 @@ fn files(report: &SlimReport) -> Table {
             _ => String::new(),
         };
         let name = Cell::new(words::shorten(&file.path, LONGEST_PATH));
-        table.row(
-            [name]
-                .into_iter()
-                .chain(sizes(file.bytes_before, file.bytes_after))
-                .chain([Cell::toned(remark, Tone::Caution)]),
+        add_row(
+            &mut table,
+            name,
+            sizes(file),
+            Cell::toned(remark, Tone::Caution),
         );
     }
-    sum_up(
-        &mut table,
-        rest.iter().map(|file| Change {
-            before: file.bytes_before,
-            after: file.bytes_after,
-        }),
-        "more file",
-    );
+    sum_up(&mut table, rest.into_iter().map(sizes), "more file");
     table
 }
 
 fn targets(report: &SlimReport) -> Table {
     let mut table = Table::new(["code for", ">before", ">after", ">change", ">pieces kept"]);
-    let mut sizes_before: Vec<_> = report
-        .targets
-        .iter()
-        .map(|target| target.bytes_before)
-        .collect();
-    sizes_before.sort_unstable();
-    let least = sizes_before.iter().nth_back(TARGETS_SHOWN - 1).copied();
+    let sizes = |target: &TargetChange| (target.bytes_before, target.bytes_after);
+    let sizes_before = report.targets.iter().map(|target| target.bytes_before);
+    let least = sizes_before.sorted().nth_back(TARGETS_SHOWN - 1);
     let (shown, rest): (Vec<_>, Vec<_>) = report
         .targets
         .iter()
@@ -199,36 +174,24 @@ fn targets(report: &SlimReport) -> Table {
         } else {
             Tone::Plain
         };
-        let kept = format!(
-            "{} of {}",
-            words::number(change.images_after),
-            words::number(change.images_before)
-        );
-        table.row(
-            [Cell::toned(&change.target, tone)]
-                .into_iter()
-                .chain(sizes(change.bytes_before, change.bytes_after))
-                .chain([Cell::new(kept)]),
+        let [kept, all] = [change.images_after, change.images_before].map(words::number);
+        let pieces = Cell::new(format!("{kept} of {all}"));
+        add_row(
+            &mut table,
+            Cell::toned(&change.target, tone),
+            sizes(change),
+            pieces,
         );
     }
-    sum_up(
-        &mut table,
-        rest.iter().map(|target| Change {
-            before: target.bytes_before,
-            after: target.bytes_after,
-        }),
-        "more target",
-    );
+    sum_up(&mut table, rest.into_iter().map(sizes), "more target");
     table
 }
 
 /// One row for those that are not shown.
-fn sum_up(table: &mut Table, rest: impl ExactSizeIterator<Item = Change<u64>>, noun: &str) {
+fn sum_up(table: &mut Table, rest: impl ExactSizeIterator<Item = (u64, u64)>, noun: &str) {
     if rest.len() > 0 {
         let name = Cell::toned(words::count(rest.len(), noun), Tone::Muted);
-        let (before, after) = rest.fold((0, 0), |(before, after), row| {
-            (before + row.before, after + row.after)
-        });
-        table.row([name].into_iter().chain(sizes(before, after)));
+        let sums = rest.fold((0, 0), |sums, row| (sums.0 + row.0, sums.1 + row.1));
+        add_row(table, name, sums, Cell::default());
     }
 }

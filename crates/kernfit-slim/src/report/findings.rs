@@ -18,16 +18,12 @@ const FILES_SHOWN: usize = 5;
 /// `total` is over the files that are not skipped.
 pub(super) fn all(files: &[FileResult], total: &Outcome, options: &Options) -> Vec<Finding> {
     let mut findings = Vec::from_iter(licence(files, options.include_proprietary));
-    findings.extend(
-        files
-            .iter()
-            .filter(|file| file.is_rewritten())
-            .filter_map(in_place),
-    );
+    let rewritten = || files.iter().filter(|file| file.is_rewritten());
+    findings.extend(rewritten().filter_map(in_place));
     findings.extend(floors(total));
     findings.extend(feature_variants(total, &options.policy));
     findings.extend(left_whole(files, total));
-    if files.iter().any(FileResult::is_rewritten) {
+    if rewritten().next().is_some() {
         findings.push(Finding::new(
             rules::HOST_LIST_UNCHANGED,
             "The software still lists every GPU that it was built for. On a GPU whose code was removed, it starts normally and fails at its first kernel.",

@@ -7,7 +7,7 @@ mod findings;
 use std::{ffi::OsStr, path::Path};
 
 use data::FileChange;
-use kernfit_judge::{Graph, Scope};
+use kernfit_judge::{Graph, Member, Scope};
 use kernfit_model::Inventory;
 use kernfit_report::{Finding, SCHEMA, rules, words};
 use kernfit_target::{Target, Verdict, products};
@@ -16,7 +16,7 @@ use crate::{
     error::{Error, Result},
     job::FileResult,
     options::Options,
-    outcome::Outcome,
+    outcome::{Outcome, runs},
 };
 
 pub use data::SlimReport;
@@ -24,18 +24,14 @@ pub(crate) use data::{ImageChange, LayerChange, TargetChange};
 
 impl SlimReport {
     pub(crate) fn new(input: &Path, options: &Options) -> Self {
+        let fleet = &options.policy.fleet;
         Self {
             schema: SCHEMA,
             findings: Vec::new(),
             input: kernfit_report::secrets::without_secrets(&input.to_string_lossy()),
             output: None,
             dry_run: options.output.is_none(),
-            gpus: options
-                .policy
-                .fleet
-                .iter()
-                .map(|gpu| gpu.name.clone())
-                .collect(),
+            gpus: fleet.iter().map(|gpu| gpu.name.clone()).collect(),
             bytes_before: 0,
             bytes_after: 0,
             lost_gpus: Vec::new(),
@@ -105,22 +101,14 @@ impl SlimReport {
         options: &Options,
     ) {
         let mut total = Outcome::default();
-        files
-            .iter()
-            .filter(|file| !file.is_skipped)
-            .for_each(|file| total.absorb(&file.outcome));
+        for file in files.iter().filter(|file| !file.is_skipped) {
+            total.absorb(&file.outcome);
+        }
         for gpu in products::one_per_architecture() {
             let target = gpu.device.own_target();
             // One file's code for a GPU is no loss if its package never ran there.
-            let ran = || {
-                let mut verdicts = input
-                    .packages()
-                    .iter()
-                    .map(|package| package.judge(&gpu, Scope::Package).verdict);
-                verdicts.any(|verdict| {
-                    matches!(verdict, Verdict::Native | Verdict::Jit | Verdict::Partial)
-                })
-            };
+            let ran_there = |package: &Member| runs(package.judge(&gpu, Scope::Package).verdict);
+            let ran = || input.packages().iter().any(ran_there);
             match total.worse.get(&target).filter(|_| ran()) {
                 Some(Verdict::Jit) => self.jit_gpus.push(target),
                 Some(_) => self.lost_gpus.push(target),

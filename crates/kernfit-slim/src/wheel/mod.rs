@@ -5,6 +5,7 @@ mod naming;
 mod provenance;
 
 use std::{
+    cmp::Reverse,
     collections::{BTreeMap, BTreeSet, HashMap},
     fs,
     io::{self, BufWriter, Read, Write},
@@ -12,12 +13,13 @@ use std::{
 };
 
 use self::naming::Naming;
+use itertools::Itertools;
 use kernfit_archive::{Slice, normalise};
 use rayon::prelude::*;
 use zip::{CompressionMethod, ZipArchive, ZipWriter, write::SimpleFileOptions};
 
 use crate::{
-    error::{Error, Result, confirm, unreadable, well_formed},
+    error::{Error, Result, confirm, mismatch, unreadable, well_formed},
     job::{FileResult, Job, join},
     record::{self, Row},
     spool::Bytes,
@@ -51,13 +53,10 @@ impl Wheel {
             |error| unreadable(format!("the zip archive is damaged or truncated: {error}"));
         let archive = ZipArchive::new(Slice::open(path).map_err(unreadable)?).map_err(damaged)?;
         let names = archive.file_names().map(|name| name.map(String::from));
-        let names = names
-            .collect::<std::result::Result<Vec<_>, _>>()
-            .map_err(damaged)?;
+        let names: Vec<_> = names.try_collect().map_err(damaged)?;
         let tops = names
             .iter()
-            .filter_map(|name| name.split_once('/'))
-            .map(|(top, _)| top);
+            .filter_map(|name| Some(name.split_once('/')?.0));
         let dist_infos: BTreeSet<_> = tops.filter(|top| top.ends_with(".dist-info")).collect();
         let Some(dist_info) = dist_infos.first().map(|name| (*name).to_owned()) else {
             return Ok(None);
@@ -81,20 +80,17 @@ impl Wheel {
     /// Writes the wheel into `folder`, and returns its path. `name` is the wheel's own in the input.
     pub fn slim(&self, job: &Job<'_>, name: &str, folder: &Path) -> Result<PathBuf> {
         let file_name = self.path.file_name().unwrap_or_default();
-        let mut holders: Vec<_> = (0..self.names.len())
-            .filter(|index| {
-                !self.names[*index].ends_with('/')
-                    && job.holds_code(&join(name, &self.member(*index)))
-            })
-            .collect();
+        let holds_code = |index: &usize| {
+            !self.names[*index].ends_with('/') && job.holds_code(&join(name, &self.member(*index)))
+        };
+        let size = |index| {
+            self.archive
+                .by_index_data(index)
+                .map_or(0, |member| member.size())
+        };
+        let mut holders = (0..self.names.len()).filter(holds_code).collect_vec();
         // The largest member bounds the wall time, so it starts first.
-        holders.sort_by_key(|index| {
-            std::cmp::Reverse(
-                self.archive
-                    .by_index_data(*index)
-                    .map_or(0, |member| member.size()),
-            )
-        });
+        holders.sort_by_key(|index| Reverse(size(*index)));
         let replace = |index| (index, self.replacement(job, name, index));
         let replaced: BTreeMap<_, _> = holders.into_iter().par_bridge().map(replace).collect();
         let mut replacements = BTreeMap::new();
@@ -115,13 +111,7 @@ impl Wheel {
             .texts(job, &naming, &metadata, &replacements)
             .map_err(in_wheel)?;
         self.write(&path, &naming, &replacements, &texts)?;
-        verify(
-            &path,
-            replacements.values().map(|replacement| Row {
-                path: naming.member(&replacement.row.path),
-                ..replacement.row.clone()
-            }),
-        )?;
+        verify(&path, &naming, &replacements)?;
         Ok(path)
     }
 
@@ -202,38 +192,36 @@ impl Wheel {
                 .map(|replacement| (replacement.row.path.as_str(), &replacement.result)),
             self.optional(provenance::FILE_NAME)?.as_deref(),
         )?;
+        let metadata = naming.metadata(metadata).into_bytes();
         let mut texts = vec![
-            (
-                self.in_dist_info("METADATA"),
-                naming.metadata(metadata).into_bytes(),
-            ),
+            (self.in_dist_info("METADATA"), metadata),
             (self.in_dist_info(provenance::FILE_NAME), provenance),
         ];
         let record = self.in_dist_info("RECORD");
-        let old = record::parse(&self.required("RECORD")?)?
+        let mut listed = record::parse(&self.required("RECORD")?)?;
+        listed.retain(|row| !row.hash.is_empty());
+        listed.extend(
+            replacements
+                .values()
+                .map(|replacement| replacement.row.clone()),
+        );
+        let mut known: HashMap<_, _> = listed
             .into_iter()
-            .filter(Row::has_hash);
-        let new = replacements
-            .values()
-            .map(|replacement| replacement.row.clone());
-        let new = new.chain(
+            .map(|row| (row.path.clone(), row))
+            .collect();
+        let mut rows = Vec::new();
+        for (index, name) in self.copied(&texts).filter(|(_, name)| !name.ends_with('/')) {
+            rows.push(match known.remove(name) {
+                Some(row) => row,
+                // Tools that add a file to a wheel do not all list it.
+                None => Row::of(name.clone(), &unpack(&self.archive, index, job.scratch)?.0),
+            });
+        }
+        rows.extend(
             texts
                 .iter()
                 .map(|(name, bytes)| Row::of(name.clone(), bytes)),
         );
-        let mut known: HashMap<_, _> = old.chain(new).map(|row| (row.path.clone(), row)).collect();
-        let mut rows = Vec::new();
-        for (index, name) in self.copied(&texts).filter(|(_, name)| !name.ends_with('/')) {
-            // Tools that add a file to a wheel do not all list it.
-            let unlisted = || -> Result<_> {
-                Ok(Row::of(
-                    name.clone(),
-                    &unpack(&self.archive, index, job.scratch)?.0,
-                ))
-            };
-            rows.push(known.remove(name).map_or_else(unlisted, Ok)?);
-        }
-        rows.extend(texts.iter().filter_map(|(name, _)| known.remove(name)));
         rows.push(Row::unhashed(record.clone()));
         rows.iter_mut()
             .for_each(|row| row.path = naming.member(&row.path));
@@ -246,17 +234,11 @@ impl Wheel {
         &'a self,
         texts: &[(String, Vec<u8>)],
     ) -> impl Iterator<Item = (usize, &'a String)> + use<'a> {
-        let replaced = SIGNATURES
-            .iter()
-            .chain(&["RECORD"])
-            .map(|name| self.in_dist_info(name));
-        let replaced: Vec<_> = replaced
-            .chain(texts.iter().map(|(name, _)| name.clone()))
-            .collect();
-        self.names
-            .iter()
-            .enumerate()
-            .filter(move |(_, name)| !replaced.contains(name))
+        let mut replaced = SIGNATURES.map(|name| self.in_dist_info(name)).to_vec();
+        replaced.push(self.in_dist_info("RECORD"));
+        replaced.extend(texts.iter().map(|(name, _)| name.clone()));
+        let members = self.names.iter().enumerate();
+        members.filter(move |(_, name)| !replaced.contains(name))
     }
 
     fn write(
@@ -312,16 +294,23 @@ fn add(
 }
 
 /// The members that were verified in memory must be the ones on disk.
-fn verify(path: &Path, rows: impl Iterator<Item = Row> + Send) -> Result<()> {
-    let archive =
-        ZipArchive::new(Slice::open(path)?).map_err(|error| Error::Mismatch(error.to_string()))?;
+fn verify(path: &Path, naming: &Naming, replacements: &BTreeMap<usize, Replacement>) -> Result<()> {
+    let archive = ZipArchive::new(Slice::open(path)?).map_err(mismatch)?;
     let scratch = path.parent().unwrap_or(path);
-    rows.par_bridge().try_for_each(|row| {
-        let fault = || format!("{} is not in the wheel as RECORD lists it", row.path);
-        let index = archive
-            .index_for_name(&row.path)
-            .ok_or_else(|| Error::Mismatch(fault()))?;
-        let stored = unpack(&archive, index, scratch)?.0;
-        confirm(Row::of(row.path.clone(), &stored) == row, fault)
-    })
+    replacements
+        .par_iter()
+        .try_for_each(|(_, Replacement { row, .. })| {
+            let name = naming.member(&row.path);
+            let stored = archive
+                .index_for_name(&name)
+                .map(|index| unpack(&archive, index, scratch));
+            let stored = stored
+                .transpose()?
+                .map(|(bytes, _)| Row::of(row.path.clone(), &bytes));
+            confirm!(
+                stored.as_ref() == Some(row),
+                "{name} is not in the wheel as RECORD lists it"
+            );
+            Ok(())
+        })
 }

@@ -26,14 +26,9 @@ fn version_line(metadata: &str) -> Option<&str> {
 impl Naming {
     pub fn new(dist_info: &str, metadata: &str, fleet: &[Target]) -> Result<Self> {
         let stated = version_line(metadata).map(|line| line["version:".len()..].trim());
-        let is_version = |text: &&str| {
-            !text.is_empty()
-                && text
-                    .chars()
-                    .all(|sign| sign.is_ascii_alphanumeric() || ".+!_-".contains(sign))
-        };
+        let is_allowed = |sign: char| sign.is_ascii_alphanumeric() || ".+!_-".contains(sign);
         let stated = stated
-            .filter(is_version)
+            .filter(|text| !text.is_empty() && text.chars().all(is_allowed))
             .ok_or_else(|| unreadable("its METADATA states no valid version"))?;
         let version = local_version(stated, fleet);
         let old_stem = dist_info.trim_end_matches(".dist-info").to_owned();
@@ -57,12 +52,8 @@ impl Naming {
     pub fn metadata(&self, metadata: &str) -> String {
         let old = version_line(metadata).unwrap_or_default();
         let start = old.as_ptr().addr() - metadata.as_ptr().addr();
-        format!(
-            "{}Version: {}{}",
-            &metadata[..start],
-            self.version,
-            &metadata[start + old.len()..]
-        )
+        let (above, below) = (&metadata[..start], &metadata[start + old.len()..]);
+        format!("{above}Version: {}{below}", self.version)
     }
 
     /// A name that is not a wheel's stays as it is.
