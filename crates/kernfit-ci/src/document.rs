@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use itertools::Itertools;
 use kernfit_report::{
     Block, Cell, Document, Layout, Report, Severity, Table, Tone, rules,
     words::{count, list},
@@ -67,11 +68,11 @@ impl CiReport {
     fn targets(&self) -> Table {
         let mut table = Table::new(["job", "toolkit", "targets"]).with_layout(Layout::Wrapped);
         for row in &self.targets {
-            let names: Vec<_> = row.targets.iter().map(ToString::to_string).collect();
+            let names = row.targets.iter().join(" ");
             let targets = match row.is_complete {
-                true => names.join(" "),
+                true => names,
                 false if names.is_empty() => "the project's default, or not known".to_owned(),
-                false => names.join(" ") + ", and perhaps others",
+                false => names + ", and perhaps others",
             };
             let job = format!("{} ({})", row.job, row.workflow);
             table.row([&job, &row.toolkit, &targets].map(Cell::new));

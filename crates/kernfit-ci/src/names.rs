@@ -1,7 +1,5 @@
 //! Recognising names. A list of names is one string with spaces between them.
 
-use lazy_regex::Regex;
-
 /// Whether `name` is one of `names`.
 pub fn is_among(name: &str, names: &str) -> bool {
     let is_alone = |(start, _): (usize, &str)| {
@@ -26,9 +24,4 @@ pub fn mentions(text: &str, parts: &str) -> bool {
 /// Whether `text` begins with one of `starts`.
 pub fn begins(text: &str, starts: &str) -> bool {
     starts.split(' ').any(|start| text.starts_with(start))
-}
-
-/// A pattern that is part of the program.
-pub fn regex(pattern: &str) -> Regex {
-    Regex::new(pattern).expect("the pattern is valid")
 }

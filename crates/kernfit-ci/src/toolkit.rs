@@ -1,11 +1,11 @@
 //! Signs of a GPU toolkit, in the names of images, packages, actions and variables.
 
-use std::{fmt, sync::LazyLock};
+use std::fmt;
 
 use kernfit_target::{Toolkits, Vendor, Version};
-use lazy_regex::Regex;
+use lazy_regex::regex;
 
-use crate::names::{has_word, regex};
+use crate::names::has_word;
 
 /// A toolkit, as far as it is known.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -30,13 +30,14 @@ pub fn vendor_named(text: &str) -> Option<Vendor> {
 impl Toolkit {
     /// A later version replaces an earlier one; a bare name replaces nothing.
     pub fn see(&mut self, text: &str) {
-        const PATTERN: &str = r"(cuda|rocm)(?:-toolkit|-nvcc|-compiler|-version|-rel|/apt|/dev-[a-z]+-[\d.]+)?[-_:=/ ]*v?(\d{1,2})[.-](\d{1,2})\b";
-        static VERSIONED: LazyLock<Regex> = LazyLock::new(|| regex(PATTERN));
+        let versioned = regex!(
+            r"(cuda|rocm)(?:-toolkit|-nvcc|-compiler|-version|-rel|/apt|/dev-[a-z]+-[\d.]+)?[-_:=/ ]*v?(\d{1,2})[.-](\d{1,2})\b"
+        );
         let Some(vendor) = vendor_named(text) else {
             return;
         };
         self.vendor.get_or_insert(vendor);
-        if let Some(found) = VERSIONED.captures(&text.to_lowercase()) {
+        if let Some(found) = versioned.captures(&text.to_lowercase()) {
             self.vendor = vendor_named(&found[1]);
             self.version = format!("{}.{}", &found[2], &found[3]).parse().ok();
         }

@@ -3,6 +3,7 @@
 use std::{collections::BTreeMap, fmt::Display, ops::Range, path::Path, str::FromStr};
 
 use bytesize::ByteSize;
+use itertools::Itertools;
 use kernfit_target::{
     Gpu,
     list::{self, Dialect},
@@ -147,10 +148,9 @@ pub(crate) fn parse(text: &str, path: &Path) -> Result<Option<Config>, ConfigErr
     file.map(|file| source.config(file)).transpose()
 }
 
-fn in_file_order<T>(tables: Named<T>) -> Vec<(Spanned<String>, T)> {
-    let mut tables: Vec<_> = tables.into_iter().collect();
-    tables.sort_by_key(|(name, _)| name.span().start);
-    tables
+fn in_file_order<T>(tables: Named<T>) -> impl Iterator<Item = (Spanned<String>, T)> {
+    let start = |(name, _): &(Spanned<String>, T)| name.span().start;
+    tables.into_iter().sorted_by_key(start)
 }
 
 impl Source<'_> {
@@ -240,12 +240,10 @@ impl Source<'_> {
     fn check_name(&self, name: &Spanned<String>, known: &[Component]) -> Result<(), ConfigError> {
         let text = name.get_ref();
         let is_plain = |c: char| c.is_ascii_alphanumeric() || "_-.".contains(c);
+        let is_twin = |other: &&Component| variable(&other.name) == variable(text);
         let cause = if text.is_empty() || !text.chars().all(is_plain) {
             "a component's name may hold only letters, digits, _, - and .".to_owned()
-        } else if let Some(twin) = known
-            .iter()
-            .find(|other| other.variable() == variable(text))
-        {
+        } else if let Some(twin) = known.iter().find(is_twin) {
             format!("`{text}` and `{}` would set the same variables", twin.name)
         } else {
             return Ok(());

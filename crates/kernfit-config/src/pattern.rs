@@ -36,6 +36,14 @@ impl Pattern {
         Ok(patterns)
     }
 
+    /// The one target that it is, unless it stands for a group.
+    pub fn target(&self) -> Option<&Target> {
+        match self {
+            Self::Target(target) => Some(target),
+            _ => None,
+        }
+    }
+
     /// Whether it names `target`, or a group or generic target that holds it. An AMD feature that the pattern leaves
     /// out may have any setting.
     pub fn names(&self, target: &Target) -> bool {

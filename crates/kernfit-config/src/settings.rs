@@ -91,14 +91,7 @@ pub struct Component {
     pub files: Vec<String>,
 }
 
-impl Component {
-    /// Its name as a part of a variable's: `ck-sdpa` is `CK_SDPA`.
-    pub fn variable(&self) -> String {
-        variable(&self.name)
-    }
-}
-
-/// A component's name as a part of a variable's name.
+/// A component's name as a part of a variable's name: `ck-sdpa` is `CK_SDPA`.
 pub fn variable(name: &str) -> String {
     name.to_uppercase().replace(['-', '.'], "_")
 }

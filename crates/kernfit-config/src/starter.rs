@@ -1,5 +1,6 @@
 //! The first `kernfit.toml`, which `kernfit init` writes.
 
+use itertools::Itertools;
 use kernfit_target::{Device, Gpu, Target, Toolkits};
 use toml::Value;
 
@@ -25,10 +26,10 @@ fn entry(key: &str, value: impl ToString) -> String {
 fn key_of(gpu: &Gpu) -> String {
     let name = gpu.name.to_lowercase();
     let words = name.split(|c: char| !c.is_ascii_alphanumeric());
-    let telling = words.filter(|word| !["", "nvidia", "geforce", "amd", "intel"].contains(word));
-    Some(telling.collect::<Vec<_>>().join("-"))
-        .filter(|key| !key.is_empty())
-        .unwrap_or_else(|| "gpu".to_owned())
+    let mut telling =
+        words.filter(|word| !["", "nvidia", "geforce", "amd", "intel"].contains(word));
+    let key = telling.join("-");
+    if key.is_empty() { "gpu".into() } else { key }
 }
 
 fn fleet_table(gpu: &Gpu, key: &str) -> String {
@@ -68,8 +69,7 @@ pub fn starter(fleet: &[Gpu], targets: &[Target], toolkits: Toolkits) -> String 
     if targets.is_empty() {
         text += "# Left out, the list is planned from the fleet.\n# targets = \"8.0;9.0+PTX\"\n";
     } else {
-        let names: Vec<_> = targets.iter().map(Target::to_string).collect();
-        text += &entry("targets", names.join(" "));
+        text += &entry("targets", targets.iter().join(" "));
     }
     if toolkits != Toolkits::default() {
         text += &entry("toolkit", toolkits);

@@ -1,10 +1,12 @@
 //! Each component's part of the list.
 
+use itertools::Itertools;
 use kernfit_config::{Component, Pattern};
 use kernfit_report::{Finding, rules, words};
 use kernfit_target::{
     Fit, Gpu, Target, Toolkits,
     amd::{self, TargetId},
+    list::TargetList,
     nvidia::{Arch, Suffix},
 };
 use schemars::JsonSchema;
@@ -75,12 +77,11 @@ impl Filter<'_> {
         if whole.is_ok() && members.iter().all(|member| self.refusal(member).is_none()) {
             return whole;
         }
-        let buildable = members
-            .iter()
-            .filter(|member| self.toolkits.lack(member).is_none());
-        let taken: Vec<_> = buildable
+        let is_buildable = |member: &&Target| self.toolkits.lack(member).is_none();
+        let buildable = members.iter().filter(is_buildable);
+        let taken = buildable
             .flat_map(|member| self.apply_whole(member))
-            .collect();
+            .collect_vec();
         match (taken.is_empty(), whole) {
             (false, _) => Ok(taken.concat()),
             (true, Ok(_)) => Err(format!("it excludes every GPU of {target}")),
@@ -95,17 +96,11 @@ impl Filter<'_> {
         let Some(supports) = &self.component.supports else {
             return Ok(vec![target.clone()]);
         };
-        let is_group = |pattern: &&Pattern| !matches!(pattern, Pattern::Target(_));
-        let listed = supports.iter().filter_map(|pattern| match pattern {
-            Pattern::Target(listed) if self.refusal(listed).is_none() => Some(listed),
-            _ => None,
-        });
-        let in_group = supports
-            .iter()
-            .filter(is_group)
-            .any(|pattern| pattern.names(target));
+        let named = supports.iter().filter_map(Pattern::target);
+        let listed = named.filter(|listed| self.refusal(listed).is_none());
+        let mut groups = supports.iter().filter(|pattern| pattern.target().is_none());
         let found = match target {
-            _ if in_group => vec![target.clone()],
+            _ if groups.any(|group| group.names(target)) => vec![target.clone()],
             Target::Sm(arch) | Target::Compute(arch) => {
                 let buildable = listed.filter(|listed| self.toolkits.lack(listed).is_none());
                 self.nearest_cuda(target, *arch, &buildable.collect::<Vec<_>>())
@@ -231,8 +226,7 @@ pub(crate) fn plan(
                 target.cuda_arch().is_some()
                     || fleet.iter().any(|gpu| fits(target, gpu) == Fit::Native)
             })),
-            Err(reason) if !reasons.contains(&reason) => reasons.push(reason),
-            Err(_) => {}
+            Err(reason) => reasons.push(reason),
         }
     }
     for gpu in fleet.iter().filter(|_| from_fleet) {
@@ -243,19 +237,14 @@ pub(crate) fn plan(
             found.extend(filter.apply(&own).unwrap_or_default());
         }
     }
-    let targets = found
-        .into_iter()
-        .collect::<kernfit_target::list::TargetList>()
-        .targets;
+    let targets = TargetList::from_iter(found).targets;
     let has_code = |targets: &[Target], gpu: &Gpu| {
-        targets
-            .iter()
-            .any(|target| matches!(fits(target, gpu), Fit::Native | Fit::Jit))
+        let mut fits = targets.iter().map(|target| fits(target, gpu));
+        fits.any(|fit| matches!(fit, Fit::Native | Fit::Jit))
     };
-    let skipped = fleet
-        .iter()
-        .filter(|gpu| has_code(requested, gpu) && !has_code(&targets, gpu));
-    let reason = match (targets.is_empty(), reasons.join("; ")) {
+    let is_skipped = |gpu: &&Gpu| has_code(requested, gpu) && !has_code(&targets, gpu);
+    let skipped = fleet.iter().filter(is_skipped);
+    let reason = match (targets.is_empty(), reasons.iter().unique().join("; ")) {
         _ if requested.is_empty() => Some("the list is empty".to_owned()),
         (true, why) if why.is_empty() => Some("it supports none of the fleet".to_owned()),
         (true, why) => Some(format!(

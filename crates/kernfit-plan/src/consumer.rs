@@ -50,16 +50,14 @@ impl Torch {
 
     /// What is wrong with `target` in a list that was given to it.
     pub(crate) fn objection(self, target: &Target) -> Option<Finding> {
+        if !is_generic(target) {
+            return self.refusal(target);
+        }
         let message = format!(
             "{target} stands for a whole family of GPUs. Some projects, such as vLLM, accept only single GPUs' targets in PYTORCH_ROCM_ARCH, and refuse it."
         );
-        let generic = Finding::new(
-            rules::TARGET_REFUSED,
-            message,
-            "Name the target of each GPU in its place, such as gfx1100.",
-        );
-        let generic = is_generic(target).then(|| generic.with_severity(Severity::Warning));
-        generic.or_else(|| self.refusal(target))
+        let fix = "Name the target of each GPU in its place, such as gfx1100.";
+        Some(Finding::new(rules::TARGET_REFUSED, message, fix).with_severity(Severity::Warning))
     }
 }
 

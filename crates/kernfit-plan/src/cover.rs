@@ -1,7 +1,6 @@
 //! From a fleet to a list of targets.
 
-use std::collections::BTreeSet;
-
+use itertools::Itertools;
 use kernfit_config::{Build, Prefer};
 use kernfit_report::{Finding, rules, words};
 use kernfit_target::{
@@ -41,6 +40,11 @@ pub(crate) fn own_target(gpu: &Gpu, toolkits: Toolkits) -> Target {
         Some(Lack::Renamed(renamed)) => renamed,
         _ => own,
     }
+}
+
+/// The unit that a build of `targets` would give `gpu`.
+pub(crate) fn unit_for(targets: &[Target], gpu: &Gpu, toolkits: Toolkits) -> Unit {
+    Unit::planned(targets, toolkits.of(gpu.vendor()))
 }
 
 pub(crate) fn fits(target: &Target, gpu: &Gpu, toolkits: Toolkits) -> Fit {
@@ -100,11 +104,8 @@ fn fewest(fleet: &[&Gpu], builder: Builder) -> Vec<Target> {
             };
             (served.count(), specificity)
         };
-        let all: BTreeSet<_> = open
-            .iter()
-            .flat_map(|gpu| candidates(gpu, builder))
-            .collect();
-        let Some(widest) = all.into_iter().max_by_key(reach) else {
+        let all = open.iter().flat_map(|gpu| candidates(gpu, builder));
+        let Some(widest) = all.sorted().dedup().max_by_key(reach) else {
             return targets;
         };
         open.retain(|gpu| !serves(&widest, gpu, toolkits));
@@ -137,14 +138,11 @@ fn each_its_own(fleet: &[&Gpu], builder: Builder) -> Vec<Target> {
 
 /// The newest PTX that the toolkit writes and all of `gpus` compile, from the list's own if it can.
 fn ptx_for(gpus: &[&Gpu], targets: &[Target], builder: Builder) -> Option<Target> {
-    let mut own: Vec<_> = targets.iter().filter_map(Target::cuda_arch).collect();
-    own.sort();
-    let archs = own.into_iter().rev().chain(cuda_archs());
+    let own = targets.iter().filter_map(Target::cuda_arch).sorted();
+    let archs = own.rev().chain(cuda_archs());
     archs.map(Target::Compute).find(|ptx| {
-        builder.takes(ptx)
-            && gpus
-                .iter()
-                .all(|gpu| fits(ptx, gpu, builder.toolkits) == Fit::Jit)
+        let compiles_it = |gpu: &&Gpu| fits(ptx, gpu, builder.toolkits) == Fit::Jit;
+        builder.takes(ptx) && gpus.iter().all(compiles_it)
     })
 }
 

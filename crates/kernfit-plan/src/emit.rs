@@ -1,9 +1,10 @@
 //! A plan as a build system takes it.
 
-use std::str::FromStr;
+use std::{collections::BTreeMap, fmt::Display, str::FromStr};
 
+use itertools::Itertools;
 use kernfit_config::variable;
-use kernfit_report::words;
+use kernfit_report::{Finding, words};
 use kernfit_target::{
     Target, Vendor,
     list::spell::{self, Unspellable},
@@ -120,14 +121,10 @@ pub fn emit(plan: &Plan, form: Form, part: Part<'_>) -> Result<String, EmitError
 
 /// One vendor's part of `targets` as PyTorch's variable holds it, unless PyTorch refuses one of them.
 pub fn for_torch(plan: &Plan, targets: &[Target], vendor: Vendor) -> Result<String, EmitError> {
-    let own = targets
-        .iter()
-        .filter(|target| target.vendor() == Some(vendor));
-    match own.filter_map(|target| plan.torch?.refusal(target)).next() {
-        Some(refusal) => Err(EmitError::Refused(format!(
-            "{} {}",
-            refusal.message, refusal.fix
-        ))),
+    let is_own = |target: &&Target| target.vendor() == Some(vendor);
+    let mut own = targets.iter().filter(is_own);
+    match own.find_map(|target| plan.torch?.refusal(target)) {
+        Some(Finding { message, fix, .. }) => Err(EmitError::Refused(format!("{message} {fix}"))),
         None => Ok(spell::torch(targets, vendor)?),
     }
 }
@@ -137,54 +134,46 @@ fn targets_of<'a>(plan: &'a Plan, component: Option<&str>) -> Result<&'a [Target
         return Ok(&plan.targets);
     };
     let mut components = plan.components.iter();
-    let found = components.find(|component| variable(&component.name) == variable(name));
-    found
-        .map(|component| &component.targets[..])
-        .ok_or_else(|| {
-            let known = words::list(plan.components.iter().map(|component| &component.name));
-            EmitError::NoComponent {
-                name: name.to_owned(),
-                known: if known.is_empty() {
-                    "none".to_owned()
-                } else {
-                    known
-                },
-            }
-        })
+    if let Some(found) = components.find(|component| variable(&component.name) == variable(name)) {
+        return Ok(&found.targets);
+    }
+    let known = match &plan.components[..] {
+        [] => "none".to_owned(),
+        components => words::list(components.iter().map(|component| &component.name)),
+    };
+    let name = name.to_owned();
+    Err(EmitError::NoComponent { name, known })
 }
 
 fn exports(plan: &Plan, targets: &[Target]) -> String {
     let mut lines = String::new();
     for vendor in spell::vendors(targets) {
+        let torch = for_torch(plan, targets, vendor);
+        lines += &export(spell::torch_variable(vendor), torch);
         // CMake reads this one from the environment, and none for HIP; ROCm's projects read the other.
         let for_cmake = match vendor {
-            Vendor::Nvidia => Some("CUDAARCHS"),
-            Vendor::Amd => Some("GPU_TARGETS"),
-            Vendor::Intel => None,
+            Vendor::Nvidia => "CUDAARCHS",
+            Vendor::Amd => "GPU_TARGETS",
+            Vendor::Intel => continue,
         };
-        let torch = (
-            spell::torch_variable(vendor),
-            for_torch(plan, targets, vendor),
-        );
-        let cmake =
-            for_cmake.map(|name| (name, spell::cmake(targets, vendor).map_err(EmitError::from)));
-        for (name, value) in [torch].into_iter().chain(cmake) {
-            lines += &match value {
-                Ok(value) => format!("export {name}='{value}'\n"),
-                Err(why) => format!("# {why}\n"),
-            };
-        }
+        lines += &export(for_cmake, spell::cmake(targets, vendor));
     }
     lines
 }
 
+fn export(name: &str, value: Result<String, impl Display>) -> String {
+    match value {
+        Ok(value) => format!("export {name}='{value}'\n"),
+        Err(why) => format!("# {why}\n"),
+    }
+}
+
 fn component_exports(plan: &Plan) -> String {
     let exports = plan.components.iter().map(|component| {
-        let targets: Vec<_> = component.targets.iter().map(Target::to_string).collect();
         format!(
             "export KERNFIT_{name}_ENABLED={}\nexport KERNFIT_{name}_TARGETS='{}'\n",
             u8::from(component.enabled),
-            targets.join(";"),
+            component.targets.iter().join(";"),
             name = variable(&component.name),
         )
     });
@@ -202,10 +191,6 @@ fn matrix(plan: &Plan, targets: &[Target]) -> String {
         cmake: Option<String>,
         flags: String,
     }
-    #[derive(Serialize)]
-    struct Matrix {
-        include: Vec<Job>,
-    }
     let mut groups: Vec<Vec<Target>> = Vec::new();
     for target in targets {
         let arch = target.cuda_arch();
@@ -217,16 +202,15 @@ fn matrix(plan: &Plan, targets: &[Target]) -> String {
     }
     let job = |group: &Vec<Target>| {
         let vendor = group[0].vendor()?;
-        let names: Vec<_> = group.iter().map(Target::to_string).collect();
         Some(Job {
-            name: names[0].clone(),
+            name: group[0].to_string(),
             vendor,
-            targets: names.join(";"),
+            targets: group.iter().join(";"),
             torch: for_torch(plan, group, vendor).ok(),
             cmake: spell::cmake(group, vendor).ok(),
             flags: spell::flags(group, vendor),
         })
     };
-    let include = groups.iter().filter_map(job).collect();
-    serde_json::to_string(&Matrix { include }).expect("strings serialize")
+    let matrix = BTreeMap::from([("include", groups.iter().filter_map(job).collect_vec())]);
+    serde_json::to_string(&matrix).expect("strings serialize")
 }

@@ -3,13 +3,13 @@
 use std::collections::BTreeSet;
 
 use kernfit_report::{Finding, rules, words};
-use kernfit_target::{Gpu, Target, Toolkits, Unit, route};
+use kernfit_target::{Gpu, Target, Toolkits, route};
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::{
     consumer::is_generic,
-    cover::own_target,
+    cover::{own_target, unit_for},
     table::{has, rows},
 };
 
@@ -43,10 +43,7 @@ fn abilities(loaded: &Target, own: &Target) -> Vec<&'static str> {
 /// One for each GPU of `fleet` that `targets` serve with another target than its own.
 pub(crate) fn forgone(targets: &[Target], fleet: &[Gpu], toolkits: Toolkits) -> Vec<Forgone> {
     let of_gpu = |gpu: &Gpu| {
-        let choice = route(
-            &Unit::planned(targets, toolkits.of(gpu.vendor())),
-            &gpu.device,
-        );
+        let choice = route(&unit_for(targets, gpu, toolkits), &gpu.device);
         let target = &targets[*choice.images.first().filter(|_| choice.route.exists())?];
         let own = own_target(gpu, toolkits);
         let is_older = match (target.cuda_arch(), own.cuda_arch()) {
@@ -65,33 +62,22 @@ pub(crate) fn forgone(targets: &[Target], fleet: &[Gpu], toolkits: Toolkits) -> 
 
 /// One note for all that give up something known.
 pub(crate) fn finding(forgone: &[Forgone], is_planned: bool) -> Option<Finding> {
-    let losers: Vec<_> = forgone
-        .iter()
-        .filter(|gpu| !gpu.gives_up.is_empty())
-        .collect();
-    let line = |gpu: &&Forgone| {
-        format!(
-            "{} runs the code for {}, which does not use {}.",
-            gpu.gpu,
-            gpu.target,
-            words::list(&gpu.gives_up)
-        )
+    let losers = forgone.iter().filter(|gpu| !gpu.gives_up.is_empty());
+    let line = |loser: &Forgone| {
+        let (gpu, target, lost) = (&loser.gpu, &loser.target, words::list(&loser.gives_up));
+        format!("{gpu} runs the code for {target}, which does not use {lost}.")
     };
-    let mut lines: Vec<_> = losers.iter().map(line).collect();
+    let mut lines: Vec<_> = losers.clone().map(line).collect();
     let message = match lines.len() {
         0 => return None,
         1 => lines.remove(0),
         many => format!("{many} GPUs will run code that does not use all of their features."),
     };
-    let own: BTreeSet<_> = losers.iter().map(|gpu| &gpu.own_target).collect();
-    let how = if is_planned {
-        "add --prefer speed, which builds for"
-    } else {
-        "add"
+    let own = words::list(BTreeSet::from_iter(losers.map(|gpu| &gpu.own_target)));
+    let how = match is_planned {
+        true => "add --prefer speed, which builds for",
+        false => "add",
     };
-    let fix = format!(
-        "If your kernels would gain from those features, {how} {}.",
-        words::list(own)
-    );
+    let fix = format!("If your kernels would gain from those features, {how} {own}.");
     Some(Finding::new(rules::OLDER_TARGET, message, fix).with_details(lines))
 }

@@ -17,10 +17,11 @@ mod table;
 pub use components::ComponentPlan;
 pub use consumer::Torch;
 pub use forgone::Forgone;
+use itertools::{Itertools, chain};
 use kernfit_config::{Config, Pattern};
 use kernfit_report::Finding;
 use kernfit_target::{
-    Gpu, Target, Toolkits, Unit,
+    Gpu, Target, Toolkits,
     list::{Dialect, TargetList},
     route,
 };
@@ -80,39 +81,23 @@ pub fn plan_for(
         None => cover::cover(fleet, &config.build, torch),
     };
     let objections = targets.iter().filter_map(|target| torch?.objection(target));
-    for objection in objections {
-        // Machine code and PTX have one name there.
-        if findings
-            .iter()
-            .all(|earlier| earlier.message != objection.message)
-        {
-            findings.push(objection);
-        }
-    }
+    // Machine code and PTX have one name there.
+    findings.extend(objections.unique_by(|objection| objection.message.clone()));
     let forgone = forgone::forgone(&targets, fleet, toolkits);
     findings.extend(forgone::finding(&forgone, given.is_none()));
     let torch_targets = match given.is_none() && targets.iter().any(consumer::is_generic) {
         true => cover::cover(fleet, &config.build, Some(Torch::default())).0,
         false => targets.clone(),
     };
-    let patterns = config.components.iter().flat_map(|component| {
-        component
-            .supports
-            .iter()
-            .flatten()
-            .chain(&component.excludes)
-    });
-    let named = patterns.filter_map(|pattern| match pattern {
-        Pattern::Target(target) => Some(target),
-        _ => None,
-    });
-    let planned = targets.iter().filter(|_| given.is_none());
-    findings.extend(planned.chain(named).filter_map(lint::unknown));
-    let components: Vec<_> = config
+    let patterns = config
         .components
         .iter()
-        .map(|component| components::plan(component, &targets, fleet, given.is_none(), toolkits))
-        .collect();
+        .flat_map(|component| chain(component.supports.iter().flatten(), &component.excludes));
+    let named = patterns.filter_map(Pattern::target);
+    let planned = targets.iter().filter(|_| given.is_none());
+    findings.extend(planned.chain(named).filter_map(lint::unknown));
+    let part = |component| components::plan(component, &targets, fleet, given.is_none(), toolkits);
+    let components = config.components.iter().map(part).collect_vec();
     if !targets.is_empty() {
         findings.extend(components.iter().flat_map(ComponentPlan::finding));
     }
@@ -129,22 +114,15 @@ pub fn plan_for(
     }
 }
 
-/// The unit that a build of `targets` would give `gpu`.
-fn unit_for(targets: &[Target], gpu: &Gpu, toolkits: Toolkits) -> Unit {
-    Unit::planned(targets, toolkits.of(gpu.vendor()))
-}
-
 /// One for each of `targets`, in their order.
 pub fn purposes(targets: &[Target], fleet: &[Gpu], toolkits: Toolkits) -> Vec<Purpose> {
-    let mut purposes: Vec<_> = targets
-        .iter()
-        .map(|target| Purpose {
-            target: target.clone(),
-            gpus: Vec::new(),
-        })
-        .collect();
+    let unused = |target: &Target| Purpose {
+        target: target.clone(),
+        gpus: Vec::new(),
+    };
+    let mut purposes = targets.iter().map(unused).collect_vec();
     for gpu in fleet {
-        for position in route(&unit_for(targets, gpu, toolkits), &gpu.device).images {
+        for position in route(&cover::unit_for(targets, gpu, toolkits), &gpu.device).images {
             let gpus = &mut purposes[position].gpus;
             if !gpus.contains(&gpu.name) {
                 gpus.push(gpu.name.clone());

@@ -23,14 +23,11 @@ pub fn lint(list: &TargetList, toolkits: Toolkits) -> Vec<Finding> {
     let refused = |why: &String| Finding::new(rules::TARGETS_CONFLICT, why, "Correct the flags.");
     findings.extend(list.refused.iter().map(refused));
     for (position, target) in targets.iter().enumerate() {
+        let mut earlier = targets[..position].iter();
         let own = impossible(target)
             .or_else(|| beyond_toolkit(target, toolkits))
             .or_else(|| unknown(target))
-            .or_else(|| {
-                targets[..position]
-                    .iter()
-                    .find_map(|earlier| clash(earlier, target))
-            })
+            .or_else(|| earlier.find_map(|earlier| clash(earlier, target)))
             .or_else(|| redundant(target, targets));
         findings.extend(own);
     }

@@ -9,9 +9,8 @@ use crate::{
 
 /// One GPU for each architecture that the toolkits can build. With no CUDA release named, the newest counts.
 pub fn buildable_gpus(mut toolkits: Toolkits) -> Vec<Gpu> {
-    toolkits.cuda = toolkits
-        .cuda
-        .or(nvidia::toolkits().last().map(|row| row.version));
+    let newest = nvidia::toolkits().last().map(|row| row.version);
+    toolkits.cuda = toolkits.cuda.or(newest);
     let mut gpus = in_order();
     gpus.retain(|gpu| toolkits.lack(&own_target(gpu, toolkits)).is_none());
     gpus
@@ -25,10 +24,8 @@ pub fn current_gpus() -> Vec<Gpu> {
             supported.any(|[processors, _source]| has(processors, &id.processor))
         }
         device => {
-            let architecture = device
-                .own_target()
-                .cuda_arch()
-                .and_then(|arch| arch.capability.architecture());
+            let arch = device.own_target().cuda_arch();
+            let architecture = arch.and_then(|arch| arch.capability.architecture());
             // Intel's current driver takes every GPU in kernfit's table.
             gpu.vendor() == Vendor::Intel
                 || architecture.is_some_and(|row| row.dropped_in.is_none() && !row.tegra)

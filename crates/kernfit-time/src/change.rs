@@ -5,9 +5,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use itertools::Itertools;
 use kernfit_target::{Gpu, Route, Target, Unit, products, route};
 
-use crate::record::Compile;
+use crate::record::{Compile, Pass};
 
 /// A target that a file has to gain, for one that it loses.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -27,13 +28,10 @@ struct Offer {
 }
 
 fn offer(compile: &Compile) -> Offer {
-    let front_ends = compile
-        .passes
-        .iter()
-        .filter_map(|pass| pass.front_end.clone());
+    let front_end = |pass: &Pass| pass.front_end.clone();
     Offer {
         own: compile.own_targets(),
-        free: front_ends.collect(),
+        free: compile.passes.iter().filter_map(front_end).collect(),
     }
 }
 
@@ -47,8 +45,8 @@ impl Compile {
     /// The targets that its own source was compiled for, sorted.
     pub(crate) fn own_targets(&self) -> Vec<Target> {
         let passes = self.passes.iter().filter(|pass| !pass.link);
-        let targets: BTreeSet<_> = passes.flat_map(|pass| &pass.targets).collect();
-        targets.into_iter().cloned().collect()
+        let targets = passes.flat_map(|pass| &pass.targets);
+        targets.sorted().dedup().cloned().collect()
     }
 }
 
@@ -60,11 +58,8 @@ fn loaded<'a>(targets: &'a [Target], gpu: &Gpu) -> Option<(&'a Target, bool)> {
 }
 
 fn replacements(Offer { own, free }: &Offer, list: &[Target], gpus: &[Gpu]) -> Vec<Replacement> {
-    let kept: Vec<_> = list
-        .iter()
-        .filter(|target| own.contains(target) || free.contains(target))
-        .cloned()
-        .collect();
+    let is_offered = |target: &&Target| own.contains(target) || free.contains(target);
+    let kept = list.iter().filter(is_offered).cloned().collect_vec();
     let mut found: BTreeMap<&Target, Replacement> = BTreeMap::new();
     for gpu in gpus {
         let (Some((old, was_native)), Some((new, is_native))) =
@@ -104,17 +99,16 @@ impl Change {
         &'a self,
         compile: &'a Compile,
     ) -> impl Iterator<Item = (&'a Replacement, f64)> {
-        let found = (!self.replacements.is_empty()).then(|| self.replacements.get(&offer(compile)));
-        found
-            .flatten()
-            .into_iter()
-            .flatten()
-            .map(move |replacement| {
-                let old = std::slice::from_ref(&replacement.old);
-                let passes = compile.passes.iter().filter(|pass| pass.is_needed_by(old));
-                let dropped = passes.filter(|pass| !pass.is_needed_by(&self.list));
-                (replacement, dropped.map(|pass| pass.seconds).sum())
-            })
+        let found = match self.replacements.is_empty() {
+            true => None,
+            false => self.replacements.get(&offer(compile)),
+        };
+        found.into_iter().flatten().map(move |replacement| {
+            let old = std::slice::from_ref(&replacement.old);
+            let passes = compile.passes.iter().filter(|pass| pass.is_needed_by(old));
+            let dropped = passes.filter(|pass| !pass.is_needed_by(&self.list));
+            (replacement, dropped.map(|pass| pass.seconds).sum())
+        })
     }
 
     /// What `compile` would take.

@@ -1,6 +1,6 @@
 //! From what was measured to comparable seconds, and from passes to targets.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use kernfit_target::Target;
 use schemars::JsonSchema;
@@ -52,11 +52,10 @@ pub(crate) fn calibrate(record: &mut Record) -> Calibration {
     }
     let whole = whole_build(record);
     let (mut basis, mut wall, mut cpu) = (Basis::Cpu, 0.0, 0.0);
-    for compile in record
-        .compiles
-        .iter_mut()
-        .filter(|compile| compile.finished)
-    {
+    for compile in &mut record.compiles {
+        if !compile.finished {
+            continue;
+        }
         let logged = compile.seconds();
         let measured = compile
             .usage
@@ -95,11 +94,8 @@ pub(crate) fn ratio(part: f64, whole: f64) -> f64 {
 /// Other steps are left out, since they may wait for a network.
 fn whole_build(record: &Record) -> Option<(f64, f64)> {
     let cpu = record.build.as_ref()?.usage.cpu_seconds?;
-    let steps = record.ninja.iter().flat_map(|ninja| &ninja.steps);
-    let objects = steps.filter(|step| is_object(&step.output));
-    let by_ninja: f64 = objects
-        .filter_map(|step| step.ran.map(|(_, seconds)| seconds))
-        .sum();
+    let objects = record.steps().iter().filter(|step| is_object(&step.output));
+    let by_ninja: f64 = objects.filter_map(|step| Some(step.ran?.1)).sum();
     let by_compilers: f64 = record.compiles.iter().map(Compile::seconds).sum();
     Some((by_ninja.max(by_compilers) + record.probe_seconds, cpu))
 }
@@ -117,12 +113,7 @@ fn scale(compile: &mut Compile, factor: f64) {
 
 /// A link without `-arch` runs nvlink for nvcc's default target, which no source was compiled for.
 fn share_idle_links(compiles: &mut [Compile]) {
-    let passes = compiles.iter().flat_map(|compile| &compile.passes);
-    let compiled: BTreeSet<_> = passes
-        .filter(|pass| !pass.link)
-        .flat_map(|pass| &pass.targets)
-        .collect();
-    let compiled: BTreeSet<_> = compiled.into_iter().cloned().collect();
+    let compiled: BTreeSet<_> = compiles.iter().flat_map(Compile::own_targets).collect();
     let is_idle = |pass: &mut Pass| pass.link && !compiled.contains(&pass.targets[0]);
     for compile in compiles {
         let idle = compile.passes.extract_if(.., is_idle);
@@ -179,7 +170,7 @@ impl Pass {
     }
 
     /// The targets that bear its cost, in equal parts. PTX is a by-product of machine code.
-    pub(crate) fn payers(&self) -> impl Iterator<Item = &Target> + Clone {
+    pub(crate) fn payers(&self) -> impl Iterator<Item = &Target> {
         let is_ptx = |target: &Target| matches!(target, Target::Compute(_));
         let only_ptx = self.targets.iter().all(is_ptx);
         self.targets
@@ -190,19 +181,17 @@ impl Pass {
 
 impl Compile {
     /// Each of its targets once, with its part of the time.
-    pub(crate) fn by_target(&self) -> Vec<(&Target, f64)> {
-        let mut parts = Vec::new();
+    pub(crate) fn by_target(&self) -> BTreeMap<&Target, f64> {
+        let mut parts = BTreeMap::new();
         for pass in &self.passes {
             let part = pass.seconds / pass.payers().count() as f64;
-            parts.extend(pass.payers().map(|target| (target, part)));
-            parts.extend(pass.targets.iter().map(|target| (target, 0.0)));
+            for target in &pass.targets {
+                parts.entry(target).or_default();
+            }
+            for target in pass.payers() {
+                *parts.entry(target).or_default() += part;
+            }
         }
-        parts.sort_by_key(|(target, _)| *target);
-        parts.dedup_by(|(next, more), (kept, seconds)| {
-            let is_same = next == kept;
-            *seconds += if is_same { *more } else { 0.0 };
-            is_same
-        });
         parts
     }
 

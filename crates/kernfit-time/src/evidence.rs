@@ -1,14 +1,16 @@
 //! Gathers the logs of one build, and joins them by the names of their outputs.
 
 use std::{
-    collections::{BTreeSet, HashMap, HashSet},
+    collections::HashSet,
     fs::File,
     io::{self, Read as _},
     path::{Path, PathBuf},
 };
 
+use itertools::{Itertools, chain};
+use kernfit_model::Inventory;
 use kernfit_scan::{Depth, Options};
-use kernfit_target::Target;
+use kernfit_target::{Image, Target};
 
 use crate::{
     logs::{
@@ -53,15 +55,13 @@ fn read_if(path: &Path, may_start: impl Fn(&str) -> bool) -> Result<String, Stri
 
 /// Whether a long file that starts so can be a log. Of JSON arrays, only CMake's kind is one.
 fn may_be_a_log(start: &str) -> bool {
+    let has_field = |name: &str| start.contains(&format!("\"{name}\""));
     match Kind::of(start) {
-        Some(Kind::Commands) => {
-            start.contains("\"directory\"")
-                || start.contains("\"command\"")
-                || start.contains("\"arguments\"")
-        }
-        kind => {
-            kind.is_some() || start.trim_start().starts_with('{') && start.contains("\"compiles\"")
-        }
+        Some(Kind::Commands) => ["directory", "command", "arguments"]
+            .into_iter()
+            .any(has_field),
+        Some(_) => true,
+        None => start.trim_start().starts_with('{') && has_field("compiles"),
     }
 }
 
@@ -153,17 +153,10 @@ impl Evidence {
 
     /// `asked` is the list that the build was given, where the user states it.
     pub fn join(mut self, asked: Option<Vec<Target>>) -> Record {
-        if let Some(asked) = asked {
-            self.record.asked = asked;
-        }
-        let mut seen = HashSet::new();
-        self.record
-            .asked
-            .retain(|target| seen.len() <= MAX_TARGETS && seen.insert(target.clone()));
-        let probes = self
-            .record
-            .compiles
-            .extract_if(.., |compile| compile.is_probe());
+        let asked = asked.unwrap_or(self.record.asked).into_iter();
+        self.record.asked = asked.unique().take(MAX_TARGETS + 1).collect();
+        let compiles = &mut self.record.compiles;
+        let probes = compiles.extract_if(.., |compile| compile.is_probe());
         self.record.probe_seconds += probes.map(|probe| probe.seconds()).sum::<f64>();
         let graph = self.read_folder();
         let mut record = self.record;
@@ -188,11 +181,7 @@ impl Evidence {
         if let Some(folder) = &self.folder {
             name_from_objects(&mut record.compiles, folder);
         }
-        for compile in record
-            .compiles
-            .iter_mut()
-            .filter(|compile| is_unnamed(compile))
-        {
+        for compile in unnamed(&mut record.compiles) {
             compile.name_passes(&record.asked);
         }
         for step in record.ninja.iter_mut().flat_map(|ninja| &mut ninja.steps) {
@@ -214,10 +203,8 @@ impl Evidence {
 
     fn read_folder(&mut self) -> Option<Graph> {
         let folder = self.folder.clone()?;
-        let (database, graph) = (
-            folder.join("compile_commands.json"),
-            folder.join("build.ninja"),
-        );
+        let database = folder.join("compile_commands.json");
+        let graph = folder.join("build.ninja");
         if database.is_file() && self.invocations.is_empty() {
             self.add_file(&database);
         }
@@ -235,49 +222,43 @@ impl Evidence {
 
 fn has_too_many_targets(record: &Record) -> bool {
     let passes = record.compiles.iter().flat_map(|compile| &compile.passes);
-    let steps = record.ninja.iter().flat_map(|ninja| &ninja.steps);
-    let lists = passes
-        .map(|pass| &pass.targets)
-        .chain(steps.map(|step| &step.targets));
-    let mut seen = BTreeSet::new();
-    lists
-        .chain([&record.asked])
-        .flatten()
-        .any(|target| seen.insert(target) && seen.len() > MAX_TARGETS)
+    let of_passes = passes.flat_map(|pass| &pass.targets);
+    let of_steps = record.steps().iter().flat_map(|step| &step.targets);
+    let mut targets = chain!(of_passes, of_steps, &record.asked).unique();
+    targets.nth(MAX_TARGETS).is_some()
 }
 
-fn is_unnamed(compile: &Compile) -> bool {
-    compile.finished && !compile.unnamed_seconds.is_empty()
+fn unnamed(compiles: &mut [Compile]) -> impl Iterator<Item = &mut Compile> {
+    compiles.iter_mut().filter(|compile| compile.is_unnamed())
+}
+
+pub(crate) fn images(inventory: &Inventory) -> impl Iterator<Item = &Image> {
+    let units = inventory.files().flat_map(|file| &file.code.units);
+    units.flat_map(|unit| &unit.images)
 }
 
 /// Reads the targets from the objects, which a recursive make leaves anywhere below `folder`.
 fn name_from_objects(compiles: &mut [Compile], folder: &Path) {
-    let mut wanted: HashMap<_, Vec<_>> = HashMap::new();
-    for compile in compiles.iter_mut().filter(|compile| is_unnamed(compile)) {
-        let name = file_name(&compile.output).to_owned();
-        wanted.entry(name).or_default().push(compile);
-    }
+    let mut wanted =
+        unnamed(compiles).into_group_map_by(|compile| file_name(&compile.output).to_owned());
     if wanted.is_empty() {
         return;
     }
     let files = walkdir::WalkDir::new(folder.join(".")).sort_by_file_name();
     for file in files.into_iter().take(MAX_FILES).flatten() {
-        let same_name = file
-            .file_name()
-            .to_str()
-            .and_then(|name| wanted.get_mut(name));
+        let name = file.file_name().to_str();
+        let same_name = name.and_then(|name| wanted.get_mut(name));
         let Some(compiles) = same_name.filter(|_| file.file_type().is_file()) else {
             continue;
         };
         let path = std::path::absolute(file.path()).unwrap_or_default();
         let is_its = |compile: &&mut &mut Compile| {
-            is_unnamed(compile) && path.ends_with(compile.output.trim_start_matches("./"))
+            compile.is_unnamed() && path.ends_with(compile.output.trim_start_matches("./"))
         };
         if let Some(compile) = compiles.iter_mut().find(is_its) {
             let inventory = kernfit_scan::scan(&[&path], &Options::new(Depth::Listing));
-            let units = inventory.files().flat_map(|file| &file.code.units);
-            let images = units.flat_map(|unit| &unit.images);
-            compile.name_passes(&images.map(|image| image.target.clone()).collect::<Vec<_>>());
+            let targets = images(&inventory).map(|image| image.target.clone());
+            compile.name_passes(&targets.collect_vec());
         }
     }
 }

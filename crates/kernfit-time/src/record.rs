@@ -2,6 +2,7 @@
 //!
 //! A file holds one record a line, so that many launchers can append to it.
 
+use itertools::Itertools;
 use kernfit_target::Target;
 use serde::{Deserialize, Serialize};
 
@@ -176,6 +177,11 @@ impl Compile {
         self.unattributed_seconds + self.unnamed_seconds.iter().sum::<f64>()
     }
 
+    /// Whether it finished with device passes whose targets are not known.
+    pub(crate) fn is_unnamed(&self) -> bool {
+        self.finished && !self.unnamed_seconds.is_empty()
+    }
+
     /// How long it took in all.
     pub fn seconds(&self) -> f64 {
         let passes: f64 = self.passes.iter().map(|pass| pass.seconds).sum();
@@ -190,9 +196,9 @@ impl Compile {
         targets.sort_by_cached_key(Target::to_string);
         targets.dedup();
         if targets.len() == self.unnamed_seconds.len() {
-            let named = targets.into_iter().zip(self.unnamed_seconds.drain(..));
-            self.passes
-                .extend(named.map(|(target, seconds)| Pass::new(target, seconds)));
+            for (target, seconds) in targets.into_iter().zip(self.unnamed_seconds.drain(..)) {
+                self.passes.push(Pass::new(target, seconds));
+            }
         }
     }
 
@@ -252,6 +258,16 @@ struct Stored<'a> {
 }
 
 impl Record {
+    /// Ninja's steps, if it ran the build.
+    pub(crate) fn steps(&self) -> &[Step] {
+        self.ninja.as_ref().map_or(&[], |ninja| &ninja.steps)
+    }
+
+    /// The compiles that ran to their end, which are those that count.
+    pub(crate) fn finished(&self) -> impl Iterator<Item = &Compile> {
+        self.compiles.iter().filter(|compile| compile.finished)
+    }
+
     /// One line of JSON.
     pub fn to_line(&self) -> String {
         let stored = Stored {
@@ -265,18 +281,17 @@ impl Record {
     pub fn parse(text: &str) -> Result<Vec<Self>, String> {
         fn each<T: serde::de::DeserializeOwned>(text: &str) -> Result<Vec<T>, String> {
             let values = serde_json::Deserializer::from_str(text).into_iter();
-            let all: Result<_, _> = values.collect();
-            all.map_err(|error| format!("the record is damaged: {error}"))
+            values
+                .try_collect()
+                .map_err(|error| format!("the record is damaged: {error}"))
         }
         #[derive(Deserialize)]
         struct Version {
-            kernfit_time_record: u32,
+            #[serde(rename = "kernfit_time_record")]
+            version: u32,
         }
         // A later format may not read as this one, so the version is asked for alone.
-        for Version {
-            kernfit_time_record: version,
-        } in each(text)?
-        {
+        for Version { version } in each(text)? {
             if version != VERSION {
                 return Err(format!(
                     "the record has version {version}, and this kernfit reads version {VERSION}; upgrade kernfit"
@@ -292,24 +307,19 @@ impl Record {
     }
 
     fn is_sound(&self) -> bool {
-        let has_sound_steps = |ninja: &Ninja| {
-            ninja.steps.iter().all(|step| {
-                step.ran
-                    .is_none_or(|(start, seconds)| is_duration(start) && is_duration(seconds))
-                    && step
-                        .after
-                        .iter()
-                        .all(|earlier| *earlier < ninja.steps.len())
-                    && step.pool.is_none_or(|pool| pool < ninja.pools.len())
-                    && step
-                        .compile
-                        .is_none_or(|compile| compile < self.compiles.len())
-                    && step.targets.len() <= MAX_PASSES
-            })
+        let pools = self.ninja.as_ref().map_or(0, |ninja| ninja.pools.len());
+        let is_sound = |step: &Step| {
+            let (start, seconds) = step.ran.unwrap_or_default();
+            is_duration(start)
+                && is_duration(seconds)
+                && step.after.iter().all(|at| *at < self.steps().len())
+                && step.pool.is_none_or(|at| at < pools)
+                && step.compile.is_none_or(|at| at < self.compiles.len())
+                && step.targets.len() <= MAX_PASSES
         };
         self.compiles.iter().all(Compile::is_sound)
             && is_duration(self.probe_seconds)
             && self.build.iter().all(|build| build.usage.is_sound())
-            && self.ninja.iter().all(has_sound_steps)
+            && self.steps().iter().all(is_sound)
     }
 }

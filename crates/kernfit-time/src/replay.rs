@@ -1,6 +1,8 @@
 //! Running Ninja's steps again on paper, with other durations and another number of jobs.
 
-use std::{cmp::Reverse, collections::BinaryHeap};
+use std::{cmp::Reverse, collections::BinaryHeap, ops::Range};
+
+use itertools::Itertools;
 
 use crate::{
     change::Change,
@@ -16,33 +18,27 @@ fn ticks(seconds: f64) -> u64 {
 }
 
 /// When a step would start and end, in seconds.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Slot {
-    pub start: f64,
-    pub end: f64,
-}
+pub(crate) type Slot = Range<f64>;
 
 /// When each step would run. Steps that are ready start in the order in which
 /// they did. `None` if steps wait for each other.
-pub(crate) fn schedule(ninja: &Ninja, durations: &[f64], jobs: usize) -> Option<Vec<Slot>> {
+fn schedule(ninja: &Ninja, durations: &[f64], jobs: usize) -> Option<Vec<Slot>> {
     let steps = &ninja.steps;
     let mut waits: Vec<_> = steps.iter().map(|step| step.after.len()).collect();
     let mut followers = vec![Vec::new(); steps.len()];
     for (position, step) in steps.iter().enumerate() {
-        step.after
-            .iter()
-            .for_each(|earlier| followers[*earlier].push(position));
+        for earlier in &step.after {
+            followers[*earlier].push(position);
+        }
     }
     let turn = |at: usize| Reverse((steps[at].ran.map(|(start, _)| ticks(start)), at));
-    let mut ready: Queue<_> = (0..steps.len())
-        .filter(|at| waits[*at] == 0)
+    let mut ready: Queue<_> = waits
+        .iter()
+        .positions(|count| *count == 0)
         .map(turn)
         .collect();
-    let mut pools: Vec<_> = ninja
-        .pools
-        .iter()
-        .map(|size| (*size, Queue::new()))
-        .collect();
+    let empty_pool = |size: &usize| (*size, Queue::new());
+    let mut pools = ninja.pools.iter().map(empty_pool).collect_vec();
     let mut running = Queue::new();
     let (mut now, mut free, mut times) = (0_u64, jobs, vec![None; steps.len()]);
     loop {
@@ -63,10 +59,7 @@ pub(crate) fn schedule(ninja: &Ninja, durations: &[f64], jobs: usize) -> Option<
                 free -= 1;
             }
             let end = now.saturating_add(ticks(durations[at]));
-            times[at] = Some(Slot {
-                start: now as f64 / 1e6,
-                end: end as f64 / 1e6,
-            });
+            times[at] = Some(now as f64 / 1e6..end as f64 / 1e6);
             running.push(Reverse((end, at)));
         }
         let Some(Reverse((end, at))) = running.pop() else {
@@ -109,12 +102,8 @@ impl Replay<'_> {
     }
 
     pub fn wall_seconds(self, change: Option<&Change>) -> Option<f64> {
-        Some(
-            self.times(change)?
-                .iter()
-                .map(|slot| slot.end)
-                .fold(0.0, f64::max),
-        )
+        let ends = self.times(change)?.into_iter().map(|slot| slot.end);
+        Some(ends.fold(0.0, f64::max))
     }
 
     fn duration(self, step: &Step, change: Option<&Change>) -> f64 {
@@ -129,10 +118,7 @@ impl Replay<'_> {
         };
         let in_proportion = wall * ratio(change.seconds(compile), whole);
         // With --threads the targets ran side by side, and the slowest that stays sets the pace.
-        let slowest = change
-            .list
-            .iter()
-            .map(|target| compile.seconds_for(std::slice::from_ref(target)));
-        in_proportion.max(slowest.fold(0.0, f64::max).min(wall))
+        let each_alone = change.list.chunks(1).map(|list| compile.seconds_for(list));
+        in_proportion.max(each_alone.fold(0.0, f64::max).min(wall))
     }
 }

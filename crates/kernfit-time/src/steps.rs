@@ -2,10 +2,12 @@
 
 use std::collections::HashMap;
 
+use itertools::{Itertools, chain};
 use kernfit_archive::normalise;
 
 use crate::{
-    logs::{ninja_file::Graph, ninja_log::Log},
+    logs::ninja_file::Graph,
+    logs::ninja_log::{Entry, Log},
     record::{Ninja, Step, is_object},
 };
 
@@ -57,17 +59,16 @@ fn ordered_by_graph(log: &Log, graph: &Graph) -> Ninja {
     let makers: ByOutput<_> = edges
         .flat_map(|(position, edge)| edge.outputs.iter().map(move |output| (output, position)))
         .collect();
-    let mut pools: Vec<_> = graph.pools.iter().filter(|(_, size)| **size > 0).collect();
-    pools.sort();
+    let limited = graph.pools.iter().filter(|(_, size)| **size > 0);
+    let (pool_names, pools): (Vec<&String>, Vec<usize>) =
+        limited.sorted().map(|(name, size)| (name, *size)).unzip();
     let mut steps: Vec<_> = (graph.edges.iter())
         .map(|edge| Step {
             output: edge.invocation.output.clone(),
             after: (edge.inputs.iter())
                 .filter_map(|input| makers.exactly(input).copied())
                 .collect(),
-            pool: pools
-                .binary_search_by_key(&&edge.pool, |(name, _)| *name)
-                .ok(),
+            pool: pool_names.binary_search(&&edge.pool).ok(),
             ..Step::default()
         })
         .collect();
@@ -78,7 +79,7 @@ fn ordered_by_graph(log: &Log, graph: &Graph) -> Ninja {
     }
     Ninja {
         steps,
-        pools: pools.into_iter().map(|(_, size)| *size).collect(),
+        pools,
         from_graph: true,
         ..Ninja::default()
     }
@@ -94,22 +95,17 @@ fn ordered_by_log(log: &Log) -> Ninja {
         })
         .collect();
     let count = steps.len();
-    let end = |position: usize| log.entries[position].start + log.entries[position].seconds;
+
     // Step `count + n` stands for the end of the first `n + 1` steps, which keeps the edges few.
-    steps.extend((0..count).map(|position| {
-        Step {
-            after: [Some(position), (position > 0).then(|| count + position - 1)]
-                .into_iter()
-                .flatten()
-                .collect(),
-            ..Step::default()
-        }
+    steps.extend((0..count).map(|position| Step {
+        after: chain([position], (position > 0).then(|| count + position - 1)).collect(),
+        ..Step::default()
     }));
-    let positions: Vec<_> = (0..count).collect();
+
     for (position, entry) in log.entries.iter().enumerate() {
-        let earlier = &positions[..position];
-        let ended =
-            earlier.partition_point(|step| !log.one_run || end(*step) <= entry.start + 1e-6);
+        let has_ended =
+            |step: &Entry| !log.one_run || step.start + step.seconds <= entry.start + 1e-6;
+        let ended = log.entries[..position].partition_point(has_ended);
         if ended > 0 && !is_object(&entry.output) {
             steps[position].after.push(count + ended - 1);
         }

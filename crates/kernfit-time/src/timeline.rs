@@ -2,13 +2,14 @@
 
 use std::{cmp::Reverse, collections::BinaryHeap};
 
+use itertools::Itertools;
 use kernfit_report::Span;
 use serde_json::json;
 
 use crate::{
     costs::ratio,
     record::{Compile, Record},
-    replay::Replay,
+    replay::{Replay, Slot},
 };
 
 /// A page with more bars than this is slow, and has no pixel for most of them.
@@ -26,7 +27,8 @@ struct Job {
 #[derive(Debug, Default)]
 pub(crate) struct Timeline {
     jobs: Vec<Job>,
-    compiles: Vec<Compile>,
+    /// The compiles that the jobs refer to, handed over once nothing else needs them.
+    pub compiles: Vec<Compile>,
     /// Whether the start times were measured.
     pub is_measured: bool,
 }
@@ -58,61 +60,44 @@ fn job(start: f64, seconds: f64, work: Result<usize, String>) -> Job {
     }
 }
 
-fn steps_at(record: &Record, time: impl Fn(usize) -> Option<(f64, f64)>) -> Vec<Job> {
-    let steps = record.ninja.iter().flat_map(|ninja| &ninja.steps);
-    let jobs = steps.enumerate().filter_map(|(position, step)| {
-        let (start, seconds) = step.ran.map(|ran| time(position).unwrap_or(ran))?;
-        Some(job(
-            start,
-            seconds,
-            step.compile.ok_or_else(|| step.output.clone()),
-        ))
+/// The steps that ran: in their `replayed` slots, or else when they did.
+fn steps_at(record: &Record, replayed: Option<&[Slot]>) -> Vec<Job> {
+    let steps = record.steps().iter().enumerate();
+    let jobs = steps.filter_map(|(at, step)| {
+        let measured = step.ran?;
+        let slot = replayed.map(|slots| &slots[at]);
+        let (start, seconds) = slot.map_or(measured, |slot| (slot.start, slot.end - slot.start));
+        let work = step.compile.ok_or_else(|| step.output.clone());
+        Some(job(start, seconds, work))
     });
     jobs.collect()
 }
 
 /// The most steps that Ninja ran at once.
 pub(crate) fn most_jobs(record: &Record) -> usize {
-    lay_out(&mut steps_at(record, |_| None)).max(1)
+    lay_out(&mut steps_at(record, None)).max(1)
 }
 
 impl Timeline {
     /// Takes Ninja's times, or else the launcher's, or else puts the compiles end to end.
     pub fn new(record: &Record, replay: Option<Replay<'_>>) -> Self {
-        let finished = || {
-            record
-                .compiles
-                .iter()
-                .enumerate()
-                .filter(|(_, compile)| compile.finished)
-        };
-        let launches: Option<Vec<_>> = finished()
-            .map(|(at, compile)| Some((at, compile.usage?)))
-            .collect();
+        let compiles = record.compiles.iter().enumerate();
+        let finished = compiles.filter(|(_, compile)| compile.finished);
+        let launch = |(at, compile): (usize, &Compile)| Some((at, compile.usage?));
+        let launches: Option<Vec<_>> = finished.clone().map(launch).collect();
         let (mut jobs, is_measured) = match (replay, launches) {
-            (Some(replay), _) => {
-                let times = (!replay.ninja.one_run)
-                    .then(|| replay.times(None))
-                    .flatten();
-                let time = |at: usize| {
-                    times
-                        .as_ref()
-                        .map(|slots| (slots[at].start, slots[at].end - slots[at].start))
-                };
-                (steps_at(record, time), replay.ninja.one_run)
-            }
+            (Some(replay), _) if replay.ninja.one_run => (steps_at(record, None), true),
+            (Some(replay), _) => (steps_at(record, replay.times(None).as_deref()), false),
             (None, Some(launches)) => {
-                let first = launches
-                    .iter()
-                    .map(|(_, usage)| usage.started)
-                    .fold(f64::MAX, f64::min);
+                let starts = launches.iter().map(|(_, usage)| usage.started);
+                let first = starts.fold(f64::MAX, f64::min);
                 let launches = launches.into_iter();
                 let jobs = launches
                     .map(|(at, usage)| job(usage.started - first, usage.wall_seconds, Ok(at)));
                 (jobs.collect(), true)
             }
             (None, None) => {
-                let jobs = finished().scan(0.0, |end, (at, compile)| {
+                let jobs = finished.scan(0.0, |end, (at, compile)| {
                     let start = std::mem::replace(end, *end + compile.seconds());
                     Some(job(start, compile.seconds(), Ok(at)))
                 });
@@ -125,11 +110,6 @@ impl Timeline {
             compiles: Vec::new(),
             is_measured,
         }
-    }
-
-    /// The compiles that the jobs refer to, once nothing else needs them.
-    pub fn with(self, compiles: Vec<Compile>) -> Self {
-        Self { compiles, ..self }
     }
 
     fn whole(&self, job: &Job) -> Span {
@@ -151,35 +131,33 @@ impl Timeline {
         let Ok(compile) = job.work.as_ref().map(|position| &self.compiles[*position]) else {
             return Vec::new();
         };
-        let targets = compile.by_target().into_iter();
-        let parts = targets
-            .map(|(target, seconds)| (target.to_string(), seconds))
-            .chain([
-                ("unattributed".to_owned(), compile.untargeted_seconds()),
-                ("shared".to_owned(), compile.shared_seconds),
-            ]);
-        let (stretch, mut end) = (ratio(job.seconds, compile.seconds()), job.start);
-        let spans = parts
-            .filter(|(_, seconds)| *seconds > 0.0)
-            .map(|(group, seconds)| {
-                let (start, seconds) = (end, seconds * stretch);
-                end += seconds;
-                Span {
+        let mut parts = Vec::new();
+        let (stretch, mut start) = (ratio(job.seconds, compile.seconds()), job.start);
+        let mut add = |group: String, seconds: f64| {
+            if seconds > 0.0 {
+                parts.push(Span {
                     lane: job.lane,
                     start,
-                    seconds,
+                    seconds: seconds * stretch,
                     label: format!("{}, {group}", compile.name()),
                     group,
-                }
-            });
-        spans.collect()
+                });
+                start += seconds * stretch;
+            }
+        };
+        for (target, seconds) in compile.by_target() {
+            add(target.to_string(), seconds);
+        }
+        add("unattributed".to_owned(), compile.untargeted_seconds());
+        add("shared".to_owned(), compile.shared_seconds);
+        parts
     }
 
     /// The longest jobs, as far as a page can hold them.
     pub fn bars(&self) -> Vec<Span> {
-        let mut jobs: Vec<_> = self.jobs.iter().collect();
-        jobs.sort_by(|a, b| b.seconds.total_cmp(&a.seconds));
-        let bars = jobs.into_iter().flat_map(|job| match self.parts(job) {
+        let longest_first = |a: &&Job, b: &&Job| b.seconds.total_cmp(&a.seconds);
+        let jobs = self.jobs.iter().sorted_by(longest_first);
+        let bars = jobs.flat_map(|job| match self.parts(job) {
             parts if parts.is_empty() => vec![self.whole(job)],
             parts => parts,
         });

@@ -13,6 +13,15 @@ pub(crate) fn shown<T>(items: &[T], all: bool) -> &[T] {
     }
 }
 
+/// Names are cut like lists, and are whole under `--all`.
+pub(crate) fn shorten(name: &str, longest: usize, all: bool) -> String {
+    words::shorten(name, if all { usize::MAX } else { longest })
+}
+
+pub(crate) fn sum(counts: impl Iterator<Item = u64>) -> u64 {
+    counts.fold(0, u64::saturating_add)
+}
+
 /// Says how many of `items` are not [`shown`], if any.
 pub(crate) fn add_remainder<T>(document: &mut Document, items: &[T], all: bool) {
     let hidden = items.len() - shown(items, all).len();

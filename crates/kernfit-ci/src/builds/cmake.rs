@@ -151,13 +151,11 @@ impl Reader {
                 build.options.remove("CMAKE_BUILD_TYPE");
             }
             // Compilers and sub-projects read variables when they are built too.
-            let mut variables = command.variables.clone();
-            variables.retain(|name, value| build.command.variables.get(name) != Some(value));
-            options.extend(
-                variables
-                    .into_iter()
-                    .map(|(name, own)| (format!("${name}"), own)),
-            );
+            for (name, value) in &command.variables {
+                if build.command.variables.get(name) != Some(value) {
+                    options.insert(format!("${name}"), value.clone());
+                }
+            }
             let is_new = |(name, value)| build.options.get::<String>(name) != Some(value);
             if command.is_conditional && !build.command.is_conditional
                 || !build.products.is_empty() && options.iter().any(is_new)

@@ -1,18 +1,15 @@
 //! What a source folder's CMake files say: the defaults of options, and what `all` builds.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    sync::LazyLock,
-};
+use std::collections::{BTreeMap, BTreeSet};
 
-use lazy_regex::Regex;
+use lazy_regex::{Lazy, Regex, lazy_regex};
 
-use crate::{names::regex, repository::Repository};
+use crate::repository::Repository;
 
 const MAX_CMAKE_FILES: usize = 500;
 /// A comment of either kind, a string, a parenthesis or a word.
-const TOKEN: &str =
-    r##"#\[=*\[(?s:.*?)(?:\]=*\]|$)|#[^\r\n]*|"(?s:[^"\\]|\\.)*"?|[()]|[^\s()#"]+"##;
+static TOKENS: Lazy<Regex> =
+    lazy_regex!(r##"#\[=*\[(?s:.*?)(?:\]=*\]|$)|#[^\r\n]*|"(?s:[^"\\]|\\.)*"?|[()]|[^\s()#"]+"##);
 
 /// A source folder.
 #[derive(Debug, Default)]
@@ -33,7 +30,6 @@ impl Project {
     }
 
     fn include(&mut self, repository: &Repository, folder: &str, file: &str) {
-        static TOKENS: LazyLock<Regex> = LazyLock::new(|| regex(TOKEN));
         // Of `${CMAKE_CURRENT_SOURCE_DIR}/options.cmake`, the variable is taken to be the folder.
         let file = file.rsplit('}').next().unwrap_or(file);
         let path = kernfit_archive::normalise(&format!("{folder}/{file}"));

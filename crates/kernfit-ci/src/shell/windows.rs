@@ -2,48 +2,41 @@
 //!
 //! Plain commands and assignments carry over. Whatever stands inside a block is conditional.
 
-use std::sync::LazyLock;
+use lazy_regex::{Lazy, Regex, regex};
 
-use lazy_regex::Regex;
-
-use crate::{
-    names::{is_among, regex},
-    text::Text,
-};
+use crate::{names::is_among, text::Text};
 
 /// Patterns, each with what takes its place.
-type Rules = LazyLock<Vec<(Regex, &'static str)>>;
+type Rules = [(&'static Lazy<Regex>, &'static str)];
 
-static POWERSHELL: Rules = Rules::new(|| {
-    let to_github = r"(?i)\|\s*(?:out-file|add-content)\b.*\$env:(GITHUB_\w+).*$";
-    let computed = r#"^((?:export )?\w+)=(&.*|[^"'].*\s.*|.*\s\+\s.*)$"#;
-    vec![
-        (regex(to_github), ">> $$$1"),
-        (regex(r#"^(".*" *>>)"#), "echo $1"),
-        (regex(r"(?i)^\$env:(\w+)\s*=\s*"), "export $1="),
-        (regex(r"^\$(\w+)\s*=\s*"), "$1="),
-        (regex(computed), "$1=($2)"),
-        (regex(r"(?i)\$\{?env:(\w+)\}?"), "$${$1}"),
-        (regex(r"(?i)^set-location\b"), "cd"),
-        (regex(r"^&\s*"), ""),
-    ]
-});
+static TO_GITHUB: &Lazy<Regex> =
+    regex!(r"(?i)\|\s*(?:out-file|add-content)\b.*\$env:(GITHUB_\w+).*$");
+static COMPUTED: &Lazy<Regex> = regex!(r#"^((?:export )?\w+)=(&.*|[^"'].*\s.*|.*\s\+\s.*)$"#);
 
-static CMD: Rules = Rules::new(|| {
-    vec![
-        (regex(r"(?i)^(@?echo off|@?rem\b|::).*"), ""),
-        (regex(r#"(?i)^set\s+"?(\w+)=(.*?)"?$"#), "export $1=\"$2\""),
-        (regex(r"(?i)^set\s+/a\s+(\w+)=(.*)"), "export $1=($2)"),
-        (regex(r"%(\w+)%"), "$${$1}"),
-        (regex(r"(?i)^cd /d\b"), "cd"),
-    ]
-});
+static POWERSHELL: &Rules = &[
+    (TO_GITHUB, ">> $$$1"),
+    (regex!(r#"^(".*" *>>)"#), "echo $1"),
+    (regex!(r"(?i)^\$env:(\w+)\s*=\s*"), "export $1="),
+    (regex!(r"^\$(\w+)\s*=\s*"), "$1="),
+    (COMPUTED, "$1=($2)"),
+    (regex!(r"(?i)\$\{?env:(\w+)\}?"), "$${$1}"),
+    (regex!(r"(?i)^set-location\b"), "cd"),
+    (regex!(r"^&\s*"), ""),
+];
+
+static CMD: &Rules = &[
+    (regex!(r"(?i)^(@?echo off|@?rem\b|::).*"), ""),
+    (regex!(r#"(?i)^set\s+"?(\w+)=(.*?)"?$"#), "export $1=\"$2\""),
+    (regex!(r"(?i)^set\s+/a\s+(\w+)=(.*)"), "export $1=($2)"),
+    (regex!(r"%(\w+)%"), "$${$1}"),
+    (regex!(r"(?i)^cd /d\b"), "cd"),
+];
 
 /// `language` is a shell's name or a file's ending. Every command keeps its line.
 pub fn as_shell(text: Text, language: &str) -> Text {
     let (continuation, rules, brackets) = match language {
-        "pwsh" | "powershell" | "ps1" => ('`', &POWERSHELL, ['{', '}']),
-        "cmd" | "bat" => ('^', &CMD, ['(', ')']),
+        "pwsh" | "powershell" | "ps1" => ('`', POWERSHELL, ['{', '}']),
+        "cmd" | "bat" => ('^', CMD, ['(', ')']),
         _ => return text,
     };
     let (mut result, mut depth) = (Text::default(), 0usize);
@@ -76,7 +69,7 @@ pub fn as_shell(text: Text, language: &str) -> Text {
 /// A line that is more than a plain command or assignment becomes a command that is not known.
 fn respelt(line: &Text, rules: &Rules) -> Text {
     let mut respelt = line.replace("\\", "/");
-    for (rule, with) in rules.iter() {
+    for (rule, with) in rules {
         respelt = respelt.map(|known| rule.replace_all(known, *with).into_owned());
     }
     let shown = respelt.shown();

@@ -11,6 +11,7 @@
 
 use std::collections::HashMap;
 
+use itertools::Itertools;
 use kernfit_target::Target;
 
 use super::lines::{Read, each_line, seconds, unquoted};
@@ -142,7 +143,7 @@ impl Open {
 /// Leaves out what clang compiled for the host alone.
 pub fn parse(text: &str) -> Read<Vec<Compile>> {
     let mut open: HashMap<String, Open> = HashMap::new();
-    let mut compiles = Vec::new();
+    let mut found = Vec::new();
     let damage = each_line(text, |line| {
         let row = row(line)?;
         // The linker wrapper's row includes the linkers that it runs.
@@ -161,20 +162,13 @@ pub fn parse(text: &str) -> Read<Vec<Compile>> {
         compile.packed |= target.is_none() && compile.has_source && !compile.named.is_empty();
         compile.named.extend(target);
         if compile.add(&row) {
-            compiles.extend(compile.close(output));
+            found.extend(compile.close(output));
         } else {
             open.insert(output, compile);
         }
         Ok(())
     });
-    let mut rest: Vec<_> = open.into_iter().collect();
-    rest.sort_by(|(first, _), (second, _)| first.cmp(second));
-    compiles.extend(
-        rest.into_iter()
-            .filter_map(|(output, open)| open.close(output)),
-    );
-    Read {
-        found: compiles,
-        damage,
-    }
+    let rest = open.into_iter().sorted_by(|a, b| a.0.cmp(&b.0));
+    found.extend(rest.filter_map(|(output, open)| open.close(output)));
+    Read { found, damage }
 }

@@ -16,13 +16,12 @@ pub(super) fn each_line<'a>(
 ) -> Option<String> {
     let (mut first, mut others) = (None, 0);
     for (position, line) in lines(text).enumerate() {
-        match line.trim_ascii() {
-            "" => {}
-            line => match read(line) {
-                Err(_) if first.is_some() => others += 1,
-                Err(cause) => first = Some(format!("line {} {cause}", position + 1)),
-                Ok(()) => {}
-            },
+        let line = line.trim_ascii();
+        if !line.is_empty()
+            && let Err(cause) = read(line)
+        {
+            others += usize::from(first.is_some());
+            first.get_or_insert_with(|| format!("line {} {cause}", position + 1));
         }
     }
     first.map(|first| match others {

@@ -188,8 +188,9 @@ impl Reader<'_> {
                 "include" | "subninja" => {
                     let (path, outer) = (self.expand(rest.trim())?, self.files.len());
                     if self.included.insert(path.clone()) {
-                        self.files
-                            .extend((keyword == "subninja").then(Bindings::new));
+                        if keyword == "subninja" {
+                            self.files.push(Bindings::new());
+                        }
                         self.file(&(self.include)(&path)?, depth + 1)?;
                         self.files.truncate(outer);
                     }
@@ -216,11 +217,9 @@ impl Reader<'_> {
         for (name, value) in bindings {
             own.insert(name.clone(), self.expand(value)?);
         }
+        let mut scope = Scope::of(&self.files);
+        scope.edge = Some(&own);
         let mut paths = |words: &[&str]| -> Result<Vec<_>, _> {
-            let scope = Scope {
-                edge: Some(&own),
-                ..Scope::of(&self.files)
-            };
             // What follows `|@` validates the step, which does not wait for it.
             let paths = words.iter().take_while(|word| **word != "|@");
             let paths = paths.filter(|word| !word.starts_with('|'));
@@ -229,11 +228,7 @@ impl Reader<'_> {
                 .collect()
         };
         let (outputs, inputs) = (paths(outputs)?, paths(inputs)?);
-        let scope = Scope {
-            edge: Some(&own),
-            rule: self.rules.get(*rule),
-            files: &self.files,
-        };
+        scope.rule = self.rules.get(*rule);
         let mut command = String::new();
         scope.append("$command", &mut command, &mut self.room, 0)?;
         let first = |paths: &[String]| paths.first().cloned().unwrap_or_default();

@@ -1,6 +1,6 @@
 //! `.ninja_log`: start and end in milliseconds, a modification time, an output and a hash.
 
-use std::collections::HashMap;
+use itertools::Itertools;
 
 use super::lines::{Read, each_line, seconds};
 
@@ -59,26 +59,20 @@ pub fn parse(text: &str) -> Read<Log> {
         });
         Ok(())
     });
-    let latest: HashMap<_, _> = (rows.iter().enumerate())
-        .map(|(position, row)| (row.output, position))
-        .collect();
-    let mut kept: Vec<_> = (rows.iter().enumerate())
-        .filter_map(|(position, row)| (latest[row.output] == position).then_some(row))
-        .collect();
-    let one_run = kept.is_sorted_by(|first, second| first.end <= second.end);
+    let newest_first = rows.iter().rev();
+    let mut latest = newest_first.unique_by(|row| row.output).collect_vec();
+    latest.reverse();
+    let one_run = latest.is_sorted_by_key(|row| row.end);
     // A step has a row for each of its outputs.
-    let mut seen = std::collections::HashSet::new();
-    kept.retain(|row| seen.insert((row.start.to_bits(), row.end.to_bits(), row.hash)));
+    let steps = latest
+        .into_iter()
+        .unique_by(|row| (row.start.to_bits(), row.end.to_bits(), row.hash));
     let entry = |row: &Row<'_>| Entry {
         output: row.output.to_owned(),
         start: row.start,
         seconds: row.end - row.start,
     };
-    Read {
-        found: Log {
-            entries: kept.into_iter().map(entry).collect(),
-            one_run,
-        },
-        damage,
-    }
+    let entries = steps.map(entry).collect();
+    let found = Log { entries, one_run };
+    Read { found, damage }
 }

@@ -5,6 +5,7 @@
 
 use std::collections::HashMap;
 
+use itertools::Itertools;
 use kernfit_target::Target;
 
 use super::lines::{Read, each_line, seconds, split, unquoted};
@@ -24,20 +25,14 @@ struct Row<'a> {
     seconds: f64,
 }
 
-fn eight<'a>(mut fields: impl Iterator<Item = &'a str>) -> Option<[&'a str; 8]> {
-    let mut row = [""; 8];
-    for field in &mut row {
-        *field = unquoted(fields.next()?);
-    }
-    fields.next().is_none().then_some(row)
-}
-
 /// `None` for the header.
 fn row(line: &str) -> Result<Option<Row<'_>>, &'static str> {
     // Nothing is quoted, so only the padding tells a separator from a comma in a file's name.
-    let [source, phase, inputs, output, arch, tool, time, unit] = eight(split(line, b','))
-        .or_else(|| eight(line.split(" ,")))
+    let fields = split(line, b',')
+        .collect_array()
+        .or_else(|| line.split(" ,").collect_array())
         .ok_or("does not have the 8 comma-separated columns of nvcc --time")?;
+    let [source, phase, inputs, output, arch, tool, time, unit] = fields.map(unquoted);
     if source.eq_ignore_ascii_case(HEADER) {
         return Ok(None);
     }
@@ -102,27 +97,20 @@ impl<'a> Open<'a> {
         }
         self.output = row.output;
         // The host compiler's name comes first: `g++ (preprocessing 1)`.
-        let step = row
-            .phase
-            .rsplit_once('(')
-            .map_or(row.phase, |(_, step)| step);
+        let step = row.phase.rsplit('(').next().unwrap_or_default();
         let is_front_end = step == "cicc" || step.starts_with("preprocessing");
         match (row.phase, row.target()) {
             (_, Some(arch)) if is_front_end => {
-                let known = self
-                    .front_ends
-                    .iter()
-                    .position(|front_end| front_end.arch == arch);
-                let position = known.unwrap_or_else(|| {
-                    self.front_ends.push(FrontEnd {
+                let is_its = |front_end: &FrontEnd<'_>| front_end.arch == arch;
+                let front_end = match self.front_ends.iter().position(is_its) {
+                    Some(position) => &mut self.front_ends[position],
+                    None => self.front_ends.push_mut(FrontEnd {
                         arch,
                         output: None,
                         users: Vec::new(),
                         seconds: 0.0,
-                    });
-                    self.front_ends.len() - 1
-                });
-                let front_end = &mut self.front_ends[position];
+                    }),
+                };
                 front_end.seconds += row.seconds;
                 if row.phase == "cicc" {
                     front_end.output = Some(row.output);
@@ -172,10 +160,8 @@ impl<'a> Open<'a> {
             if front_end.users.is_empty() {
                 front_end.users.push(front_end.own_target());
             }
-            front_end.users.sort();
-            front_end.users.dedup();
             compile.passes.push(Pass {
-                targets: front_end.users,
+                targets: front_end.users.into_iter().sorted().dedup().collect(),
                 front_end: Some(front_end.arch),
                 link: false,
                 seconds: front_end.seconds,
@@ -232,19 +218,15 @@ impl<'a> Reader<'a> {
         };
         let slot = slot.unwrap_or_else(|| {
             open.push(self.compiles.len());
-            let mut new = Open {
-                process,
-                ..Open::default()
-            };
+            let new = self.compiles.push_mut(Open::default());
+            new.process = process;
             new.compile.source = row.source.to_owned();
-            self.compiles.push(new);
             open.len() - 1
         });
-        let position = if is_last {
-            open.remove(slot)
-        } else {
-            open[slot]
-        };
+        let position = open[slot];
+        if is_last {
+            open.remove(slot);
+        }
         self.latest = Some(position);
         self.compiles[position].compile.finished |= is_last;
         self.compiles[position].add(row)

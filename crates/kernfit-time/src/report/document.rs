@@ -1,10 +1,11 @@
 //! The report for people: the answer, each target's price, the what-ifs, then the slowest files.
 
+use itertools::Itertools;
 use kernfit_report::{Block, Cell, Document, Table, Tone, words};
 use kernfit_target::Target;
 
 use super::{
-    figures::{TimeReport, WhatIf},
+    figures::{FileCost, FileSeconds, TimeReport, WhatIf},
     reach,
 };
 use crate::{
@@ -23,11 +24,6 @@ pub(super) fn duration(seconds: f64) -> String {
         ..3599.5 => format!("{} min {:02} s", whole / 60, whole % 60),
         _ => format!("{} h {:02} min", minutes / 60, minutes % 60),
     }
-}
-
-fn spaced(targets: &[Target]) -> String {
-    let names: Vec<_> = targets.iter().map(Target::to_string).collect();
-    names.join(" ")
 }
 
 pub(super) fn document(report: &TimeReport) -> Document {
@@ -76,10 +72,8 @@ fn headline(report: &TimeReport, document: &mut Document) {
         words::count(report.files.len(), "GPU file"),
         duration(report.total_seconds)
     );
-    let dearest = report
-        .targets
-        .iter()
-        .max_by(|a, b| a.seconds.total_cmp(&b.seconds));
+    let costs = report.targets.iter();
+    let dearest = costs.max_by(|a, b| a.seconds.total_cmp(&b.seconds));
     if let Some(dearest) = dearest.filter(|_| report.basis != Basis::RoughGuess) {
         let percent = 100.0 * ratio(dearest.seconds, report.total_seconds);
         text += &format!(
@@ -89,11 +83,11 @@ fn headline(report: &TimeReport, document: &mut Document) {
     }
     document.headline(tone, label, text);
     if let Some(build) = &report.build {
-        let cpu = build
-            .cpu_seconds
-            .map(|cpu| format!(", and {} of CPU time", duration(cpu)));
-        let (wall, cpu) = (duration(build.wall_seconds), cpu.unwrap_or_default());
-        document.paragraph(format!("The whole build took {wall}{cpu}."));
+        let mut text = format!("The whole build took {}", duration(build.wall_seconds));
+        if let Some(cpu) = build.cpu_seconds {
+            text += &format!(", and {} of CPU time", duration(cpu));
+        }
+        document.paragraph(text + ".");
     }
 }
 
@@ -106,10 +100,8 @@ fn table(headings: &[&str], rows: Vec<Vec<Cell>>) -> Table {
         .collect();
     let mut table = Table::new(used.iter().map(|at| headings[*at]));
     for row in &rows {
-        table.row(
-            used.iter()
-                .map(|at| row.get(*at).cloned().unwrap_or_default()),
-        );
+        let cell = |at: &usize| row.get(*at).cloned().unwrap_or_default();
+        table.row(used.iter().map(cell));
     }
     table
 }
@@ -132,20 +124,14 @@ fn targets(report: &TimeReport) -> Table {
         ];
         rows.push([row(Cell::new(&cost.target), cost.seconds), rest.into()].concat());
     }
-    rows.push(row(
-        Cell::toned("shared", Tone::Muted),
-        report.shared_seconds,
-    ));
+    let shared = Cell::toned("shared", Tone::Muted);
+    rows.push(row(shared, report.shared_seconds));
     if report.unattributed_seconds > 0.0 {
-        rows.push(row(
-            Cell::toned("unattributed", Tone::Caution),
-            report.unattributed_seconds,
-        ));
+        let unattributed = Cell::toned("unattributed", Tone::Caution);
+        rows.push(row(unattributed, report.unattributed_seconds));
     }
-    table(
-        &["target", ">time", "share", ">bytes", ">files", "runs on"],
-        rows,
-    )
+    let headings = ["target", ">time", "share", ">bytes", ">files", "runs on"];
+    table(&headings, rows)
 }
 
 /// A product for each architecture, since few people know those by number.
@@ -170,58 +156,44 @@ fn given_up(what_if: &WhatIf) -> (String, String) {
         );
     }
     if !what_if.replacements.is_empty() && what_if.not_built.is_empty() {
-        let gpus: Vec<_> = what_if
-            .replacements
-            .iter()
-            .flat_map(|replaced| replaced.gpus.clone())
-            .collect();
+        let replacements = what_if.replacements.iter();
+        let gpus = replacements.map(|replaced| replaced.gpus.clone()).concat();
         text = format!(
             "keeps {} only if some files are compiled for another target; apart from that, it {text}",
             named(&gpus)
         );
     }
-    (spaced(&what_if.targets), text)
+    (what_if.targets.iter().join(" "), text)
 }
 
 fn what_ifs(report: &TimeReport, document: &mut Document) {
     let time = |seconds: Option<f64>| Cell::new(seconds.map(duration).unwrap_or_default());
+    let sizes = report.targets.iter().map(|cost| cost.bytes);
+    let whole_size = sizes.sum::<Option<_>>();
     let mut rows = vec![vec![
         Cell::toned("as built", Tone::Muted),
         time(Some(report.total_seconds)),
         Cell::default(),
         time(report.replay.as_ref().map(|replay| replay.wall_seconds)),
-        bytes(
-            report
-                .targets
-                .iter()
-                .map(|cost| cost.bytes)
-                .sum::<Option<_>>()
-                .filter(|_| !report.targets.is_empty()),
-        ),
+        bytes(whole_size.filter(|_| !report.targets.is_empty())),
     ]];
+    let saved = |seconds| {
+        let share = 1.0 - ratio(seconds, report.total_seconds);
+        format!("{:.0}%", 100.0 * share.max(0.0))
+    };
     for what_if in &report.what_if {
-        let saved = |seconds| {
-            format!(
-                "{:.0}%",
-                100.0 * (1.0 - ratio(seconds, report.total_seconds)).max(0.0)
-            )
-        };
         rows.push(vec![
-            Cell::new(spaced(&what_if.targets)),
+            Cell::new(what_if.targets.iter().join(" ")),
             Cell::new(what_if.seconds.map_or("unknown".to_owned(), duration)),
             Cell::new(what_if.seconds.map(saved).unwrap_or_default()),
             time(what_if.wall_seconds),
             bytes(what_if.bytes),
         ]);
     }
-    let wall = format!(
-        ">whole build at -j {}",
-        report.replay.as_ref().map_or(1, |replay| replay.jobs)
-    );
-    document.table(table(
-        &["targets", ">time", ">saves", &wall, ">bytes"],
-        rows,
-    ));
+    let jobs = report.replay.as_ref().map_or(1, |replay| replay.jobs);
+    let wall = format!(">whole build at -j {jobs}");
+    let headings = ["targets", ">time", ">saves", &wall, ">bytes"];
+    document.table(table(&headings, rows));
     document.push(Block::Facts(report.what_if.iter().map(given_up).collect()));
     match &report.replay {
         None => document.paragraph(
@@ -233,48 +205,33 @@ fn what_ifs(report: &TimeReport, document: &mut Document) {
     }
 }
 
+fn common_folder(files: &[FileCost]) -> &str {
+    let first = &files[0].file;
+    let ends = first.rmatch_indices(['/', '\\']).take(LONGEST_PATH);
+    let mut folders = ends.map(|(at, _)| &first[..=at]);
+    let is_common = |folder: &&str| files.iter().all(|cost| cost.file.starts_with(folder));
+    folders.find(is_common).unwrap_or_default()
+}
+
 fn slowest(report: &TimeReport, document: &mut Document) {
     if report.files.len() < 2 && report.files.iter().all(|file| file.peak_bytes.is_none()) {
         return;
     }
     document.heading("Slowest files");
-    let first = &report.files[0].file;
-    let folders = first
-        .rmatch_indices(['/', '\\'])
-        .map(|(at, _)| &first[..=at]);
-    let is_common = |folder: &&str| {
-        report
-            .files
-            .iter()
-            .all(|cost| cost.file.starts_with(folder))
-    };
-    let common = folders
-        .take(LONGEST_PATH)
-        .find(is_common)
-        .map_or(0, str::len);
+    let common = common_folder(&report.files).len();
     let rows = report.files.iter().take(SLOWEST_FILES).map(|file| {
         let name = Cell::new(words::shorten(&file.file[common..], LONGEST_PATH));
-        vec![
-            name,
-            Cell::new(duration(file.seconds)),
-            bytes(file.peak_bytes),
-        ]
+        let time = Cell::new(duration(file.seconds));
+        vec![name, time, bytes(file.peak_bytes)]
     });
     document.table(table(&["file", ">time", ">peak memory"], rows.collect()));
-    let costs = report
-        .targets
-        .iter()
-        .filter(|cost| !cost.slowest_files.is_empty());
-    let by_target = costs.map(|cost| {
-        let files = cost.slowest_files.iter().take(3);
-        let files =
-            files.map(|slow| format!("{} {}", file_name(&slow.file), duration(slow.seconds)));
-        (
-            cost.target.to_string(),
-            files.collect::<Vec<_>>().join(", "),
-        )
-    });
-    let by_target: Vec<_> = by_target.collect();
+    let timed =
+        |slow: &FileSeconds| format!("{} {}", file_name(&slow.file), duration(slow.seconds));
+    let mut by_target = Vec::new();
+    for cost in &report.targets {
+        let files = cost.slowest_files.iter().take(3).map(timed).join(", ");
+        by_target.extend((!files.is_empty()).then(|| (cost.target.to_string(), files)));
+    }
     if report.files.len() > 1 && !by_target.is_empty() {
         document.push(Block::Facts(by_target));
     }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use itertools::Itertools;
 use kernfit_report::{Finding, rules, words};
 use kernfit_target::Target;
 
@@ -23,29 +24,30 @@ pub(super) fn all(report: &TimeReport, record: &Record, overload: Option<f64>) -
     let unreadable = |problem| Finding::new(rules::UNREADABLE_INPUT, problem, fix);
     let mut findings: Vec<_> = record.problems.iter().map(unreadable).collect();
     findings.extend(failed(record));
-    findings.extend(cached(record));
+    findings.extend(cached(&record.cached));
     if report.files.is_empty() {
         findings.extend(record.problems.is_empty().then(nothing_compiled));
         return findings;
     }
-    findings.extend(rough_guess(report));
+    findings.extend((report.basis == Basis::RoughGuess).then(rough_guess));
     findings.extend(overload.map(|slowdown| overloaded(report, slowdown)));
     findings.extend(unattributed(report, record));
     findings.extend(redundant(report, record));
     findings.extend(not_asked_for(report, record));
     for what_if in &report.what_if {
-        findings.extend(not_built(what_if).or_else(|| uneven(what_if, record)));
-        let replacements = what_if
-            .replacements
-            .iter()
-            .filter(|_| what_if.not_built.is_empty());
-        findings.extend(replacements.map(|replaced| needs_replacement(what_if, replaced)));
+        if what_if.not_built.is_empty() {
+            findings.extend(uneven(what_if, record));
+            let replacements = what_if.replacements.iter();
+            findings.extend(replacements.map(|replaced| needs_replacement(what_if, replaced)));
+        } else {
+            findings.push(not_built(what_if));
+        }
     }
     findings
 }
 
-fn some_files<'a>(files: impl IntoIterator<Item = &'a str>) -> String {
-    words::some_of(files.into_iter().map(file_name), 3)
+fn some_files(files: &[impl AsRef<str>]) -> String {
+    words::some_of(files.iter().map(|file| file_name(file.as_ref())), 3)
 }
 
 fn nothing_compiled() -> Finding {
@@ -60,7 +62,7 @@ fn failed(record: &Record) -> Option<Finding> {
     let status = record.build.as_ref().map(|build| build.status);
     let unfinished = record.compiles.iter().filter(|compile| !compile.finished);
     let files: Vec<_> = unfinished.map(Compile::name).collect();
-    let names = some_files(files.iter().copied());
+    let names = some_files(&files);
     let message = match (status, files.is_empty()) {
         // A build that succeeds has only failed where it tried out a flag or a feature.
         (Some(0), _) | (None, true) => return None,
@@ -73,32 +75,27 @@ fn failed(record: &Record) -> Option<Finding> {
         ),
     };
     let fix = "Measure a clean build that succeeds.";
-    Some(
-        Finding::new(rules::COMPILE_FAILED, message, fix)
-            .in_files(files.into_iter().take(MOST_FILES)),
-    )
+    let finding = Finding::new(rules::COMPILE_FAILED, message, fix);
+    Some(finding.in_files(files.into_iter().take(MOST_FILES)))
 }
 
-fn cached(record: &Record) -> Option<Finding> {
-    let files = || record.cached.iter().map(String::as_str);
+fn cached(files: &[String]) -> Option<Finding> {
     let message = format!(
         "No compiler's time was logged for {} ({}). A compiler cache or a remote build hid that work, so the figures are too low.",
-        words::count(record.cached.len(), "GPU file"),
-        some_files(files())
+        words::count(files.len(), "GPU file"),
+        some_files(files)
     );
     let fix = "Measure a clean build with the cache off: CCACHE_DISABLE=1, or without sccache as the launcher.";
     let finding = Finding::new(rules::CACHE_HID_WORK, message, fix);
-    (!record.cached.is_empty()).then(|| finding.in_files(files().take(MOST_FILES)))
+    (!files.is_empty()).then(|| finding.in_files(files.iter().take(MOST_FILES)))
 }
 
-fn rough_guess(report: &TimeReport) -> Option<Finding> {
-    (report.basis == Basis::RoughGuess).then(|| {
-        Finding::new(
-            rules::ROUGH_GUESS,
-            "This is a rough guess. Ninja's log has no time per target, so each file's time is divided equally among its targets and its host code.",
-            "Measure it: run a clean build as `kernfit time -- COMMAND`.",
-        )
-    })
+fn rough_guess() -> Finding {
+    Finding::new(
+        rules::ROUGH_GUESS,
+        "This is a rough guess. Ninja's log has no time per target, so each file's time is divided equally among its targets and its host code.",
+        "Measure it: run a clean build as `kernfit time -- COMMAND`.",
+    )
 }
 
 fn overloaded(report: &TimeReport, slowdown: f64) -> Finding {
@@ -116,10 +113,8 @@ fn overloaded(report: &TimeReport, slowdown: f64) -> Finding {
 }
 
 fn unattributed(report: &TimeReport, record: &Record) -> Option<Finding> {
-    let is_unnamed = |compile: &Compile| compile.finished && !compile.unnamed_seconds.is_empty();
-    let (cause, fix) = if report.basis == Basis::RoughGuess
-        || record.compiles.iter().any(is_unnamed)
-    {
+    let has_unnamed = record.compiles.iter().any(Compile::is_unnamed);
+    let (cause, fix) = if has_unnamed || report.basis == Basis::RoughGuess {
         (
             "the log does not name the targets",
             "Name all that were built with --targets, add compile_commands.json to --log, or point --build-dir at the build.",
@@ -144,26 +139,26 @@ fn portion(report: &TimeReport, seconds: f64) -> String {
 }
 
 fn saving(report: &TimeReport, cost: &TargetCost) -> String {
-    let bytes = cost
-        .bytes
-        .map(|bytes| format!(" and {}", words::bytes(bytes)));
-    portion(report, cost.saves_seconds) + &bytes.unwrap_or_default()
+    let time = portion(report, cost.saves_seconds);
+    match cost.bytes {
+        Some(bytes) => format!("{time} and {}", words::bytes(bytes)),
+        None => time,
+    }
 }
 
 /// A target is redundant only if every file that has it also has the one that serves its GPUs.
 fn redundant(report: &TimeReport, record: &Record) -> Vec<Finding> {
     // A file whose targets were not seen may be the one that needs it.
-    let has_succeeded = record.build.as_ref().map(|build| build.status == 0);
-    let is_whole = has_succeeded
-        .unwrap_or_else(|| record.compiles.iter().all(|compile| compile.finished))
-        && record.cached.is_empty()
-        && record.problems.is_empty()
-        && record
-            .compiles
-            .iter()
-            .all(|compile| compile.unnamed_seconds.is_empty());
-    let finished = record.compiles.iter().filter(|compile| compile.finished);
-    let lists: BTreeSet<_> = finished.map(Compile::own_targets).collect();
+    let has_succeeded = match &record.build {
+        Some(build) => build.status == 0,
+        None => record.compiles.iter().all(|compile| compile.finished),
+    };
+    let is_named = |compile: &Compile| compile.unnamed_seconds.is_empty();
+    let is_whole = has_succeeded && record.cached.is_empty() && record.problems.is_empty();
+    if !is_whole || !record.compiles.iter().all(is_named) {
+        return Vec::new();
+    }
+    let lists: BTreeSet<_> = record.finished().map(Compile::own_targets).collect();
     let priced = |cost: &TargetCost| {
         let holders = lists.iter().filter(|own| own.contains(&cost.target));
         let findings = holders.map(|own| kernfit_plan::redundant(&cost.target, own));
@@ -175,12 +170,7 @@ fn redundant(report: &TimeReport, record: &Record) -> Vec<Finding> {
         );
         Some(finding)
     };
-    report
-        .targets
-        .iter()
-        .filter(|_| is_whole)
-        .filter_map(priced)
-        .collect()
+    report.targets.iter().filter_map(priced).collect()
 }
 
 fn not_asked_for(report: &TimeReport, record: &Record) -> Vec<Finding> {
@@ -194,10 +184,8 @@ fn not_asked_for(report: &TimeReport, record: &Record) -> Vec<Finding> {
     });
     let finding = |cost: &TargetCost| {
         let change = Change::new(asked.clone(), &record.compiles);
-        let holders = record
-            .compiles
-            .iter()
-            .filter(|compile| compile.finished && compile.own_targets().contains(&cost.target));
+        let has_it = |compile: &&Compile| compile.own_targets().contains(&cost.target);
+        let holders = record.finished().filter(has_it);
         let (needing, spare): (Vec<_>, Vec<_>) = holders.partition(|compile| {
             let mut replacements = change.replacements(compile);
             replacements.any(|(replacement, _)| replacement.old == cost.target)
@@ -237,7 +225,7 @@ fn needs_replacement(what_if: &WhatIf, replaced: &Replaced) -> Finding {
         words::list(&what_if.targets),
         words::list(replaced.gpus.iter().map(reach::with_product)),
         words::count(files.len(), "file"),
-        some_files(files.iter().map(String::as_str)),
+        some_files(files),
         duration(replaced.seconds)
     );
     let fix = format!(
@@ -246,14 +234,14 @@ fn needs_replacement(what_if: &WhatIf, replaced: &Replaced) -> Finding {
     Finding::new(rules::REPLACEMENT_NEEDED, message, fix).in_files(files.iter().take(MOST_FILES))
 }
 
-fn not_built(what_if: &WhatIf) -> Option<Finding> {
+fn not_built(what_if: &WhatIf) -> Finding {
     let message = format!(
         "The time for {} cannot be predicted: nothing was measured for {}.",
         words::list(&what_if.targets),
         words::list(&what_if.not_built)
     );
     let fix = "Measure one build that has every target in question.";
-    (!what_if.not_built.is_empty()).then(|| Finding::new(rules::TARGET_NOT_BUILT, message, fix))
+    Finding::new(rules::TARGET_NOT_BUILT, message, fix)
 }
 
 fn uneven(what_if: &WhatIf, record: &Record) -> Option<Finding> {
@@ -265,22 +253,20 @@ fn uneven(what_if: &WhatIf, record: &Record) -> Option<Finding> {
         .collect();
     let has_none = |compile: &&Compile| {
         let mut passes = compile.passes.iter().filter(|pass| !pass.link).peekable();
-        compile.finished
-            && !replaced.contains(compile.name())
+        !replaced.contains(compile.name())
             && passes.peek().is_some()
             && !passes.any(|pass| pass.is_needed_by(&what_if.targets))
     };
-    let files: Vec<_> = record
-        .compiles
-        .iter()
+    let files = record
+        .finished()
         .filter(has_none)
         .map(Compile::name)
-        .collect();
+        .collect_vec();
     let message = format!(
         "The prediction for {} assumes that {} would get no GPU code, because the build compiled for none of these targets there: {}.",
         words::list(&what_if.targets),
         words::count(files.len(), "file"),
-        some_files(files.iter().copied())
+        some_files(&files)
     );
     let fix = "Add their time if the build would compile them for the new list.";
     let finding = Finding::new(rules::UNEVEN_TARGETS, message, fix);

@@ -10,6 +10,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use figures::{
     FileCost, FileSeconds, FrontEnd, Replaced, Replayed, TargetCost, WhatIf, WholeBuild,
 };
+use itertools::Itertools;
 use kernfit_model::Inventory;
 use kernfit_report::{Document, Report, SCHEMA};
 use kernfit_target::Target;
@@ -17,6 +18,7 @@ use kernfit_target::Target;
 use crate::{
     change::Change,
     costs::{as_timed, calibrate},
+    evidence::images,
     record::{Compile, Record},
     replay::Replay,
     timeline::{Timeline, most_jobs},
@@ -47,9 +49,8 @@ fn sum(compiles: &[&Compile], seconds: impl Fn(&Compile) -> f64) -> f64 {
 }
 
 fn bytes_by_target(artifact: &Inventory) -> BTreeMap<Target, u64> {
-    let units = artifact.files().flat_map(|file| &file.code.units);
     let mut bytes = BTreeMap::new();
-    for image in units.flat_map(|unit| &unit.images) {
+    for image in images(artifact) {
         let sum: &mut u64 = bytes.entry(as_timed(&image.target)).or_default();
         *sum = sum.saturating_add(image.bytes);
     }
@@ -61,10 +62,8 @@ fn target_costs(compiles: &[&Compile], artifact: Option<&Inventory>) -> Vec<Targ
     let mut savings: BTreeMap<_, f64> = BTreeMap::new();
     for compile in compiles {
         for (target, seconds) in compile.by_target() {
-            by_target
-                .entry(target)
-                .or_default()
-                .push((compile.name(), seconds));
+            let files = by_target.entry(target).or_default();
+            files.push((compile.name(), seconds));
         }
         for pass in &compile.passes {
             if let [target] = &pass.targets[..] {
@@ -73,35 +72,28 @@ fn target_costs(compiles: &[&Compile], artifact: Option<&Inventory>) -> Vec<Targ
         }
     }
     let bytes = artifact.map(bytes_by_target);
-    let mut costs = Vec::new();
-    for (target, mut files) in by_target {
+    let mut built = Vec::from_iter(by_target.keys().copied().cloned());
+    built.sort_by_cached_key(Target::display_order);
+    let cost = |(target, gpus): (&Target, _)| {
+        let mut files = by_target.remove(target).unwrap_or_default();
         files.sort_by(|(_, first), (_, second)| second.total_cmp(first));
-        let slowest = files
-            .iter()
-            .take(SLOWEST_PER_TARGET)
-            .filter(|(_, seconds)| *seconds > 0.0);
-        let slowest = slowest.map(|(file, seconds)| FileSeconds {
-            file: (*file).to_owned(),
-            seconds: rounded(*seconds),
-        });
-        costs.push(TargetCost {
+        let timed = files.iter().filter(|(_, seconds)| *seconds > 0.0);
+        let slow_file = |&(file, seconds): &(&str, f64)| FileSeconds {
+            file: file.to_owned(),
+            seconds: rounded(seconds),
+        };
+        let size = |sizes: &BTreeMap<_, _>| sizes.get(target).copied().unwrap_or(0);
+        TargetCost {
             target: target.clone(),
             seconds: rounded(files.iter().map(|(_, seconds)| seconds).sum()),
             saves_seconds: rounded(savings.get(target).copied().unwrap_or(0.0)),
             files: files.len(),
-            bytes: bytes
-                .as_ref()
-                .map(|sizes| sizes.get(target).copied().unwrap_or(0)),
-            gpus: Vec::new(),
-            slowest_files: slowest.collect(),
-        });
-    }
-    costs.sort_by_cached_key(|cost| cost.target.display_order());
-    let built: Vec<_> = costs.iter().map(|cost| cost.target.clone()).collect();
-    for (cost, gpus) in costs.iter_mut().zip(reach::served(&built)) {
-        cost.gpus = gpus;
-    }
-    costs
+            bytes: bytes.as_ref().map(size),
+            gpus,
+            slowest_files: timed.take(SLOWEST_PER_TARGET).map(slow_file).collect(),
+        }
+    };
+    built.iter().zip(reach::served(&built)).map(cost).collect()
 }
 
 fn shared_front_ends(compiles: &[&Compile]) -> Vec<FrontEnd> {
@@ -111,35 +103,31 @@ fn shared_front_ends(compiles: &[&Compile]) -> Vec<FrontEnd> {
             *shared.entry((architecture, &pass.targets)).or_default() += pass.seconds;
         }
     }
-    let front_ends = shared
-        .into_iter()
-        .map(|((architecture, targets), seconds)| FrontEnd {
-            architecture: architecture.clone(),
-            targets: targets.clone(),
-            seconds: rounded(seconds),
-        });
-    front_ends.collect()
+    let front_end = |((architecture, targets), seconds): ((&Target, &Vec<_>), _)| FrontEnd {
+        architecture: architecture.clone(),
+        targets: targets.clone(),
+        seconds: rounded(seconds),
+    };
+    shared.into_iter().map(front_end).collect()
 }
 
 fn replaced(change: &Change, compiles: &[&Compile]) -> Vec<Replaced> {
-    let mut all: BTreeMap<_, (Vec<_>, f64)> = BTreeMap::new();
+    let mut all = BTreeMap::new();
     for compile in compiles {
         for (replacement, seconds) in change.replacements(compile) {
-            let (files, total) = all.entry(replacement).or_default();
-            files.push(compile.name().to_owned());
-            *total += seconds;
+            let replaced = all.entry(replacement).or_insert_with(|| Replaced {
+                target: replacement.new.clone(),
+                instead_of: replacement.old.clone(),
+                gpus: replacement.gpus.clone(),
+                files: Vec::new(),
+                seconds: 0.0,
+            });
+            replaced.files.push(compile.name().to_owned());
+            replaced.seconds += seconds;
         }
     }
-    let replaced = all
-        .into_iter()
-        .map(|(replacement, (files, seconds))| Replaced {
-            target: replacement.new.clone(),
-            instead_of: replacement.old.clone(),
-            gpus: replacement.gpus.clone(),
-            files,
-            seconds: rounded(seconds),
-        });
-    replaced.collect()
+    let round = |replaced: &mut Replaced| replaced.seconds = rounded(replaced.seconds);
+    all.into_values().update(round).collect()
 }
 
 fn what_if(
@@ -189,11 +177,7 @@ fn file_costs(compiles: &[&Compile]) -> Vec<FileCost> {
 /// Prices the targets of `record`, and answers `question`.
 pub fn report(mut record: Record, question: &Question) -> TimeReport {
     let calibration = calibrate(&mut record);
-    let compiles: Vec<_> = record
-        .compiles
-        .iter()
-        .filter(|compile| compile.finished)
-        .collect();
+    let compiles = record.finished().collect_vec();
     let replay = record.ninja.as_ref().map(|ninja| Replay {
         ninja,
         compiles: &record.compiles,
@@ -230,11 +214,10 @@ pub fn report(mut record: Record, question: &Question) -> TimeReport {
         timeline: Timeline::new(&record, replay),
     };
     report.findings = findings::all(&report, &record, calibration.overload);
-    let artifact = question.artifact.iter();
-    report
-        .findings
-        .extend(artifact.flat_map(Inventory::problem_findings));
-    report.timeline = report.timeline.with(record.compiles);
+    if let Some(artifact) = &question.artifact {
+        report.findings.extend(artifact.problem_findings());
+    }
+    report.timeline.compiles = record.compiles;
     report
 }
 

@@ -1,5 +1,6 @@
 //! The GPUs that a list of targets serves, one for each architecture that has a product.
 
+use kernfit_plan::Purpose;
 use kernfit_target::{Device, Gpu, Route, Target, Toolkits, Unit, products, route};
 
 /// A target that states a feature may serve no product as it is sold, and yet has its users.
@@ -7,11 +8,10 @@ fn gpus(targets: &[Target]) -> Vec<Gpu> {
     let mut gpus = products::one_per_architecture();
     for target in targets {
         let alone = Unit::planned(std::slice::from_ref(target), None);
+        let loads_it = |gpu: &Gpu| route(&alone, &gpu.device).route.exists();
         if let Target::Gfx(id) = target
             && !id.is_generic()
-            && !gpus
-                .iter()
-                .any(|gpu| route(&alone, &gpu.device).route.exists())
+            && !gpus.iter().any(loads_it)
         {
             gpus.push(Gpu::new(target.to_string(), Device::amd(id.clone())));
         }
@@ -26,12 +26,9 @@ pub(super) fn served(targets: &[Target]) -> Vec<Vec<Target>> {
     let mut gpus = gpus(targets);
     gpus.retain(|gpu| route(&unit, &gpu.device).route.exists());
     let purposes = kernfit_plan::purposes(targets, &gpus, Toolkits::default());
-    let architectures =
-        |names: Vec<String>| names.iter().map(|name| Target::from_name(name)).collect();
-    purposes
-        .into_iter()
-        .map(|purpose| architectures(purpose.gpus))
-        .collect()
+    let architecture = |name: &String| Target::from_name(name);
+    let architectures = |purpose: &Purpose| purpose.gpus.iter().map(architecture).collect();
+    purposes.iter().map(architectures).collect()
 }
 
 /// The architectures that lose their code, and those that are left to compile their own.

@@ -25,11 +25,8 @@ pub fn launch(words: &[OsString], file: Option<PathBuf>) -> Result<u8, Error> {
     }
     let logs = Logs::attach(&mut command)?;
     let ended = run(&mut command)?;
-    let record = measured(
-        logs.read().record,
-        &Invocation::of_words(&texts(words)),
-        &ended,
-    );
+    let invocation = Invocation::of_words(&texts(words));
+    let record = measured(logs.read().record, &invocation, &ended);
     if record != Record::default() {
         for file in files {
             append(&file, &record).map_err(|cause| Error::Write(file, cause))?;
@@ -57,10 +54,8 @@ fn measured(mut record: Record, invocation: &Invocation, ended: &Ended) -> Recor
         }
     }
     // One command may compile several sources.
-    let (total, count) = (
-        compiles.iter().map(Compile::seconds).sum::<f64>(),
-        compiles.len(),
-    );
+    let total: f64 = compiles.iter().map(Compile::seconds).sum();
+    let count = compiles.len();
     let mut started = ended.usage.started;
     for compile in compiles {
         let share = if total > 0.0 {

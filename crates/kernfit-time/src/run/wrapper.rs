@@ -8,6 +8,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use itertools::Itertools;
 use kernfit_target::{Target, list};
 
 use super::{Error, FOLDER, Logs, NVCC_FLAGS, command, run, texts};
@@ -36,10 +37,8 @@ pub fn wrap(words: &[OsString], folder: Option<PathBuf>) -> Result<(u8, Evidence
         None => likely_folders(&words),
     };
     let ninja_log = |folder: &Path| read_text(&folder.join(NINJA_LOG)).unwrap_or_default();
-    let before: HashMap<_, _> = folders()
-        .into_iter()
-        .map(|folder| (folder.clone(), ninja_log(&folder)))
-        .collect();
+    let with_log = |folder: PathBuf| (folder.clone(), ninja_log(&folder));
+    let before: HashMap<_, _> = folders().into_iter().map(with_log).collect();
 
     let ended = run(&mut command)?;
 
@@ -50,8 +49,8 @@ pub fn wrap(words: &[OsString], folder: Option<PathBuf>) -> Result<(u8, Evidence
         let before = before.get(folder).map_or("", String::as_str);
         // Ninja may have rewritten its log, so the new lines need not be the last ones.
         let (old, now): (HashSet<_>, _) = (before.lines().collect(), ninja_log(folder));
-        let new: Vec<_> = now.lines().filter(|line| !old.contains(line)).collect();
-        let read = ninja_log::parse(&new.join("\n"));
+        let new = now.lines().filter(|line| !old.contains(line)).join("\n");
+        let read = ninja_log::parse(&new);
         if !read.found.entries.is_empty() {
             if let Some(cause) = read.damage {
                 evidence.complain(&folder.join(NINJA_LOG), &cause);
@@ -88,16 +87,9 @@ fn likely_folders(words: &[String]) -> Vec<PathBuf> {
     });
     // setuptools and CMake's presets build one level further down.
     let below = fs::read_dir("build").into_iter().flatten().flatten();
-    let mut below: Vec<_> = below
-        .map(|entry| entry.path())
-        .filter(|path| path.is_dir())
-        .collect();
-    below.sort();
-    named
-        .chain([".", "build"])
-        .map(PathBuf::from)
-        .chain(below)
-        .collect()
+    let below = below.map(|entry| entry.path()).filter(|path| path.is_dir());
+    let usual = named.chain([".", "build"]).map(PathBuf::from);
+    usual.chain(below.sorted()).collect()
 }
 
 /// The targets of the usual variables, from the command or else from the environment.
@@ -125,12 +117,10 @@ fn asked(words: &[String]) -> Vec<Target> {
 fn ccache_hits(log: &str) -> Vec<String> {
     let (mut source, mut hits) = ("", Vec::new());
     for line in log.lines() {
-        match line.strip_prefix("# ") {
-            Some(next) => source = next,
-            None if line.ends_with("_cache_hit") && is_gpu_file(source) => {
-                hits.push(source.to_owned());
-            }
-            None => {}
+        if let Some(next) = line.strip_prefix("# ") {
+            source = next;
+        } else if line.ends_with("_cache_hit") && is_gpu_file(source) {
+            hits.push(source.to_owned());
         }
     }
     hits

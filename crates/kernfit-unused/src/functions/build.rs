@@ -3,8 +3,10 @@
 use std::{hash::BuildHasher, path::Path, sync::Arc};
 
 use foldhash::{HashMap, HashSet, quality::FixedState};
+use itertools::Itertools;
 use kernfit_code::names::demangle;
 use rayon::prelude::*;
+use wildmatch::WildMatch;
 
 use super::{
     error::ReadError,
@@ -73,12 +75,16 @@ struct Global {
 }
 
 impl Build {
-    pub fn read(root: &Path, options: &Options) -> Self {
-        let mut build = Self {
-            name: root.display().to_string(),
+    fn new(name: String) -> Self {
+        Self {
+            name,
             nodes: ROOT + 1,
             ..Self::default()
-        };
+        }
+    }
+
+    pub fn read(root: &Path, options: &Options) -> Self {
+        let mut build = Self::new(root.display().to_string());
         let listed: Vec<_> = folder::files(root)
             .into_par_iter()
             .map(|path| path.and_then(|path| folder::places(&path).map_err(|cause| (path, cause))))
@@ -95,31 +101,21 @@ impl Build {
         let (mut batches, mut read) = (places.chunks(BATCH), Vec::new());
         loop {
             let batch = batches.next().unwrap_or_default();
-            let next = || {
-                batch
-                    .par_iter()
-                    .map(|place| (place, folder::read(place)))
-                    .collect()
-            };
-            ((), read) = rayon::join(|| build.add_all(read), next);
+            let contents = batch.par_iter().map(|place| (place, folder::read(place)));
+            ((), read) = rayon::join(|| build.add_all(read), || contents.collect());
             if read.is_empty() {
                 break;
             }
         }
         if build.members.is_empty() && build.opaque.is_empty() && build.problems.is_empty() {
-            build
-                .problems
-                .push((build.name.clone(), ReadError::NoObjects));
+            build.problems = vec![(build.name.clone(), ReadError::NoObjects)];
         }
         build.finish(options);
         build
     }
 
     pub fn of_bytes(bytes: &[u8], options: &Options) -> Result<Self, ReadError> {
-        let mut build = Self {
-            nodes: ROOT + 1,
-            ..Self::default()
-        };
+        let mut build = Self::new(String::new());
         build.add(&Place::file(Path::new("")), folder::content(bytes)?);
         build.finish(options);
         Ok(build)
@@ -127,17 +123,15 @@ impl Build {
 
     fn global(&mut self, name: &str) -> &mut Global {
         if !self.globals.contains_key(name) {
-            let node = self.nodes;
+            let global = self.globals.entry(name.into()).or_default();
+            global.node = self.nodes;
             self.nodes += 1;
-            self.globals.insert(
-                name.into(),
-                Global {
-                    node,
-                    ..Global::default()
-                },
-            );
         }
         self.globals.get_mut(name).expect("it was just added")
+    }
+
+    fn link(&mut self, from: u32, to: u32) {
+        self.edges.push(Edge { from, to });
     }
 
     fn add_all(&mut self, contents: Vec<(&Place, Result<Content, ReadError>)>) {
@@ -154,14 +148,12 @@ impl Build {
             Content::Object(object) => self.add_object(place, object),
             Content::Linked(linked) => {
                 self.linked.push(place.name());
-                linked
-                    .dynamic
-                    .iter()
-                    .for_each(|name| self.global(name).is_dynamic = true);
-                linked
-                    .functions
-                    .iter()
-                    .for_each(|name| self.global(name).is_linked = true);
+                for name in &linked.dynamic {
+                    self.global(name).is_dynamic = true;
+                }
+                for name in &linked.functions {
+                    self.global(name).is_linked = true;
+                }
                 if linked.functions.is_empty() {
                     self.stripped.push(linked);
                 }
@@ -177,33 +169,27 @@ impl Build {
         }
         let first = self.nodes;
         self.nodes += object.atoms;
-        self.edges.push(Edge {
-            from: ROOT,
-            to: first + object::ROOT,
-        });
-        let names: Vec<_> = object
+        self.link(ROOT, first + object::ROOT);
+        let node_of = |name| self.global(name).node;
+        let names = object
             .names
             .iter()
-            .map(|name| self.global(name).node)
-            .collect();
-        self.edges
-            .extend(object.links.iter().map(|&(from, to)| Edge {
-                from: first + from,
-                to: match to {
-                    Link::Atom(atom) => first + atom,
-                    Link::Name(position) => names[position as usize],
-                },
-            }));
+            .map(Box::as_ref)
+            .map(node_of)
+            .collect_vec();
+        for (from, to) in object.links {
+            match to {
+                Link::Atom(atom) => self.link(first + from, first + atom),
+                Link::Name(position) => self.link(first + from, names[position as usize]),
+            }
+        }
         for defined in object.defined {
             let node = first + defined.atom;
             if defined.shape.binding != Binding::Local {
                 let global = self.global(&defined.name);
                 let (name, is_repeat) = (global.node, global.is_defined);
                 global.is_defined = true;
-                self.edges.push(Edge {
-                    from: name,
-                    to: node,
-                });
+                self.link(name, node);
                 if is_repeat && defined.shape.binding == Binding::Comdat {
                     continue;
                 }
@@ -225,21 +211,13 @@ impl Build {
 
     /// Whether each object is part of a linked file, which then shows what it exports.
     fn linked_members(&self) -> Vec<bool> {
-        let is_defined = |name: &str| {
-            self.globals
-                .get(name)
-                .is_some_and(|global| global.is_defined)
-        };
-        let strong = || {
-            self.definitions
-                .iter()
-                .filter(|definition| definition.shape.binding == Binding::Strong)
-        };
+        let has_main = self.globals.get("main").is_some_and(|main| main.is_defined);
+        let is_strong = |definition: &&Definition| definition.shape.binding == Binding::Strong;
+        let strong = || self.definitions.iter().filter(is_strong);
         let own: HashSet<_> = strong().map(|definition| &*definition.name).collect();
         // A stripped file does not say which objects it has, only whether it is made of these.
         let is_made_here = |file: &Linked| {
-            (file.is_program && is_defined("main"))
-                || file.dynamic.iter().any(|name| own.contains(&**name))
+            (file.is_program && has_main) || file.dynamic.iter().any(|name| own.contains(&**name))
         };
         let mut linked = vec![self.stripped.iter().any(is_made_here); self.members.len()];
         for definition in strong().filter(|definition| self.globals[&definition.name].is_linked) {
@@ -252,10 +230,8 @@ impl Build {
         let linked = self.linked_members();
         let as_root = |definition: &Definition| {
             let (name, shape) = (&*definition.name, definition.shape);
-            let global = self
-                .globals
-                .get(name)
-                .filter(|_| shape.binding != Binding::Local);
+            let is_global = shape.binding != Binding::Local;
+            let global = self.globals.get(name).filter(|_| is_global);
             let is_certain = global.is_some_and(|global| {
                 is_entry(name) || (global.is_dynamic && options.exports != Exports::None)
             });
@@ -271,25 +247,17 @@ impl Build {
             let keeps = keeping(name, options);
             let is_root = is_certain || is_scripted || is_assumed || !keeps.is_empty();
             let counts = is_assumed && shape.is_function && shape.binding == Binding::Strong;
-            is_root.then(|| {
-                (
-                    global.map_or(definition.node, |global| global.node),
-                    counts,
-                    keeps,
-                )
-            })
+            let node = global.map_or(definition.node, |global| global.node);
+            is_root.then_some((node, counts, keeps))
         };
         let roots: Vec<_> = self.definitions.par_iter().filter_map(as_root).collect();
         self.kept = vec![false; options.keep.len()];
         for (node, is_assumed, keeps) in roots {
-            self.edges.push(Edge {
-                from: ROOT,
-                to: node,
-            });
+            self.link(ROOT, node);
             self.assumed_exports += usize::from(is_assumed && options.exports == Exports::Auto);
-            keeps
-                .into_iter()
-                .for_each(|pattern| self.kept[pattern] = true);
+            for pattern in keeps {
+                self.kept[pattern] = true;
+            }
         }
     }
 
@@ -306,13 +274,11 @@ impl Build {
             .for_each(|global| is_name[global.node as usize] = true);
         self.is_referenced = vec![false; self.nodes as usize];
         for through_names in [false, true] {
-            for &Edge { from, to } in self
-                .edges
-                .iter()
-                .filter(|edge| is_name[edge.from as usize] == through_names)
-            {
-                self.is_referenced[to as usize] |=
-                    !through_names || self.is_referenced[from as usize];
+            for &Edge { from, to } in &self.edges {
+                if is_name[from as usize] == through_names {
+                    self.is_referenced[to as usize] |=
+                        !through_names || self.is_referenced[from as usize];
+                }
             }
         }
     }
@@ -326,10 +292,8 @@ impl Build {
             }
             visit(node);
             let edges = &self.edges[self.edges.partition_point(|edge| edge.from < node)..];
-            let targets = edges
-                .iter()
-                .take_while(|edge| edge.from == node)
-                .map(|edge| edge.to);
+            let own = edges.iter().take_while(|edge| edge.from == node);
+            let targets = own.map(|edge| edge.to);
             waiting.extend(targets.filter(|target| !marked[*target as usize]));
         }
     }
@@ -350,10 +314,6 @@ fn keeping(mangled: &str, options: &Options) -> Vec<usize> {
     }
     let name = demangle(mangled);
     let spellings = [mangled, &name, &naming::overload_set(&name)];
-    let fits = |pattern: &usize| {
-        spellings
-            .iter()
-            .any(|name| options.keep[*pattern].matches(name))
-    };
-    (0..options.keep.len()).filter(fits).collect()
+    let fits = |pattern: &WildMatch| spellings.iter().any(|name| pattern.matches(name));
+    options.keep.iter().positions(fits).collect()
 }

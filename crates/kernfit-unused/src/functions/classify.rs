@@ -4,6 +4,7 @@
 use std::{cmp::Reverse, collections::BTreeSet};
 
 use foldhash::{HashMap, HashSet};
+use itertools::Itertools;
 use kernfit_code::names::demangle;
 use rayon::prelude::*;
 
@@ -22,7 +23,6 @@ use super::{
 const MOST_OVERLOADS: usize = 20;
 
 /// The largest first.
-#[derive(Default)]
 pub(super) struct Lists {
     pub unused: Vec<Function>,
     pub sometimes_unused: Vec<Function>,
@@ -72,9 +72,7 @@ struct Classifier<'a> {
 }
 
 pub(super) fn classify(builds: &[Build]) -> Lists {
-    let candidates: Vec<_> = instances(builds)
-        .filter(|instance| is_candidate(builds, instance))
-        .collect();
+    let candidates: Vec<_> = instances(builds).filter(is_candidate).collect();
     let classifier = Classifier::new(builds, &candidates);
     let (identities, related) = classifier.related(candidates);
     let mut rest = &related[..];
@@ -102,28 +100,20 @@ pub(super) fn classify(builds: &[Build]) -> Lists {
 
     let mut unused: Vec<_> = functions.into_iter().flatten().collect();
     unused.retain(|function| !function.unused_in.is_empty());
-    let mut lists = Lists {
+    unused.sort_by_cached_key(|function| Reverse(function.bytes));
+    let is_uncertain = |function: &mut Function| function.doubt.is_some();
+    Lists {
         sometimes_unused: unused
             .extract_if(.., |function| !is_unreachable(function))
             .collect(),
-        uncertain: unused
-            .extract_if(.., |function| function.doubt.is_some())
-            .collect(),
+        uncertain: unused.extract_if(.., is_uncertain).collect(),
         unused,
-    };
-    for list in [
-        &mut lists.unused,
-        &mut lists.sometimes_unused,
-        &mut lists.uncertain,
-    ] {
-        list.sort_by_cached_key(|function| Reverse(function.bytes));
     }
-    lists
 }
 
 /// Whether it is an unreachable function that someone may have written out. An inline function or
 /// a template instance is made because something refers to it, and goes when that goes.
-fn is_candidate(builds: &[Build], instance: &Instance<'_>) -> bool {
+fn is_candidate(instance: &Instance<'_>) -> bool {
     let definition = instance.definition;
     if instance.is_live
         || !definition.shape.is_function
@@ -131,9 +121,13 @@ fn is_candidate(builds: &[Build], instance: &Instance<'_>) -> bool {
     {
         return false;
     }
-    let is_referenced = builds[instance.build].is_referenced[definition.node as usize];
+
     definition.shape.binding != Binding::Comdat
-        || (!is_referenced && naming::is_function_template(&demangle(&definition.name)))
+        || (!instance.is_referenced && naming::is_function_template(&demangle(&definition.name)))
+}
+
+fn candidates<'i>(instances: &'i [Instance<'i>]) -> impl Iterator<Item = &'i Instance<'i>> {
+    instances.iter().filter(|instance| is_candidate(instance))
 }
 
 impl<'a> Classifier<'a> {
@@ -144,8 +138,7 @@ impl<'a> Classifier<'a> {
             let addresses = wanted.entry(ObjectId::of(candidate)).or_default();
             addresses.insert(candidate.definition.shape.address);
             if candidate.is_local() {
-                private_sources
-                    .insert(&builds[candidate.build].members[candidate.definition.member].source);
+                private_sources.insert(&candidate.member(builds).source);
             }
         }
         // Another configuration may have inlined a static function so fully that no symbol is left.
@@ -208,19 +201,16 @@ impl<'a> Classifier<'a> {
                 && stems.contains(stem(instance))
                 && !naming::is_compiler_made(&instance.definition.name)
         };
+        let key =
+            |instance: Instance<'a>| (demangle(&instance.definition.name), self.source(&instance));
         let private: HashSet<_> = (candidates.into_par_iter())
             .filter(|candidate| {
                 candidate.is_local() && self.is_in_own_source(candidate) == Some(true)
             })
-            .map(|candidate| {
-                (
-                    demangle(&candidate.definition.name),
-                    self.source(&candidate),
-                )
-            })
+            .map(key)
             .collect();
         let identify = |instance: Instance<'a>| {
-            let key = (demangle(&instance.definition.name), self.source(&instance));
+            let key = key(instance);
             let is_private = instance.is_local() && private.contains(&key);
             let (name, source) = key;
             let identity = Identity {
@@ -254,21 +244,16 @@ impl<'a> Classifier<'a> {
 
     fn may_be_inlined(&self, instance: &Instance<'_>) -> bool {
         let shape = instance.definition.shape;
-        let by_flags = match self
-            .facts
-            .get(&ObjectId::of(instance))
-            .map(|facts| facts.inlining)
-        {
+        let facts = self.facts.get(&ObjectId::of(instance));
+        let by_flags = match facts.map(|facts| facts.inlining) {
             Some(Inlining::None) => false,
             Some(Inlining::ExceptPreemptible) => {
                 !shape.is_preemptible || shape.binding == Binding::Comdat
             }
             Some(Inlining::Any) | None => true,
         };
-        by_flags
-            || self
-                .written(instance)
-                .is_some_and(|written| written.was_inlined)
+        let was_inlined = |written: &Written| written.was_inlined;
+        by_flags || self.written(instance).is_some_and(was_inlined)
     }
 
     fn doubt(&self, instances: &[Instance<'_>]) -> Option<Doubt> {
@@ -278,30 +263,18 @@ impl<'a> Classifier<'a> {
                 instance.is_local() && self.optimised_sources.contains(self.source(instance));
             vanishes_elsewhere || self.may_be_inlined(instance)
         };
-        match self.builds.iter().any(has_gaps) {
-            true => Some(Doubt::CallersUnreadable),
-            false => instances
-                .iter()
-                .any(is_doubtful)
-                .then_some(Doubt::MaybeInlined),
+        if self.builds.iter().any(has_gaps) {
+            return Some(Doubt::CallersUnreadable);
         }
-    }
-
-    fn candidates<'i>(
-        &self,
-        instances: &'i [Instance<'i>],
-    ) -> impl Iterator<Item = &'i Instance<'i>> {
-        instances
-            .iter()
-            .filter(|instance| is_candidate(self.builds, instance))
+        let may_be_inlined = instances.iter().any(is_doubtful);
+        may_be_inlined.then_some(Doubt::MaybeInlined)
     }
 
     /// The definition that stands for a function in the report. `None` for what is live everywhere,
     /// and for what is not the project's to delete.
     fn shown_instance<'i>(&self, instances: &'i [Instance<'i>]) -> Option<&'i Instance<'i>> {
-        let shown = self
-            .candidates(instances)
-            .min_by_key(|instance| self.written(instance).is_none())?;
+        let shown =
+            candidates(instances).min_by_key(|instance| self.written(instance).is_none())?;
         let is_foreign = (self.written(shown)).is_some_and(|written| {
             written.is_artificial || naming::is_system_header(&written.file)
         });
@@ -328,7 +301,7 @@ impl<'a> Classifier<'a> {
                     || self.may_be_inlined(instance)
                     || !self.builds[instance.build].opaque.is_empty())
         };
-        let unused = self.candidates(instances).filter(is_known_unused);
+        let unused = candidates(instances).filter(is_known_unused);
         let names = |builds: &BTreeSet<usize>| -> Vec<_> {
             let mut names = Vec::with_capacity(builds.len());
             names.extend(builds.iter().map(|build| self.builds[*build].name.clone()));
@@ -338,25 +311,17 @@ impl<'a> Classifier<'a> {
         let scopes = [None, Some(self.source(&instances[0]))].into_iter();
         let siblings = scopes.filter_map(|scope| overloads.get(&(overload_set.clone(), scope)));
         let siblings = siblings.flat_map(|names| {
-            names
-                .iter()
-                .filter(|other| **other != name)
-                .take(MOST_OVERLOADS)
+            let others = names.iter().filter(|other| **other != name);
+            others.take(MOST_OVERLOADS)
         });
-        let siblings = BTreeSet::from_iter(siblings)
-            .into_iter()
-            .take(MOST_OVERLOADS);
+        let siblings = siblings.sorted().dedup().take(MOST_OVERLOADS);
+        let sizes = candidates(instances).map(|instance| instance.definition.shape.size);
         let written = self.written(shown);
         Some(Function {
             name: name.to_owned(),
             mangled: shown.definition.name.to_string(),
-            bytes: self
-                .candidates(instances)
-                .map(|instance| instance.definition.shape.size)
-                .max()?,
-            object: self.builds[shown.build].members[shown.definition.member]
-                .place
-                .name(),
+            bytes: sizes.max()?,
+            object: shown.member(self.builds).place.name(),
             file: written.map(|written| written.file.to_string()),
             line: written.and_then(|written| written.line),
             unused_in: names(&unused.map(|instance| instance.build).collect()),

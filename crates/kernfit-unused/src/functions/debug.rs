@@ -91,16 +91,13 @@ fn read_unit(unit: Unit<'_, '_>, wanted: &HashSet<u64>, info: &mut DebugInfo) ->
         }
         // Nearly all entries are types and declarations, which have neither code nor a producer.
         let telling = [dw::DW_AT_low_pc, dw::DW_AT_ranges, dw::DW_AT_producer];
-        if !form
-            .attributes()
-            .iter()
-            .any(|attribute| telling.contains(&attribute.name()))
-        {
+        let mut attributes = form.attributes().iter();
+        if !attributes.any(|attribute| telling.contains(&attribute.name())) {
             continue;
         }
         let entry = &unit.entry(offset)?;
         if let Some(name) = entry.attr_value(dw::DW_AT_producer) {
-            producer = unit.attr_string(name)?.to_string_lossy()?.into_owned();
+            producer = text(unit, name)?;
         }
         if entry.tag() != dw::DW_TAG_subprogram {
             continue;
@@ -121,11 +118,11 @@ fn read_unit(unit: Unit<'_, '_>, wanted: &HashSet<u64>, info: &mut DebugInfo) ->
     let is_clang = producer.contains("clang")
         && unit.header.version() >= FIRST_WITH_CALL_SITES
         && has_functions;
-    let by_clang = is_clang.then_some(if describes_calls {
-        Inlining::Any
-    } else {
-        Inlining::None
-    });
+    let by_clang = match (is_clang, describes_calls) {
+        (true, true) => Some(Inlining::Any),
+        (true, false) => Some(Inlining::None),
+        (false, _) => None,
+    };
     info.inlining = info.inlining.max(by_gcc(&producer).or(by_clang));
     Ok(())
 }
@@ -181,20 +178,17 @@ fn written<'a>(
     })
 }
 
+fn text<'a>(unit: Unit<'_, 'a>, value: AttributeValue<Reader<'a>>) -> gimli::Result<String> {
+    Ok(unit.attr_string(value)?.to_string_lossy()?.into_owned())
+}
+
 fn file_path(unit: Unit<'_, '_>, index: u64) -> Option<String> {
     let header = unit.line_program.as_ref()?.header();
     let file = header.file(index)?;
-    let text = |value| {
-        Some(
-            unit.attr_string(value)
-                .ok()?
-                .to_string_lossy()
-                .ok()?
-                .into_owned(),
-        )
-    };
-    let name = text(file.path_name())?;
-    let folder = file.directory(header).and_then(text);
+    let name = text(unit, file.path_name()).ok()?;
+    let folder = file
+        .directory(header)
+        .and_then(|value| text(unit, value).ok());
     Some(match folder.as_deref().filter(|_| !name.starts_with('/')) {
         None | Some("" | ".") => name,
         Some(folder) => format!("{folder}/{name}"),

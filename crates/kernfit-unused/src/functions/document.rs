@@ -8,19 +8,13 @@ use super::{
     options::Options,
     report::{Doubt, Function, FunctionsReport},
 };
-use crate::tables::{add_remainder, add_table, shown};
+use crate::tables::{add_remainder, add_table, shorten, shown, sum};
 
 const LONGEST_NAME: usize = 56;
 
 fn total(functions: &[Function]) -> String {
-    let bytes = functions
-        .iter()
-        .fold(0u64, |sum, function| sum.saturating_add(function.bytes));
-    format!(
-        "{} ({})",
-        words::count(functions.len(), "function"),
-        words::bytes(bytes)
-    )
+    let bytes = words::bytes(sum(functions.iter().map(|function| function.bytes)));
+    format!("{} ({bytes})", words::count(functions.len(), "function"))
 }
 
 fn of_build(build: &Build) -> Vec<Finding> {
@@ -37,10 +31,8 @@ fn of_build(build: &Build) -> Vec<Finding> {
             build.name
         );
         let fix = "Build this configuration without -flto, for a 64-bit little-endian machine.";
-        let lines = build
-            .opaque
-            .iter()
-            .map(|(path, why)| format!("{path} holds {why}"));
+        let line = |(path, why): &(String, &str)| format!("{path} holds {why}");
+        let lines = build.opaque.iter().map(line);
         let finding = Finding::new(rules::CALLERS_UNREADABLE, message, fix);
         findings.push(finding.with_details(words::first_lines(lines.collect(), 3, "object")));
     }
@@ -65,22 +57,16 @@ pub(super) fn findings(builds: &[Build], lists: &Lists, options: &Options) -> Ve
                    through dlsym. Then delete the code, or name it with --keep.";
         findings.push(Finding::new(rules::UNUSED_FUNCTION, message, fix));
     }
-    let inlined = lists
-        .uncertain
-        .iter()
-        .filter(|function| function.doubt == Some(Doubt::MaybeInlined))
-        .count();
+    let may_be_inlined = |function: &&Function| function.doubt == Some(Doubt::MaybeInlined);
+    let inlined = lists.uncertain.iter().filter(may_be_inlined).count();
     if inlined > 0 {
         let message = format!(
             "Found no call to {}, but the objects may be optimised, and a call that was inlined \
              cannot be seen.",
             words::count(inlined, "function")
         );
-        findings.push(Finding::new(
-            rules::MAYBE_INLINED,
-            message,
-            "Build each configuration with -O0 -g.",
-        ));
+        let fix = "Build each configuration with -O0 -g.";
+        findings.push(Finding::new(rules::MAYBE_INLINED, message, fix));
     }
     for (position, pattern) in options.keep.iter().enumerate() {
         if !builds.iter().any(|build| build.kept[position]) {
@@ -123,22 +109,14 @@ impl FunctionsReport {
         if self.is_undecided() {
             document.headline(Tone::Caution, "unknown", "Not every object could be read.");
         } else if !self.unused.is_empty() {
-            document.headline(
-                Tone::Caution,
-                "unused",
-                format!("{} in {scope}.", total(&self.unused)),
-            );
+            let text = format!("{} in {scope}.", total(&self.unused));
+            document.headline(Tone::Caution, "unused", text);
         } else if self.uncertain.is_empty() {
-            document.headline(
-                Tone::Good,
-                "none",
-                format!("Found no unused function in {scope}."),
-            );
+            let text = format!("Found no unused function in {scope}.");
+            document.headline(Tone::Good, "none", text);
         } else {
-            let text = format!(
-                "No function is certainly unused in {scope}; {} may be.",
-                total(&self.uncertain)
-            );
+            let uncertain = total(&self.uncertain);
+            let text = format!("No function is certainly unused in {scope}; {uncertain} may be.");
             document.headline(Tone::Caution, "uncertain", text);
         }
     }
@@ -169,21 +147,15 @@ impl FunctionsReport {
         if functions.is_empty() {
             return;
         }
-        let longest = if self.all { usize::MAX } else { LONGEST_NAME };
         document.heading(heading);
-        add_table(
-            document,
-            ["function", ">bytes", column],
-            functions,
-            self.all,
-            |function| {
-                [
-                    words::shorten(&function.name, longest),
-                    words::bytes(function.bytes),
-                    words::shorten(&why(function), longest),
-                ]
-            },
-        );
+        let titles = ["function", ">bytes", column];
+        add_table(document, titles, functions, self.all, |function| {
+            [
+                shorten(&function.name, LONGEST_NAME, self.all),
+                words::bytes(function.bytes),
+                shorten(&why(function), LONGEST_NAME, self.all),
+            ]
+        });
     }
 }
 

@@ -8,6 +8,7 @@ use std::{
     sync::Arc,
 };
 
+use itertools::Itertools;
 use kernfit_archive::map;
 use object::{
     Endianness, Object as _, ObjectKind, ObjectSymbol, archive, elf, read::archive::ArchiveFile,
@@ -15,7 +16,7 @@ use object::{
 use walkdir::{DirEntry, WalkDir};
 
 use super::{
-    elf::{Elf, MOST_TIMES_ITS_SIZE, is_function},
+    elf::{Allowance, Elf, is_function},
     error::ReadError,
     object::{self as graph, Object},
 };
@@ -28,7 +29,6 @@ pub(super) struct Place {
 }
 
 /// A program or a shared library.
-#[derive(Debug, Default)]
 pub(super) struct Linked {
     /// What it exports, and what it expects of others.
     pub dynamic: Vec<Box<str>>,
@@ -76,14 +76,11 @@ impl Place {
 /// CMake's and Meson's compiler probes are programs of their own, with a `main`.
 fn is_probe(entry: &DirEntry) -> bool {
     let name = entry.file_name().to_string_lossy();
-    let is_in_cmake = entry
-        .path()
-        .parent()
-        .is_some_and(|parent| parent.ends_with("CMakeFiles"));
-    let is_cmake_version =
-        name.starts_with(|first: char| first.is_ascii_digit()) && !name.ends_with(".dir");
+    let folder = entry.path().parent();
+    let is_in_cmake = folder.is_some_and(|folder| folder.ends_with("CMakeFiles"));
+    let is_cmakes_own = name.starts_with(|first: char| first.is_ascii_digit() || first == '_');
     [".git", "CMakeTmp", "CMakeScratch", "meson-private"].contains(&&*name)
-        || (is_in_cmake && (is_cmake_version || name.starts_with('_')) && !name.ends_with(".dir"))
+        || (is_in_cmake && is_cmakes_own && !name.ends_with(".dir"))
 }
 
 /// Every file below `root`, sorted. Links are followed, since Bazel's output is made of them.
@@ -175,10 +172,9 @@ pub(super) fn content(bytes: &[u8]) -> Result<Content, ReadError> {
         let is_object = [Endianness::Little, Endianness::Big]
             .iter()
             .any(|order| header.e_type.get(*order) == elf::ET_REL);
-        return Ok(if is_object {
-            Content::Opaque("32-bit or big-endian code")
-        } else {
-            Content::Other
+        return Ok(match is_object {
+            true => Content::Opaque("32-bit or big-endian code"),
+            false => Content::Other,
         });
     }
     let file = Elf::parse(bytes)?;
@@ -197,26 +193,18 @@ fn is_gcc_lto(file: &Elf<'_>) -> bool {
 }
 
 fn linked(file: &Elf<'_>) -> Result<Linked, ReadError> {
-    let mut allowance = file.data().len().saturating_mul(MOST_TIMES_ITS_SIZE);
-    let mut owned = |name: &[u8]| {
-        allowance = allowance
-            .checked_sub(name.len())
-            .ok_or(ReadError::Overlapping)?;
-        Ok::<_, ReadError>(String::from_utf8_lossy(name).into())
-    };
-    let mut linked = Linked {
+    let mut allowance = Allowance::of(file);
+    let dynamic = file.dynamic_symbols().filter(|symbol| !symbol.is_local());
+    let defined = file.symbols().filter(|symbol| !symbol.is_undefined());
+    let functions = defined.filter(is_function);
+    Ok(Linked {
+        dynamic: dynamic
+            .map(|symbol| allowance.name(&symbol))
+            .try_collect()?,
+        functions: functions
+            .map(|symbol| allowance.name(&symbol))
+            .try_collect()?,
         is_program: file.kind() == ObjectKind::Executable
             || file.section_by_name(".interp").is_some(),
-        ..Linked::default()
-    };
-    for symbol in file.dynamic_symbols().filter(|symbol| !symbol.is_local()) {
-        linked.dynamic.push(owned(symbol.name_bytes()?)?);
-    }
-    for symbol in file
-        .symbols()
-        .filter(|symbol| is_function(symbol) && !symbol.is_undefined())
-    {
-        linked.functions.push(owned(symbol.name_bytes()?)?);
-    }
-    Ok(linked)
+    })
 }

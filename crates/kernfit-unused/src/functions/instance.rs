@@ -1,7 +1,7 @@
 //! One definition of a function or variable, in one configuration.
 
 use super::{
-    build::{Build, Definition},
+    build::{Build, Definition, Member},
     object::Binding,
 };
 
@@ -11,9 +11,15 @@ pub(super) struct Instance<'a> {
     pub build: usize,
     pub definition: &'a Definition,
     pub is_live: bool,
+    /// Whether anything refers to it, live or not.
+    pub is_referenced: bool,
 }
 
-impl Instance<'_> {
+impl<'a> Instance<'a> {
+    pub fn member(&self, builds: &'a [Build]) -> &'a Member {
+        &builds[self.build].members[self.definition.member]
+    }
+
     pub fn is_local(&self) -> bool {
         self.definition.shape.binding == Binding::Local
     }
@@ -25,6 +31,7 @@ pub(super) fn instances(builds: &[Build]) -> impl Iterator<Item = Instance<'_>> 
             build: position,
             definition,
             is_live: build.is_live[definition.node as usize],
+            is_referenced: build.is_referenced[definition.node as usize],
         })
     })
 }

@@ -2,7 +2,7 @@
 
 use object::{Architecture, Object, ObjectSection, ObjectSymbol, elf};
 
-use super::elf::{Elf, has_flag, is_function};
+use super::elf::{Elf, Symbol, has_flag, is_function};
 
 /// Elsewhere, the functions of one section live or die together.
 pub(super) fn finds_branches(architecture: Architecture) -> bool {
@@ -64,6 +64,11 @@ fn aarch64_distance(word: u32) -> Option<i32> {
     })
 }
 
+fn code_of<'a>(file: &Elf<'a>, symbol: &Symbol<'_, '_>) -> Option<&'a [u8]> {
+    let section = file.section_by_index(symbol.section_index()?).ok()?;
+    section.data_range(symbol.address(), symbol.size()).ok()?
+}
+
 /// Whether x86-64 code has the marks of `-O0`: every function sets up a frame, and either none is
 /// aligned (GCC) or most store their first argument in that frame at once (Clang).
 pub(super) fn looks_unoptimised(file: &Elf<'_>) -> bool {
@@ -77,22 +82,14 @@ pub(super) fn looks_unoptimised(file: &Elf<'_>) -> bool {
     }
     let (mut functions, mut storing) = (0, 0);
     for symbol in file.symbols().filter(is_function) {
-        let section = symbol
-            .section_index()
-            .and_then(|index| file.section_by_index(index).ok());
-        let code =
-            section.and_then(|section| section.data_range(symbol.address(), symbol.size()).ok()?);
-        let is_thunk = symbol
-            .name_bytes()
-            .is_ok_and(|name| name.starts_with(b"_ZT"));
-        let Some(code) = code.filter(|_| !is_thunk) else {
+        let is_thunk = |name: &[u8]| name.starts_with(b"_ZT");
+        let Some(code) =
+            code_of(file, &symbol).filter(|_| !symbol.name_bytes().is_ok_and(is_thunk))
+        else {
             continue;
         };
-        let Some(body) = code
-            .strip_prefix(ENDBR64)
-            .unwrap_or(code)
-            .strip_prefix(FRAME)
-        else {
+        let code = code.strip_prefix(ENDBR64).unwrap_or(code);
+        let Some(body) = code.strip_prefix(FRAME) else {
             return false;
         };
         functions += 1;

@@ -33,21 +33,15 @@ pub use wildmatch::WildMatch;
 impl FunctionsReport {
     /// Each folder is one configuration.
     pub fn new(folders: &[PathBuf], options: &Options) -> Self {
-        let builds: Vec<_> = folders
-            .iter()
-            .map(|folder| Build::read(folder, options))
-            .collect();
-        Self::of(&builds, options)
+        let builds = folders.iter().map(|folder| Build::read(folder, options));
+        Self::of(&Vec::from_iter(builds), options)
     }
 
     /// One object as a configuration of its own, with its debug information read and dropped.
     pub fn of_object(bytes: &[u8], options: &Options) -> Result<Self, ReadError> {
         let build = Build::of_bytes(bytes, options)?;
-        let addresses = build
-            .definitions
-            .iter()
-            .map(|definition| definition.shape.address)
-            .collect();
+        let shapes = build.definitions.iter().map(|definition| definition.shape);
+        let addresses = shapes.map(|shape| shape.address).collect();
         drop(elf::Elf::parse(bytes).map(|file| debug::read(&file, &addresses)));
         Ok(Self::of(&[build], options))
     }

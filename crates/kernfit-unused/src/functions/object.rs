@@ -8,7 +8,7 @@ use object::{
 };
 
 use super::{
-    elf::{Elf, MOST_TIMES_ITS_SIZE, Section, Symbol, address, has_flag, is_function},
+    elf::{Allowance, Elf, Section, Symbol, address, has_flag, is_function},
     error::ReadError,
     machine,
 };
@@ -73,6 +73,14 @@ pub(super) struct Object {
     pub looks_unoptimised: bool,
 }
 
+impl Object {
+    fn link(&mut self, from: u32, to: u32) {
+        if from != to {
+            self.links.push((from, Link::Atom(to)));
+        }
+    }
+}
+
 /// Where an atom starts in its section.
 #[derive(Clone, Copy)]
 struct Start {
@@ -82,7 +90,6 @@ struct Start {
 }
 
 /// A section's atoms.
-#[derive(Default)]
 struct Cuts {
     first: u32,
     starts: Vec<Start>,
@@ -112,8 +119,7 @@ struct Reader<'a, 'f> {
     object: Object,
     cuts: HashMap<SectionIndex, Cuts>,
     name_of_symbol: HashMap<usize, u32>,
-    /// The work that is left, in bytes.
-    allowance: usize,
+    allowance: Allowance,
 }
 
 pub(super) fn read(file: &Elf<'_>) -> Result<Object, ReadError> {
@@ -126,12 +132,12 @@ pub(super) fn read(file: &Elf<'_>) -> Result<Object, ReadError> {
         },
         cuts: HashMap::default(),
         name_of_symbol: HashMap::default(),
-        allowance: file.data().len().saturating_mul(MOST_TIMES_ITS_SIZE),
+        allowance: Allowance::of(file),
     };
     reader.cut();
     reader.define()?;
     for section in file.sections().filter(is_loaded) {
-        reader.spend(section.data()?.len())?;
+        reader.allowance.spend(section.data()?.len())?;
         if section.name_bytes()? == b".eh_frame" {
             reader.follow_frames(&section)?;
         } else {
@@ -169,20 +175,6 @@ fn is_label(name: &[u8]) -> bool {
 }
 
 impl<'a, 'f> Reader<'a, 'f> {
-    fn spend(&mut self, bytes: usize) -> Result<(), ReadError> {
-        self.allowance = self
-            .allowance
-            .checked_sub(bytes)
-            .ok_or(ReadError::Overlapping)?;
-        Ok(())
-    }
-
-    fn link(&mut self, from: u32, to: u32) {
-        if from != to {
-            self.object.links.push((from, Link::Atom(to)));
-        }
-    }
-
     fn cut(&mut self) {
         let mut extents: HashMap<_, Vec<_>> = HashMap::default();
         let mut with_unsized_symbols = HashSet::default();
@@ -191,11 +183,9 @@ impl<'a, 'f> Reader<'a, 'f> {
                 continue;
             };
             if symbol.size() > 0 {
-                let end = symbol.address().saturating_add(symbol.size());
-                extents
-                    .entry(section)
-                    .or_default()
-                    .push((symbol.address(), end));
+                let start = symbol.address();
+                let extent = (start, start.saturating_add(symbol.size()));
+                extents.entry(section).or_default().push(extent);
             } else if symbol.elf_symbol().st_type() != elf::STT_SECTION
                 && !symbol.name_bytes().is_ok_and(is_label)
             {
@@ -222,22 +212,14 @@ impl<'a, 'f> Reader<'a, 'f> {
         }
     }
 
-    fn name(&mut self, symbol: &Symbol<'a, 'f>) -> Result<Box<str>, ReadError> {
-        let name = symbol.name_bytes()?;
-        self.spend(name.len())?;
-        Ok(String::from_utf8_lossy(name).into())
-    }
-
     fn define(&mut self) -> Result<(), ReadError> {
         for symbol in self.file.symbols() {
             let raw = symbol.elf_symbol();
             if raw.st_type() == elf::STT_FILE && self.object.source.is_empty() {
-                self.object.source = kernfit_archive::split(&self.name(&symbol)?).1.to_owned();
+                let path = self.allowance.name(&symbol)?;
+                self.object.source = kernfit_archive::split(&path).1.to_owned();
             }
-            let Some(index) = symbol.section_index() else {
-                continue;
-            };
-            let Some(cuts) = self.cuts.get(&index) else {
+            let Some((index, cuts)) = self.home(&symbol) else {
                 continue;
             };
             let atom = cuts.atom(symbol.address());
@@ -262,7 +244,7 @@ impl<'a, 'f> Reader<'a, 'f> {
                 size: symbol.size(),
                 address: address(index, symbol.address()),
             };
-            let name = self.name(&symbol)?;
+            let name = self.allowance.name(&symbol)?;
             self.object.defined.push(Defined { name, atom, shape });
         }
         Ok(())
@@ -274,9 +256,7 @@ impl<'a, 'f> Reader<'a, 'f> {
         Some(*cuts.whole.get_or_insert_with(|| {
             let whole = object.atoms;
             object.atoms += 1;
-            object
-                .links
-                .extend(parts.map(|part| (whole, Link::Atom(part))));
+            parts.for_each(|part| object.link(whole, part));
             whole
         }))
     }
@@ -284,7 +264,7 @@ impl<'a, 'f> Reader<'a, 'f> {
     fn follow(&mut self, section: &Section<'a, 'f>) -> Result<(), ReadError> {
         let index = section.index();
         if let Some(whole) = is_retained(section).then(|| self.whole(index)).flatten() {
-            self.link(ROOT, whole);
+            self.object.link(ROOT, whole);
         }
         let mut relocated = Vec::new();
         for (offset, relocation) in section.relocations() {
@@ -303,22 +283,12 @@ impl<'a, 'f> Reader<'a, 'f> {
         }
         // Within one section the assembler resolves a call itself, and leaves no relocation.
         relocated.sort_unstable();
-        let (architecture, object) = (self.file.architecture(), &mut self.object);
-        machine::branches(
-            architecture,
-            section.data()?,
-            object.looks_unoptimised,
-            |field, to| {
-                if cuts.starts_at(to)
-                    && relocated.binary_search(&field).is_err()
-                    && cuts.atom(field) != cuts.atom(to)
-                {
-                    object
-                        .links
-                        .push((cuts.atom(field), Link::Atom(cuts.atom(to))));
-                }
-            },
-        );
+        let (code, is_plain) = (section.data()?, self.object.looks_unoptimised);
+        machine::branches(self.file.architecture(), code, is_plain, |field, to| {
+            if cuts.starts_at(to) && relocated.binary_search(&field).is_err() {
+                self.object.link(cuts.atom(field), cuts.atom(to));
+            }
+        });
         Ok(())
     }
 
@@ -359,14 +329,20 @@ impl<'a, 'f> Reader<'a, 'f> {
         }
     }
 
+    /// The section of a symbol, if that is loaded.
+    fn home(&self, symbol: &Symbol<'a, 'f>) -> Option<(SectionIndex, &Cuts)> {
+        let section = symbol.section_index()?;
+        Some((section, self.cuts.get(&section)?))
+    }
+
     fn place(&self, relocation: &Relocation) -> Option<u32> {
         let symbol = self.symbol(relocation)?.ok()?;
-        let cuts = self.cuts.get(&symbol.section_index()?)?;
+        let (_, cuts) = self.home(&symbol)?;
         Some(cuts.atom(symbol.address().wrapping_add_signed(relocation.addend())))
     }
 
     fn refer(&mut self, from: Referrer, relocation: &Relocation) -> Result<(), ReadError> {
-        self.spend(1)?;
+        self.allowance.spend(1)?;
         let Some(symbol) = self.symbol(relocation).transpose()? else {
             return Ok(());
         };
@@ -374,16 +350,12 @@ impl<'a, 'f> Reader<'a, 'f> {
             let next = self.object.names.len() as u32;
             let position = *self.name_of_symbol.entry(symbol.index().0).or_insert(next);
             if position == next {
-                let name = self.name(&symbol)?;
-                self.object.names.push(name);
+                self.object.names.push(self.allowance.name(&symbol)?);
             }
             self.object.links.push((from.atom, Link::Name(position)));
             return Ok(());
         }
-        let Some(section) = symbol.section_index() else {
-            return Ok(());
-        };
-        let Some(cuts) = self.cuts.get(&section) else {
+        let Some((section, cuts)) = self.home(&symbol) else {
             return Ok(());
         };
         let offset = symbol.address().wrapping_add_signed(relocation.addend());
@@ -416,7 +388,7 @@ impl<'a, 'f> Reader<'a, 'f> {
         } else {
             [cuts.atom(offset); 2]
         };
-        (atoms[0]..=atoms[1]).for_each(|atom| self.link(from.atom, atom));
+        (atoms[0]..=atoms[1]).for_each(|atom| self.object.link(from.atom, atom));
         Ok(())
     }
 }

@@ -13,16 +13,14 @@ use super::{
 };
 
 /// Whether an unreachable definition stays in its object once the unused functions are deleted.
-fn stays(build: &Build, instance: &Instance<'_>) -> bool {
+fn stays(instance: &Instance<'_>) -> bool {
     let (name, shape) = (&instance.definition.name, instance.definition.shape);
     let is_made_on_demand = match shape.binding {
         Binding::Local => shape.is_function || naming::is_compiler_made(name),
         Binding::Comdat => true,
         Binding::Strong | Binding::Weak => false,
     };
-    naming::is_virtual_table(name)
-        || !is_made_on_demand
-        || !build.is_referenced[instance.definition.node as usize]
+    naming::is_virtual_table(name) || !is_made_on_demand || !instance.is_referenced
 }
 
 /// Gives such `functions` the doubt `Held`. One that is held in one configuration holds its callees in all.
@@ -32,11 +30,9 @@ pub(super) fn mark<'a>(builds: &'a [Build], mut functions: Vec<(&mut Function, &
     let mut staying = Vec::new();
     for (position, (function, instances)) in functions.iter().enumerate() {
         for instance in *instances {
+            let node = (instance.build, instance.definition.node);
             match function.doubt {
-                None => deletable
-                    .entry((instance.build, instance.definition.node))
-                    .or_default()
-                    .push(position),
+                None => deletable.entry(node).or_default().push(position),
                 Some(_) => staying.push(*instance),
             }
         }
@@ -48,7 +44,7 @@ pub(super) fn mark<'a>(builds: &'a [Build], mut functions: Vec<(&mut Function, &
     for instance in instances(builds).filter(|instance| !instance.is_live) {
         let name = &instance.definition.name;
         let is_needed_elsewhere = live_names.contains(name) && !naming::is_compiler_made(name);
-        if (is_needed_elsewhere || stays(&builds[instance.build], &instance))
+        if (is_needed_elsewhere || stays(&instance))
             && !deletable.contains_key(&(instance.build, instance.definition.node))
         {
             staying.push(instance);

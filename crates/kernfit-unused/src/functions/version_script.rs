@@ -33,15 +33,17 @@ fn comparable(name: &str) -> String {
     name.replace(' ', "")
 }
 
+/// What follows the first `close` in `text`.
+fn after<'a>(text: &'a str, close: &str, fault: &'static str) -> Result<&'a str, ScriptError> {
+    Ok(text.split_once(close).ok_or(ScriptError(fault))?.1)
+}
+
 /// Splits off the next word, quoted name or sign.
 fn token<'a>(text: &mut &'a str) -> Result<Option<&'a str>, ScriptError> {
     loop {
         *text = text.trim_start();
         if let Some(comment) = text.strip_prefix("/*") {
-            *text = comment
-                .split_once("*/")
-                .ok_or(ScriptError("a comment never ends"))?
-                .1;
+            *text = after(comment, "*/", "a comment never ends")?;
         } else if text.starts_with('#') {
             *text = text.split_once(['\n', '\r']).map_or("", |(_, rest)| rest);
         } else {
@@ -56,12 +58,7 @@ fn token<'a>(text: &mut &'a str) -> Result<Option<&'a str>, ScriptError> {
     let length = match bytes.first() {
         None => return Ok(None),
         Some(b'{' | b'}' | b';' | b':') => 1,
-        Some(b'"') => {
-            text[1..]
-                .find('"')
-                .ok_or(ScriptError("a quote never ends"))?
-                + 2
-        }
+        Some(b'"') => text.len() - after(&text[1..], "\"", "a quote never ends")?.len(),
         _ => (1..bytes.len()).find(ends_word).unwrap_or(bytes.len()),
     };
     let token;
@@ -145,10 +142,7 @@ impl VersionScript {
             let mut glob = parts.next().unwrap_or_default().to_owned();
             for part in parts {
                 glob.push('?');
-                glob += part
-                    .split_once(']')
-                    .ok_or(ScriptError("a `]` is missing"))?
-                    .1;
+                glob += after(part, "]", "a `]` is missing")?;
             }
             self.patterns.push(Pattern {
                 glob: WildMatch::new(&glob),
@@ -166,25 +160,14 @@ impl VersionScript {
         } else {
             String::new()
         };
-        let exact = self.exact[0]
-            .get(mangled)
-            .max(self.exact[1].get(&comparable(&cpp)));
-        let fits = |pattern: &&Pattern| {
-            pattern
-                .glob
-                .matches(if pattern.is_cpp { &cpp } else { mangled })
+        let [by_mangled, by_cpp] = &self.exact;
+        let exact = by_mangled.get(mangled).max(by_cpp.get(&comparable(&cpp)));
+        let verdict = |pattern: &Pattern| {
+            let name = if pattern.is_cpp { &cpp } else { mangled };
+            pattern.glob.matches(name).then_some(pattern.is_global)
         };
-        let by_pattern = || {
-            self.patterns
-                .iter()
-                .filter(fits)
-                .map(|pattern| pattern.is_global)
-                .max()
-        };
-        exact
-            .copied()
-            .or_else(by_pattern)
-            .or(self.rest)
-            .unwrap_or(true)
+        let by_pattern = || self.patterns.iter().filter_map(verdict).max();
+        let named = exact.copied().or_else(by_pattern);
+        named.or(self.rest).unwrap_or(true)
     }
 }

@@ -2,8 +2,8 @@
 
 use kernfit_report::{Block, Document, Report, Tone, words};
 
-use super::report::{KernelsReport, Tally, sum};
-use crate::tables::add_table;
+use super::report::{KernelsReport, Tally};
+use crate::tables::{add_table, shorten, sum};
 
 const LONGEST_NAME: usize = 52;
 const LONGEST_FILE: usize = 30;
@@ -33,26 +33,21 @@ impl Report for KernelsReport {
 }
 
 impl KernelsReport {
-    fn shorten(&self, name: &str, longest: usize) -> String {
-        words::shorten(name, if self.all { usize::MAX } else { longest })
-    }
-
     fn summarise(&self, document: &mut Document) {
         let total = self.observed.len() + self.not_observed.len();
         if total == 0 {
             let text = format!("Found no kernel in {}.", self.subject);
             return document.headline(Tone::Caution, "no kernels", text);
         }
+        let observed = sum(self.files.iter().map(|file| file.observed_bytes));
+        let not_observed = sum(self.files.iter().map(|file| file.not_observed_bytes));
         let text = format!(
             "{} of {} in {} ran. That is {} of {}.",
             words::number(self.observed.len()),
             words::count(total, "kernel"),
             self.subject,
-            words::bytes(sum(self.files.iter().map(|file| file.observed_bytes))),
-            words::bytes(sum(self
-                .files
-                .iter()
-                .flat_map(|file| [file.observed_bytes, file.not_observed_bytes]))),
+            words::bytes(observed),
+            words::bytes(observed.saturating_add(not_observed)),
         );
         document.headline(Tone::Plain, "observed", text);
         let lines = self.traces.iter().map(|trace| {
@@ -83,7 +78,7 @@ impl KernelsReport {
         let titles = [title, ">observed", ">bytes", ">not observed", ">bytes"];
         add_table(document, titles, tallies, self.all, |tally| {
             [
-                self.shorten(&tally.name, LONGEST_NAME),
+                shorten(&tally.name, LONGEST_NAME, self.all),
                 words::number(tally.observed),
                 words::bytes(tally.observed_bytes),
                 words::number(tally.not_observed),
@@ -105,8 +100,8 @@ impl KernelsReport {
         let titles = ["inside", "largest kernel", ">kernels", ">bytes"];
         add_table(document, titles, units, self.all, |unit| {
             [
-                self.shorten(&unit.file, LONGEST_FILE),
-                self.shorten(&unit.family, LONGEST_KERNEL),
+                shorten(&unit.file, LONGEST_FILE, self.all),
+                shorten(&unit.family, LONGEST_KERNEL, self.all),
                 words::number(unit.kernels),
                 words::bytes(unit.bytes),
             ]
@@ -120,19 +115,11 @@ impl KernelsReport {
         ] {
             if !kernels.is_empty() {
                 document.heading(heading);
-                add_table(
-                    document,
-                    [">bytes", "file", "kernel"],
-                    kernels,
-                    true,
-                    |kernel| {
-                        [
-                            words::bytes(kernel.stored_bytes),
-                            kernel.file.clone(),
-                            kernel.name.clone(),
-                        ]
-                    },
-                );
+                let titles = [">bytes", "file", "kernel"];
+                add_table(document, titles, kernels, true, |kernel| {
+                    let bytes = words::bytes(kernel.stored_bytes);
+                    [bytes, kernel.file.clone(), kernel.name.clone()]
+                });
             }
         }
         if !self.unmatched.is_empty() {

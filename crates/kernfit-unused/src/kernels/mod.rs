@@ -10,30 +10,25 @@ use kernfit_code::names::{demangle, family};
 use kernfit_model::{File, Inventory, KernelRecord};
 use kernfit_report::{Finding, SCHEMA, rules};
 use rayon::prelude::*;
-use report::sum;
 use workload::Sightings;
+
+use crate::tables::sum;
 
 pub use report::{KernelRow, KernelsReport, Tally, TraceRow, UnitRow};
 pub use workload::Workload;
 
-fn records(file: &File) -> &[KernelRecord] {
-    file.kernels
-        .as_ref()
-        .map_or(&[], |kernels| &kernels.records)
+fn records(file: &File) -> impl Iterator<Item = (&File, &KernelRecord)> {
+    let records = file.kernels.iter().flat_map(|kernels| &kernels.records);
+    records.map(move |record| (file, record))
 }
 
 impl KernelsReport {
     /// Holds `workload` against `inventory`, which was read with its kernels. `all` shows every row.
     pub fn new(inventory: &Inventory, workload: &Workload, all: bool) -> Self {
-        let names = inventory
-            .files()
-            .flat_map(records)
-            .map(|record| &*record.mangled);
+        let kernels: Vec<_> = inventory.files().flat_map(records).collect();
+        let names = kernels.iter().map(|(_, record)| &*record.mangled);
         let sightings = workload.sightings(names.collect());
-        let kernels = inventory.files();
-        let kernels =
-            kernels.flat_map(|file| records(file).iter().map(move |record| (file, record)));
-        let rows: Vec<_> = Vec::from_iter(kernels)
+        let rows: Vec<_> = kernels
             .into_par_iter()
             .map(|(file, record)| kernel_row(file, record, &sightings))
             .collect();
@@ -53,10 +48,8 @@ impl KernelsReport {
             names: trace.launches.len(),
             devices: trace.devices.clone(),
         });
-        let (families, files) = (
-            tally(&rows, |name| &name.family),
-            tally(&rows, |row| &row.file),
-        );
+        let families = tally(&rows, |row| &row.family);
+        let files = tally(&rows, |row| &row.file);
         let (observed, not_observed) = rows.into_iter().partition(|row| row.matched.is_some());
         Self {
             schema: SCHEMA,
@@ -67,7 +60,7 @@ impl KernelsReport {
             unmatched: sightings
                 .unmatched
                 .iter()
-                .map(|row| (*row).to_owned())
+                .map(|&name| name.into())
                 .collect(),
             families,
             files,
@@ -121,9 +114,8 @@ fn untouched_units(inventory: &Inventory, sightings: &Sightings<'_>) -> Vec<Unit
                 .kernels()
                 .map(|kernel| (&*kernel.mangled, kernel.bytes))
                 .collect();
-            let is_touched = kernels
-                .keys()
-                .any(|name| sightings.kernels.contains_key(name));
+            let is_launched = |name| sightings.kernels.contains_key(name);
+            let is_touched = kernels.keys().any(is_launched);
             let largest = kernels.iter().max_by_key(|(_, bytes)| **bytes);
             if let Some((largest, _)) = largest.filter(|_| !is_touched) {
                 rows.push(UnitRow {

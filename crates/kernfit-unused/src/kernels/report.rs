@@ -100,7 +100,3 @@ pub struct UnitRow {
     /// The family of its largest kernel.
     pub family: String,
 }
-
-pub(super) fn sum(counts: impl Iterator<Item = u64>) -> u64 {
-    counts.fold(0, u64::saturating_add)
-}

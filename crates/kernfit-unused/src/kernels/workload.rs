@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
+use itertools::Itertools;
 use kernfit_model::Inventory;
 use kernfit_report::{Finding, Severity, rules, words};
 use kernfit_target::Gpu;
@@ -70,14 +71,9 @@ impl Workload {
         sightings
     }
 
-    pub(super) fn devices(&self) -> Vec<&TraceDevice> {
-        let mut devices = Vec::new();
-        for device in self.traces.iter().flat_map(|(_, trace)| &trace.devices) {
-            if !devices.contains(&device) {
-                devices.push(device);
-            }
-        }
-        devices
+    fn devices(&self) -> Vec<&TraceDevice> {
+        let devices = self.traces.iter().flat_map(|(_, trace)| &trace.devices);
+        devices.unique().collect()
     }
 
     /// For `check`: the mangled names of the launched kernels that a verdict can count, and what
@@ -85,11 +81,7 @@ impl Workload {
     pub fn launched(&self, inventory: &Inventory, gpus: &[Gpu]) -> (HashSet<String>, Vec<Finding>) {
         let mut counted = BTreeSet::new();
         for package in &inventory.packages {
-            for kernels in package
-                .files
-                .iter()
-                .filter_map(|file| file.kernels.as_ref())
-            {
+            for kernels in package.files.iter().flat_map(|file| &file.kernels) {
                 let counts = |shape: &usize| package.counts(&kernels.shapes[*shape]);
                 let records = kernels.records.iter();
                 let records = records.filter(|record| record.shapes.iter().any(counts));
@@ -99,9 +91,8 @@ impl Workload {
         let sightings = self.sightings(counted);
         let mut findings = sightings.findings(inventory, "The verdict covers only the others.");
         let devices = self.devices();
-        let others = gpus
-            .iter()
-            .filter(|gpu| !devices.iter().any(|device| device.is(gpu)));
+        let was_traced = |gpu: &Gpu| devices.iter().any(|device| device.is(gpu));
+        let others = gpus.iter().filter(|gpu| !was_traced(gpu));
         let others: Vec<_> = others.map(|gpu| &gpu.name).collect();
         if !devices.is_empty() && !others.is_empty() {
             let message = format!(
@@ -119,12 +110,8 @@ impl Workload {
 
     /// A trace from one vendor's GPU says little about another vendor's code.
     pub(super) fn other_vendor(&self, inventory: &Inventory) -> Option<Finding> {
-        let has_code = |vendor| {
-            inventory
-                .packages
-                .iter()
-                .any(|package| package.has_code_for(vendor))
-        };
+        let packages = || inventory.packages.iter();
+        let has_code = |vendor| packages().any(|package| package.has_code_for(vendor));
         let mut foreign = self.devices();
         foreign.retain(|device| device.vendor.is_some_and(|vendor| !has_code(vendor)));
         (!foreign.is_empty()).then(|| {

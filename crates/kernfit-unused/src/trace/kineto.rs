@@ -9,6 +9,7 @@ use std::{
     io::{self, BufRead},
 };
 
+use itertools::Itertools;
 use kernfit_target::Vendor;
 use memchr::{memchr2, memmem::Finder};
 use serde::Deserialize;
@@ -159,10 +160,8 @@ impl Reading {
         json.each(*b"[]", |json| {
             number += 1;
             let text = json.value()?;
-            if categories
-                .iter()
-                .all(|category| category.find(text).is_none())
-            {
+            let is_named = |category: &Finder<'_>| category.find(text).is_some();
+            if !categories.iter().any(is_named) {
                 return Ok(());
             }
             let text =
@@ -207,12 +206,9 @@ impl Reading {
         if self.listed.iter().any(is_used) {
             self.listed.retain(is_used);
         }
-        for properties in self.listed.iter().take(MOST_DEVICES) {
-            let device = properties.identify(self.profiler);
-            if !self.trace.devices.contains(&device) {
-                self.trace.devices.push(device);
-            }
-        }
+        let listed = self.listed.iter().take(MOST_DEVICES);
+        let devices = listed.map(|properties| properties.identify(self.profiler));
+        self.trace.devices = devices.unique().collect();
         self.trace
     }
 }

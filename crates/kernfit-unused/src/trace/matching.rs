@@ -2,6 +2,7 @@
 
 use std::{collections::HashMap, sync::OnceLock};
 
+use itertools::{Itertools, chain};
 use kernfit_code::names::{demangle, family};
 use rayon::prelude::*;
 use schemars::JsonSchema;
@@ -105,14 +106,12 @@ impl<'a> Index<'a> {
         if kernels.is_empty() {
             return found;
         }
-        let precision = found
-            .as_ref()
-            .map_or(Precision::Family, |found| found.precision);
-        kernels.extend(found.into_iter().flat_map(|found| found.kernels));
-        Some(Match {
-            kernels,
-            precision: precision.max(Precision::Alike),
-        })
+        let Some(found) = found else {
+            return loosely(kernels);
+        };
+        kernels.extend(found.kernels);
+        let precision = found.precision.max(Precision::Alike);
+        Some(Match { kernels, precision })
     }
 
     /// A bare word is a C name, or what a profiler's short form leaves of a C++ one.
@@ -121,7 +120,7 @@ impl<'a> Index<'a> {
         let mut kernels = self.by_base.get(name).cloned().unwrap_or_default();
         kernels.extend(own.filter(|kernel| !kernels.contains(kernel)));
         match kernels.len() {
-            0 | 1 => closely(kernels),
+            1 => closely(kernels),
             _ => loosely(kernels),
         }
     }
@@ -130,37 +129,26 @@ impl<'a> Index<'a> {
     fn in_outer_namespaces(&self, shortened: &str) -> Option<Match> {
         self.by_base.get(base(shortened))?;
         let ending = format!("::{shortened}");
-        let families = self
-            .families
-            .iter()
-            .filter(|(name, _)| name.ends_with(&ending));
-        let mut kernels: Vec<_> = families
-            .flat_map(|(_, family)| family.members.clone())
-            .collect();
-        kernels.sort_unstable();
-        loosely(kernels).filter(|found| !found.kernels.is_empty())
+        let families = self.families.iter();
+        let within = families.filter(|(name, _)| name.ends_with(&ending));
+        let kernels = within.flat_map(|(_, family)| &family.members);
+        loosely(kernels.copied().sorted_unstable().collect())
     }
 
     fn in_family(&self, name: &str, spelling: &Spelling) -> Option<Match> {
         let family = self.families.get(name)?;
-        let known = family.by_fingerprint.get_or_init(|| {
-            let mut known: HashMap<_, Vec<_>> = HashMap::new();
-            for &kernel in &family.members {
-                let fingerprint = spelling_of(self.mangled[kernel]).fingerprint();
-                known.entry(fingerprint).or_default().push(kernel);
-            }
-            known
-        });
-        match spelling
-            .fingerprint()
-            .and_then(|fingerprint| known.get(&Some(fingerprint)))
-        {
+        let fingerprint = |kernel: &usize| spelling_of(self.mangled[*kernel]).fingerprint();
+        let group = || {
+            family
+                .members
+                .iter()
+                .copied()
+                .into_group_map_by(fingerprint)
+        };
+        let known = family.by_fingerprint.get_or_init(group);
+        match spelling.fingerprint().and_then(|own| known.get(&Some(own))) {
             // A member without a fingerprint cannot be ruled out.
-            Some(same) => closely(
-                [same, known.get(&None).unwrap_or(&Vec::new())]
-                    .map(Vec::as_slice)
-                    .concat(),
-            ),
+            Some(same) => closely(chain([same], known.get(&None)).flatten().copied().collect()),
             None => loosely(family.members.clone()),
         }
     }
@@ -176,8 +164,6 @@ fn closely(kernels: Vec<usize>) -> Option<Match> {
 }
 
 fn loosely(kernels: Vec<usize>) -> Option<Match> {
-    Some(Match {
-        kernels,
-        precision: Precision::Family,
-    })
+    let precision = Precision::Family;
+    (!kernels.is_empty()).then_some(Match { kernels, precision })
 }

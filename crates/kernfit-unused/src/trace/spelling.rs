@@ -72,24 +72,21 @@ fn top_level(name: &str) -> Option<Vec<Item<'_>>> {
     let (mut outer, mut group) = (Vec::new(), Group::default());
     let (bytes, mut at) = (name.as_bytes(), 0);
     while let Some(&byte) = bytes.get(at) {
-        let (before, after) = (
-            at.checked_sub(1).map(|before| bytes[before]),
-            bytes.get(at + 1),
-        );
+        let (before, after) = (bytes[..at].last().copied(), bytes.get(at + 1));
         if is_word(byte) {
-            let length = bytes[at..]
-                .iter()
-                .take_while(|byte| is_word(**byte))
-                .count();
-            group.word(&name[at..at + length], before == Some(b'\''));
-            at += length;
+            let end = (at..bytes.len()).find(|at| !is_word(bytes[*at]));
+            let end = end.unwrap_or(bytes.len());
+            group.word(&name[at..end], before == Some(b'\''));
+            at = end;
             continue;
         }
         // An expression's operators stand between its operands' parentheses: (A)>=(B).
         let is_operator = before == Some(b')') && matches!(after, Some(b'(' | b'='));
-        let opens_arguments = matches!(group.items.last(), Some(Item::Word(word)) if *word != "operator")
-            || group.items.len() > 1
-                && group.items[group.items.len() - 2] == Item::Word("operator");
+        let opens_arguments = match group.items[..] {
+            [.., Item::Word("operator"), _] => true,
+            [.., Item::Word(word)] => word != "operator",
+            _ => false,
+        };
         match (byte, group.opener) {
             (b'<', _) if !opens_arguments => {}
             (b'<' | b'(' | b'{' | b'[', _) if outer.len() < DEEPEST => {
@@ -147,12 +144,10 @@ impl<'a> Group<'a> {
         inner.end_argument();
         let hash = inner.earlier.finish();
         self.items.push(match inner.opener {
-            b'{' | b'[' if is_lambda => Item::Lambda(
-                inner
-                    .last_number
-                    .and_then(|number| number.parse().ok())
-                    .unwrap_or(1),
-            ),
+            b'{' | b'[' if is_lambda => {
+                let number = inner.last_number.and_then(|number| number.parse().ok());
+                Item::Lambda(number.unwrap_or(1))
+            }
             b'(' if matches!(self.items.last(), Some(Item::Lambda(_))) => return,
             b'<' => Item::Angles(hash),
             _ => Item::Parentheses(hash),

@@ -112,11 +112,8 @@ pub(super) fn read(text: impl Read) -> Result<Trace, Error> {
             continue;
         }
         // Nsight Compute's raw page has a row of units below its header, with no launch in it.
-        if row[0].is_empty()
-            && table
-                .as_ref()
-                .is_some_and(|columns: &Columns| columns.is_nsight_compute)
-        {
+        let is_nsight_compute = |columns: &Columns| columns.is_nsight_compute;
+        if row[0].is_empty() && table.as_ref().is_some_and(is_nsight_compute) {
             continue;
         }
         // Every row of data has a time or a count.
@@ -137,10 +134,12 @@ pub(super) fn read(text: impl Read) -> Result<Trace, Error> {
                 expected: columns.count,
             });
         }
-        let field = |column: usize| {
-            String::from_utf8_lossy(row.get(column).unwrap_or_default().trim_ascii())
+        // A column that the table lacks reads as empty.
+        let field = |column: Option<usize>| {
+            let bytes = column.and_then(|column| row.get(column));
+            String::from_utf8_lossy(bytes.unwrap_or_default().trim_ascii())
         };
-        let name = field(columns.name);
+        let name = field(Some(columns.name));
         if name.is_empty() || name.starts_with("[CUDA ") {
             continue;
         }
@@ -150,16 +149,11 @@ pub(super) fn read(text: impl Read) -> Result<Trace, Error> {
             }
             last_launch.clone_from(&row);
         }
-        let launches = columns
-            .launches
-            .and_then(|column| field(column).parse().ok());
+        let launches = field(columns.launches).parse();
         trace.launch(&name, launches.unwrap_or(1))?;
         if devices.len() < MOST_DEVICES {
-            let name = columns.device.and_then(|column| product(&field(column)));
-            let capability = columns
-                .capability
-                .and_then(|column| capability(&field(column)));
-            devices.insert((name, capability, columns.vendor));
+            let name = product(&field(columns.device));
+            devices.insert((name, capability(&field(columns.capability)), columns.vendor));
         }
     }
     let identify = |(name, capability, vendor): (_, Option<_>, _)| {
