@@ -65,7 +65,7 @@ pub fn for_each(
         };
         let (start, size) = (member.raw_file_position(), member.header().entry_size()?);
         end_of_data = start.saturating_add(size);
-        end_of_members = start.saturating_add(size.next_multiple_of(BLOCK));
+        end_of_members = start.saturating_add(size.div_ceil(BLOCK).saturating_mul(BLOCK));
         if let Some(entry) = describe(&member) {
             // The holes of a sparse member are not stored, and may be of any size.
             let budget = Budget::for_input_of(size);

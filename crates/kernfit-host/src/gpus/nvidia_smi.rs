@@ -52,13 +52,13 @@ impl Report {
             if name == "ERR!" {
                 found.unidentified(
                     "nvidia-smi shows as `ERR!`",
-                    "Repair the driver, or name the gpu with --gpu.",
+                    "Repair the driver, or name the GPU with --gpu.",
                 );
                 return Ok(());
             }
             let gpu: Gpu = name.parse().map_err(|error: GpuError| {
                 if name.ends_with("...") {
-                    format!("nvidia-smi cut the name `{name}` too short to tell the gpu. Save the output of {QUERY} instead")
+                    format!("nvidia-smi cut the name `{name}` too short to tell the GPU. Save the output of {QUERY} instead")
                 } else {
                     error.to_string()
                 }
@@ -111,7 +111,7 @@ impl NvidiaSmi {
             Some(report) if !report.has_gpus => Err(FleetError::at(
                 report.banner_line,
                 format!(
-                    "this table of nvidia-smi has no gpu. Save all of it, or the output of {QUERY}"
+                    "this table of nvidia-smi has no GPU. Save all of it, or the output of {QUERY}"
                 ),
             )),
             _ => Ok(()),
