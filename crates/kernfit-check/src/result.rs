@@ -6,7 +6,7 @@ use kernfit_judge::{
     Answer, Cause, Extent, Graph, Judgement, PackageAnswer, Problem, Scope, judge,
 };
 use kernfit_model::Inventory;
-use kernfit_report::{Finding, Severity};
+use kernfit_report::{Finding, Severity, words};
 use kernfit_target::{Floor, Gpu, Target, Vendor, Verdict};
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -16,6 +16,9 @@ use crate::{
     evidence::{Group, Uncovered, UnitCounts, targets},
     wording::{self, Subject},
 };
+
+/// The table of packages has the others.
+const MOST_REASONS: usize = 8;
 
 /// How the whole input fares on one GPU.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -269,7 +272,7 @@ impl GpuResult {
         self.reason = match (&reasons[..], &self.packages[..]) {
             ([], [only]) => only.reason.clone(),
             ([], _) if self.verdict == Verdict::Native => "has kernels for it".to_owned(),
-            _ => reasons.join("; "),
+            _ => words::first_lines(reasons, MOST_REASONS, "package").join("; "),
         };
     }
 

@@ -16,8 +16,9 @@ use kernfit_target::{Device, Gpu, Version};
 
 use crate::{FindReport, Pin, Question, find, search::source::Source};
 
-/// A longer list of GPUs is no command that anybody would paste.
+/// A longer list of GPUs or packages is no command that anybody would paste.
 const MOST_GPUS: usize = 6;
+const MOST_PACKAGES: usize = 30;
 
 /// What the command that is being answered says, beyond the stack itself.
 #[derive(Clone, Copy, Default)]
@@ -49,7 +50,7 @@ pub fn remedy<'a>(
     }
     let culprits = culprits.iter().map(|culprit| culprit.id).collect();
     let tied = tied_to(&culprits, graph);
-    let site = &tied.first()?.site;
+    let site = &tied.first().filter(|_| tied.len() <= MOST_PACKAGES)?.site;
     let is_one_environment = tied
         .iter()
         .all(|package| package.site == *site && package.artifact.is_none());
