@@ -13,23 +13,22 @@ use crate::tools::root;
 const MOST_BYTES: u64 = 60_000_000;
 const SAMPLE_SIZE: usize = 8;
 
-/// What a verdict rests on, without the symbol tables that the catalogue leaves out.
+/// What a verdict rests on, as far as the catalogue's entries have it.
 fn facts(inventory: &Inventory) -> Value {
-    let mut listing = serde_json::to_value(Listing::new(inventory, true)).unwrap();
-    for binary in listing["packages"][0]["binaries"]
-        .as_array_mut()
-        .into_iter()
-        .flatten()
-    {
-        binary
-            .as_object_mut()
-            .unwrap()
-            .retain(|field, _| !["imports", "exports"].contains(&&**field));
-    }
+    let listing = serde_json::to_value(Listing::new(inventory, true)).unwrap();
+    let fields = |objects: &Value, names: &str| {
+        let of_one = |one: &Value| Value::from_iter(names.split(' ').map(|name| one[name].clone()));
+        Value::from_iter(objects.as_array().into_iter().flatten().map(of_one))
+    };
     let files = listing["files"].as_array().unwrap().iter();
     serde_json::json!([
-        listing["packages"],
-        Vec::from_iter(files.map(|file| [&file["name"], &file["units"]]))
+        fields(&listing["packages"], "name version compilers compiles"),
+        fields(
+            &listing["packages"][0]["binaries"],
+            "path soname needed rpath runpath opened calls"
+        ),
+        fields(&listing["files"], "name code"),
+        Value::from_iter(files.map(|file| fields(&file["units"], "count toolkit batch images")))
     ])
 }
 
@@ -63,8 +62,10 @@ fn sampled_entries_are_what_their_wheels_hold() {
             .unwrap();
         let wheel = set[0].wheel.as_ref().unwrap();
         assert!(release.is(wheel), "{}", release.file);
-        assert!(
-            facts(&kernfit_packaging::read_wheel(wheel, &options)) == facts(release.inventory()),
+        let fresh = kernfit_packaging::read_wheel(wheel, &options);
+        assert_eq!(
+            facts(&fresh),
+            facts(release.inventory()),
             "{}",
             release.file
         );
