@@ -26,6 +26,8 @@ def check(
     kernels: Names | None = None,
     traces: Paths | None = None,
     expect: str | None = None,
+    try_loading: bool = False,
+    try_seconds: int | None = None,
     all: bool = False,
     gpus: Names | None = None,
     gpus_from: Paths | None = None,
@@ -59,7 +61,7 @@ def check(
 
     An input is a path, a URL, a requirement such as "torch==2.7.1", or "docker://IMAGE". With none,
     it is this interpreter's environment. With no GPU named, they are the configuration's, or else
-    this machine's.
+    this machine's. `try_loading` is the program's `--try`, which runs the packages' code.
     """
     return run("check", locals(), CheckReport)
 

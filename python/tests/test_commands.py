@@ -66,7 +66,8 @@ def test_every_flag_is_a_keyword(command):
     flags = set(re.findall(r"^ +(?:-\w, )?--([\w-]+)", program(command, "--help").stdout, re.MULTILINE))
     keywords = set(inspect.signature(getattr(kernfit, command)).parameters)
     refused = {"no-deps", "extra", "no-group"} if command == "find" else set()
-    names = {flag.replace("-", "_") for flag in flags - {"help", "format"} - refused}
+    # Python reserves the word "try".
+    names = {re.sub("^try$", "try-loading", flag).replace("-", "_") for flag in flags - {"help", "format"} - refused}
     assert len(names) > 5 and not {name for name in names if not {name, name + "s"} & keywords}
 
 

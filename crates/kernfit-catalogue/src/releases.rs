@@ -235,6 +235,7 @@ impl Release {
                 location: Location::File(Default::default()),
                 file_name: self.file.to_owned(),
                 size: None,
+                has_pure_sibling: false,
                 sha256: vec![self.sha256.to_owned()],
             }),
             ..Locked::default()

@@ -45,7 +45,14 @@ fn is_for_other_releases(cause: &Cause<'_>, answer: &Answer<'_>, graph: &Graph) 
         && cause.misfit().is_some()
         && !matches!(
             root,
-            Some(Problem::ImageRequirement { .. } | Problem::WrongHost { .. })
+            Some(
+                Problem::ImageRequirement { .. }
+                    | Problem::WrongHost { .. }
+                    | Problem::Overwritten {
+                        by_gpu_build: true,
+                        ..
+                    }
+            )
         )
         && !is_merely_absent()
 }

@@ -28,6 +28,6 @@ pub use focus::Focus;
 pub use inspect::{Listing, code_rows};
 pub use planned::PlanReport;
 pub use policy::shipped_targets;
-pub use report::{CheckReport, Question, StackResult, check};
+pub use report::{CheckReport, Question, StackResult, TrialResult, check};
 pub use result::{GpuResult, PackageResult, served_gpus};
 pub use wording::{build_setting, short_reason};

@@ -2,8 +2,9 @@
 
 use std::collections::HashSet;
 
+use itertools::Itertools;
 use kernfit_config::{Component, Config, Policy};
-use kernfit_judge::{Cause, Doubt, Extent, Graph, Scope, judge, judge_in_doubt};
+use kernfit_judge::{Cause, Doubt, Extent, Graph, Scope, Tried, judge, judge_in_doubt};
 use kernfit_model::{Host, Inventory};
 use kernfit_report::{Finding, SCHEMA, Severity, rules};
 use kernfit_target::{Gpu, Target, Verdict, list::TargetList};
@@ -52,6 +53,9 @@ pub struct CheckReport {
     /// Each stack's own results, where there are several. An image, an environment and a lock file are one each.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub stacks: Vec<StackResult>,
+    /// With `--try`, each package that was loaded for real.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub trials: Option<Vec<TrialResult>>,
     /// The targets that the input was held against, if any.
     pub expected: Option<Vec<Target>>,
     /// The configuration file that was used, if any.
@@ -143,6 +147,13 @@ pub fn check(
         )
     });
     let answers: Vec<_> = answers.collect();
+    let tried = answers.iter().flat_map(|(_, answer)| &answer.tried);
+    let tried = tried
+        .unique_by(|tried| &tried.trial.package)
+        .map(TrialResult::of);
+    let trials = host
+        .and_then(|host| host.trials.as_ref())
+        .map(|_| tried.collect());
     let advice = Advice::new(advisor, gpus, &answers);
     let scope = extent.scope();
     let in_words = gpus
@@ -198,6 +209,7 @@ pub fn check(
         verdict: results.iter().map(|result| result.verdict).max(),
         results,
         stacks: Vec::new(),
+        trials,
         expected: question.expected.as_ref().map(|list| list.targets.clone()),
         config: config.path.is_some().then(|| config.name()),
         subject: match scope {
@@ -303,6 +315,46 @@ fn no_such_kernel(whole: &Inventory, narrowed: &Inventory, focus: &Focus) -> Opt
         "List its kernels with `kernfit inspect --kernels --all`; case matters."
     };
     Some(Finding::new(rules::UNKNOWN_COMPATIBILITY, message, fix))
+}
+
+/// What happened when one package was loaded for real.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct TrialResult {
+    /// The package's name.
+    pub package: String,
+    /// Whether it loaded. Null where it needs a GPU or a driver that this machine lacks, or took too long.
+    pub loaded: Option<bool>,
+    /// Whether it would have been said to load without trying.
+    pub predicted: bool,
+    /// The real message.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub message: Option<String>,
+    /// The rule of the finding that explains the failure.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rule: Option<&'static str>,
+    /// Whether it failed in Python alone, with no complaint of the loader or the driver.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_in_python: bool,
+}
+
+impl TrialResult {
+    fn of(
+        Tried {
+            trial,
+            predicted,
+            rule,
+        }: &Tried<'_>,
+    ) -> Self {
+        Self {
+            package: trial.package.clone(),
+            loaded: trial.loaded,
+            predicted: *predicted,
+            message: trial.message().map(str::to_owned),
+            rule: *rule,
+            is_in_python: trial.loaded == Some(false) && trial.complaints.is_empty(),
+        }
+    }
 }
 
 /// How one of several stacks fares.

@@ -35,6 +35,10 @@ impl CheckReport {
                 .max(),
             results: (0..first.results.len()).filter_map(worst).collect(),
             subject: format!("{} stacks", reports.len()),
+            trials: reports
+                .iter()
+                .filter_map(|(_, report)| report.trials.clone())
+                .reduce(|first, more| [first, more].concat()),
             ..first.clone()
         };
         for (input, report) in reports {
@@ -65,6 +69,7 @@ impl CheckReport {
             verdict: stack.verdict,
             results: stack.results.clone(),
             stacks: Vec::new(),
+            trials: None,
             expected: self.expected.clone(),
             config: self.config.clone(),
             subject: stack.input.clone(),

@@ -62,7 +62,8 @@ fn with_inherited(prefix: PathBuf) -> Vec<PathBuf> {
     [vec![prefix], inherited.unwrap_or_default()].concat()
 }
 
-fn python_on_path() -> Option<PathBuf> {
+/// The interpreter that a shell would start.
+pub fn python_on_path() -> Option<PathBuf> {
     let path = env::var_os("PATH")?;
     let programs = env::split_paths(&path)
         .flat_map(|folder| ["python3", "python", "python.exe"].map(|name| folder.join(name)));

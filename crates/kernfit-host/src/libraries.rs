@@ -6,14 +6,17 @@ use std::{
     path::PathBuf,
 };
 
+use itertools::Itertools;
 use kernfit_archive::split;
-use kernfit_model::{Host, InputKind, Inventory, Package, Site};
+use kernfit_judge::{Extent, Graph, judge};
+use kernfit_model::{Host, InputKind, Inventory, Links, Package, Site, is_system_library};
 use kernfit_scan::{
     Options,
     host_paths::{self, on_disk},
     search_paths::{self, Root},
 };
 use kernfit_target::{
+    Gpu,
     libraries::{LibraryFile, LibraryRole},
     statements::{Fact, RunTimeCompiler},
 };
@@ -47,9 +50,9 @@ fn read_matching(pattern: &str) -> Vec<String> {
 }
 
 /// What this machine's loader would find for the environments of `inventory`, through
-/// `LD_LIBRARY_PATH`, their own search paths and the system's folders. Only known GPU libraries are
-/// looked for. One that cannot be read becomes a problem of `inventory`.
-pub fn this_machine(inventory: &mut Inventory, options: &Options) -> Option<Host> {
+/// `LD_LIBRARY_PATH`, their own search paths and the system's folders. That is all that their packages for
+/// `gpus` ask for. One that cannot be read becomes a problem of `inventory`.
+pub fn this_machine(inventory: &mut Inventory, gpus: &[Gpu], options: &Options) -> Option<Host> {
     let library_path = folders_of(LIBRARY_PATH);
     // The folders of Windows itself are on PATH.
     let system_folders = match cfg!(windows) {
@@ -87,20 +90,36 @@ pub fn this_machine(inventory: &mut Inventory, options: &Options) -> Option<Host
         .flat_map(|binary| binary.names())
         .map(str::to_owned)
         .collect();
-    let mut waiting: VecDeque<_> = inventory.all_packages().flat_map(wanted_by).collect();
-    let mut seen = BTreeSet::new();
+    let mut waiting: VecDeque<_> = inventory
+        .all_packages()
+        .flat_map(|package| wanted_by(package, true))
+        .collect();
+    let graph = Graph::new(inventory, Some(&host));
+    for gpu in gpus.iter().unique_by(|gpu| gpu.vendor()) {
+        for (name, user) in judge(&graph, gpu, Extent::Stack)
+            .unanswered()
+            .filter(|(name, _)| is_looked_for(name))
+        {
+            present.remove(name);
+            waiting.push_back((name.to_owned(), outside_folders(&user.binary.links)));
+        }
+    }
+    let (mut seen, mut asked) = (BTreeSet::new(), HashSet::new());
     while let Some((name, own_folders)) = waiting.pop_front() {
+        if !asked.insert((name.clone(), own_folders.clone())) {
+            continue;
+        }
         // The system's copy matters only where the environment has none, but LD_LIBRARY_PATH outranks both.
         let of_system = system_folders.iter().filter(|_| !present.contains(&name));
         let folders = own_folders.iter().chain(&library_path).chain(of_system);
         let paths = folders.map(|folder| root.place(&format!("{folder}/{name}")));
         let outside = paths.filter(|path| path.starts_with('/') && on_disk(path).is_file());
         let outside: Vec<_> = outside
-            .take(2)
+            .take(1)
             .filter(|path| seen.insert(path.clone()))
             .collect();
         for package in outside.iter().filter_map(|path| read(path)) {
-            waiting.extend(wanted_by(&package));
+            waiting.extend(wanted_by(&package, false));
             present.insert(name.clone());
             host.packages.push(package);
         }
@@ -113,25 +132,84 @@ pub fn this_machine(inventory: &mut Inventory, options: &Options) -> Option<Host
     Some(host)
 }
 
-/// The names of the GPU libraries that `package` asks for, each with its own absolute search folders.
-fn wanted_by(package: &Package) -> Vec<(String, Vec<String>)> {
-    let mut wanted = Vec::new();
-    for links in package.binaries.iter().map(|binary| &binary.links) {
-        let folders = links.rpath.iter().chain(&links.runpath);
-        let folders: Vec<_> = folders
-            .filter(|folder| folder.starts_with('/'))
-            .cloned()
-            .collect();
-        let names = links.needed.iter().chain(&links.opened);
-        wanted.extend(names.map(|name| (name.clone(), folders.clone())));
+/// A program that is named by itself has the GPU code of the libraries that its own search path leads to.
+pub fn add_linked(inventory: &mut Inventory, options: &Options) {
+    let has_code = |package: &Package| package.files.iter().any(|file| !file.code.units.is_empty());
+    if inventory.packages.iter().any(has_code) {
+        return;
     }
-    for statement in package.statements() {
-        if let Fact::Opens(names) = &statement.fact {
-            wanted.extend(names.iter().map(|name| (name.to_string(), Vec::new())));
+    let files = inventory
+        .inputs
+        .iter()
+        .filter(|input| input.kind == InputKind::File);
+    let named = files.filter_map(|input| dunce::canonicalize(&input.path).ok());
+    let mut waiting = named
+        .map(|path| (host_paths::written(&path.to_string_lossy()), Vec::new()))
+        .collect_vec();
+    let (programs, mut seen, mut linked) = (waiting.clone(), HashSet::new(), Vec::new());
+    while let Some((path, mut inherited)) = waiting.pop() {
+        let is_new = on_disk(&path).is_file() && seen.insert(path.clone());
+        let Some(package) = is_new
+            .then(|| {
+                kernfit_scan::scan_outside_file(&path, options)
+                    .packages
+                    .pop()
+            })
+            .flatten()
+        else {
+            continue;
+        };
+        for links in package.links() {
+            let folders = [outside_folders(links), inherited.clone()].concat();
+            inherited.extend_from_slice(&links.rpath);
+            for name in links.needed.iter().filter(|name| !is_system_library(name)) {
+                let mut paths = folders.iter().map(|folder| format!("{folder}/{name}"));
+                waiting.extend(
+                    paths
+                        .find(|path| on_disk(path).is_file())
+                        .map(|path| (path, inherited.clone())),
+                );
+            }
         }
+        linked.extend(
+            programs
+                .iter()
+                .all(|(program, _)| *program != path)
+                .then_some(package),
+        );
     }
-    let is_looked_for = |file: LibraryFile| file.library.role != LibraryRole::Driver;
-    wanted.retain(|(name, _)| LibraryFile::parse(name).is_some_and(is_looked_for));
+    if linked.iter().any(has_code) {
+        linked
+            .into_iter()
+            .for_each(|package| inventory.add(package, false));
+    }
+}
+
+fn outside_folders(links: &Links) -> Vec<String> {
+    let folders = links.rpath.iter().chain(&links.runpath);
+    folders
+        .filter(|one| one.starts_with('/'))
+        .cloned()
+        .collect()
+}
+
+/// The driver's libraries come with the GPU.
+fn is_looked_for(name: &str) -> bool {
+    LibraryFile::parse(name).is_none_or(|file| file.library.role != LibraryRole::Driver)
+}
+
+/// The names that `package` asks for, each with its own absolute search folders.
+fn wanted_by(package: &Package, only_for_gpus: bool) -> Vec<(String, Vec<String>)> {
+    let mut wanted = Vec::new();
+    for links in package.links() {
+        let names = links
+            .needed
+            .iter()
+            .chain(&links.opened)
+            .filter(|name| is_looked_for(name));
+        let names = names.filter(|name| !only_for_gpus || LibraryFile::parse(name).is_some());
+        wanted.extend(names.map(|name| (name.clone(), outside_folders(links))));
+    }
     wanted
 }
 

@@ -1,8 +1,9 @@
 //! What the judge returns.
 
+use kernfit_model::Trial;
 use kernfit_target::{Floor, Gpu, Verdict};
 
-use crate::{Cause, Judgement, Member};
+use crate::{Cause, Judgement, Member, loading::Load};
 
 /// How a whole input fares on one GPU.
 #[derive(Clone, Debug)]
@@ -17,6 +18,9 @@ pub struct Answer<'a> {
     pub causes: Vec<Cause<'a>>,
     /// What was not looked at.
     pub unchecked: Vec<Unchecked>,
+    /// The packages that were really loaded.
+    pub tried: Vec<Tried<'a>>,
+    pub(crate) loads: Vec<Load<'a>>,
     /// By each package's id, its position in `packages`.
     pub(crate) positions: Vec<Option<usize>>,
 }
@@ -43,6 +47,17 @@ impl<'a> Answer<'a> {
     }
 }
 
+/// One package that was really loaded.
+#[derive(Clone, Debug)]
+pub struct Tried<'a> {
+    /// What happened.
+    pub trial: &'a Trial,
+    /// Whether it was predicted to load.
+    pub predicted: bool,
+    /// The rule of the cause that explains its failure.
+    pub rule: Option<&'static str>,
+}
+
 /// Something that could still keep the program from running, and that was not looked at.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Unchecked {
@@ -56,6 +71,8 @@ pub enum Unchecked {
     Symbols,
     /// The environment is judged for another machine, whose libraries and `LD_LIBRARY_PATH` are not known.
     MachineLibraries,
+    /// The environment could be loaded for real, and was not.
+    Loading,
     /// The kernels that are compiled while it runs, and the checks that the program makes itself.
     RunTime,
 }

@@ -1,6 +1,6 @@
 //! Why a verdict is what it is.
 
-use kernfit_model::{Compiler, File, SideFiles};
+use kernfit_model::{Compiler, File, SideFiles, Trial};
 use kernfit_report::{
     Severity,
     rules::{self, Rule},
@@ -28,6 +28,8 @@ pub struct Cause<'a> {
     pub verdict: Verdict,
     /// The position of the cause that brings this one about.
     pub follows: Option<usize>,
+    /// The real message, where `--try` has met it.
+    pub really: Option<&'a str>,
 }
 
 impl<'a> Cause<'a> {
@@ -40,6 +42,7 @@ impl<'a> Cause<'a> {
             severity,
             verdict: Verdict::NotJudged,
             follows: None,
+            really: None,
         }
         .with_severity(severity)
     }
@@ -76,6 +79,11 @@ impl<'a> Cause<'a> {
         }
     }
 
+    /// Whether a program meets it only when it first uses the GPU, and not as it imports the package.
+    pub(crate) fn is_met_late(&self) -> bool {
+        matches!(&self.problem, Problem::Libraries { missing, .. } if missing.iter().all(|one| !one.is_linked))
+    }
+
     /// Whether it is `package`'s own.
     pub fn is_of(&self, package: &Member) -> bool {
         self.package == Some(package)
@@ -95,10 +103,35 @@ pub struct Missing<'a> {
     pub name: &'a str,
     /// The known library that the name means.
     pub file: LibraryFile,
+    /// False where it is opened by name.
+    pub is_linked: bool,
     /// `None` where it is the publisher's statement that says so.
     pub needed_by: Option<Held<'a>>,
     /// The copy that is there instead: another major version, or one where nothing looks.
     pub instead: Option<Held<'a>>,
+    /// What loads that copy first.
+    pub help: Option<Help<'a>>,
+}
+
+impl Missing<'_> {
+    /// Whether a message of the loader begins with another file of the same library.
+    pub(crate) fn is_named_by(&self, message: &str) -> bool {
+        let file = message
+            .split_once(": cannot open")
+            .and_then(|(name, _)| LibraryFile::parse(name));
+        file.is_some_and(|file| file.library == self.file.library)
+    }
+}
+
+/// A step with which a program makes an installed library reachable.
+#[derive(Clone, Copy, Debug)]
+pub enum Help<'a> {
+    /// Importing this framework first.
+    Import(&'a Member),
+    /// Using the GPU through this framework first, which may load it by then.
+    Use(&'a Member),
+    /// Calling this function first.
+    Call(&'static str),
 }
 
 /// How sure it is that a missing library stops the program.
@@ -112,6 +145,10 @@ pub enum Shortage {
     Absent,
     /// It is installed where nothing looks for it.
     OffPath,
+    /// The same, but a framework loads it for some of its own work.
+    UntilUsed,
+    /// The same, but the program can load it first.
+    UnlessHelped,
     /// The machine that has the GPU may supply it.
     UpToTheMachine,
     /// The input is not installed yet, and this is one of the things that it needs.
@@ -222,6 +259,32 @@ pub enum Problem<'a> {
         /// The libraries.
         missing: Vec<Missing<'a>>,
     },
+    /// Libraries that are in no table would not be found.
+    OtherLibraries {
+        /// Each with the file that links it.
+        names: Vec<(&'a str, Held<'a>)>,
+        /// False where the machine is not known, and has to have them.
+        is_certain: bool,
+    },
+    /// A runtime library of the system is older than the one that `user` was built against.
+    TooOld {
+        /// The file that needs a later one.
+        user: Held<'a>,
+        /// The library.
+        provider: Held<'a>,
+        /// The latest of the symbol versions that it lacks.
+        version: &'a str,
+    },
+    /// It really failed to load, and no other cause says why.
+    LoadFailed(&'a Trial),
+    /// This machine could not show whether it loads.
+    NotTried(&'a Trial),
+    /// It has no kernels, and uses the GPU through these libraries.
+    ThroughLibraries(Vec<&'static str>),
+    /// Its publisher's list of GPUs lacks this one.
+    NotOnItsList(&'static Statement),
+    /// The tables end before this release of the package, or of its compiler.
+    PastTheTables(Option<&'a Compiler>),
     /// `provider` is there, and lacks symbols or a symbol version that `user` needs.
     Symbols {
         /// The file that needs them.
@@ -239,6 +302,8 @@ pub enum Problem<'a> {
         installed: &'a Member,
         /// The versions that would do.
         versions: VersionSpecifiers,
+        /// Whether it is a library that refuses to serve what was built with a later release.
+        is_too_old: bool,
     },
     /// Its kernels are in the package of this name, and no build of that with kernels is there.
     KernelsAbsent(&'static str),
@@ -316,9 +381,10 @@ impl Problem<'_> {
     /// Its rule in the registry.
     pub fn rule(&self) -> Rule {
         match self {
-            Self::NoCode(_) | Self::BelowLowestGpu { .. } | Self::IncludedWithoutCode { .. } => {
-                rules::NO_CODE_FOR_GPU
-            }
+            Self::NoCode(_)
+            | Self::NotOnItsList(_)
+            | Self::BelowLowestGpu { .. }
+            | Self::IncludedWithoutCode { .. } => rules::NO_CODE_FOR_GPU,
             Self::PartWithoutCode(_) => rules::PARTIAL_COVERAGE,
             Self::Blocked {
                 floor:
@@ -333,6 +399,11 @@ impl Problem<'_> {
             Self::UnknownRoute(_)
             | Self::NothingToJudge
             | Self::InDoubt(_)
+            | Self::PastTheTables(_)
+            | Self::NotTried(Trial {
+                ran_out_of_time: true,
+                ..
+            })
             | Self::NoAlternative {
                 is_certain: false, ..
             }
@@ -351,8 +422,19 @@ impl Problem<'_> {
             Self::Libraries {
                 shortage: Shortage::NotInstalledYet | Shortage::Optional,
                 ..
+            }
+            | Self::OtherLibraries {
+                is_certain: false, ..
             } => rules::LIBRARY_NEEDED,
+            Self::TooOld { .. }
+            | Self::Conflict {
+                is_too_old: true, ..
+            } => rules::LIBRARY_TOO_OLD,
+            Self::LoadFailed(_) => rules::LOAD_FAILED,
+            Self::NotTried(_) => rules::NOT_TRIED,
+            Self::ThroughLibraries(_) => rules::THROUGH_LIBRARIES,
             Self::Libraries { .. }
+            | Self::OtherLibraries { .. }
             | Self::NoAlternative { .. }
             | Self::NoPtxas { .. }
             | Self::KernelsAbsent(_) => rules::LIBRARY_MISSING,

@@ -6,7 +6,7 @@ use itertools::Itertools;
 use kernfit_model::{Call, Compiler};
 use kernfit_report::Severity;
 use kernfit_target::{
-    Device, Gpu, Lack, Toolkits, nvidia,
+    Device, Gpu, Lack, Toolkits, Verdict, nvidia,
     statements::{Fact, RunTimeCompiler},
 };
 
@@ -49,11 +49,10 @@ fn fault(compiler: &Compiler, device: &Device, usage: Usage) -> Option<CompilerF
         rocm: None,
     };
     let newest = device.newest_cuda();
-    let is_past_the_tables =
-        newest == nvidia::toolkit_for_driver(u32::MAX).map(|toolkit| toolkit.version);
+
     let is_too_new = |newest: &kernfit_target::Version| {
         let writes_newer_ptx = nvidia::ptx_of(compiler.release) > nvidia::ptx_of(*newest);
-        !is_past_the_tables
+        !device.has_the_last_known_driver()
             && (compiler.release.major > newest.major || (usage.loads_ptx && writes_newer_ptx))
     };
     match toolkits.lack(&device.own_target()) {
@@ -66,6 +65,23 @@ fn fault(compiler: &Compiler, device: &Device, usage: Usage) -> Option<CompilerF
 
 /// The newest one's fault, if none of `choice` will do.
 fn problem<'a>(choice: &Choice<'a>, device: &Device, usage: Usage) -> Option<Problem<'a>> {
+    let (newest, owner) = choice.iter().max_by_key(|(one, _)| one.release)?;
+    let capability = device.own_target().cuda_arch().map(|arch| arch.capability);
+    let takes_the_newest = owner
+        .facts()
+        .any(|fact| matches!(fact, Fact::NewestCompilerFrom(first) if capability >= Some(*first)));
+    let choice = choice
+        .iter()
+        .filter(|(one, _)| !takes_the_newest || one.release == newest.release)
+        .collect_vec();
+    let is_beyond = |(one, _): &&(&Compiler, _)| {
+        device
+            .newest_cuda()
+            .is_some_and(|known| one.release.major > known.major)
+    };
+    if device.has_the_last_known_driver() && choice.iter().all(is_beyond) {
+        return Some(Problem::PastTheTables(Some(newest)));
+    }
     let faults: Vec<_> = choice
         .iter()
         .map(|(compiler, owner)| Some((*compiler, *owner, fault(compiler, device, usage)?)))
@@ -143,7 +159,10 @@ pub(crate) fn causes<'a>(
             let choice = used_by(package, kind, linkage, graph);
             let usage = (kind == RunTimeCompiler::Nvrtc && !is_stated).then(|| usage(linkage));
             let found = problem(&choice, &gpu.device, usage.unwrap_or_default()).map(Cause::new);
-            causes.extend(found.map(|cause| cause.with_severity(Severity::Error).of(package)));
+            causes.extend(found.map(|cause| match cause.problem {
+                Problem::PastTheTables(_) => cause.at_best(Verdict::Unknown).of(package),
+                _ => cause.with_severity(Severity::Error).of(package),
+            }));
             if choice.is_empty() && is_stated && kind == RunTimeCompiler::Ptxas {
                 let (is_certain, severity) = match needs::completeness(package, gpu, graph) {
                     Completeness::Whole => (true, Severity::Error),
@@ -159,10 +178,13 @@ pub(crate) fn causes<'a>(
     for (owner, kind) in graph.members().iter().cartesian_product(KINDS) {
         match problem(&of_kind(owner, kind), &gpu.device, Usage::default()) {
             // A driver that is too old for such a compiler is too old for the code beside it, which is named already.
-            Some(Problem::Compiler {
-                fault: CompilerFault::TooNew(_),
-                ..
-            }) => {}
+            Some(
+                Problem::Compiler {
+                    fault: CompilerFault::TooNew(_),
+                    ..
+                }
+                | Problem::PastTheTables(_),
+            ) => {}
             Some(found) if !claimed.contains(&(owner.id, kind)) => {
                 causes.push(Cause::new(found).with_severity(Severity::Warning).of(owner))
             }

@@ -55,6 +55,19 @@ pub(crate) fn ways(package: &Package, stated: &[&Statement]) -> Vec<Compiling> {
         (calls(Call::OpenClBuild) && package.kind != PackageKind::Debian)
             .then_some(RunTimeCompiler::OpenCl),
     );
+    let links_vulkan = own
+        .iter()
+        .flat_map(|binary| &binary.links.needed)
+        .any(|name| ["libvulkan.so.1", "vulkan-1.dll"].contains(&&*name.to_lowercase()));
+    let images = package
+        .files
+        .iter()
+        .flat_map(|file| &file.code.units)
+        .flat_map(|unit| &unit.images);
+    certain.extend(
+        (links_vulkan && images.into_iter().any(|image| image.kind == Kind::Spirv))
+            .then_some(RunTimeCompiler::Vulkan),
+    );
     // Beside compiled modules, sources are more likely left over from a build that found no toolkit.
     let has_modules = own.iter().copied().any(is_an_extension);
     if !has_modules && package.kind == PackageKind::Python {

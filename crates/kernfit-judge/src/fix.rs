@@ -121,6 +121,7 @@ impl Cause<'_> {
             rules::COMPILER_TOO_OLD,
         ];
         match self.problem.rule() {
+            _ if matches!(self.problem, Problem::OtherLibraries { .. }) => None,
             rule if of_hardware.contains(&rule) => Some(Misfit::Hardware),
             rule => of_neighbours.contains(&rule).then_some(Misfit::Neighbours),
         }
@@ -139,6 +140,7 @@ impl Cause<'_> {
             Problem::Conflict {
                 installed,
                 versions,
+                ..
             } if installed.framework.is_none() => {
                 let wanted = Requirement {
                     versions: versions.clone(),
@@ -156,7 +158,7 @@ impl Cause<'_> {
                     .or(package.pin_on(provider.package));
                 pin.map(|pin| Action::install(vec![pin.to_string()]))
             }
-            Problem::Overwritten { by, .. } => {
+            Problem::Overwritten { by, .. } if !package.overwritten.is_empty() => {
                 let version = package.version.iter().map(|version| format!("=={version}"));
                 let wanted = [package.name.clone()].into_iter().chain(version).collect();
                 return vec![
@@ -186,14 +188,20 @@ fn supplying(
         missing.file.library.role != LibraryRole::Framework && !missing.would_replace(code)
     };
     match (shortage, kind) {
-        (Shortage::OffPath, _) => {
+        (Shortage::OffPath | Shortage::UntilUsed, _) => {
             let copies = missing.iter().filter_map(|missing| missing.instead);
             let folders =
                 copies.map(|held| (held.binary.format == "elf").then(|| graph.folder_of(held)));
             Some(Action::MakeReachable(folders.collect::<Option<_>>()?))
         }
         (Shortage::OtherVersion, _) if !missing.iter().all(can_stand_beside) => None,
-        (Shortage::OtherToolkit(_) | Shortage::NotInstalledYet | Shortage::Optional, _) => None,
+        (
+            Shortage::OtherToolkit(_)
+            | Shortage::UnlessHelped
+            | Shortage::NotInstalledYet
+            | Shortage::Optional,
+            _,
+        ) => None,
         (_, PackageKind::Python) => whole(for_pip).map(Action::install),
         (_, PackageKind::Conda) => whole(for_conda).map(Action::InstallWithConda),
         _ => None,

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use kernfit_report::Severity;
 use kernfit_target::Reason;
 
-use crate::{Cause, Problem};
+use crate::{Cause, Problem, requirements::is_due_to};
 
 /// What has to be mended first comes first.
 fn depth(cause: &Cause<'_>) -> u8 {
@@ -14,12 +14,13 @@ fn depth(cause: &Cause<'_>) -> u8 {
         Problem::DriverDroppedGpu { .. } => 1,
         Problem::Overwritten { .. } | Problem::CpuOnly { .. } => 2,
         Problem::NoCode(_)
+        | Problem::NotOnItsList(_)
         | Problem::BelowLowestGpu { .. }
         | Problem::IncludedWithoutCode { .. } => 3,
         Problem::ImageRequirement { .. } => 4,
         Problem::Conflict { .. } => 5,
         Problem::Blocked { .. } | Problem::OtherToolkit { .. } => 6,
-        Problem::Libraries { .. } => 7,
+        Problem::Libraries { .. } | Problem::OtherLibraries { .. } | Problem::TooOld { .. } => 7,
         _ => 8,
     }
 }
@@ -38,7 +39,10 @@ fn brings_about(root: &Cause<'_>, later: &Cause<'_>) -> bool {
                 || matches!(later.problem, Problem::WrongHost { .. })
         }
         (Problem::Overwritten { .. }, Problem::NoGpuCode(_)) => true,
-        (Problem::Overwritten { .. }, _) => is_same_package,
+        (Problem::Overwritten { files, .. }, _) => is_same_package || is_due_to(later, files),
+        (Problem::LoadFailed(first), Problem::LoadFailed(other)) => {
+            first.message() == other.message()
+        }
         (Problem::CpuOnly { extensions }, _) => {
             is_about_loading && extensions.iter().any(|extension| later.is_of(extension))
         }
@@ -112,6 +116,7 @@ pub(crate) fn fold(causes: &mut [Cause<'_>]) {
             | Problem::Overwritten { .. }
             | Problem::CpuOnly { .. }
             | Problem::ImageRequirement { .. }
+            | Problem::LoadFailed(_)
             | Problem::Conflict { .. } => wide.push(later),
             Problem::Blocked { floor, .. } if !matches!(floor.reason, Reason::Ptx(_)) => {
                 wide.push(later)

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use itertools::Itertools;
 use kernfit_model::{
-    Binary, Host, Input, InputKind, Inventory, PackageKind, SideFiles, Site, paths::split,
+    Binary, Host, Input, InputKind, Inventory, PackageKind, SideFiles, Site, Trial, paths::split,
 };
 use kernfit_target::{
     libraries::{Library, LibraryFile},
@@ -23,6 +23,8 @@ pub enum Why {
     Linked,
     /// One of its files, or its publisher, names such a library as one that it opens.
     Opened,
+    /// Its Python code imports the other as it starts.
+    Imported,
     /// Its metadata requires the other.
     Required {
         /// Whether it admits only one release.
@@ -53,6 +55,11 @@ pub struct Graph {
     files_by_name: HashMap<String, Vec<Place>>,
     files_by_library: HashMap<&'static str, Vec<Place>>,
     frameworks: Vec<PackageId>,
+    by_module: HashMap<String, Vec<PackageId>>,
+    /// The names of the libraries that packages list, and that were not read.
+    unread: HashSet<String>,
+    /// What came of really loading its packages, if that was done.
+    pub(crate) trials: Option<Vec<Trial>>,
     pub(crate) conda_sites: HashSet<Site>,
     /// What was given to be read.
     pub inputs: Vec<Input>,
@@ -64,6 +71,7 @@ pub struct Graph {
     pub has_problems: bool,
     /// Whether the libraries of its machine are among the members.
     pub(crate) has_its_host: bool,
+    pub(crate) has_a_dynamic_loader: bool,
 }
 
 impl Graph {
@@ -88,6 +96,7 @@ impl Graph {
             subject: inventory.subject(),
             has_problems: !inventory.problems.is_empty(),
             has_its_host: host.is_some(),
+            trials: host.and_then(|host| host.trials.clone()),
             ..Self::default()
         };
         for input in &mut graph.inputs {
@@ -96,9 +105,12 @@ impl Graph {
             }
         }
         graph.index();
+        let is_a_loader = |name: &String| name.starts_with("ld-") || name.starts_with("ld64.");
+        graph.has_a_dynamic_loader = graph.files_by_name.keys().any(is_a_loader);
         graph.connect();
         graph.note_runtimes(inventory.all_packages().count());
         graph.note_what_is_required();
+        graph.note_imported_frameworks();
         graph
     }
 
@@ -113,6 +125,14 @@ impl Graph {
                 namesakes.push(member.id);
             }
             self.frameworks.extend(member.framework.map(|_| member.id));
+            for module in &member.python_code.modules {
+                let namesakes = self.by_module.entry(module.clone()).or_default();
+                namesakes.push(member.id);
+            }
+            // Of an installed package, those are links that lead nowhere.
+            if member.site.is_none() || member.kind == PackageKind::File {
+                self.unread.extend(member.other_libraries.iter().cloned());
+            }
             if member.kind == PackageKind::Conda {
                 self.conda_sites.extend(member.site.clone());
             }
@@ -157,6 +177,14 @@ impl Graph {
                 );
             }
         }
+        for name in &member.python_code.imports {
+            let outermost = name.split('.').next().unwrap_or_default();
+            let ids = self.by_module.get(name).or(self.by_module.get(outermost));
+            add(
+                Why::Imported,
+                &mut ids.into_iter().flatten().map(|id| self.member(*id)),
+            );
+        }
         for required in &member.extra_requirements {
             add(Why::RequiredByExtra, &mut self.named(&required.name));
         }
@@ -174,8 +202,10 @@ impl Graph {
             add(Why::Opened, &mut holders(file.library));
         }
         for fact in member.facts() {
-            if let Fact::SameVersionAs(name) | Fact::SameToolkitAs(name) | Fact::KernelsIn(name) =
-                fact
+            if let Fact::SameVersionAs(name)
+            | Fact::SameToolkitAs(name)
+            | Fact::SameCudaMajorAs(name)
+            | Fact::KernelsIn(name) = fact
             {
                 add(Why::Stated, &mut self.named(name));
             }
@@ -224,6 +254,29 @@ impl Graph {
             let member = &mut self.members[id.0];
             (member.is_required, member.is_dispensable) = (is_required, is_dispensable);
         }
+    }
+
+    fn note_imported_frameworks(&mut self) {
+        let of = |member: &Member| Some((member.id, member.framework?));
+        let mut waiting = self.frameworks().filter_map(of).collect_vec();
+        while let Some((id, framework)) = waiting.pop() {
+            if self.members[id.0].imported_frameworks.insert(framework) {
+                let users = self
+                    .users(self.member(id))
+                    .filter(|(user, why)| *why == Why::Imported && user.framework.is_none());
+                waiting.extend(users.map(|(user, _)| (user.id, framework)));
+            }
+        }
+    }
+
+    /// Whether a package lists a library of this name that was not read.
+    pub(crate) fn lists(&self, name: &str) -> bool {
+        self.unread.contains(name)
+    }
+
+    pub(crate) fn trial_of(&self, member: &Member) -> Option<&Trial> {
+        let mut trials = self.trials.iter().flatten();
+        trials.find(|trial| trial.package == member.name)
     }
 
     /// All its packages.

@@ -42,7 +42,9 @@ fn term_holds(term: &str, device: &Device, brand: &str) -> Option<bool> {
         ("brand", _) if value.eq_ignore_ascii_case(brand) => Ordering::Equal,
         ("brand", _) => Ordering::Less,
         ("driver", _) => compare(device.loader_version()?)?,
-        ("cuda", _) => compare(device.newest_cuda()?)?,
+        // The last driver that the tables know may know a later CUDA than they do.
+        ("cuda", _) => compare(device.newest_cuda()?)
+            .filter(|order| order.is_ge() || !device.has_the_last_known_driver())?,
         ("arch", Device::Nvidia { capability, .. }) => {
             compare(Version::new(capability.major(), capability.minor()))?
         }

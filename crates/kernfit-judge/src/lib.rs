@@ -19,17 +19,21 @@ mod graph;
 mod host;
 mod image_requirement;
 mod loader;
+mod loading;
 mod member;
 mod needs;
+mod python;
 mod requirements;
+mod roots;
 mod runtimes;
 mod side_files;
 mod standing;
 mod symbols;
-mod trial;
+mod trials;
+mod verdict;
 
-pub use answer::{Answer, PackageAnswer, Unchecked};
-pub use cause::{Cause, CompilerFault, Doubt, Missing, Problem, Shortage};
+pub use answer::{Answer, PackageAnswer, Tried, Unchecked};
+pub use cause::{Cause, CompilerFault, Doubt, Help, Missing, Problem, Shortage};
 pub use code::{
     batches::{UNNAMED_MAKER, weigh},
     causes::judge_list,
@@ -40,4 +44,4 @@ pub use compiling::Compiling;
 pub use fix::{Action, Misfit, Supplier};
 pub use graph::{Graph, Why};
 pub use member::{Held, Member, PackageId};
-pub use trial::{Extent, judge, judge_in_doubt};
+pub use verdict::{Extent, judge, judge_in_doubt};

@@ -5,6 +5,7 @@ use std::{
     ops::Deref,
 };
 
+use itertools::Itertools;
 use kernfit_model::{
     Binary, File, Package, PackageKind, Requirement, canonical, marker::Conditions, paths::split,
 };
@@ -39,6 +40,8 @@ pub struct Member {
     pub framework: Option<&'static str>,
     /// The frameworks that it is, requires or links.
     pub built_on: BTreeSet<&'static str>,
+    /// The frameworks that are imported with it.
+    pub(crate) imported_frameworks: BTreeSet<&'static str>,
     /// Whether it has precompiled kernels other than those of the libraries that it bundles.
     pub has_own_kernels: bool,
     /// Whether it has a toolkit's libraries or compilers, and nothing of its own that uses a GPU.
@@ -54,6 +57,8 @@ pub struct Member {
     /// Whether the tables say that all which require it work without it.
     pub is_dispensable: bool,
     pub(crate) statements: Vec<&'static Statement>,
+    /// The known libraries that its own binaries link.
+    links_to: Vec<&'static Library>,
     /// The known library that each of its binaries is.
     known_binaries: Vec<Option<LibraryFile>>,
     /// For each of its files, the known library that it is, and the units that stand for its embedded images.
@@ -128,12 +133,20 @@ impl Member {
             .zip(&about_files)
             .filter(|(_, (known, _))| maker(known).is_none());
         let mut own_units = own.flat_map(|(file, _)| &file.code.units);
+        let own_binaries = package
+            .binaries
+            .iter()
+            .filter(|one| one.library().is_none());
+        let links_to = own_binaries
+            .flat_map(Binary::linked_libraries)
+            .map(|file| file.library);
         let mut member = Self {
             id,
             canonical: name,
             framework,
             built_on: required.chain(linked).chain(framework).collect(),
             has_own_kernels: own_units.any(|unit| package.counts(unit) && unit.is_own()),
+            imported_frameworks: BTreeSet::new(),
             is_toolkit: false,
             is_cpu_only: false,
             compiles: compiling::ways(&package, &stated),
@@ -141,6 +154,7 @@ impl Member {
             is_required: false,
             is_dispensable: false,
             statements: stated,
+            links_to: links_to.unique_by(|library| library.name).collect(),
             known_binaries: package.binaries.iter().map(Binary::library).collect(),
             about_files,
             package,
@@ -181,6 +195,54 @@ impl Member {
             _ => &[],
         });
         names.copied()
+    }
+
+    /// The function with which a program has it load a toolkit's wheels.
+    pub(crate) fn loading_call(&self) -> Option<&'static str> {
+        self.facts().find_map(|fact| match fact {
+            Fact::LoadsOnCall(function) => Some(*function),
+            _ => None,
+        })
+    }
+
+    /// Whether it is, requires or imports this framework.
+    pub(crate) fn cannot_do_without(&self, framework: &str) -> bool {
+        let mut required = self
+            .requirements
+            .iter()
+            .map(|one| statements::framework_named(&one.name));
+        let mut imported = self
+            .python_code
+            .imports
+            .iter()
+            .flat_map(|name| name.split('.').next());
+        self.framework == Some(framework)
+            || required.contains(&Some(framework))
+            || imported.contains(&framework)
+    }
+
+    /// Whether it is compiled against such a framework, with or without GPU code of its own.
+    pub(crate) fn is_extension(&self) -> bool {
+        let mut linked = self.binaries.iter().flat_map(frameworks_linked_by);
+        !self.built_on.is_empty()
+            && self.framework.is_none()
+            && !self.has_optional_code()
+            && linked.any(|framework| self.cannot_do_without(framework))
+    }
+
+    /// Whether it works without its GPU code, if more slowly.
+    pub(crate) fn is_an_optional_accelerator(&self) -> bool {
+        (self.has_pure_wheel && self.has_own_kernels)
+            || self.facts().contains(&Fact::OptionalAccelerator)
+    }
+
+    /// The libraries of `vendor`, other than its driver, that its own files link.
+    pub(crate) fn linked_libraries(&self, vendor: Vendor) -> impl Iterator<Item = &'static str> {
+        let linked = self
+            .links_to
+            .iter()
+            .filter(move |one| one.vendor == Some(vendor) && one.role != LibraryRole::Driver);
+        linked.map(|library| library.name)
     }
 
     /// Its requirements that hold where it is installed. One may, if that is not known.

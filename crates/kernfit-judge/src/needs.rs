@@ -1,19 +1,18 @@
-//! The GPU libraries that a package's main code needs, and how sure it is that a lack stops it.
+//! The libraries that a package's main code needs, and how sure it is that a lack stops it.
 
 use std::collections::{BTreeMap, HashSet};
 
-use kernfit_model::{Binary, Call, InputKind, PackageKind};
+use itertools::Itertools;
+use kernfit_model::{InputKind, is_system_library};
 use kernfit_report::Severity;
 use kernfit_target::{
-    Gpu, alternatives,
+    Gpu, Verdict, alternatives,
     libraries::{Library, LibraryFile, LibraryRole},
-    statements::{self, RunTimeCompiler},
 };
 
 use crate::{
-    Cause, Graph, Held, Judgement, Member, Missing, Problem, Shortage,
-    loader::{self, Found, Linkage, Need},
-    member::frameworks_linked_by,
+    Cause, Graph, Held, Help, Member, Missing, Problem, Shortage,
+    loader::{Found, Linkage, Need, Way},
 };
 
 /// How much of what the program will have is in the input.
@@ -30,83 +29,14 @@ pub(crate) enum Completeness {
 pub(crate) fn completeness(package: &Member, gpu: &Gpu, graph: &Graph) -> Completeness {
     match graph.input_of(package).map(|input| input.kind) {
         Some(InputKind::Image) => Completeness::Whole,
-        Some(InputKind::Environment) if graph.has_its_host && gpu.is_local => Completeness::Whole,
+        Some(InputKind::Environment)
+            if graph.has_its_host && (gpu.is_local || graph.trials.is_some()) =>
+        {
+            Completeness::Whole
+        }
         Some(InputKind::Environment) => Completeness::Environment,
         _ => Completeness::Loose,
     }
-}
-
-/// Whether `package` is, or cannot do without, this framework.
-fn cannot_do_without(package: &Member, framework: &str) -> bool {
-    let mut required = package.requirements.iter();
-    package.framework == Some(framework)
-        || required.any(|required| statements::framework_named(&required.name) == Some(framework))
-}
-
-/// Whether it is compiled against a framework that it requires, with or without GPU code of its own.
-pub(crate) fn is_extension(package: &Member) -> bool {
-    let mut linked = package.binaries.iter().flat_map(frameworks_linked_by);
-    !package.built_on.is_empty()
-        && package.framework.is_none()
-        && !package.has_optional_code()
-        && linked.any(|framework| cannot_do_without(package, framework))
-}
-
-/// The files that hold the main code or bind it to Python, the bindings first. Any other file of the
-/// package is a plug-in, unless one of these links it.
-pub(crate) fn roots<'a>(package: &'a Member, code: &Judgement<'_>, gpu: &Gpu) -> Vec<Held<'a>> {
-    let main_paths: HashSet<_> = code.main().map(|judged| judged.path).collect();
-    let compilers = package.run_time_compilers(gpu.vendor());
-    let compiles = |held: &Held<'_>| {
-        let ways = [
-            (Call::NvrtcCompile, RunTimeCompiler::Nvrtc),
-            (Call::HiprtcCompile, RunTimeCompiler::Hiprtc),
-        ];
-        let calls = &held.binary.links.calls;
-        held.known.is_none()
-            && ways
-                .iter()
-                .any(|(call, compiler)| calls.contains(call) && compilers.contains(compiler))
-    };
-    let links_a_framework = |binary: &Binary, is_needed| {
-        !package.built_on.is_empty()
-            && frameworks_linked_by(binary)
-                .any(|name| cannot_do_without(package, name) == is_needed)
-    };
-    let is_main = |held: &Held<'_>| match main_paths.is_empty() {
-        _ if package.has_optional_code() => false,
-        false => main_paths.contains(held.binary.path.as_str()),
-        true => compiles(held) || links_a_framework(held.binary, true),
-    };
-    let mut main: Vec<_> = package.held().filter(is_main).collect();
-    // Beside code that stands alone, the operators for some framework are an option.
-    let is_an_adapter = |held: &Held<'_>| {
-        package.kind != PackageKind::File && links_a_framework(held.binary, false)
-    };
-    if !main.iter().all(is_an_adapter) {
-        main.retain(|held| !is_an_adapter(held));
-    }
-    let (mut reaching, mut done) = (main.clone(), 0);
-    while let Some(linked) = reaching.get(done).map(|held| held.binary) {
-        let links_it = |held: &Held<'_>| {
-            held.binary
-                .links
-                .needed
-                .iter()
-                .any(|name| linked.is_called(name))
-        };
-        let more = Vec::from_iter(
-            package
-                .held()
-                .filter(|held| links_it(held) && !reaching.contains(held)),
-        );
-        reaching.extend(more);
-        done += 1;
-    }
-    let bindings = reaching.into_iter().skip(main.len());
-    let bindings =
-        bindings.filter(|held| held.binary.links.is_python_module && !is_an_adapter(held));
-    bindings.chain(main).collect()
 }
 
 /// Judges the needs of one package.
@@ -139,12 +69,48 @@ impl<'a> Needs<'_, 'a> {
                 Shortage::OtherVersion | Shortage::OtherToolkit(_) | Shortage::Absent => {
                     Severity::Error
                 }
-                Shortage::OffPath | Shortage::UpToTheMachine => Severity::Warning,
+                Shortage::OffPath if self.completeness != Completeness::Loose => Severity::Error,
+                Shortage::OffPath
+                | Shortage::UntilUsed
+                | Shortage::UnlessHelped
+                | Shortage::UpToTheMachine => Severity::Warning,
                 Shortage::NotInstalledYet | Shortage::Optional => Severity::Note,
             };
-            Cause::new(Problem::Libraries { shortage, missing }).with_severity(severity)
+            let cause =
+                Cause::new(Problem::Libraries { shortage, missing }).with_severity(severity);
+            match shortage {
+                Shortage::UntilUsed => cause.at_best(Verdict::Partial),
+                _ => cause,
+            }
         };
-        kinds.into_iter().map(cause).collect()
+        kinds
+            .into_iter()
+            .map(cause)
+            .chain(self.other_libraries(linkage))
+            .collect()
+    }
+
+    /// The linked libraries that are in no table, and that would not be found. Windows has thousands of
+    /// its own, so nothing is said of a DLL.
+    fn other_libraries(&self, linkage: &Linkage<'a>) -> Vec<Cause<'a>> {
+        let is_whole = self.completeness == Completeness::Whole;
+        let is_lacking = |need: &&Need<'a>| {
+            need.file.is_none() && need.found.is_out_of_reach() && need.user.binary.format == "elf"
+        };
+        let lacking = linkage
+            .needs
+            .iter()
+            .filter(is_lacking)
+            .map(|need| (need.names[0], need.user));
+        let mut names = lacking.unique_by(|(name, _)| *name).collect_vec();
+        // An image without a dynamic loader only carries files to a system that has one.
+        if !is_whole || !(self.graph.has_its_host || self.graph.has_a_dynamic_loader) {
+            names.retain(|(name, _)| !is_system_library(name));
+        }
+        let is_certain = is_whole;
+        Vec::from_iter(
+            (!names.is_empty()).then(|| Cause::new(Problem::OtherLibraries { names, is_certain })),
+        )
     }
 
     /// Whether installing the package will bring `library` with it.
@@ -162,7 +128,7 @@ impl<'a> Needs<'_, 'a> {
         let file = need
             .file
             .as_ref()
-            .filter(|_| matches!(need.found, Found::Absent) && loader::is_essential(need));
+            .filter(|_| matches!(need.found, Found::Absent) && need.is_essential());
         let file = file.filter(|file| {
             file.library.vendor == Some(self.gpu.vendor()) && !self.brings(file.library)
         });
@@ -182,27 +148,39 @@ impl<'a> Needs<'_, 'a> {
             .file
             .clone()
             .filter(|file| file.library.role != LibraryRole::Driver)?;
-        let is_ours = need.user.is_none_or(|user| {
-            user.package == self.package
-                && user.known.is_none_or(|own| !own.library.is_third_party())
-        });
+        let user = need.user;
+        let is_ours = user.package == self.package
+            && user.known.is_none_or(|own| !own.library.is_third_party());
         let is_other_vendors = file
             .library
             .vendor
             .is_some_and(|vendor| vendor != self.gpu.vendor());
         let missing = |instead| Missing {
-            name: need.name,
+            name: need.names[0],
             file: file.clone(),
-            needed_by: need.user,
+            is_linked: need.way == Way::Linked,
+            needed_by: (need.way != Way::Stated).then_some(user),
             instead,
+            help: None,
         };
         match need.found {
-            Found::Loaded(_) => None,
-            _ if !need.is_linked && is_other_vendors => None,
-            Found::Absent if !loader::is_essential(need) => (is_ours
+            Found::Loaded(_) | Found::Fetched(_) | Found::Unread => None,
+            _ if need.way != Way::Linked && is_other_vendors => None,
+            Found::Absent if !need.is_essential() => (is_ours
                 && self.completeness != Completeness::Loose)
                 .then(|| (Shortage::Optional, missing(None))),
-            Found::OffPath(_) if !loader::is_essential(need) => None,
+            Found::OffPath(_) | Found::Helped(..) if !need.is_essential() => None,
+            Found::Helped(held, help) => Some((
+                if matches!(help, Help::Use(_)) {
+                    Shortage::UntilUsed
+                } else {
+                    Shortage::UnlessHelped
+                },
+                Missing {
+                    help: Some(help),
+                    ..missing(Some(held))
+                },
+            )),
             Found::OffPath(held) => Some((Shortage::OffPath, missing(Some(held)))),
             Found::Absent => {
                 let other = self
@@ -265,8 +243,10 @@ impl<'a> Needs<'_, 'a> {
                 let missing = |file| Missing {
                     name,
                     file,
+                    is_linked: true,
                     needed_by: Some(held),
                     instead: None,
+                    help: None,
                 };
                 let missing = LibraryFile::parse(name).filter(matters).map(missing);
                 lacking.extend(missing.map(|missing| (Shortage::Optional, missing)));

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use itertools::Itertools;
 use kernfit_model::Requirement;
 use kernfit_report::Severity;
 use kernfit_target::{
@@ -10,7 +11,7 @@ use kernfit_target::{
 };
 use pep440_rs::{Operator, Version, VersionSpecifier, VersionSpecifiers};
 
-use crate::{Cause, Graph, Member, Problem, Role, Scope, needs, standing::Standings};
+use crate::{Cause, Graph, Held, Member, Problem, Role, Scope, standing::Standings};
 
 /// The requirements of `package` that rule out an installed GPU package. Where it `is_proven` to load
 /// with that package all the same, they are warnings.
@@ -23,6 +24,13 @@ pub(crate) fn conflicts<'a>(
     let mut wanted: BTreeMap<&str, Vec<VersionSpecifiers>> = BTreeMap::new();
     for Requirement { name, versions, .. } in package.applying_requirements() {
         wanted.entry(name).or_default().push(versions.clone());
+    }
+    // An extra is the only place where some frameworks say which release they were built with.
+    let has_a_floor = |other: &Member| other.facts().contains(&Fact::NeverOlderThanBuilt);
+    for Requirement { name, versions, .. } in &package.extra_requirements {
+        if graph.named(name).any(has_a_floor) {
+            wanted.entry(name).or_insert(vec![versions.clone()]);
+        }
     }
     let mut exact = Vec::new();
     for fact in package.facts() {
@@ -40,9 +48,13 @@ pub(crate) fn conflicts<'a>(
             .clone()
             .next()
             .filter(|_| !candidates.any(|other| is_within(other, &ranges)))?;
-        let severity = if exact.contains(&name) {
+        let is_too_old = has_a_floor(installed) && is_of_an_earlier_minor(installed, &ranges[0]);
+        let is_required = package.requirements.iter().any(|one| one.name == name);
+        let severity = if exact.contains(&name) || is_too_old {
             Severity::Error
-        } else if installed.framework.is_some() && is_proven(installed) {
+        } else if !is_required {
+            return None;
+        } else if (installed.framework.is_some() || installed.is_toolkit) && is_proven(installed) {
             Severity::Warning
         } else {
             gravity(installed, &ranges[0])?
@@ -51,10 +63,41 @@ pub(crate) fn conflicts<'a>(
         let problem = Problem::Conflict {
             installed,
             versions,
+            is_too_old,
         };
         Some(Cause::new(problem).with_severity(severity))
     };
     wanted.into_iter().filter_map(conflict).collect()
+}
+
+/// Whether `range` asks for a later minor release within the major one that is installed.
+fn is_of_an_earlier_minor(installed: &Member, range: &VersionSpecifiers) -> bool {
+    let start = |version: &Version| {
+        version
+            .release()
+            .iter()
+            .copied()
+            .chain([0])
+            .next_tuple::<(_, _)>()
+    };
+    let own = installed
+        .version
+        .as_deref()
+        .and_then(release_of)
+        .as_ref()
+        .and_then(start);
+    let lower = range.iter().filter(|bound| {
+        !matches!(
+            bound.operator(),
+            Operator::LessThan
+                | Operator::LessThanEqual
+                | Operator::NotEqual
+                | Operator::NotEqualStar
+        )
+    });
+    lower
+        .filter_map(|bound| own.zip(start(bound.version())))
+        .any(|(own, bound)| own.0 == bound.0 && own.1 < bound.1)
 }
 
 /// The builds of other packages that `package` refuses, because another CUDA release made them.
@@ -69,7 +112,7 @@ pub(crate) fn other_toolkits<'a>(
         core.filter_map(|judged| judged.unit.toolkit).max()
     };
     let refused = |fact: &Fact| {
-        let Fact::SameToolkitAs(name) = fact else {
+        let (Fact::SameToolkitAs(name) | Fact::SameCudaMajorAs(name)) = fact else {
             return None;
         };
         let mut candidates = graph
@@ -77,7 +120,10 @@ pub(crate) fn other_toolkits<'a>(
             .filter(|other| graph.can_see(package, other));
         let (installed, its) = candidates.find_map(|other| Some((other, toolkit(other)?)))?;
         // A toolkit may be known only by its PTX version, which CUDA 12.5 and 12.6 share.
-        let own = toolkit(package).filter(|own| nvidia::ptx_of(*own) != nvidia::ptx_of(its))?;
+        let is_exact = matches!(fact, Fact::SameToolkitAs(_));
+        let own = toolkit(package).filter(|own| {
+            own.major != its.major || (is_exact && nvidia::ptx_of(*own) != nvidia::ptx_of(its))
+        })?;
         Some(Cause::new(Problem::OtherToolkit {
             installed,
             own,
@@ -161,8 +207,12 @@ fn losses(graph: &Graph) -> BTreeMap<(crate::PackageId, &str), Vec<&str>> {
     losses
 }
 
-/// The GPU builds whose libraries another package has written over.
-pub(crate) fn overwritten(graph: &Graph, vendor: Vendor) -> Vec<Cause<'_>> {
+/// The GPU builds whose libraries another package has written over. `found` are the other causes.
+pub(crate) fn overwritten<'a>(
+    graph: &'a Graph,
+    vendor: Vendor,
+    found: &[Cause<'a>],
+) -> Vec<Cause<'a>> {
     let has_word = |name: &str, starts: &[&str]| {
         let mut words = name.split(['-', '_']);
         words.any(|word| starts.iter().any(|start| word.starts_with(start)))
@@ -179,16 +229,34 @@ pub(crate) fn overwritten(graph: &Graph, vendor: Vendor) -> Vec<Cause<'_>> {
             || has_word(&loser.canonical, &["gpu", "cuda", "rocm", "cu1"])
             || has_word(by, &["cpu"]);
 
+        // Before they are installed, nobody knows which of the two will win.
+        let is_installed = !loser.overwritten.is_empty();
+        let breaks_it = !by_gpu_build || found.iter().any(|cause| is_due_to(cause, &files));
         let cause = Cause::new(Problem::Overwritten {
             files,
             by,
             by_gpu_build,
         });
-        causes.extend(
-            was_gpu_build.then(|| cause.error_if(!by_gpu_build, Severity::Warning).of(loser)),
-        );
+        causes.extend(was_gpu_build.then(|| {
+            cause
+                .error_if(is_installed && breaks_it, Severity::Warning)
+                .of(loser)
+        }));
     }
     causes
+}
+
+/// Whether `cause` is an error that the overwritten `files` bring about.
+pub(crate) fn is_due_to(cause: &Cause<'_>, files: &[&str]) -> bool {
+    let is_lost = |held: &Held<'_>| files.contains(&&*held.binary.path);
+    cause.severity == Severity::Error
+        && match &cause.problem {
+            Problem::Symbols { user, provider, .. } => is_lost(user) || is_lost(provider),
+            Problem::Libraries { missing, .. } => {
+                missing.iter().flat_map(|one| &one.needed_by).any(is_lost)
+            }
+            _ => false,
+        }
 }
 
 /// A CPU-only build beside packages that have code for the GPU.
@@ -200,7 +268,7 @@ pub(crate) fn cpu_only<'a>(
     let extends_it = |other: &&Member| {
         let is_built_on = |framework| {
             graph.requires(other, package)
-                || (other.built_on.contains(framework) && needs::is_extension(other))
+                || (other.built_on.contains(framework) && other.is_extension())
         };
         other.has_own_kernels
             && package.framework.is_some_and(is_built_on)

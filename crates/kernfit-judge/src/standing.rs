@@ -24,7 +24,7 @@ enum Claim {
     Decides,
     /// It is there for other packages, and decides only where those have no GPU code themselves.
     Serves,
-    /// Using a GPU is one of its options, as it is for much software with OpenCL.
+    /// Using a GPU is one of its options, as it is for much software with OpenCL, or it only links GPU libraries.
     MayUse,
 }
 
@@ -50,10 +50,14 @@ fn claim(package: &Member, vendor: Vendor, graph: &Graph) -> Option<Claim> {
                 .libraries()
                 .any(|library| library.role == LibraryRole::Driver)
     };
-    if !(package.has_code_for(vendor) || has_side_files())
-        || (is_a_driver() && package.site.is_some())
-    {
+    if is_a_driver() && package.site.is_some() {
         return None;
+    }
+    if !package.has_code_for(vendor) && !has_side_files() {
+        let links_some = !package.has_own_kernels
+            && !package.is_cpu_only
+            && package.linked_libraries(vendor).next().is_some();
+        return links_some.then_some(Claim::MayUse);
     }
     let is_precompiled = package.has_own_kernels || package.split_files().next().is_some();
     let serves = package.is_dispensable

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::package::Package;
+use crate::{package::Package, trial::Trial};
 
 /// What the loader of one machine would find outside an environment. Where this is known, a library
 /// that neither of them has is really missing there.
@@ -14,4 +14,6 @@ pub struct Host {
     pub folders: BTreeMap<String, [Vec<String>; 2]>,
     /// Its libraries and compilers that the environments ask for, each as a package of its own.
     pub packages: Vec<Package>,
+    /// What came of really loading the packages there, if that was asked for.
+    pub trials: Option<Vec<Trial>>,
 }

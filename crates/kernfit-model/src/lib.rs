@@ -20,6 +20,7 @@ pub mod paths;
 mod requirement;
 pub mod saved;
 mod stacks;
+mod trial;
 mod upgrade;
 mod wheel_name;
 
@@ -30,7 +31,8 @@ pub use groups::UnitGroup;
 pub use host::Host;
 pub use inventory::{Input, InputKind, Inventory, NotRead, Problem, SideFiles, System, Waste};
 pub use links::{Call, Imports, Links, is_system_library};
-pub use package::{Binary, Compiler, Overwritten, Package, PackageKind, Site};
+pub use package::{Binary, Compiler, Overwritten, Package, PackageKind, PythonCode, Site};
 pub use requirement::{Requirement, canonical, is_a_name, split_extras, split_marker};
 pub use stacks::{Stack, as_environment, combine, stacks};
+pub use trial::{Attempt, Opening, Trial};
 pub use wheel_name::WheelName;

@@ -92,7 +92,7 @@ pub struct Imports {
 /// Whether this is a library of the C and C++ runtimes or of Python, which every system has and
 /// whose symbols are no business of a GPU check.
 pub fn is_system_library(name: &str) -> bool {
-    const STARTS: [&str; 19] = [
+    const STARTS: [&str; 20] = [
         "ld-linux",
         "ld64.",
         "libc.so",
@@ -103,6 +103,7 @@ pub fn is_system_library(name: &str) -> bool {
         "librt.so",
         "libutil.so",
         "libresolv.so",
+        "libz.so",
         "libgcc_s",
         "libstdc++",
         "libgomp",

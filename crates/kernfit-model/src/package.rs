@@ -1,6 +1,6 @@
 //! A package: its GPU code, its libraries, and what it says of itself.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use kernfit_target::{
     Placement, Unit, Vendor, Version,
@@ -83,9 +83,33 @@ pub struct Package {
     /// The version of Python that it is installed for, such as `3.12`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub python: Option<String>,
+    /// What its first files of Python do.
+    #[serde(skip_serializing_if = "PythonCode::is_empty")]
+    pub python_code: PythonCode,
+    /// Whether its release also has a wheel without any compiled code.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub has_pure_wheel: bool,
     /// Its files with GPU code.
     #[serde(skip)]
     pub files: Vec<File>,
+}
+
+/// What the files that lie directly in a package's outermost modules say.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct PythonCode {
+    /// The names under which it is imported.
+    pub modules: Vec<String>,
+    /// The modules that it imports as it starts, by their first two names.
+    pub imports: BTreeSet<String>,
+    /// Whether it has a call that loads a library by its path.
+    pub loads_libraries: bool,
+}
+
+impl PythonCode {
+    fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
 }
 
 /// The environment that a package is installed in.

@@ -3,16 +3,17 @@
 
 use std::collections::{BTreeMap, HashSet};
 
+use itertools::Itertools;
 use kernfit_target::{
     Batch, Placement, Unit, Vendor, Version,
-    libraries::Library,
+    libraries::{Library, LibraryFile},
     statements::{self, RunTimeCompiler},
 };
 use serde::Deserialize;
 
 use crate::{
     inventory::Inventory,
-    package::{Package, PackageKind},
+    package::{Package, PackageKind, PythonCode},
     requirement::{Requirement, canonical},
 };
 
@@ -95,15 +96,34 @@ pub(crate) fn from_opinions(inventory: &mut Inventory, json: &str) -> serde_json
         {
             package.stated_runtimes = opinion.runtimes;
         }
+        // Whatever a package required was taken to be imported and found, and any other library to be there.
+        let module = |name: &str| name.replace('-', "_");
+        package.python_code = PythonCode {
+            modules: Vec::from_iter((package.kind == PackageKind::Python).then(|| module(&name))),
+            imports: package
+                .requirements
+                .iter()
+                .map(|required| module(&required.name))
+                .collect(),
+            loads_libraries: true,
+        };
+        let linked = package.links().flat_map(|links| &links.needed);
+        let is_unknown = |name: &&String| {
+            LibraryFile::parse(name).is_none()
+                && !package.binaries.iter().any(|one| one.is_called(name))
+        };
+        left_out
+            .other_libraries
+            .extend(linked.filter(is_unknown).unique().cloned());
         let units = package
             .files
             .iter_mut()
             .flat_map(|file| &mut file.code.units);
         units.for_each(give_a_batch);
     }
-    inventory
-        .neighbours
-        .extend((!left_out.requirements.is_empty()).then_some(left_out));
+    if !left_out.requirements.is_empty() || !left_out.other_libraries.is_empty() {
+        inventory.neighbours.push(left_out);
+    }
     Ok(())
 }
 

@@ -38,7 +38,10 @@ pub fn read_wheel(wheel: &RemoteWheel, options: &Options) -> Inventory {
         sha256: &wheel.sha256,
     };
     let inventory = options.known_wheels.as_ref().and_then(|find| find(wheel));
-    let inventory = inventory.unwrap_or_else(|| read(&wheel.location, &expected, options));
+    let mut inventory = inventory.unwrap_or_else(|| read(&wheel.location, &expected, options));
+    for package in &mut inventory.packages {
+        package.has_pure_wheel = wheel.has_pure_sibling;
+    }
     kernfit_model::combine(vec![inventory])
 }
 

@@ -44,9 +44,17 @@ pub struct RemoteWheel {
     pub size: Option<u64>,
     /// It has to have one of these digests, if there are any. They are in lower-case hexadecimal.
     pub sha256: Vec<String>,
+    /// Whether it is compiled, and its release also has a wheel for any system.
+    pub has_pure_sibling: bool,
 }
 
 impl RemoteWheel {
+    /// Notes what the `names` of all the files of its release show.
+    pub(crate) fn among<'a>(&mut self, mut names: impl Iterator<Item = &'a str>) {
+        let is_pure = |name: &str| name.ends_with("-none-any.whl");
+        self.has_pure_sibling = !is_pure(&self.file_name) && names.any(is_pure);
+    }
+
     /// At a URL, or at a path that is relative to `folder`.
     pub(crate) fn at(
         place: &str,
@@ -57,6 +65,7 @@ impl RemoteWheel {
         let file_name = location::file_name(place);
         let sha256 = sha256.or_else(|| location::in_fragment(place, "sha256"));
         Ok(Self {
+            has_pure_sibling: false,
             location: Location::parse(place, folder).map_err(|error| error.to_string())?,
             file_name,
             size,

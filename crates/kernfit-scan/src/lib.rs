@@ -16,6 +16,7 @@ mod kernels;
 mod layers;
 mod options;
 mod packages;
+mod python_code;
 mod saved;
 pub mod search_paths;
 mod side_files;

@@ -14,13 +14,15 @@ use crate::{
     layers,
     options::Options,
     packages::metadata,
-    saved,
+    python_code, saved,
     tree::{Container, Content, Node, Tree, assemble, text_of},
     unopened::Unopened,
 };
 
 /// The most of a metadata file that is read.
 const MAX_TEXT: u64 = 256 << 20;
+/// A longer file of Python is generated, and has its imports at the start.
+const MAX_SOURCE: u64 = 1 << 20;
 
 /// A tar archive without files is its end marker, filled up to at most one record.
 const LARGEST_EMPTY_TAR: usize = 10_240;
@@ -103,7 +105,7 @@ fn misnamed(path: &str, head: &[u8], opens: Opens) -> Option<Content> {
 
 /// Whether a file of a wheel or an environment has to be opened.
 fn may_matter(path: &str) -> bool {
-    by_name::may_hold_code(path) || metadata::is_wanted(path)
+    by_name::may_hold_code(path) || metadata::is_wanted(path) || python_code::is_wanted(path)
 }
 
 fn is_wheel<'a>(mut paths: impl Iterator<Item = &'a String>) -> bool {
@@ -181,6 +183,10 @@ impl<'a> Walker<'a> {
         stream.stop_with(&self.options.progress);
         if metadata::is_wanted(path) {
             return Ok(Content::Text(text_of(stream, MAX_TEXT)?));
+        }
+        if python_code::is_wanted(path) {
+            let source = text_of(stream, MAX_SOURCE)?;
+            return Ok(Content::Text(python_code::summary(&source)));
         }
         if opens >= Opens::OneLevel
             && let Some(json) = layers::manifest(path, stream)?

@@ -123,6 +123,12 @@ impl Device {
         nvidia::toolkit_for_driver(self.loader_version()?.major)
     }
 
+    /// Whether the tables know no later driver than the stated one, and so not all that this one does.
+    pub fn has_the_last_known_driver(&self) -> bool {
+        let last = nvidia::toolkit_for_driver(u32::MAX).map(|toolkit| toolkit.version);
+        self.newest_cuda() == last
+    }
+
     /// The newest CUDA release that its stated driver knows.
     pub fn newest_cuda(&self) -> Option<Version> {
         Some(self.toolkit_of_driver()?.version)

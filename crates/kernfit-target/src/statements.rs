@@ -2,7 +2,7 @@
 
 use std::{fmt, str::FromStr, sync::LazyLock};
 
-use pep440_rs::VersionSpecifiers;
+use pep440_rs::{Operator, VersionSpecifier, VersionSpecifiers};
 use wildmatch::WildMatch;
 
 use crate::{
@@ -32,10 +32,12 @@ pub enum RunTimeCompiler {
     OpenCl,
     /// The compiler of the Triton language.
     Triton,
+    /// The compiler of SPIR-V shaders in any vendor's driver.
+    Vulkan,
 }
 
 impl RunTimeCompiler {
-    const NAMES: [(Self, &str); 9] = [
+    const NAMES: [(Self, &str); 10] = [
         (Self::Nvrtc, "NVRTC"),
         (Self::Ptxas, "ptxas"),
         (Self::NvJitLink, "nvJitLink"),
@@ -45,12 +47,13 @@ impl RunTimeCompiler {
         (Self::Hiprtc, "hipRTC"),
         (Self::OpenCl, "OpenCL"),
         (Self::Triton, "Triton"),
+        (Self::Vulkan, "Vulkan"),
     ];
 
     /// Whether it compiles for this vendor's GPUs.
     pub fn serves(self, vendor: Vendor) -> bool {
         match self {
-            Self::OpenCl => true,
+            Self::OpenCl | Self::Vulkan => true,
             Self::Triton => vendor != Vendor::Intel,
             Self::Hiprtc => vendor == Vendor::Amd,
             _ => vendor == Vendor::Nvidia,
@@ -126,6 +129,22 @@ pub enum Fact {
     KernelsIn(&'static str),
     /// It cannot use the GPU without these libraries, whose names it puts together as it runs.
     Opens(Vec<&'static str>),
+    /// This file of it opens those.
+    OpensFrom(&'static str),
+    /// As it starts, it loads the libraries whose names begin like these, from itself or a toolkit's wheels.
+    Preloads(Vec<&'static str>),
+    /// It loads a toolkit's wheels only when the program calls this function.
+    LoadsOnCall(&'static str),
+    /// It works without a GPU, and uses one where its code for that loads.
+    OptionalAccelerator,
+    /// It refuses every other GPU of their vendor, whatever it can compile.
+    OnlyGpus(Vec<Target>),
+    /// From this GPU on it takes the newest of its compilers, whatever the driver.
+    NewestCompilerFrom(Capability),
+    /// It refuses to serve what was built with a later minor release of it.
+    NeverOlderThanBuilt,
+    /// It refuses a build of this package that another major release of CUDA made.
+    SameCudaMajorAs(&'static str),
     /// It finds installed GPU libraries, for itself and for the packages that require it.
     FindsLibraries,
     /// Among its alternative files it loads only that of the exact runtime release.
@@ -154,6 +173,16 @@ impl Fact {
             ("same-toolkit-as", [package]) => Self::SameToolkitAs(package),
             ("kernels-in", [package]) => Self::KernelsIn(package),
             ("opens", [_, ..]) => Self::Opens(words),
+            ("opens-from", [file]) => Self::OpensFrom(file),
+            ("preloads", [_, ..]) => Self::Preloads(words),
+            ("loads-on-call", [function]) => Self::LoadsOnCall(function),
+            ("optional-accelerator", []) => Self::OptionalAccelerator,
+            ("only-gpus", [_, ..]) => Self::OnlyGpus(words.into_iter().map(cell).collect()),
+            ("newest-compiler-from", [gpu]) => {
+                Self::NewestCompilerFrom(Capability::parse(gpu).expect("a capability"))
+            }
+            ("never-older-than-built", []) => Self::NeverOlderThanBuilt,
+            ("same-cuda-major-as", [package]) => Self::SameCudaMajorAs(package),
             ("finds-libraries", []) => Self::FindsLibraries,
             ("shares-its-build", []) => Self::SharesItsBuild,
             ("toolkit-in", [file]) => Self::ToolkitIn(file),
@@ -193,9 +222,7 @@ impl Statement {
     /// The release from which on it holds for good, if it has that form.
     pub fn first_release(&self) -> Option<&pep440_rs::Version> {
         match &self.versions[..] {
-            [bound] if *bound.operator() == pep440_rs::Operator::GreaterThanEqual => {
-                Some(bound.version())
-            }
+            [bound] if *bound.operator() == Operator::GreaterThanEqual => Some(bound.version()),
             _ => None,
         }
     }
@@ -224,6 +251,19 @@ pub fn about(package: &str, version: Option<&str>) -> Vec<&'static Statement> {
             }
     };
     all().iter().filter(applies).collect()
+}
+
+/// Whether the table says which libraries earlier releases of a package open, and nothing of this one.
+pub fn is_past_the_last(package: &str, version: &str) -> bool {
+    let says_what_it_opens = |row: &&Statement| {
+        matches!(row.fact, Fact::Opens(_)) && row.packages.iter().any(|one| one.matches(package))
+    };
+    let mut rows = all().iter().filter(says_what_it_opens).peekable();
+    let release = release_of(version);
+    let has_ended = |bound: &VersionSpecifier| {
+        *bound.operator() == Operator::LessThan && release.as_ref() >= Some(bound.version())
+    };
+    rows.peek().is_some() && rows.all(|row| row.versions.iter().any(has_ended))
 }
 
 /// The framework that the package of this canonical name is, or is a part of.
@@ -278,10 +318,10 @@ mod tests {
     /// cuDNN 9.11 is the first release without Volta.
     #[test]
     fn a_statement_holds_for_its_versions_alone() {
-        let has_floor = |name, version| !about(name, version).is_empty();
+        let has_floor = |name, version| about(name, version).len() > about(name, None).len();
         assert!(has_floor("nvidia-cudnn-cu12", Some("9.11.0.98")));
         assert!(has_floor("libcudnn9-cuda-12", Some("9.13.0.50-1")));
         assert!(!has_floor("nvidia-cudnn-cu12", Some("9.10.2.21")));
-        assert!(!has_floor("nvidia-cudnn-cu12", None));
+        assert_eq!(about("nvidia-cudnn-cu12", None).len(), 1);
     }
 }

@@ -6,8 +6,10 @@ use itertools::{Itertools, chain};
 use kernfit_archive::normalise;
 
 use crate::{
-    logs::ninja_file::Graph,
-    logs::ninja_log::{Entry, Log},
+    logs::{
+        ninja_file::Graph,
+        ninja_log::{Entry, Log},
+    },
     record::{Ninja, Step, is_object},
 };
 

@@ -228,8 +228,11 @@ pub fn check(inventory: &Inventory, gpus: &[Gpu], config: &Config) -> Report {
         .iter_mut()
         .filter(|_| gpus.iter().any(|gpu| gpu.0.is_local))
     {
-        stack.host =
-            kernfit_host::this_machine(&mut stack.inventory, &Options::new(Depth::Verdict));
+        stack.host = kernfit_host::this_machine(
+            &mut stack.inventory,
+            &question.gpus,
+            &Options::new(Depth::Verdict),
+        );
     }
     let report = crate::commands::judged(&stacks, &question, Default::default(), |_| {
         Default::default()

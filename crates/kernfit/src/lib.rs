@@ -46,7 +46,8 @@ pub use render::{Format, render};
 /// What the functions of [`commands`] return. Their public fields are fields of the JSON, and [`render`] gives all of it.
 pub mod reports {
     pub use kernfit_check::{
-        CheckReport, GpuResult, Listing, PackageResult, PlanReport, StackResult, diff::DiffReport,
+        CheckReport, GpuResult, Listing, PackageResult, PlanReport, StackResult, TrialResult,
+        diff::DiffReport,
     };
     pub use kernfit_ci::CiReport;
     pub use kernfit_find::{

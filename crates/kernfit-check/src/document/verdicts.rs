@@ -157,12 +157,22 @@ fn assemble(
         }
         document.push(Block::finding(finding));
     }
-    let closing = [not_checked(report), selection.invitation()];
+    let closing = [tried(report), not_checked(report), selection.invitation()];
     let closing = closing.iter().flatten().join(" ");
     document
         .blocks
         .extend((!closing.is_empty()).then_some(Block::Paragraph(closing)));
     document
+}
+
+fn tried(report: &CheckReport) -> Option<String> {
+    let loaded = report
+        .trials
+        .iter()
+        .flatten()
+        .filter(|trial| trial.loaded == Some(true));
+    let names = words::some_of(loaded.map(|trial| &trial.package), 6);
+    (!names.is_empty()).then(|| format!("Really loaded: {names}."))
 }
 
 /// Of several GPUs, each may need another driver. The table has those.

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use kernfit_archive::{beside, split};
 use kernfit_code::names;
-use kernfit_judge::{Cause, Held, Missing, Problem, Shortage, Supplier};
+use kernfit_judge::{Cause, Held, Help, Missing, Problem, Shortage, Supplier};
 use kernfit_model::{File, KpackLink, PackageKind, SideFiles, System};
 use kernfit_report::{Severity, words};
 use kernfit_target::{Device, Vendor, libraries::LibraryRole};
@@ -29,6 +29,10 @@ pub(crate) fn left_to_the_machine(cause: &Cause<'_>) -> Vec<String> {
             shortage: Shortage::UpToTheMachine,
             missing,
         } => missing.iter().map(title).collect(),
+        Problem::OtherLibraries {
+            names,
+            is_certain: false,
+        } => names.iter().map(|(name, _)| name.to_string()).collect(),
         Problem::NoPtxas { .. } if cause.severity == Severity::Warning => vec!["ptxas".to_owned()],
         _ => Vec::new(),
     }
@@ -140,9 +144,9 @@ fn putting_on_the_path(
             absolute(&Vec::from_iter(copies)).join(";")
         ),
         (true, true) => setting.to_owned(),
-        (true, false) => format!(
-            "{setting} kernfit sees that setting only when no GPU is named, so this warning stays."
-        ),
+        (true, false) => {
+            format!("{setting} kernfit sees that setting only when no GPU is named, or with --try.")
+        }
     }
 }
 
@@ -190,6 +194,36 @@ pub(super) fn missing(
             );
             Words::new(message, putting_on_the_path(subject, missing, has_command))
         }
+        Shortage::UntilUsed => {
+            let framework = missing.iter().find_map(|missing| match missing.help? {
+                Help::Use(framework) => Some(&*framework.name),
+                _ => None,
+            });
+            let message = format!(
+                "{needs}, which {is} installed by {}, but in a folder where it does not look. So it works only once {} has loaded {it} for its own work, and importing that is not enough.",
+                holders(missing),
+                framework.unwrap_or_default()
+            );
+            Words::new(message, putting_on_the_path(subject, missing, has_command))
+        }
+        Shortage::UnlessHelped => {
+            let step = match missing.iter().find_map(|missing| missing.help) {
+                Some(Help::Import(framework)) => format!(
+                    "Import {} before {}",
+                    framework.framework.unwrap_or(&framework.name),
+                    subject.bare_name()
+                ),
+                Some(Help::Call(function)) => format!("Call {function}() before the GPU is used"),
+                _ => String::new(),
+            };
+            Words::new(
+                format!(
+                    "{needs}, which {is} installed by {}, and which it does not find by itself.",
+                    holders(missing)
+                ),
+                format!("{step}, which loads {it}."),
+            )
+        }
         Shortage::UpToTheMachine => {
             let message = format!("{needs}, which {is} not in this environment.");
             Words::new(
@@ -214,7 +248,12 @@ pub(super) fn missing(
     };
     let lines = missing
         .iter()
-        .filter(|_| shortage != Shortage::OffPath)
+        .filter(|_| {
+            !matches!(
+                shortage,
+                Shortage::OffPath | Shortage::UntilUsed | Shortage::UnlessHelped
+            )
+        })
         .map(|missing| source_line(subject, missing));
     let most = if shortage == Shortage::NotInstalledYet {
         usize::MAX - 1
@@ -227,6 +266,60 @@ pub(super) fn missing(
     words
         .in_files(files)
         .with_details(words::first_lines(lines.collect(), most, "file"))
+}
+
+pub(super) fn others(
+    subject: &Subject<'_, '_>,
+    names: &[(&str, Held<'_>)],
+    is_certain: bool,
+) -> Words {
+    let listed = words::some_of(names.iter().map(|(name, _)| name), 6);
+    let (it, is) = if names.len() == 1 {
+        ("it", "is")
+    } else {
+        ("them", "are")
+    };
+    let words = match is_certain {
+        true => Words::new(
+            format!(
+                "{} links {listed}, which {is} not installed where the system looks for libraries.",
+                subject.opening()
+            ),
+            format!("Install {it} with the system's package manager, or with conda."),
+        ),
+        false => Words::new(
+            format!(
+                "{} will need {listed} from the machine that it runs on.",
+                subject.opening()
+            ),
+            format!("See that the machine has {it}."),
+        ),
+    };
+    words.in_files(names.iter().map(|(_, user)| &user.binary.path))
+}
+
+pub(super) fn too_old(
+    subject: &Subject<'_, '_>,
+    user: Held<'_>,
+    provider: Held<'_>,
+    version: &str,
+) -> Words {
+    let (file, library) = (split(&user.binary.path).1, &provider.binary.path);
+    let message = format!(
+        "{file} of {} needs {version}, and {library} is too old to have that.",
+        user.package.label()
+    );
+    let fix = match version.starts_with("GLIBC_") {
+        true => format!(
+            "Use a newer system or base image, or a build of {} for an older glibc.",
+            subject.bare_name()
+        ),
+        false => format!(
+            "Install a newer {}, or put the folder of a newer one first in LD_LIBRARY_PATH.",
+            split(library).1
+        ),
+    };
+    Words::new(message, fix).in_files([&user.binary.path, library])
 }
 
 pub(super) fn symbols(

@@ -8,6 +8,7 @@ mod packages;
 mod reasons;
 mod routes;
 mod subject;
+mod trials;
 
 use std::collections::HashSet;
 
@@ -128,10 +129,24 @@ fn words_for<'a>(subject: &Subject<'_, 'a>, cause: &Cause<'a>, has_command: bool
         Problem::NotJudged(unjudged) => packages::not_judged(unjudged),
         Problem::NothingToJudge => packages::nothing_to_judge(subject),
         Problem::InDoubt(_) => return None,
+        Problem::OtherLibraries { names, is_certain } => {
+            libraries::others(subject, names, *is_certain)
+        }
+        Problem::TooOld {
+            user,
+            provider,
+            version,
+        } => libraries::too_old(subject, *user, *provider, version),
+        Problem::LoadFailed(trial) => trials::load_failed(subject, trial),
+        Problem::NotTried(trial) => trials::not_tried(subject, trial),
+        Problem::ThroughLibraries(libraries) => packages::through_libraries(subject, libraries),
+        Problem::NotOnItsList(statement) => packages::not_on_its_list(subject, statement),
+        Problem::PastTheTables(compiler) => packages::past_the_tables(subject, *compiler),
         Problem::Conflict {
             installed,
             versions,
-        } => packages::conflict(subject, installed, versions, cause.severity),
+            is_too_old,
+        } => packages::conflict(subject, installed, versions, cause.severity, *is_too_old),
         Problem::KernelsAbsent(provider) => packages::kernels_absent(subject, provider),
         Problem::OtherToolkit {
             installed,
@@ -195,6 +210,7 @@ pub(crate) fn unchecked(what: Unchecked, gpu: &Gpu, floor: Option<Floor>) -> Str
         (Unchecked::MachineLibraries, _) => {
             "libraries installed elsewhere on that machine".to_owned()
         }
+        (Unchecked::Loading, _) => "whether it really loads (add --try)".to_owned(),
         (Unchecked::RunTime, _) => "GPU code that is compiled at run time".to_owned(),
     }
 }

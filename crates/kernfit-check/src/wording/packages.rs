@@ -2,8 +2,12 @@
 
 use kernfit_archive::split;
 use kernfit_judge::Member;
+use kernfit_model::Compiler;
 use kernfit_report::{Severity, words};
-use kernfit_target::{Vendor, Version};
+use kernfit_target::{
+    Vendor, Version,
+    statements::{Fact, Statement},
+};
 use pep440_rs::VersionSpecifiers;
 
 use super::subject::{Subject, Words};
@@ -135,10 +139,12 @@ pub(super) fn conflict(
     installed: &Member,
     versions: &VersionSpecifiers,
     severity: Severity,
+    is_too_old: bool,
 ) -> Words {
     let versions = versions.to_string().replace(' ', "");
     let (name, other) = (subject.bare_name(), &installed.name);
     let outlook = match severity {
+        _ if is_too_old => " That library refuses to serve what was built with a later release.",
         Severity::Error => "",
         _ => " It may still work, but its publisher does not vouch for that.",
     };
@@ -161,6 +167,49 @@ pub(super) fn conflict(
             format!("Install a release of {other} that it accepts."),
         ),
     }
+}
+
+pub(super) fn through_libraries(subject: &Subject<'_, '_>, libraries: &[&str]) -> Words {
+    let message = format!(
+        "{} has no kernels of its own, and uses the GPU through {}.",
+        subject.opening(),
+        words::list(libraries)
+    );
+    Words::new(
+        message,
+        "Check the environment that has those libraries, since they decide which GPUs work.",
+    )
+}
+
+pub(super) fn not_on_its_list(subject: &Subject<'_, '_>, statement: &Statement) -> Words {
+    let listed = match &statement.fact {
+        Fact::OnlyGpus(targets) => words::list(targets),
+        _ => String::new(),
+    };
+    let message = format!(
+        "{} refuses {}. It takes only {listed}.",
+        subject.opening(),
+        subject.gpu
+    );
+    let fix = format!(
+        "Look for a release of {} that lists this GPU.",
+        subject.bare_name()
+    );
+    Words::new(message, fix).with_details(vec![format!("source: {}", statement.source)])
+}
+
+pub(super) fn past_the_tables(subject: &Subject<'_, '_>, compiler: Option<&Compiler>) -> Words {
+    let message = match compiler {
+        Some(Compiler { name, release, .. }) => format!(
+            "{} compiles with {name} {release}, which is later than kernfit's tables, so it cannot tell which driver that needs.",
+            subject.opening()
+        ),
+        None => format!(
+            "{} is later than kernfit's tables, so it cannot tell which libraries that opens.",
+            subject.opening()
+        ),
+    };
+    Words::new(message, "Upgrade kernfit, or try it on the GPU.")
 }
 
 pub(super) fn kernels_absent(subject: &Subject<'_, '_>, provider: &str) -> Words {
@@ -201,7 +250,12 @@ pub(super) fn overwritten(
     by_gpu_build: bool,
 ) -> Words {
     let own = subject.bare_name();
-    let effect = if by_gpu_build {
+    let effect = if subject
+        .package
+        .is_some_and(|package| package.overwritten.is_empty())
+    {
+        return Words::new(format!("{other} and {} have {} in common, and the one that is installed last replaces the other's.", subject.name(), words::count(files.len(), "library file")), format!("Install only one of the two, or else {own} last.")).in_files(files.iter().copied());
+    } else if by_gpu_build {
         "so the two are mixed"
     } else {
         "so it is the CPU build that gets imported"

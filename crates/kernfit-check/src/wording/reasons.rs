@@ -25,6 +25,13 @@ pub(crate) fn reason(subject: &Subject<'_, '_>, verdict: Verdict, causes: &[&Cau
         .find(|cause| !matches!(cause.problem, Problem::ForOtherGpus(_))));
     match (verdict, deciding) {
         (Verdict::NotJudged, _) => "kernfit cannot tell which of its kernels it loads".to_owned(),
+        (
+            Verdict::Native,
+            Some(Cause {
+                problem: problem @ Problem::ThroughLibraries(_),
+                ..
+            }),
+        ) => of_problem(subject, problem),
         (Verdict::Native, _) | (_, None) => format!("has kernels for {}", main_code(Route::Native)),
         (
             _,
@@ -103,11 +110,24 @@ pub(super) fn of_problem(subject: &Subject<'_, '_>, problem: &Problem<'_>) -> St
         Problem::Conflict {
             installed,
             versions,
+            ..
         } => format!(
             "requires {}{}",
             installed.name,
             versions.to_string().replace(' ', "")
         ),
+        Problem::OtherLibraries { names, .. } => format!(
+            "needs {}",
+            words::some_of(names.iter().map(|(name, _)| name), 3)
+        ),
+        Problem::TooOld { version, .. } => format!("needs {version}"),
+        Problem::LoadFailed(_) => "failed to load".to_owned(),
+        Problem::NotTried(_) => "could not be tried".to_owned(),
+        Problem::ThroughLibraries(libraries) => {
+            format!("uses the GPU through {}", words::list(libraries))
+        }
+        Problem::NotOnItsList(_) => format!("refuses {architecture}"),
+        Problem::PastTheTables(_) => "is later than kernfit's tables".to_owned(),
         Problem::Overwritten { by, .. } => format!("overwritten by {by}"),
         Problem::InDoubt(Doubt::NoSuchKernel) => "no such kernel".to_owned(),
         Problem::InDoubt(Doubt::NotShown) => "the pasted text does not show enough".to_owned(),

@@ -152,6 +152,12 @@ impl Words {
             .with_severity(cause.severity)
             .in_files(self.files)
             .with_details(self.details);
+        if let Some(message) = cause
+            .really
+            .filter(|message| !finding.message.contains(message))
+        {
+            finding.message += &format!(" Loading it really failed, with \"{message}\".");
+        }
         finding.package = self.culprit.or(package.map(|package| package.name.clone()));
         finding
     }

@@ -47,6 +47,7 @@ pub(crate) fn of_wheel(inventory: &Inventory, gpus: &[Gpu]) -> Vec<Obstacle> {
     let is_its_own = |cause: &Cause<'_>| match &cause.problem {
         Problem::NoGpuCode(cpu_only) => !cpu_only.is_empty(),
         Problem::NoCode(_)
+        | Problem::NotOnItsList(_)
         | Problem::BelowLowestGpu { .. }
         | Problem::IncludedWithoutCode { .. }
         | Problem::Blocked { .. }
@@ -180,7 +181,7 @@ fn way(culprit: &Member, problem: &Problem<'_>, gpu: &Gpu) -> Way {
             let bound = compiler_bound(owner, compiler.release, *fault);
             Way::Apart(vec![bound.unwrap_or_else(|| not_this(owner))])
         }
-        Problem::NoAlternative { .. } | Problem::KernelsAbsent(_) => {
+        Problem::NoAlternative { .. } | Problem::KernelsAbsent(_) | Problem::PastTheTables(_) => {
             Way::Apart(vec![not_this(culprit)])
         }
         Problem::WrongHost { .. } => Way::Nowhere,

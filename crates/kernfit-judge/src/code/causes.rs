@@ -7,6 +7,7 @@ use kernfit_report::Severity;
 use kernfit_target::{
     Device, Floor, Gpu, Reason, Route, Unit, Verdict,
     libraries::{Library, LibraryRole},
+    route,
     statements::{self, Fact, RunTimeCompiler, Statement},
 };
 
@@ -14,7 +15,7 @@ use super::{
     roles::Role,
     rule::{self, JudgedUnit, Judgement, Scope},
 };
-use crate::{Cause, Member, Problem, cause::lowered};
+use crate::{Cause, Graph, Member, Problem, Why, cause::lowered};
 
 fn those<'a>(
     code: &Judgement<'a>,
@@ -43,8 +44,9 @@ fn of_routes<'a>(code: &Judgement<'a>, is_split: impl Fn(&str) -> bool) -> Vec<C
     let has = |judged: &JudgedUnit<'_>, route| {
         judged.role != Role::ThirdParty && judged.choice.route == route
     };
+    let is_hidden = code.has_only_helpers_left();
     let main_without_code = those(code, |judged| {
-        judged.role.is_main() && has(judged, Route::None) && !is_split(judged.path)
+        (judged.role.is_main() || is_hidden) && has(judged, Route::None) && !is_split(judged.path)
     });
     if code.lacks_main_code() {
         return Vec::from_iter(main_without_code.map(Problem::NoCode).map(Cause::new));
@@ -57,7 +59,12 @@ fn of_routes<'a>(code: &Judgement<'a>, is_split: impl Fn(&str) -> bool) -> Vec<C
         });
         let floors = units.iter().flatten().filter_map(|one| one.choice.floor);
         if let Some((floor, units)) = floors.max().zip(units) {
-            causes.push(Cause::new(Problem::Blocked { floor, units }).at_best(code.verdict));
+            let cause = Cause::new(Problem::Blocked { floor, units });
+            // Only strays are blocked where the verdict does not show it.
+            causes.push(match code.verdict < Verdict::Partial {
+                true => cause.with_severity(Severity::Note),
+                false => cause.at_best(code.verdict),
+            });
         }
     }
     let names_main_gaps = code.verdict >= Verdict::Partial;
@@ -77,7 +84,7 @@ fn of_routes<'a>(code: &Judgement<'a>, is_split: impl Fn(&str) -> bool) -> Vec<C
         causes.push(Cause::new(Problem::JitOnly(units)).at_best(code.verdict.min(Verdict::Jit)));
     }
     let left_out = those(code, |judged| {
-        has(judged, Route::None) && !(judged.role.is_main() && names_main_gaps)
+        has(judged, Route::None) && !((judged.role.is_main() || is_hidden) && names_main_gaps)
     });
     causes.extend(left_out.map(|units| Cause::new(Problem::ForOtherGpus(units))));
     causes
@@ -88,6 +95,7 @@ pub(crate) fn of_package<'a>(
     package: &'a Member,
     gpu: &Gpu,
     scope: Scope,
+    graph: &Graph,
 ) -> (Judgement<'a>, Verdict, Vec<Cause<'a>>) {
     let mut code = package.judge(gpu, scope);
     let compilers = package.run_time_compilers(gpu.vendor());
@@ -95,6 +103,29 @@ pub(crate) fn of_package<'a>(
         below_lowest_gpu(package, &compilers, gpu).filter(|_| scope == Scope::Package)
     {
         return (code, Verdict::Fails, vec![cause]);
+    }
+    let own = gpu.device.own_target();
+    let leaves_it_out = |row: &&Statement| matches!(&row.fact, Fact::OnlyGpus(listed) if listed[0].vendor() == own.vendor() && !listed.iter().any(|one| route(&Unit::planned(std::slice::from_ref(one), None), &gpu.device).route.exists()));
+    if let Some(statement) = package
+        .statements
+        .iter()
+        .copied()
+        .find(leaves_it_out)
+        .filter(|_| scope == Scope::Package)
+    {
+        return (
+            code,
+            Verdict::Fails,
+            vec![Cause::new(Problem::NotOnItsList(statement))],
+        );
+    }
+    let libraries = package.linked_libraries(gpu.vendor()).collect_vec();
+    if compilers.is_empty() && !package.has_code_for(gpu.vendor()) && !libraries.is_empty() {
+        return (
+            code,
+            Verdict::Native,
+            vec![Cause::new(Problem::ThroughLibraries(libraries))],
+        );
     }
     let uses_precompiled_code = package.has_optional_code() && code.verdict == Verdict::Native;
     if !compilers.is_empty() && !uses_precompiled_code {
@@ -106,6 +137,14 @@ pub(crate) fn of_package<'a>(
         code.units.clear();
         return (code, Verdict::Jit, causes);
     }
+    if scope == Scope::Package && is_carried_by_a_sibling(package, &code, gpu, graph) {
+        let extras = those(&code, |judged| judged.choice.route == Route::None);
+        return (
+            code,
+            Verdict::Native,
+            Vec::from_iter(extras.map(Problem::ForOtherGpus).map(Cause::new)),
+        );
+    }
     let mut causes = of_routes(&code, |path| {
         package.split_files().any(|file| file.name() == path)
     });
@@ -115,6 +154,30 @@ pub(crate) fn of_package<'a>(
     }
     let verdict = lowered(code.verdict, &causes);
     (code, verdict, causes)
+}
+
+/// Code belongs to what is loaded together. A binding's own kernels for a few GPUs are extras, where it
+/// links a sibling that has general ones. A framework is nobody's sibling.
+fn is_carried_by_a_sibling(
+    package: &Member,
+    code: &Judgement<'_>,
+    gpu: &Gpu,
+    graph: &Graph,
+) -> bool {
+    let is_narrow =
+        |judged: &JudgedUnit<'_>| judged.unit.breadth().is_some_and(|one| one.only_suffixed);
+    let runs = |(other, why): (&Member, Why)| {
+        why == Why::Linked
+            && other.has_own_kernels
+            && other
+                .framework
+                .is_none_or(|own| package.framework == Some(own))
+            && matches!(
+                other.judge(gpu, Scope::Package).verdict,
+                Verdict::Native | Verdict::Jit
+            )
+    };
+    code.lacks_main_code() && code.main().all(is_narrow) && graph.needs(package).any(runs)
 }
 
 /// A package that makes all its kernels with a compiler that it requires has that one's limit too.

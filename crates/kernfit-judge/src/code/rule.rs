@@ -8,7 +8,10 @@ use kernfit_target::{
 
 use super::roles::{CountedFile, Role, roles};
 
-/// Up to this share of the main code's weight, units are strays that decide nothing.
+/// A core of no more kernels than this may be a portable helper, such as a fill or a cast.
+const MOST_HELPER_VARIETY: u32 = 2;
+/// Up to this share of the main code's weight, units are strays that decide nothing. It is fitted to
+/// the known packages, in which a part that a program needs was never less.
 const STRAY_SHARE: f64 = 0.05;
 
 /// A unit with its role in its package, and its route to one GPU.
@@ -77,6 +80,11 @@ impl<'a> Judgement<'a> {
             .filter(|_| !self.lacks_main_code())
     }
 
+    /// Whether all that has a route is a helper beside the real kernels.
+    pub(crate) fn has_only_helpers_left(&self) -> bool {
+        self.scope == Scope::Package && has_only_helpers_left(&self.units)
+    }
+
     /// Whether the main code has nothing for the GPU, whatever the driver.
     pub fn lacks_main_code(&self) -> bool {
         self.scope
@@ -130,22 +138,44 @@ fn share(
     if whole > 0.0 { part / whole } else { 0.0 }
 }
 
+/// A portable helper does not stand for a package whose larger and richer code is all for other GPUs.
+fn has_only_helpers_left(units: &[JudgedUnit<'_>]) -> bool {
+    let own = units
+        .iter()
+        .filter(|judged| judged.role != Role::ThirdParty);
+    let (left, lost): (Vec<_>, Vec<_>) = own.partition(|judged| judged.choice.route != Route::None);
+    let bytes = |units: &[&JudgedUnit<'_>]| {
+        units
+            .iter()
+            .flat_map(|one| &one.unit.images)
+            .map(|image| image.bytes as f64)
+            .sum::<f64>()
+    };
+    let is_a_helper = |judged: &&JudgedUnit<'_>| {
+        judged.role == Role::Core && (1..=MOST_HELPER_VARIETY).contains(&judged.unit.variety())
+    };
+    !left.is_empty() && left.iter().all(is_a_helper) && bytes(&left) < STRAY_SHARE * bytes(&lost)
+}
+
 fn verdict_of(units: &[JudgedUnit<'_>], scope: Scope) -> Verdict {
     let is_lost: fn(Route) -> bool = |route| matches!(route, Route::None | Route::Blocked);
     let main_code_has =
         |has_route| scope.is_more_than_strays(share(units, Role::is_main, has_route));
-    let is_blocked = |judged: &JudgedUnit<'_>| {
-        judged.role != Role::ThirdParty && judged.choice.route == Route::Blocked
-    };
+    let of_all_its_code = |has_route| share(units, |role| role != Role::ThirdParty, has_route);
     if !units.iter().any(|judged| is_core(judged.role)) {
         Verdict::NotJudged
     } else if scope.is_fatal(share(units, is_core, is_lost)) {
         Verdict::Fails
     } else if main_code_has(|route| route == Route::Unknown) {
         Verdict::Unknown
-    } else if main_code_has(is_lost) || units.iter().any(is_blocked) {
+    } else if main_code_has(is_lost)
+        || scope.is_more_than_strays(of_all_its_code(|route| route == Route::Blocked))
+        || (scope == Scope::Package && has_only_helpers_left(units))
+    {
         Verdict::Partial
-    } else if main_code_has(|route| route == Route::Jit) {
+    } else if main_code_has(|route| route == Route::Jit)
+        || of_all_its_code(|route| route == Route::Jit) > 0.5
+    {
         Verdict::Jit
     } else {
         Verdict::Native

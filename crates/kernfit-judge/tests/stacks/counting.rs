@@ -109,3 +109,42 @@ fn every_framework_is_held_to_the_same_rules() {
         );
     }
 }
+
+#[test]
+fn a_bindings_extras_are_carried_by_the_sibling_that_it_links() {
+    let with = |sibling: &str, file: &str| {
+        outcome(
+            &format!(
+                "binding 1\n binding/lib.so code sm_90a links {file} rpath core\n {sibling} 1\n core/{file} code sm_80 sm_90"
+            ),
+            "A100",
+        )
+    };
+    assert_eq!(with("core", "libcore.so"), "native");
+    assert_eq!(
+        with("torch", "libtorch.so"),
+        "fails, error no-code-for-gpu of binding"
+    );
+}
+
+#[test]
+fn linking_a_gpu_library_is_using_the_gpu() {
+    let text = "app 1\n app/lib.so links libmigraphx_c.so.3 rpath rocm\n migraphx 2\n rocm/libmigraphx_c.so.3";
+    assert_eq!(outcome(text, "MI300X"), "native");
+    assert_eq!(outcome(text, "A100"), "fails, error wrong-vendor of all");
+}
+
+#[test]
+fn an_optional_accelerator_makes_the_whole_partial() {
+    let with = |name| {
+        outcome(
+            &format!("app 1\n app/lib.so code sm_80\n {name} 1\n extra/lib.so code sm_90"),
+            "A100",
+        )
+    };
+    assert_eq!(
+        with("comfy-kitchen"),
+        "partial, warning no-code-for-gpu of comfy-kitchen"
+    );
+    assert_eq!(with("other"), "fails, error no-code-for-gpu of other");
+}

@@ -10,12 +10,13 @@ use std::collections::BTreeMap;
 use kernfit_judge::{Answer, Extent, Graph, judge};
 use kernfit_model::{
     Binary, Exports, File, FileCode, Imports, Input, InputKind, Inventory, Links, Package,
-    PackageKind, as_environment,
+    PackageKind, PythonCode, as_environment,
 };
 use kernfit_report::Severity;
 use kernfit_target::{Gpu, Target, Unit};
 
-const KEYWORDS: &str = "requires extra code links opens rpath runpath takes gives module";
+const KEYWORDS: &str =
+    "requires extra code links opens rpath runpath takes gives module imports loads needs versions";
 
 /// The words of a line, by the keyword before them. Those at its start are under the empty one.
 fn clauses(line: &str) -> BTreeMap<&str, Vec<String>> {
@@ -52,6 +53,12 @@ fn add_file(package: &mut Package, line: &str) {
                 ..Imports::default()
             }],
             exports: Some(Exports::new(words("gives").iter().map(hash).collect())),
+            versions_needed: words("needs")
+                .split_first()
+                .map(|(library, versions)| (library.clone(), versions.iter().cloned().collect()))
+                .into_iter()
+                .collect(),
+            versions: words("versions"),
             is_python_module: clauses.contains_key("module"),
             ..Links::default()
         },
@@ -87,6 +94,16 @@ pub fn stack(kind: InputKind, text: &str) -> Graph {
                 kind: PackageKind::Python,
                 requirements: requirements("requires"),
                 extra_requirements: requirements("extra"),
+                python_code: PythonCode {
+                    modules: vec![name.clone()],
+                    imports: clauses
+                        .get("imports")
+                        .into_iter()
+                        .flatten()
+                        .cloned()
+                        .collect(),
+                    loads_libraries: clauses.contains_key("loads"),
+                },
                 ..Package::default()
             }),
             _ => add_file(wheels.packages.last_mut().unwrap(), line),

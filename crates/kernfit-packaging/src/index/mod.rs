@@ -84,6 +84,7 @@ impl Candidate {
         Ok(RemoteWheel {
             location: location
                 .map_err(|error| format!("the link to {name} is damaged: {error}"))?,
+            has_pure_sibling: false,
             file_name: name.clone(),
             size: link.size,
             sha256: Vec::from_iter(link.sha256.clone()),

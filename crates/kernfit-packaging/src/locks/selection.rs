@@ -52,13 +52,17 @@ impl Selection<'_> {
         package: &str,
         files: impl Iterator<Item = LockedFile<'a>>,
     ) -> Result<Option<RemoteWheel>, String> {
-        let ranked = files.filter_map(|file| Some((self.target.rank(&file.name)?, file)));
+        let files = Vec::from_iter(files);
+        let ranked = files
+            .iter()
+            .filter_map(|file| Some((self.target.rank(&file.name)?, file)));
         let Some((_, file)) = ranked.min_by_key(|(rank, _)| *rank) else {
             return Ok(None);
         };
         let mut wheel = RemoteWheel::at(&file.place, self.folder, file.size, file.sha256)
             .map_err(|cause| format!("the wheel of {package}: {cause}"))?;
-        wheel.file_name = file.name;
+        wheel.file_name.clone_from(&file.name);
+        wheel.among(files.iter().map(|file| &*file.name));
         Ok(Some(wheel))
     }
 

@@ -226,6 +226,12 @@ fn locked(
             .ok_or_else(lost)?;
         let release = known.offered_as(pin).ok_or_else(lost)?;
         let mut wheel = release.wheel().map_err(ResolveError::Failed)?;
+        let files = known.listed.iter().flat_map(|listed| &listed.candidates);
+        wheel.among(
+            files
+                .filter(|one| one.version == release.version)
+                .map(|one| &*one.link.file_name),
+        );
         if let Some(hashes) =
             hashes(offers, name, requirements).map_err(ResolveError::BadQuestion)?
         {

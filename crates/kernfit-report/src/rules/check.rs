@@ -98,7 +98,7 @@ rules! {
     LIBRARY_MISSING {
         name: "library-missing",
         level: Error,
-        meaning: "A GPU library that the main code links or opens is not there, or is there only in another major version. It is a warning if the machine that has the GPU may supply it, or if it is installed where nothing looks for it.",
+        meaning: "A library that the package links or must open cannot be reached: it is not there, is there only in another major version, or is installed where its user does not look. It is a warning if the machine that has the GPU may supply it, or if the program can load it first.",
         fix: "Install the package that is named, or a build for the libraries that you have.",
     }
 
@@ -116,6 +116,34 @@ rules! {
         fix: "Install releases of the two packages that were built for each other.",
     }
 
+    LIBRARY_TOO_OLD {
+        name: "library-too-old",
+        level: Error,
+        meaning: "glibc, libstdc++, cuDNN or the like is older than the one that the package was built against.",
+        fix: "Install a later release of that library, or an earlier build of the package.",
+    }
+
+    LOAD_FAILED {
+        name: "load-failed",
+        level: Error,
+        meaning: "With `--try`, a package failed to load, and no other rule explains why. The finding has the real message.",
+        fix: "Mend what the message names.",
+    }
+
+    NOT_TRIED {
+        name: "not-tried",
+        level: Note,
+        meaning: "With `--try`, a package needs a GPU or a driver that this machine lacks, so only the prediction is known.",
+        fix: "Try it on a machine that has the GPU.",
+    }
+
+    THROUGH_LIBRARIES {
+        name: "through-libraries",
+        level: Note,
+        meaning: "The package has no kernels of its own, and uses the GPU through libraries that it links.",
+        fix: "None is needed. Check the environment that has those libraries.",
+    }
+
     REQUIREMENT_CONFLICT {
         name: "requirement-conflict",
         level: Error,
@@ -126,7 +154,7 @@ rules! {
     FILES_OVERWRITTEN {
         name: "files-overwritten",
         level: Error,
-        meaning: "Two packages own the same libraries, and the GPU build was overwritten. It is a warning if the other is a GPU build too.",
+        meaning: "Two packages own the same libraries, and that has broken one. It is a warning if nothing is seen to be broken, or if they are not installed yet.",
         fix: "Uninstall both, and install only the one that you want.",
     }
 

@@ -18,7 +18,7 @@ use super::{
     releases,
 };
 use crate::{
-    kernels,
+    kernels, python_code,
     search_paths::{self, Root},
     side_files,
     tree::{Container, Content, Members},
@@ -179,6 +179,8 @@ impl Builder<'_> {
             package.other_libraries = others.into_iter().collect();
             package.has_cuda_sources = paths.iter().any(|path| path.ends_with(".cu"));
             package.stated_runtimes = releases::stated_runtimes(paths, members);
+            let is_a_wheel = package.kind == PackageKind::Python;
+            package.python_code = python_code::of(paths, members, is_a_wheel);
             package.overwritten = overwritten;
             package.site = site(&record.environment);
             package.artifact = is_package_file.then(|| place.relative.clone());

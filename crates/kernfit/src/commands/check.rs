@@ -18,7 +18,10 @@ use kernfit_report::{Finding, Severity, rules, words};
 use kernfit_scan::Depth;
 use kernfit_target::Gpu;
 
-use super::traces;
+use super::{
+    traces,
+    trying::{Trying, USUAL_SECONDS},
+};
 use crate::{
     Error, ErrorKind, files,
     options::{Building, Fleet, Reading, Weighing, none_here},
@@ -50,6 +53,12 @@ pub struct CheckOptions {
     /// The targets that the input should have, in any spelling [default: those of the configuration]
     #[arg(long, value_name = "LIST", allow_hyphen_values = true)]
     pub expect: Option<String>,
+    /// Also load each GPU package for real, with the environment's own Python. This runs their code
+    #[arg(long = "try", conflicts_with_all = ["pasted", "requirements", "kernels", "traces"])]
+    pub try_loading: bool,
+    /// With --try, how long one package may take [default: 180]
+    #[arg(long, value_name = "SECONDS", requires = "try_loading")]
+    pub try_seconds: Option<u64>,
     /// Show every finding and row, and not just the telling ones
     #[arg(long)]
     pub all: bool,
@@ -128,22 +137,44 @@ pub fn check(options: &CheckOptions) -> Result<CheckReport, Error> {
         false => kernfit_model::stacks(read.parts),
     };
     options.reading.monitor.ensure_running()?;
-    for Stack {
-        name,
-        inventory,
-        host,
-    } in &mut stacks
-    {
+    let scanning = options.reading.options(depth).scan;
+    for stack in &mut stacks {
+        let Stack {
+            name,
+            inventory,
+            host,
+        } = stack;
         if is_active {
             kernfit_host::leave_out_shadowed(inventory, &[&in_front[..], &inputs].concat());
+        }
+        // A saved inventory names a file that may be another machine's, and a gate is for the file itself.
+        let is_named = |input: &Input| inputs.iter().any(|path| *path == Path::new(&input.path));
+        if expected.is_none() && inventory.inputs.iter().all(is_named) {
+            kernfit_host::add_linked(inventory, &scanning);
         }
         if !options.packages.is_empty() {
             let graph = Graph::of(inventory);
             ensure_packages(&graph, name, &options.packages, options.is_start_up)?;
             keep_packages(inventory, &graph, &options.packages);
         }
-        if found.gpus.iter().any(|gpu| gpu.is_local) {
-            *host = kernfit_host::this_machine(inventory, &options.reading.options(depth).scan);
+        if options.try_loading || found.gpus.iter().any(|gpu| gpu.is_local) {
+            *host = kernfit_host::this_machine(inventory, &found.gpus, &scanning);
+        }
+        if options.try_loading {
+            let interpreter = options
+                .reading
+                .interpreter
+                .clone()
+                .filter(|path| path.is_file());
+            let trying = Trying {
+                arguments: &[&inputs[..], &in_front].concat(),
+                interpreter: interpreter
+                    .or_else(kernfit_host::python_on_path)
+                    .filter(|_| is_active),
+                seconds: options.try_seconds.unwrap_or(USUAL_SECONDS),
+                progress: &scanning.progress,
+            };
+            trying.run(stack, &found.gpus)?;
         }
     }
     options.reading.monitor.ensure_running()?;

@@ -19,6 +19,7 @@ mod slim;
 mod support;
 mod time;
 mod traces;
+mod trying;
 mod unused;
 
 pub use cache::{Removed, cache_folder, clean_cache};

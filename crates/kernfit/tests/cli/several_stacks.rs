@@ -78,17 +78,17 @@ fn one_environments_library_does_not_serve_another() {
         );
         distribution("nvidia-cudnn-cu12", version, "", &[library])
     };
-    for (name, version) in [("all/new", "9"), ("all/old", "8")] {
+    for (name, version) in [("all/early", "8"), ("all/late", "9")] {
         environment(
             &scratch,
             name,
-            &[ops("opens_cudnn8.so"), cudnn(version)].concat(),
+            &[ops("links_cudnn9.so"), cudnn(version)].concat(),
         );
     }
     let saved = kernfit([
         "inspect",
-        &scratch.path("all/new"),
-        &scratch.path("all/old"),
+        &scratch.path("all/early"),
+        &scratch.path("all/late"),
         "--format",
         "json",
     ]);

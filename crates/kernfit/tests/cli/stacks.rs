@@ -11,6 +11,8 @@ use crate::{
 
 pub const SITE: &str = "lib/python3.12/site-packages";
 
+const LOADS_LIBRARIES: &str = "ctypes.CDLL(path)\n";
+
 fn package(name: &str, version: &str, path: &str, fixture: &str) -> Members {
     distribution(name, version, "", &[(path, &format!("@links/{fixture}"))])
 }
@@ -137,20 +139,21 @@ fn a_library_is_found_by_a_search_path_or_a_loader() {
         first(&report, "fix").contains("export LD_LIBRARY_PATH=")
             && first(&report, "fix").contains("nvidia/cublas/lib")
     );
-    assert_eq!(
-        outcome((status, report)),
-        "0 native warning library-missing"
-    );
-    let requiring = distribution(
-        "ops",
-        "1",
-        "Requires-Dist: nvidia-cublas-cu12\n",
-        &[("ops/lib.so", "@links/links_cublas12.so")],
-    );
-    assert_eq!(
-        outcome(environment(&[requiring, cublas()], "--gpu A100")),
-        "0 native"
-    );
+    assert_eq!(outcome((status, report)), "1 fails error library-missing");
+    for (source, expected) in [
+        ("", "1 fails error library-missing"),
+        (LOADS_LIBRARIES, "0 native"),
+    ] {
+        let files = [
+            ("ops/lib.so", "@links/links_cublas12.so"),
+            ("ops/__init__.py", source),
+        ];
+        let requiring = distribution("ops", "1", "Requires-Dist: nvidia-cublas-cu12\n", &files);
+        assert_eq!(
+            outcome(environment(&[requiring, cublas()], "--gpu A100")),
+            expected
+        );
+    }
 
     let scratch = Scratch::new();
     let system = members(&[
@@ -379,7 +382,10 @@ fn a_package_that_compiles_needs_a_compiler_for_the_gpu_and_the_driver() {
             "ops",
             "1",
             "Requires-Dist: cudatoolkit\n",
-            &[("ops/lib.so", "@links/compiles.so")],
+            &[
+                ("ops/lib.so", "@links/compiles.so"),
+                ("ops/__init__.py", LOADS_LIBRARIES),
+            ],
         ),
         package(
             "cudatoolkit",

@@ -12,7 +12,7 @@ const WHEEL: &str = "ops-1-py3-none-linux_x86_64.whl";
 
 /// Its library, which has no code for an MI300X, lies between sources that do not shrink.
 fn wheel() -> Vec<u8> {
-    let source = |name: &str| vec![(format!("ops/{name}.py"), noise(name, 1_000_000))];
+    let source = |name: &str| vec![(format!("ops/part/{name}.py"), noise(name, 1_000_000))];
     let library = distribution("ops", "1", "", &[("ops/libops.so", "@cuda/libops.so")]);
     zip(&[source("first"), library, source("last")].concat())
 }

@@ -31,4 +31,5 @@ mod time;
 mod time_advice;
 mod tools;
 mod traps;
+mod trying;
 mod unused;

@@ -3,19 +3,19 @@
 use std::{cmp::Reverse, collections::HashSet};
 
 use itertools::Itertools;
-use kernfit_model::InputKind;
+use kernfit_model::{Input, InputKind};
 use kernfit_report::{Severity, rules};
-use kernfit_target::{Driver, Gpu, Reason, Vendor, Verdict, libraries::LibraryRole};
+use kernfit_target::{Driver, Gpu, Reason, Vendor, Verdict, libraries::LibraryRole, statements};
 
 use crate::{
     Answer, Cause, Doubt, Graph, Member, PackageAnswer, Problem, Scope, Unchecked,
     cause::lowered,
     code, compilers, folding, host,
-    loader::{Linkage, Loader},
+    loading::{self, Load},
     needs::{self, Completeness, Needs},
     requirements, side_files,
     standing::Standings,
-    symbols,
+    symbols, trials,
 };
 
 /// How much is asked.
@@ -54,33 +54,35 @@ pub fn judge_in_doubt<'a>(
     let standings = Standings::new(graph, gpu.vendor());
     let lifted = host::forward_compatibility(graph, gpu);
     let with_driver = |driver: Option<&Driver>| gpu.clone().with_versions(driver, None, None);
-    let mut trial = Trial {
+    let mut hearing = Hearing {
         graph,
         gpu: with_driver(lifted.as_ref().map(|(_, driver)| driver)),
         scope: extent.scope(),
         packages: Vec::new(),
         positions: vec![None; graph.members().len()],
+        loads: Vec::new(),
         causes: Vec::from_iter(
             doubt.map(|doubt| Cause::new(Problem::InDoubt(doubt)).at_best(Verdict::Unknown)),
         ),
     };
     if !standings.main.is_empty() {
-        trial.judge_packages(&standings, extent);
-        trial.causes.extend(host::dropped_by_driver(gpu));
-        trial.causes.extend(
+        hearing.judge_packages(&standings, extent);
+        hearing.causes.extend(host::dropped_by_driver(gpu));
+        hearing.causes.extend(
             lifted.map(|(file, driver)| Cause::new(Problem::ForwardCompatibility { file, driver })),
         );
     } else if doubt != Some(Doubt::NoSuchKernel) || !standings.foreign.is_empty() {
-        trial.judge_nothing(&standings);
+        hearing.judge_nothing(&standings);
     }
     if extent == Extent::Stack {
-        let (causes, members) = (&mut trial.causes, graph.members().iter());
+        let (causes, members) = (&mut hearing.causes, graph.members().iter());
         causes.extend(members.filter_map(|package| requirements::kernels_absent(package, graph)));
-        causes.extend(requirements::overwritten(graph, gpu.vendor()));
+        let overwritten = requirements::overwritten(graph, gpu.vendor(), causes);
+        causes.extend(overwritten);
         causes.extend(host::image_requirements(graph, gpu));
         causes.extend(host::wrong_processor(graph, &standings, gpu));
     }
-    let answer = trial.conclude(&standings);
+    let answer = hearing.conclude(&standings);
     // With no driver stated, any that supports the GPU would do. A later one is no way out.
     let last = gpu.device.last_driver_branch().filter(|last| {
         answer
@@ -95,7 +97,7 @@ pub fn judge_in_doubt<'a>(
     }
 }
 
-struct Trial<'a> {
+struct Hearing<'a> {
     graph: &'a Graph,
     gpu: Gpu,
     scope: Scope,
@@ -103,9 +105,10 @@ struct Trial<'a> {
     /// By each package's id, its position in `packages`.
     positions: Vec<Option<usize>>,
     causes: Vec<Cause<'a>>,
+    loads: Vec<Load<'a>>,
 }
 
-impl<'a> Trial<'a> {
+impl<'a> Hearing<'a> {
     fn push(&mut self, answer: PackageAnswer<'a>) {
         self.positions[answer.package.id.0] = Some(self.packages.len());
         self.packages.push(answer);
@@ -151,7 +154,8 @@ impl<'a> Trial<'a> {
     /// Judges the package's code, and returns the causes.
     fn add(&mut self, package: &'a Member, is_dependency: bool) -> Vec<Cause<'a>> {
         let gpu = package.as_installed(&self.gpu);
-        let (code, verdict, mut causes) = code::causes::of_package(package, &gpu, self.scope);
+        let (code, verdict, mut causes) =
+            code::causes::of_package(package, &gpu, self.scope, self.graph);
         if self.scope == Scope::Package {
             causes.extend(side_files::causes(package, &code, &gpu.device, self.graph));
         }
@@ -171,8 +175,16 @@ impl<'a> Trial<'a> {
             let causes = self.add(package, false);
             self.causes.extend(causes);
         }
-        let linkages = self.link(standings);
-        let loaded = linkages.iter().flat_map(|(_, linkage)| &linkage.loaded);
+        let main_paths = |package: &Member| {
+            let judged = self.positions[package.id.0].map(|position| &self.packages[position]);
+            judged
+                .iter()
+                .flat_map(|one| one.code.main())
+                .map(|unit| unit.path)
+                .collect()
+        };
+        let loads = loading::all(self.graph, self.gpu.vendor(), standings, main_paths);
+        let loaded = loads.iter().flat_map(|load| &load.linkage.loaded);
         let loaded: HashSet<_> = loaded.map(|held| held.package.id).collect();
         for package in &standings.dependencies {
             // The table of libraries says which of a toolkit's its users cannot work without.
@@ -200,7 +212,8 @@ impl<'a> Trial<'a> {
             }));
         }
         if extent == Extent::Stack {
-            self.judge_needs(standings, &linkages);
+            self.judge_needs(standings, &loads);
+            self.loads = loads;
         }
         for package in &standings.cpu_only {
             let cause = requirements::cpu_only(package, standings, self.graph);
@@ -217,41 +230,17 @@ impl<'a> Trial<'a> {
         }
     }
 
-    /// What loading each main package, and each extension of a framework, brings in. Frameworks come
-    /// first, since the others are imported after them.
-    fn link(&self, standings: &Standings<'a>) -> Vec<(&'a Member, Linkage<'a>)> {
-        let is_an_extension = |package: &&Member| {
-            !package.has_own_kernels && !standings.is_main(package) && needs::is_extension(package)
-        };
-        let extensions = self.graph.members().iter().filter(is_an_extension);
-        let mut users: Vec<_> = standings.main.iter().copied().chain(extensions).collect();
-        users.sort_by_key(|package| package.framework.is_none());
-        let ids: HashSet<_> = users.iter().map(|package| package.id).collect();
-        let answers_for_itself =
-            |other: &Member| ids.contains(&other.id) || other.framework.is_some();
-        let mut loader = Loader::new(self.graph);
-        let link = |package: &'a Member| {
-            let roots = match self.positions[package.id.0] {
-                Some(position) => needs::roots(package, &self.packages[position].code, &self.gpu),
-                None => needs::roots(package, &package.judge(&self.gpu, self.scope), &self.gpu),
-            };
-            let linkage = loader.load(package, &roots, answers_for_itself);
-            if let Some(framework) = package.framework {
-                loader.preload(framework, &linkage);
-            }
-            (package, linkage)
-        };
-        users.into_iter().map(link).collect()
-    }
-
-    fn judge_needs(&mut self, standings: &Standings<'a>, linkages: &[(&'a Member, Linkage<'a>)]) {
+    fn judge_needs(&mut self, standings: &Standings<'a>, loads: &[Load<'a>]) {
         let (graph, gpu) = (self.graph, &self.gpu);
         let mut consults_the_toolkit = self
             .packages
             .iter()
             .any(|answer| !answer.code.selections.is_empty());
         let mut broken = HashSet::new();
-        for (package, linkage) in linkages {
+        for Load {
+            package, linkage, ..
+        } in loads
+        {
             let completeness = needs::completeness(package, gpu, graph);
             let needs = Needs {
                 package,
@@ -264,7 +253,23 @@ impl<'a> Trial<'a> {
             causes.extend(symbols::causes(linkage, graph));
             causes.extend(requirements::other_toolkits(package, gpu, graph));
             let loads = causes.iter().all(|cause| cause.severity != Severity::Error);
-            let is_proven = |framework: &Member| loads && linkage.binds_to(package, framework);
+            let has_loaded = graph
+                .trial_of(package)
+                .is_some_and(|trial| trial.loaded == Some(true));
+            let is_proven = |other: &Member| {
+                has_loaded
+                    || (loads
+                        && (linkage.binds_to(package, other)
+                            || (other.is_toolkit && other.has_symbols())))
+            };
+            let is_past_the_tables = package
+                .version
+                .iter()
+                .any(|version| statements::is_past_the_last(&package.canonical, version));
+            causes.extend(
+                is_past_the_tables
+                    .then(|| Cause::new(Problem::PastTheTables(None)).at_best(Verdict::Unknown)),
+            );
             causes.extend(requirements::conflicts(package, graph, is_proven));
             // Two packages may load one broken library.
             let pair = |cause: &Cause<'_>| match cause.problem {
@@ -278,10 +283,8 @@ impl<'a> Trial<'a> {
             self.causes
                 .extend(causes.into_iter().map(|cause| cause.of(package)));
         }
-        let main = linkages
-            .iter()
-            .filter(|(package, _)| standings.is_main(package));
-        let main: Vec<_> = main.map(|(package, linkage)| (*package, linkage)).collect();
+        let main = loads.iter().filter(|load| standings.is_main(load.package));
+        let main = main.map(|load| (load.package, &load.linkage)).collect_vec();
         self.causes.extend(compilers::causes(&main, gpu, graph));
         if !consults_the_toolkit {
             self.causes.extend(self.unused_runtime());
@@ -306,7 +309,32 @@ impl<'a> Trial<'a> {
         self.packages.iter().filter(|answer| !answer.is_dependency)
     }
 
+    /// The program goes on without the GPU code of such a package, unless the package is seen not to load.
+    fn excuse_optional_accelerators(&mut self) {
+        let is_excused = |package: &Member| {
+            let has_raised = self
+                .graph
+                .trial_of(package)
+                .is_some_and(|trial| trial.loaded == Some(false) && trial.error.is_some());
+            self.scope == Scope::Package && package.is_an_optional_accelerator() && !has_raised
+        };
+        for cause in self.causes.iter_mut().filter(|cause| {
+            cause.severity == Severity::Error && cause.package.is_some_and(is_excused)
+        }) {
+            (cause.severity, cause.verdict) = (Severity::Warning, Verdict::Partial);
+        }
+        for answer in self
+            .packages
+            .iter_mut()
+            .filter(|one| one.verdict == Verdict::Fails && is_excused(one.package))
+        {
+            answer.verdict = Verdict::Partial;
+        }
+    }
+
     fn conclude(mut self, standings: &Standings<'a>) -> Answer<'a> {
+        let tried = trials::outrank(&mut self.causes, &self.loads, self.graph);
+        self.excuse_optional_accelerators();
         let lowering = self
             .causes
             .iter()
@@ -353,6 +381,8 @@ impl<'a> Trial<'a> {
             unchecked: self.unchecked(standings),
             packages: self.packages,
             positions: self.positions,
+            tried,
+            loads: self.loads,
             causes: self.causes,
         }
     }
@@ -372,12 +402,22 @@ impl<'a> Trial<'a> {
             .iter()
             .map(|one| one.gpu.device.loader_version());
         let lacks_driver = self.gpu.vendor() != Vendor::Intel && loaders.all(|one| one.is_none());
+        let is_installed =
+            |input: &Input| input.kind == InputKind::Environment && !input.is_requested;
+        let can_be_tried = graph.inputs.iter().any(is_installed)
+            && main().any(|one| one.has_symbols())
+            && self
+                .causes
+                .iter()
+                .all(|one| one.severity != Severity::Error);
         let unchecked = [
             lacks_driver.then_some(Unchecked::Driver),
             (is(Completeness::Loose) && !is_environment).then_some(Unchecked::OtherPackages),
             (main().any(lacks_links) && self.scope == Scope::Package).then_some(Unchecked::Links),
             (is_environment && main().any(lacks_symbols)).then_some(Unchecked::Symbols),
             is(Completeness::Environment).then_some(Unchecked::MachineLibraries),
+            (can_be_tried && graph.trials.is_none() && self.scope == Scope::Package)
+                .then_some(Unchecked::Loading),
             Some(Unchecked::RunTime),
         ];
         unchecked.into_iter().flatten().collect()

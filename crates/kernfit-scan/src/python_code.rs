@@ -1,0 +1,171 @@
+//! What the first files of a Python package import and load. They are read as text, and never run.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+use itertools::Itertools;
+use kernfit_archive::split;
+use kernfit_model::PythonCode;
+use lazy_regex::regex;
+
+use crate::tree::{Members, text_at};
+
+/// The calls with which Python code loads a library by its path.
+const LOADING_CALLS: [&str; 5] = [
+    "CDLL(",
+    "LoadLibrary(",
+    "load_library(",
+    "add_dll_directory(",
+    "load_nvidia_dynamic_lib(",
+];
+const LOADS: &str = "(loads)";
+/// Folders that wheels install by mistake, and that no program imports.
+const STRAYS: [&str; 8] = [
+    "test",
+    "tests",
+    "docs",
+    "examples",
+    "benchmarks",
+    "tools",
+    "scripts",
+    "setup",
+];
+
+/// `path` from its folder of packages on. A wheel's paths begin there.
+fn importable(path: &str) -> &str {
+    let after = |folder| path.rsplit_once(folder).map(|(_, rest)| rest);
+    after("site-packages/")
+        .or(after("dist-packages/"))
+        .or(after(".data/purelib/"))
+        .unwrap_or(path)
+}
+
+/// Whether `path` lies directly in a package that is imported by one name, or by two.
+pub(crate) fn is_wanted(path: &str) -> bool {
+    path.ends_with(".py") && {
+        let depth = importable(path).matches('/').count();
+        depth < 2 || (depth == 2 && path.ends_with("/__init__.py"))
+    }
+}
+
+/// One line for each module that `source` imports as it starts, and one if it loads any library.
+/// An import in a function, or under a condition, may never happen.
+pub(crate) fn summary(source: &str) -> String {
+    let (mut lines, mut is_in_a_try) = (Vec::new(), false);
+    for line in source.lines() {
+        if line.starts_with(|first: char| first.is_alphabetic()) {
+            is_in_a_try = line.starts_with("try:");
+        }
+        let statement = line
+            .strip_prefix("    ")
+            .filter(|_| is_in_a_try)
+            .unwrap_or(line);
+        if let Some(rest) = statement.strip_prefix("import ") {
+            lines.extend(names(rest).take(1).map(str::to_owned));
+        } else if let Some((module, rest)) = statement
+            .strip_prefix("from ")
+            .and_then(|rest| rest.split_once(" import "))
+        {
+            // Each name may be a module itself.
+            let module = module.trim().trim_end_matches('.');
+            lines.extend(
+                names(rest)
+                    .chain(["*"])
+                    .map(|name| format!("{module}.{name}")),
+            );
+        }
+    }
+    let loads = LOADING_CALLS.iter().any(|call| source.contains(call));
+    lines
+        .into_iter()
+        .chain(loads.then(|| LOADS.to_owned()))
+        .join("\n")
+}
+
+fn names(text: &str) -> impl Iterator<Item = &str> {
+    let parts = text.split('#').next().unwrap_or_default().split(',');
+    parts.filter_map(|part| Some(regex!(r"\w[\w.]*").find(part)?.as_str()))
+}
+
+/// What importing the module at `start` imports from outside, by the first two names of each. Only
+/// files that were read are followed.
+fn imported_by(start: &str, texts: &HashMap<&str, &str>) -> BTreeSet<String> {
+    let (mut waiting, mut followed, mut imports) =
+        (vec![start.to_owned()], HashSet::new(), BTreeSet::new());
+    let outermost = start.split('/').next().unwrap_or_default();
+    while let Some(module) = waiting.pop() {
+        let files = [format!("{module}/__init__.py"), format!("{module}.py")];
+        let found = files
+            .iter()
+            .find_map(|file| Some((split(file).0, texts.get(&**file)?)));
+        let Some((folder, text)) = found.filter(|_| followed.insert(module.clone())) else {
+            continue;
+        };
+        for name in text.lines().filter(|line| *line != LOADS) {
+            let path = match name.strip_prefix('.') {
+                Some(rest) => format!("{folder}/{}", rest.replace('.', "/")),
+                None => name.replace('.', "/"),
+            };
+            let parts = path.split('/').filter(|part| *part != "*");
+            match path.starts_with(&format!("{start}/")) {
+                true => waiting.push(parts.take(start.split('/').count() + 1).join("/")),
+                false if name.starts_with('.') || name == outermost => {}
+                false => drop(imports.insert(parts.take(2).join("."))),
+            }
+        }
+    }
+    imports
+}
+
+/// That of the package which has installed `paths`.
+pub(crate) fn of(paths: &[String], members: &Members, is_a_wheel: bool) -> PythonCode {
+    let installed = paths
+        .iter()
+        .filter(|path| is_a_wheel || importable(path) != *path);
+    let starts = installed
+        .clone()
+        .filter_map(|path| module_at(importable(path)));
+    let starts: BTreeSet<_> = starts
+        .filter(|name| !STRAYS.contains(&name.split('/').next().unwrap_or_default()))
+        .collect();
+    // A namespace such as `nvidia` has no file of its own, or one that all its packages share.
+    let is_outermost = |name: &&&str| !starts.contains(split(name).0);
+    let modules: BTreeSet<_> = starts.iter().filter(is_outermost).copied().collect();
+    let texts = installed.filter_map(|path| Some((importable(path), text_at(members, path)?)));
+    let texts: HashMap<_, _> = texts.filter(|(path, _)| is_wanted(path)).collect();
+    PythonCode {
+        modules: modules.iter().map(|name| name.replace('/', ".")).collect(),
+        imports: modules
+            .iter()
+            .flat_map(|name| imported_by(name, &texts))
+            .collect(),
+        loads_libraries: texts.values().any(|text| text.ends_with(LOADS)),
+    }
+}
+
+/// The module that begins at `path`, with slashes for its dots.
+fn module_at(path: &str) -> Option<&str> {
+    let module = match path.strip_suffix("/__init__.py") {
+        Some(folder) => Some(folder).filter(|folder| folder.matches('/').count() < 2)?,
+        None => regex!(r"^(\w+)\.(?:py|(?:cp|abi3)[\w-]*\.(?:so|pyd))$")
+            .captures(path)?
+            .get(1)?
+            .as_str(),
+    };
+    regex!(r"^[\w/]+$").is_match(module).then_some(module)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_what_is_imported_at_the_start_counts() {
+        let source = "import os\r\ntry:\r\n    import libcudf\r\nexcept ImportError:\r\n    import other\r\n\
+            from torch.nn import Module\r\nfrom . import own\r\ndef later():\r\n    import jax\r\n";
+        assert_eq!(
+            summary(source),
+            "os\nlibcudf\ntorch.nn.Module\ntorch.nn.*\n.own\n.*"
+        );
+        assert_eq!(summary("def load():\n    ctypes.CDLL(path)"), LOADS);
+    }
+}
