@@ -175,6 +175,7 @@ class CheckReport(Report):
     """Whether the inputs run on each GPU. `verdict` is the worst of them."""
 
     stacks: Sequence[StackResult] = ()
+    trials: Sequence[Record] = ()
     verdict: Verdict | None
     results: list[GpuResult]
 

@@ -18,7 +18,7 @@ use kernfit_scan::{
 use kernfit_target::{
     Gpu,
     libraries::{LibraryFile, LibraryRole},
-    statements::{Fact, RunTimeCompiler},
+    statements::{Fact, RunTimeCompiler, Tool},
 };
 use wildmatch::WildMatch;
 
@@ -124,10 +124,14 @@ pub fn this_machine(inventory: &mut Inventory, gpus: &[Gpu], options: &Options) 
             host.packages.push(package);
         }
     }
-    if let Some(ptxas) = lacks_ptxas(inventory).then(ptxas_on_machine).flatten() {
+    if let Some(ptxas) = lacks_ptxas(inventory)
+        .then(|| program_on_machine("ptxas"))
+        .flatten()
+    {
         host.packages
             .extend(read(&host_paths::written(&ptxas.to_string_lossy())));
     }
+    host.tools = tools_on_machine(&first.path);
     inventory.problems.extend(problems);
     Some(host)
 }
@@ -218,17 +222,39 @@ fn lacks_ptxas(inventory: &Inventory) -> bool {
     statements.any(|statement| statement.fact == Fact::NeedsCompiler(RunTimeCompiler::Ptxas))
 }
 
-/// XLA looks in the toolkit that the variables name, on `PATH`, and in the default toolkit.
-fn ptxas_on_machine() -> Option<PathBuf> {
+/// XLA and torch look in the toolkit that the variables name, on `PATH`, and in the default toolkit.
+fn program_on_machine(name: &str) -> Option<PathBuf> {
     let toolkits = ["CUDA_HOME", "CUDA_PATH", "CUDA_DIR"]
         .into_iter()
         .flat_map(folders_of);
     let folders = toolkits
         .map(|toolkit| format!("{toolkit}/bin"))
         .chain(folders_of("PATH"));
-    let name = format!("ptxas{}", env::consts::EXE_SUFFIX);
+    let name = format!("{name}{}", env::consts::EXE_SUFFIX);
     let mut programs = folders
         .chain(["/usr/local/cuda/bin".to_owned()])
         .map(|folder| on_disk(&folder).join(&name));
     programs.find(|program| program.is_file())
+}
+
+/// The header is that of the Python which `environment` was made from. Where that is not here, it may have one.
+fn tools_on_machine(environment: &str) -> BTreeSet<Tool> {
+    let programs = ["gcc", "clang", "nvcc"]
+        .into_iter()
+        .filter(|name| program_on_machine(name).is_some());
+    let named = env::var_os("CC").map(|_| Tool::CCompiler);
+    let python = fs::canonicalize(on_disk(environment).join("bin/python"));
+    let folders = python.ok().map(|python| {
+        fs::read_dir(python.with_file_name("../include"))
+            .into_iter()
+            .flatten()
+            .flatten()
+    });
+    let has_header =
+        folders.is_none_or(|mut folders| folders.any(|one| one.path().join("Python.h").exists()));
+    programs
+        .filter_map(Tool::called)
+        .chain(named)
+        .chain(has_header.then_some(Tool::PythonHeader))
+        .collect()
 }

@@ -9,7 +9,7 @@ use kernfit_target::{
     Driver, Floor, Reason, Verdict, Version,
     libraries::LibraryFile,
     nvidia::Capability,
-    statements::{RunTimeCompiler, Statement},
+    statements::{RunTimeCompiler, Statement, Tool},
 };
 use pep440_rs::VersionSpecifiers;
 
@@ -339,6 +339,15 @@ pub enum Problem<'a> {
         /// False where the machine with the GPU may have one.
         is_certain: bool,
     },
+    /// The package builds code as it runs, and lacks tools for that.
+    NoTools {
+        /// Those that it lacks.
+        tools: Vec<Tool>,
+        /// The package that would bring the code ready.
+        ready: Option<&'static str>,
+        /// False where the machine with the GPU may have them.
+        is_certain: bool,
+    },
     /// `--cuda` decided nothing. `own` is the CUDA release that the stack brings or was built with.
     RuntimeUnused {
         /// The release that was stated.
@@ -430,6 +439,7 @@ impl Problem<'_> {
             | Self::Conflict {
                 is_too_old: true, ..
             } => rules::LIBRARY_TOO_OLD,
+            Self::NoTools { .. } => rules::COMPILER_MISSING,
             Self::LoadFailed(_) => rules::LOAD_FAILED,
             Self::NotTried(_) => rules::NOT_TRIED,
             Self::ThroughLibraries(_) => rules::THROUGH_LIBRARIES,

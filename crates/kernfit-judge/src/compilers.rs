@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use itertools::Itertools;
-use kernfit_model::{Call, Compiler};
+use kernfit_model::{Call, Compiler, InputKind};
 use kernfit_report::Severity;
 use kernfit_target::{
     Device, Gpu, Lack, Toolkits, Verdict, nvidia,
@@ -192,4 +192,43 @@ pub(crate) fn causes<'a>(
         }
     }
     causes
+}
+
+/// What `package` is stated to build code with, and does not have. Beside other GPU packages only some
+/// operations build code, so the lack is an error only where the package `is_main`.
+pub(crate) fn lacking_tools<'a>(
+    package: &'a Member,
+    is_main: bool,
+    gpu: &Gpu,
+    graph: &Graph,
+) -> Option<Cause<'a>> {
+    let (tools, ready) = package.facts().find_map(|fact| match fact {
+        Fact::BuildsWith(tools, ready) => Some((tools, *ready)),
+        _ => None,
+    })?;
+    let input = graph.input_of(package)?;
+    let present = input.tools.as_ref()?;
+    let is_certain = input.kind == InputKind::Image || (graph.has_its_host && gpu.is_local);
+    let tools = tools
+        .iter()
+        .copied()
+        .filter(|tool| !present.contains(tool))
+        .collect_vec();
+    let is_ready = ready.is_some_and(|name| graph.named(name).next().is_some());
+    if tools.is_empty() || is_ready || (!is_certain && package.is_dispensable && !is_main) {
+        return None;
+    }
+    let cause = Cause::new(Problem::NoTools {
+        tools,
+        ready,
+        is_certain,
+    });
+    let cause = match (is_certain, is_main) {
+        (true, true) => cause.with_severity(Severity::Error),
+        (true, false) if !package.is_dispensable => cause
+            .with_severity(Severity::Warning)
+            .at_best(Verdict::Partial),
+        _ => cause.with_severity(Severity::Note),
+    };
+    Some(cause.of(package))
 }

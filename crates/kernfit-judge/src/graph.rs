@@ -103,6 +103,9 @@ impl Graph {
             if let Some(folders) = host.and_then(|host| host.folders.get(&input.path)) {
                 [input.library_path, input.system_folders] = folders.clone();
             }
+            if let (Some(tools), Some(host)) = (&mut input.tools, host) {
+                tools.extend(&host.tools);
+            }
         }
         graph.index();
         let is_a_loader = |name: &String| name.starts_with("ld-") || name.starts_with("ld64.");
@@ -178,11 +181,9 @@ impl Graph {
             }
         }
         for name in &member.python_code.imports {
-            let outermost = name.split('.').next().unwrap_or_default();
-            let ids = self.by_module.get(name).or(self.by_module.get(outermost));
             add(
                 Why::Imported,
-                &mut ids.into_iter().flatten().map(|id| self.member(*id)),
+                &mut self.module_owners(name).iter().map(|id| self.member(*id)),
             );
         }
         for required in &member.extra_requirements {
@@ -211,6 +212,19 @@ impl Graph {
             }
         }
         edges
+    }
+
+    fn module_owners(&self, name: &str) -> &[PackageId] {
+        let outermost = name.split('.').next().unwrap_or_default();
+        let ids = self.by_module.get(name).or(self.by_module.get(outermost));
+        ids.map_or(&[], Vec::as_slice)
+    }
+
+    /// Whether `user` imports `other`, and always in a way that it can do without.
+    pub(crate) fn only_tries(&self, user: &Member, other: PackageId) -> bool {
+        let is_of_it = |name: &&String| self.module_owners(name).contains(&other);
+        let mut imports = user.python_code.imports.iter().filter(is_of_it).peekable();
+        imports.peek().is_some() && imports.all(|name| user.python_code.guarded.contains(name))
     }
 
     /// Each environment has its own, and so has each package file. The host's libraries come after `own` members.
@@ -251,7 +265,16 @@ impl Graph {
             if is_dispensable && !member.is_dispensable {
                 waiting.extend(self.needs(member).map(|(other, _)| other.id));
             }
+            let guards_it = |(user, why): (&Member, Why)| {
+                !matches!(why, Why::Linked | Why::Stated) && self.only_tries(user, id)
+            };
+            let is_guarded = self
+                .users(member)
+                .any(|(_, why)| matches!(why, Why::Required { .. }))
+                && member.framework.is_none()
+                && self.users(member).all(guards_it);
             let member = &mut self.members[id.0];
+            member.is_guarded = is_guarded;
             (member.is_required, member.is_dispensable) = (is_required, is_dispensable);
         }
     }
@@ -261,9 +284,12 @@ impl Graph {
         let mut waiting = self.frameworks().filter_map(of).collect_vec();
         while let Some((id, framework)) = waiting.pop() {
             if self.members[id.0].imported_frameworks.insert(framework) {
+                // A part of a package that is only tried comes after the part that it cannot do without.
+                let is_sure =
+                    |user: &Member| user.framework.is_none() && !self.only_tries(user, id);
                 let users = self
                     .users(self.member(id))
-                    .filter(|(user, why)| *why == Why::Imported && user.framework.is_none());
+                    .filter(|(user, why)| *why == Why::Imported && is_sure(user));
                 waiting.extend(users.map(|(user, _)| (user.id, framework)));
             }
         }

@@ -388,7 +388,10 @@ impl<'a> Process<'_, 'a> {
                 .or_else(|| frameworks().find(uses_it).map(Help::Use));
             Some(Found::Helped(held, help?))
         };
-        let helped = visible.clone().find_map(helped);
+        let helped = visible
+            .clone()
+            .filter_map(helped)
+            .min_by_key(|found| matches!(found, Found::Helped(_, Help::Use(_))));
         helped
             .or(visible.next().map(Found::OffPath))
             .unwrap_or(Found::Absent)

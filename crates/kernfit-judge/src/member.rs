@@ -56,6 +56,8 @@ pub struct Member {
     pub is_required: bool,
     /// Whether the tables say that all which require it work without it.
     pub is_dispensable: bool,
+    /// Whether all its users import it, and go on if that fails.
+    pub(crate) is_guarded: bool,
     pub(crate) statements: Vec<&'static Statement>,
     /// The known libraries that its own binaries link.
     links_to: Vec<&'static Library>,
@@ -153,6 +155,7 @@ impl Member {
             runtimes: BTreeMap::new(),
             is_required: false,
             is_dispensable: false,
+            is_guarded: false,
             statements: stated,
             links_to: links_to.unique_by(|library| library.name).collect(),
             known_binaries: package.binaries.iter().map(Binary::library).collect(),
@@ -232,7 +235,7 @@ impl Member {
 
     /// Whether it works without its GPU code, if more slowly.
     pub(crate) fn is_an_optional_accelerator(&self) -> bool {
-        (self.has_pure_wheel && self.has_own_kernels)
+        ((self.has_pure_wheel || self.is_guarded) && self.has_own_kernels)
             || self.facts().contains(&Fact::OptionalAccelerator)
     }
 

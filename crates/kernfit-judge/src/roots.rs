@@ -13,6 +13,17 @@ use kernfit_target::{
 
 use crate::{Graph, Held, Member, member::frameworks_linked_by};
 
+/// Some wheels have a module for each Python, and Python takes only those with its own tag.
+fn importable(package: &Member) -> impl Iterator<Item = Held<'_>> {
+    package.held().filter(|held| {
+        let tag = held.binary.path.split_once(".cpython-");
+        let tag = tag.and_then(|(_, rest)| rest.split('-').next());
+        let versions = tag.zip(package.python.as_ref());
+        versions
+            .is_none_or(|(tag, python)| tag.trim_end_matches(['t', 'm']) == python.replace('.', ""))
+    })
+}
+
 /// The files at `paths`, which hold its main code, after the modules that bind those to Python.
 pub(crate) fn of_main_code<'a>(package: &'a Member, paths: &HashSet<&str>) -> Vec<Held<'a>> {
     // Beside code that stands alone, the operators for some framework are an option.
@@ -20,8 +31,7 @@ pub(crate) fn of_main_code<'a>(package: &'a Member, paths: &HashSet<&str>) -> Ve
         package.kind != PackageKind::File
             && frameworks_linked_by(held.binary).any(|name| !package.cannot_do_without(name))
     };
-    let mut main = package
-        .held()
+    let mut main = importable(package)
         .filter(|held| paths.contains(&*held.binary.path))
         .collect_vec();
     if !main.iter().all(is_an_adapter) {
@@ -36,9 +46,7 @@ pub(crate) fn of_main_code<'a>(package: &'a Member, paths: &HashSet<&str>) -> Ve
                 .iter()
                 .any(|name| linked.is_called(name))
         };
-        let more = package
-            .held()
-            .filter(|held| links_it(held) && !reaching.contains(held));
+        let more = importable(package).filter(|held| links_it(held) && !reaching.contains(held));
         reaching.extend(more.collect_vec());
         done += 1;
     }
@@ -57,7 +65,7 @@ pub(crate) fn without_kernels<'a>(
     graph: &Graph,
 ) -> Vec<Held<'a>> {
     let is_own = |held: &Held<'_>| held.known.is_none_or(|file| !file.library.is_third_party());
-    let own = package.held().filter(is_own).collect_vec();
+    let own = importable(package).filter(is_own).collect_vec();
     let compilers = package.run_time_compilers(vendor);
     let ways = [
         (Call::NvrtcCompile, RunTimeCompiler::Nvrtc),

@@ -220,7 +220,7 @@ fn prerequisites<'a>(
         }
         let imported = graph
             .needs(package)
-            .filter(|(_, why)| *why == Why::Imported);
+            .filter(|(other, why)| *why == Why::Imported && !graph.only_tries(package, other.id));
         waiting.extend(imported.map(|(other, _)| other));
         if let Some(Load { linkage, .. }) = loads.get(&package.id) {
             waiting.extend(linkage.after.iter().flat_map(|name| graph.named(name)));

@@ -286,6 +286,15 @@ impl<'a> Hearing<'a> {
         let main = loads.iter().filter(|load| standings.is_main(load.package));
         let main = main.map(|load| (load.package, &load.linkage)).collect_vec();
         self.causes.extend(compilers::causes(&main, gpu, graph));
+        let builders = graph
+            .members()
+            .iter()
+            .filter(|_| gpu.vendor() == Vendor::Nvidia);
+        self.causes.extend(
+            builders.filter_map(|one| {
+                compilers::lacking_tools(one, standings.is_main(one), gpu, graph)
+            }),
+        );
         if !consults_the_toolkit {
             self.causes.extend(self.unused_runtime());
         }

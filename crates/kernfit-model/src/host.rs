@@ -1,7 +1,8 @@
 //! What a machine has for a stack. Its GPUs, with their driver and its processor, are each a `Gpu`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
+use kernfit_target::statements::Tool;
 use serde::{Deserialize, Serialize};
 
 use crate::{package::Package, trial::Trial};
@@ -14,6 +15,8 @@ pub struct Host {
     pub folders: BTreeMap<String, [Vec<String>; 2]>,
     /// Its libraries and compilers that the environments ask for, each as a package of its own.
     pub packages: Vec<Package>,
+    /// Its tools for building code.
+    pub tools: BTreeSet<Tool>,
     /// What came of really loading the packages there, if that was asked for.
     pub trials: Option<Vec<Trial>>,
 }

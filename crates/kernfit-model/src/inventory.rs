@@ -7,7 +7,7 @@ use std::{
 
 use itertools::Itertools;
 use kernfit_report::{Finding, Severity, rules};
-use kernfit_target::Vendor;
+use kernfit_target::{Vendor, statements::Tool};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -183,6 +183,9 @@ pub struct Input {
     /// The folders of `ld.so.conf` there, and the loader's default ones.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub system_folders: Vec<String>,
+    /// The tools for building code that an image or an environment has. Earlier releases did not save them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tools: Option<BTreeSet<Tool>>,
     /// The packages of a resolved set that have no wheel to read.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub not_read: Vec<NotRead>,

@@ -102,6 +102,8 @@ pub struct PythonCode {
     pub modules: Vec<String>,
     /// The modules that it imports as it starts, by their first two names.
     pub imports: BTreeSet<String>,
+    /// Those of them that it goes on without, since their import is in a `try` that raises nothing.
+    pub guarded: BTreeSet<String>,
     /// Whether it has a call that loads a library by its path.
     pub loads_libraries: bool,
 }

@@ -106,6 +106,7 @@ pub(crate) fn from_opinions(inventory: &mut Inventory, json: &str) -> serde_json
                 .map(|required| module(&required.name))
                 .collect(),
             loads_libraries: true,
+            ..PythonCode::default()
         };
         let linked = package.links().flat_map(|links| &links.needed);
         let is_unknown = |name: &&String| {

@@ -17,6 +17,7 @@ const LOADING_CALLS: [&str; 5] = [
     "add_dll_directory(",
     "load_nvidia_dynamic_lib(",
 ];
+const GUARDED: &str = "?";
 const LOADS: &str = "(loads)";
 /// Folders that wheels install by mistake, and that no program imports.
 const STRAYS: [&str; 8] = [
@@ -50,17 +51,23 @@ pub(crate) fn is_wanted(path: &str) -> bool {
 /// One line for each module that `source` imports as it starts, and one if it loads any library.
 /// An import in a function, or under a condition, may never happen.
 pub(crate) fn summary(source: &str) -> String {
-    let (mut lines, mut is_in_a_try) = (Vec::new(), false);
-    for line in source.lines() {
+    let (mut lines, mut is_in_a_try, mut mark) = (Vec::new(), false, "");
+    let mut rest = source.lines();
+    while let Some(line) = rest.next() {
         if line.starts_with(|first: char| first.is_alphabetic()) {
             is_in_a_try = line.starts_with("try:");
+            mark = if is_in_a_try && goes_on(rest.clone()) {
+                GUARDED
+            } else {
+                ""
+            };
         }
         let statement = line
             .strip_prefix("    ")
             .filter(|_| is_in_a_try)
             .unwrap_or(line);
         if let Some(rest) = statement.strip_prefix("import ") {
-            lines.extend(names(rest).take(1).map(str::to_owned));
+            lines.extend(names(rest).take(1).map(|name| format!("{mark}{name}")));
         } else if let Some((module, rest)) = statement
             .strip_prefix("from ")
             .and_then(|rest| rest.split_once(" import "))
@@ -70,7 +77,7 @@ pub(crate) fn summary(source: &str) -> String {
             lines.extend(
                 names(rest)
                     .chain(["*"])
-                    .map(|name| format!("{module}.{name}")),
+                    .map(|name| format!("{mark}{module}.{name}")),
             );
         }
     }
@@ -81,35 +88,53 @@ pub(crate) fn summary(source: &str) -> String {
         .join("\n")
 }
 
+/// Whether the program goes on after a failure in the `try` whose body `lines` begin with.
+fn goes_on<'a>(lines: impl Iterator<Item = &'a str>) -> bool {
+    let mut handlers =
+        lines.take_while(|line| !regex!(r"^\w").is_match(line) || line.starts_with("except"));
+    let text = handlers.join("\n");
+    // `ModuleNotFoundError` is only for a package that is not installed.
+    regex!(r"(?m)^except(:|.*\b(ImportError|Exception)\b)").is_match(&text)
+        && !regex!(r"\b(raise|exit)\b").is_match(&text)
+}
+
 fn names(text: &str) -> impl Iterator<Item = &str> {
     let parts = text.split('#').next().unwrap_or_default().split(',');
     parts.filter_map(|part| Some(regex!(r"\w[\w.]*").find(part)?.as_str()))
 }
 
-/// What importing the module at `start` imports from outside, by the first two names of each. Only
-/// files that were read are followed.
-fn imported_by(start: &str, texts: &HashMap<&str, &str>) -> BTreeSet<String> {
-    let (mut waiting, mut followed, mut imports) =
-        (vec![start.to_owned()], HashSet::new(), BTreeSet::new());
+/// What importing the module at `start` imports from outside, by the first two names of each, and
+/// whether that import is guarded. Only files that were read are followed.
+fn imported_by(start: &str, texts: &HashMap<&str, &str>) -> BTreeSet<(String, bool)> {
+    let (mut waiting, mut followed, mut imports) = (
+        vec![(start.to_owned(), false)],
+        HashSet::new(),
+        BTreeSet::new(),
+    );
     let outermost = start.split('/').next().unwrap_or_default();
-    while let Some(module) = waiting.pop() {
+    while let Some((module, is_tried)) = waiting.pop() {
         let files = [format!("{module}/__init__.py"), format!("{module}.py")];
         let found = files
             .iter()
             .find_map(|file| Some((split(file).0, texts.get(&**file)?)));
-        let Some((folder, text)) = found.filter(|_| followed.insert(module.clone())) else {
+        let Some((folder, text)) = found.filter(|_| followed.insert((module.clone(), is_tried)))
+        else {
             continue;
         };
-        for name in text.lines().filter(|line| *line != LOADS) {
+        for line in text.lines().filter(|line| *line != LOADS) {
+            let name = line.trim_start_matches(GUARDED);
+            let is_tried = is_tried || name != line;
             let path = match name.strip_prefix('.') {
                 Some(rest) => format!("{folder}/{}", rest.replace('.', "/")),
                 None => name.replace('.', "/"),
             };
             let parts = path.split('/').filter(|part| *part != "*");
             match path.starts_with(&format!("{start}/")) {
-                true => waiting.push(parts.take(start.split('/').count() + 1).join("/")),
+                true => {
+                    waiting.push((parts.take(start.split('/').count() + 1).join("/"), is_tried))
+                }
                 false if name.starts_with('.') || name == outermost => {}
-                false => drop(imports.insert(parts.take(2).join("."))),
+                false => drop(imports.insert((parts.take(2).join("."), is_tried))),
             }
         }
     }
@@ -132,11 +157,16 @@ pub(crate) fn of(paths: &[String], members: &Members, is_a_wheel: bool) -> Pytho
     let modules: BTreeSet<_> = starts.iter().filter(is_outermost).copied().collect();
     let texts = installed.filter_map(|path| Some((importable(path), text_at(members, path)?)));
     let texts: HashMap<_, _> = texts.filter(|(path, _)| is_wanted(path)).collect();
+    let imports: BTreeSet<_> = modules
+        .iter()
+        .flat_map(|name| imported_by(name, &texts))
+        .collect();
+    let names = || imports.iter().map(|(name, _)| name.clone());
     PythonCode {
         modules: modules.iter().map(|name| name.replace('/', ".")).collect(),
-        imports: modules
-            .iter()
-            .flat_map(|name| imported_by(name, &texts))
+        imports: names().collect(),
+        guarded: names()
+            .filter(|name| !imports.contains(&(name.clone(), false)))
             .collect(),
         loads_libraries: texts.values().any(|text| text.ends_with(LOADS)),
     }
@@ -164,8 +194,17 @@ mod tests {
             from torch.nn import Module\r\nfrom . import own\r\ndef later():\r\n    import jax\r\n";
         assert_eq!(
             summary(source),
-            "os\nlibcudf\ntorch.nn.Module\ntorch.nn.*\n.own\n.*"
+            "os\n?libcudf\ntorch.nn.Module\ntorch.nn.*\n.own\n.*"
         );
+        for handler in [
+            "ImportError:\n    raise Error()",
+            "ModuleNotFoundError:\n    pass",
+        ] {
+            assert_eq!(
+                summary(&format!("try:\n    import fast\nexcept {handler}")),
+                "fast"
+            );
+        }
         assert_eq!(summary("def load():\n    ctypes.CDLL(path)"), LOADS);
     }
 }

@@ -3,6 +3,8 @@
 use std::{fmt, str::FromStr, sync::LazyLock};
 
 use pep440_rs::{Operator, VersionSpecifier, VersionSpecifiers};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 use wildmatch::WildMatch;
 
 use crate::{
@@ -81,6 +83,33 @@ impl FromStr for RunTimeCompiler {
 
 stored_as_text!(RunTimeCompiler);
 
+/// What a package may need in order to build code while it runs.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
+#[serde(rename_all = "kebab-case")]
+pub enum Tool {
+    /// gcc or clang.
+    CCompiler,
+    /// `Python.h`, which distributions ship apart from Python.
+    PythonHeader,
+    /// NVIDIA's compiler driver.
+    Nvcc,
+}
+
+impl Tool {
+    /// The tool that a file of this name is.
+    pub fn called(name: &str) -> Option<Self> {
+        match name.trim_end_matches(".exe") {
+            "Python.h" => Some(Self::PythonHeader),
+            "nvcc" => Some(Self::Nvcc),
+            "cc" | "gcc" | "clang" | "tcc" => Some(Self::CCompiler),
+            // conda's compilers have the system in their names, and its activation sets `CC` to them.
+            other => other.ends_with("-gnu-cc").then_some(Self::CCompiler),
+        }
+    }
+}
+
 /// The variable from which a project's build takes its targets.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct TargetsVariable {
@@ -145,6 +174,8 @@ pub enum Fact {
     NeverOlderThanBuilt,
     /// It refuses a build of this package that another major release of CUDA made.
     SameCudaMajorAs(&'static str),
+    /// It builds code with these tools as it runs, unless that package has the code ready.
+    BuildsWith(Vec<Tool>, Option<&'static str>),
     /// It finds installed GPU libraries, for itself and for the packages that require it.
     FindsLibraries,
     /// Among its alternative files it loads only that of the exact runtime release.
@@ -183,6 +214,14 @@ impl Fact {
             }
             ("never-older-than-built", []) => Self::NeverOlderThanBuilt,
             ("same-cuda-major-as", [package]) => Self::SameCudaMajorAs(package),
+            ("builds-with", [_, ..]) => {
+                let (tools, ready) = match &words[..] {
+                    [tools @ .., "unless", package] => (tools, Some(*package)),
+                    tools => (tools, None),
+                };
+                let tool = |name: &&str| Tool::called(name).expect("a tool");
+                Self::BuildsWith(tools.iter().map(tool).collect(), ready)
+            }
             ("finds-libraries", []) => Self::FindsLibraries,
             ("shares-its-build", []) => Self::SharesItsBuild,
             ("toolkit-in", [file]) => Self::ToolkitIn(file),

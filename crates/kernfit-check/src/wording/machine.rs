@@ -3,7 +3,7 @@
 use kernfit_judge::{CompilerFault, Member};
 use kernfit_model::Compiler;
 use kernfit_report::{Severity, words};
-use kernfit_target::{Driver, Version, nvidia};
+use kernfit_target::{Driver, Version, nvidia, statements::Tool};
 
 use super::subject::{Subject, Words};
 
@@ -78,6 +78,42 @@ pub(super) fn no_ptxas(subject: &Subject<'_, '_>, is_certain: bool) -> Words {
     Words::new(
         message,
         "Install nvidia-cuda-nvcc-cu12 (for CUDA 13, nvidia-cuda-nvcc), or conda's cuda-nvcc.",
+    )
+}
+
+pub(super) fn no_tools(
+    subject: &Subject<'_, '_>,
+    tools: &[Tool],
+    ready: Option<&str>,
+    is_certain: bool,
+) -> Words {
+    let words = |tool: &Tool| match tool {
+        Tool::CCompiler => ("a C compiler", "gcc"),
+        Tool::PythonHeader => (
+            "Python.h",
+            "your Python's headers (python3-dev on Debian and Ubuntu)",
+        ),
+        Tool::Nvcc => ("nvcc", "the CUDA toolkit"),
+    };
+    let (names, sources): (Vec<_>, Vec<_>) = tools.iter().map(words).unzip();
+    let state = match (is_certain, tools.len()) {
+        (true, 1) => "which is not installed",
+        (true, _) => "which are not installed",
+        (false, _) => "which the machine with the GPU must have",
+    };
+    let otherwise = ready
+        .map(|package| format!(", or {package} of the same release, which has that code ready"));
+    Words::new(
+        format!(
+            "{} builds code while it runs. For that it needs {}, {state}.",
+            subject.opening(),
+            names.join(" and ")
+        ),
+        format!(
+            "Install {}{}.",
+            sources.join(" and "),
+            otherwise.unwrap_or_default()
+        ),
     )
 }
 

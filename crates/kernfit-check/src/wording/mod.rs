@@ -163,6 +163,11 @@ fn words_for<'a>(subject: &Subject<'_, 'a>, cause: &Cause<'a>, has_command: bool
             owner,
             fault,
         } => machine::compiler(subject, compiler, owner, *fault, cause.severity),
+        Problem::NoTools {
+            tools,
+            ready,
+            is_certain,
+        } => machine::no_tools(subject, tools, *ready, *is_certain),
         Problem::NoPtxas { is_certain } => machine::no_ptxas(subject, *is_certain),
         Problem::RuntimeUnused { stated, own } => machine::runtime_unused(*stated, *own),
         Problem::DriverDroppedGpu { last_branch } => {

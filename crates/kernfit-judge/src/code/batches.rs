@@ -16,14 +16,15 @@ use kernfit_target::{
 
 /// The maker of linked-in code whose kernels have no known names.
 pub const UNNAMED_MAKER: &str = "a library that is linked in";
-/// A batch is a library's if one unit in this many has that library's kernel names.
+/// A batch is a library's if one unit in this many has that library's kernel names. Only some of a
+/// library's units have names that the table knows, and a project may borrow one or two of them.
 const UNITS_FOR_EACH_SIGNATURE: usize = 4;
 /// Less embedded code than this is a helper of some included library, and not what a package is for.
 const LEAST_POOLED_BYTES: u64 = 100_000;
 
 /// Where a kernel's name ends and the names of its instances begin: `reduce_kernel` of every instance
 /// of that template, and `sm_xmma_gemm` of `sm90_xmma_gemm_f16f16_f32`. `None` for the empty kernel
-/// that CUB puts into every unit.
+/// that CUB puts into every unit. Generated names spell their types and shapes from the fourth word on.
 fn family(stem: &str) -> Option<String> {
     let (own, _) = kernel_names::own_name(stem);
     let words = own

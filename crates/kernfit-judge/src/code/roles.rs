@@ -82,7 +82,8 @@ impl Part {
 
 /// The list of the package's general code.
 ///
-/// The candidates are the lists with a variety of kernels near the greatest. Projects make a back
+/// The candidates are the lists with at least half the greatest variety of kernels, since a project's
+/// general code may be split over two lists. Projects make a back
 /// end's list by leaving GPUs out of their general one, so a list within another candidate's is out.
 /// Of the rest, the one with the most units is the project's own.
 fn general_list(parts: &BTreeMap<List, Part>) -> Option<&List> {
@@ -91,7 +92,7 @@ fn general_list(parts: &BTreeMap<List, Part>) -> Option<&List> {
         .max_by_key(|part| (part.variety, part.units))?;
     let is_candidate = |(_, part): &(&List, &Part)| match richest.variety {
         0 => part.units * 2 >= richest.units,
-        // Generated kernels for one GPU may all have names of their own.
+        // Generated kernels for one GPU may all have names of their own, so portable code needs only a tenth.
         most if richest.is_exclusive && !part.is_exclusive => part.variety * 10 >= most,
         most => part.variety * 2 >= most,
     };

@@ -102,7 +102,7 @@ pub enum Scope {
 }
 
 impl Scope {
-    /// Whether losing this share of the core is a failure.
+    /// Whether losing this share of the core is a failure. With most of it gone, hardly a program gets by.
     fn is_fatal(self, lost: f64) -> bool {
         match self {
             Self::Package => lost > 0.5,

@@ -148,3 +148,52 @@ fn an_optional_accelerator_makes_the_whole_partial() {
     );
     assert_eq!(with("other"), "fails, error no-code-for-gpu of other");
 }
+
+#[test]
+fn a_guarded_import_makes_an_accelerator_optional() {
+    let with = |users: &str| {
+        outcome(
+            &format!("{users}\n fast 1\n fast/lib.so code sm_90\n base 1\n base/lib.so code sm_80"),
+            "A100",
+        )
+    };
+    assert_eq!(
+        with("app 1 requires fast tries fast"),
+        "partial, warning no-code-for-gpu of fast"
+    );
+    for users in [
+        "app 1 requires fast imports fast",
+        "app 1 tries fast",
+        "app 1 requires fast tries fast\n other 1 requires fast",
+    ] {
+        assert_eq!(
+            with(users),
+            "fails, error no-code-for-gpu of fast",
+            "{users}"
+        );
+    }
+}
+
+#[test]
+fn a_lacking_tool_is_an_error_only_for_what_cannot_work_without_it() {
+    let torch =
+        "torch 2.8.0 requires triton\n torch/lib/libtorch_cuda.so code sm_80\n triton 3.4.0";
+    for (text, expected) in [
+        ("triton 3.4.0", "fails, error compiler-missing of triton"),
+        (
+            "triton 3.4.0\n system 1\n bin/gcc\n include/Python.h",
+            "jit",
+        ),
+        (torch, "native"),
+        (
+            &format!("{torch}\n flashinfer-python 0.7.8"),
+            "partial, warning compiler-missing of flashinfer-python",
+        ),
+        (
+            &format!("{torch}\n flashinfer-python 0.7.8\n flashinfer-jit-cache 0.7.8"),
+            "native",
+        ),
+    ] {
+        assert_eq!(outcome(text, "A100"), expected, "{text}");
+    }
+}

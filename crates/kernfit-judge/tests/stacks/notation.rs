@@ -10,13 +10,12 @@ use std::collections::BTreeMap;
 use kernfit_judge::{Answer, Extent, Graph, judge};
 use kernfit_model::{
     Binary, Exports, File, FileCode, Imports, Input, InputKind, Inventory, Links, Package,
-    PackageKind, PythonCode, as_environment,
+    PackageKind, PythonCode, as_environment, paths::split,
 };
 use kernfit_report::Severity;
-use kernfit_target::{Gpu, Target, Unit};
+use kernfit_target::{Gpu, Target, Unit, statements::Tool};
 
-const KEYWORDS: &str =
-    "requires extra code links opens rpath runpath takes gives module imports loads needs versions";
+const KEYWORDS: &str = "requires extra code links opens rpath runpath takes gives module imports tries loads needs versions";
 
 /// The words of a line, by the keyword before them. Those at its start are under the empty one.
 fn clauses(line: &str) -> BTreeMap<&str, Vec<String>> {
@@ -83,10 +82,8 @@ pub fn stack(kind: InputKind, text: &str) -> Graph {
     let mut wheels = Inventory::default();
     for line in text.lines().map(str::trim).filter(|line| !line.is_empty()) {
         let clauses = clauses(line);
-        let requirements = |keyword| {
-            let all = clauses.get(keyword).into_iter().flatten();
-            all.map(|text| text.parse().unwrap()).collect()
-        };
+        let words = |keyword| clauses.get(keyword).cloned().into_iter().flatten();
+        let requirements = |keyword| words(keyword).map(|text| text.parse().unwrap()).collect();
         match &clauses[""][..] {
             [name, version] => wheels.packages.push(Package {
                 name: name.clone(),
@@ -96,12 +93,8 @@ pub fn stack(kind: InputKind, text: &str) -> Graph {
                 extra_requirements: requirements("extra"),
                 python_code: PythonCode {
                     modules: vec![name.clone()],
-                    imports: clauses
-                        .get("imports")
-                        .into_iter()
-                        .flatten()
-                        .cloned()
-                        .collect(),
+                    imports: words("imports").chain(words("tries")).collect(),
+                    guarded: words("tries").collect(),
                     loads_libraries: clauses.contains_key("loads"),
                 },
                 ..Package::default()
@@ -112,6 +105,11 @@ pub fn stack(kind: InputKind, text: &str) -> Graph {
     let mut inventory = as_environment("/env", Some("3.12"), vec![wheels]);
     inventory.inputs = vec![Input {
         kind,
+        tools: Some(
+            text.split_whitespace()
+                .filter_map(|word| Tool::called(split(word).1))
+                .collect(),
+        ),
         ..inventory.inputs.remove(0)
     }];
     Graph::of(&inventory)

@@ -172,6 +172,13 @@ rules! {
         fix: "Install an older one.",
     }
 
+    COMPILER_MISSING {
+        name: "compiler-missing",
+        level: Error,
+        meaning: "A package builds code while it runs, and lacks nvcc, a C compiler or `Python.h`. It is a warning or a note where only some operations need that, or where the machine with the GPU may have it.",
+        fix: "Install the tool that is named.",
+    }
+
     COMPILER_TOO_NEW {
         name: "compiler-too-new",
         level: Error,

@@ -15,6 +15,7 @@ use builder::Builder;
 use distribution::Surroundings;
 use kernfit_archive::split;
 use kernfit_model::{Input, InputKind, Inventory, Package, PackageKind, Problem, WheelName, saved};
+use kernfit_target::statements::Tool;
 use metadata::Record;
 use place::Place;
 
@@ -98,6 +99,20 @@ pub(crate) fn attribute_outside_file(path: &str, node: &Node, options: &Options)
     builder.inventory
 }
 
+fn tools_among(members: &Members) -> BTreeSet<Tool> {
+    let tool = |path: &String| {
+        let (folder, name) = split(path);
+        Tool::called(name).filter(|tool| match tool {
+            // Other projects have headers of that name too.
+            Tool::PythonHeader => {
+                split(folder).1.starts_with("python3") || split(folder).1 == "include"
+            }
+            _ => true,
+        })
+    };
+    members.keys().filter_map(tool).collect()
+}
+
 impl Builder<'_> {
     /// A file that was named is listed even if it has no GPU code.
     fn lone_file(&mut self, place: &Place, content: &Content) {
@@ -139,6 +154,7 @@ impl Builder<'_> {
                         InputKind::Package
                     }
                     None if self.installed(place, &tree.members, place.root(), &|_| false) => {
+                        input.tools = Some(tools_among(&tree.members));
                         InputKind::Environment
                     }
                     None if place.is_folder => InputKind::Folder,
@@ -183,6 +199,7 @@ impl Builder<'_> {
             variables: image.variables,
             library_path,
             system_folders,
+            tools: Some(tools_among(&image.members)),
             ..input.clone()
         };
     }

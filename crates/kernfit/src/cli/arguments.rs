@@ -9,7 +9,7 @@ use crate::commands::{
 
 /// Says whether a wheel, environment or image will run on a GPU, why not, and what to install instead.
 ///
-/// For NVIDIA, AMD and Intel, with no GPU and no toolkit. It never runs the code that it reads.
+/// For NVIDIA, AMD and Intel, with no GPU and no toolkit. It runs the code that it reads only if you ask for that.
 #[derive(clap::Parser)]
 #[command(
     name = "kernfit",
