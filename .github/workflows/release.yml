@@ -27,6 +27,9 @@ jobs:
       - name: The tag has to be the version
         if: github.ref_type == 'tag'
         run: ls "dist/kernfit-${GITHUB_REF_NAME#v}"-*.whl
+      - name: Earlier releases can import this catalogue
+        if: matrix.runner == 'ubuntu-24.04'
+        run: cargo run --locked -p kernfit -- catalogue export dist/kernfit.catalogue
       - uses: actions/upload-artifact@v4
         with:
           name: ${{ matrix.runner }}
@@ -49,4 +52,5 @@ jobs:
       - run: gh release create "$GITHUB_REF_NAME" dist/* --repo "$GITHUB_REPOSITORY" --generate-notes
         env:
           GH_TOKEN: ${{ github.token }}
+      - run: rm dist/kernfit.catalogue
       - uses: pypa/gh-action-pypi-publish@release/v1

@@ -67,8 +67,11 @@ def check(
 
 
 def find(
-    requirements: Names,
+    requirements: Names = (),
     *,
+    files: Paths | None = None,
+    extras: Names | None = None,
+    no_groups: Names | None = None,
     emit: str | None = None,
     vendor_index: bool = False,
     max_download: float | None = None,
@@ -99,6 +102,7 @@ def find(
     """Find the newest set of these packages that works on the GPUs.
 
     A requirement is a name, with versions if those matter: "torch", "torch<2.8" or "jax[cuda12]".
+    `files` are those of the program's `-r`.
     """
     return run("find", locals(), FindReport)
 

@@ -10,7 +10,7 @@ use kernfit_target::{
 };
 use pep440_rs::{Version, VersionSpecifiers};
 
-use crate::releases::{self, Release};
+use crate::{release::Release, releases};
 
 /// An index that has each release of some packages in several builds.
 #[derive(Debug)]

@@ -1,21 +1,21 @@
 //! Reading wheels, from the catalogue where it has them.
 
 use std::{
-    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
+    collections::{BTreeMap, HashMap, HashSet},
     path::PathBuf,
     sync::{Arc, Mutex, MutexGuard},
 };
 
 use kernfit_http::Location;
-use kernfit_judge::{Graph, Member, Why};
+
 use kernfit_model::{
-    Inventory, NotRead, Package, Requirement, WheelName, as_environment, canonical, combine,
+    Inventory, Package, Requirement, WheelName, as_environment, canonical, combine,
 };
 use kernfit_packaging::{Inputs, Locked, Options, RemoteWheel};
 use kernfit_report::{Finding, rules, words};
 use kernfit_scan::Depth;
 
-use crate::releases::{self, Release};
+use crate::{release::Release, releases};
 
 /// Why wheels were not read.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -35,8 +35,6 @@ pub type Notify = Arc<dyn Fn(&str) + Send + Sync>;
 
 #[derive(Default)]
 struct State {
-    /// The packages whose symbols matter, so that the catalogue will not do.
-    read_in_full: BTreeSet<String>,
     /// For each wheel that a sibling stands in for, that sibling.
     stand_ins: BTreeMap<String, &'static Release>,
     /// What has been read, by file name.
@@ -93,6 +91,12 @@ impl Reader {
         self
     }
 
+    /// The same, with other `options`.
+    #[must_use]
+    pub fn with_options(self, options: Options) -> Self {
+        Self { options, ..self }
+    }
+
     /// How it reads.
     pub fn options(&self) -> &Options {
         &self.options
@@ -109,13 +113,12 @@ impl Reader {
 
     /// The catalogue's entry for `wheel`, if that will do.
     pub fn entry_for(&self, wheel: &RemoteWheel) -> Option<&'static Release> {
-        let entry = self.uses_catalogue.then(|| releases::entry_for(wheel))??;
-        (!self.state().read_in_full.contains(entry.name)).then_some(entry)
+        self.uses_catalogue.then(|| releases::entry_for(wheel))?
     }
 
     fn known(&self, wheel: &RemoteWheel) -> Option<Inventory> {
         let entry = self.entry_for(wheel)?;
-        if !entry.is(wheel) {
+        if !entry.is(wheel) && !entry.is_plain {
             let stand_ins = &mut self.state().stand_ins;
             stand_ins.insert(wheel.file_name.clone(), entry);
         }
@@ -125,26 +128,8 @@ impl Reader {
     /// Reads the inputs of a command: its `arguments`, and the `files` of `-r`.
     pub fn inputs(&self, arguments: &[PathBuf], files: &[PathBuf]) -> Inputs {
         let (mut options, reader) = (self.options.clone(), self.clone());
-        // Standard input cannot be read a second time.
-        if !arguments
-            .iter()
-            .chain(files)
-            .any(|path| path.as_os_str() == "-")
-        {
-            options.known_wheels = Some(Arc::new(move |wheel| reader.known(wheel)));
-        }
-        let mut inputs = kernfit_remote::read(arguments, files, &options);
-        let is_remote = !files.is_empty() || !arguments.iter().all(|path| path.exists());
-        if is_remote && self.notice_lacking_symbols(&inputs.parts) {
-            inputs = kernfit_remote::read(arguments, files, &options);
-        }
-        // That such a package has no wheel leaves nothing open.
-        let may_matter = |package: &NotRead| {
-            !(self.uses_catalogue && releases::has_no_gpu_code(&canonical(&package.package)))
-        };
-        let all = inputs.parts.iter_mut().flat_map(|part| &mut part.inputs);
-        all.for_each(|input| input.not_read.retain(may_matter));
-        inputs
+        options.known_wheels = Some(Arc::new(move |wheel| reader.known(wheel)));
+        kernfit_remote::read(arguments, files, &options)
     }
 
     /// The inventory of one package's wheel.
@@ -153,28 +138,10 @@ impl Reader {
         Ok(combine(self.wheels(&wheels)?))
     }
 
-    /// The environment that `set` would make. Only the `named` packages are read in any case.
+    /// The environment that `set` would make. It was resolved for the `named` packages.
     pub fn environment(&self, set: &[Locked], named: &[&str]) -> Result<Inventory, ReadError> {
-        let matters = |package: &&Locked| {
-            // A build of one's own may have what the published one lacks.
-            let is_published = |wheel: &RemoteWheel| {
-                !wheel.file_name.contains('+') && !wheel.file_name.contains("-linux_")
-            };
-            let is_plain = releases::has_no_gpu_code(&package.name)
-                && package.wheel.as_ref().is_some_and(is_published);
-            !(self.uses_catalogue && is_plain) || named.contains(&&*package.name)
-        };
-        let wheels: Vec<_> = set
-            .iter()
-            .filter(matters)
-            .flat_map(|package| &package.wheel)
-            .collect();
-        let read = || Ok(resolved_environment(self.wheels(&wheels)?, named));
-        let inventory: Inventory = read()?;
-        match self.notice_lacking_symbols(std::slice::from_ref(&inventory)) {
-            true => read(),
-            false => Ok(inventory),
-        }
+        let wheels: Vec<_> = set.iter().flat_map(|package| &package.wheel).collect();
+        Ok(resolved_environment(self.wheels(&wheels)?, named))
     }
 
     fn wheels(&self, wheels: &[&RemoteWheel]) -> Result<Vec<Inventory>, ReadError> {
@@ -250,28 +217,6 @@ impl Reader {
         self.notify.iter().for_each(|notify| notify(sentence));
     }
 
-    /// Whether a catalogued framework has to be read after all. That is so where an extension that
-    /// is not catalogued leaves its release open, since only the symbols then tell whether they fit.
-    fn notice_lacking_symbols(&self, parts: &[Inventory]) -> bool {
-        let graph = Graph::of(&combine(parts.to_vec()));
-
-        let is_lacking = |framework: &&Member| {
-            let extends_freely = |(user, why): (&Member, Why)| {
-                why == Why::Linked && user.has_symbols() && !graph.pins(user, framework)
-            };
-            framework.framework.is_some()
-                && !framework.has_symbols()
-                && graph.users(framework).any(extends_freely)
-        };
-        let lacking = graph.members().iter().filter(is_lacking);
-        let mut state = self.state();
-        let before = state.read_in_full.len();
-        state
-            .read_in_full
-            .extend(lacking.map(|framework| framework.canonical.clone()));
-        self.uses_catalogue && state.read_in_full.len() > before
-    }
-
     /// A note on the packages of `inventories` that were judged by their wheel for another Python.
     pub fn stand_in_note<'a>(
         &self,
@@ -287,8 +232,7 @@ impl Reader {
         let releases: HashSet<_> = packages.filter_map(release_of).collect();
         let state = self.state();
         let is_used = |(_, entry): &(&String, &&Release)| {
-            !state.read_in_full.contains(entry.name)
-                && releases.contains(&(entry.name.to_owned(), entry.version.clone()))
+            releases.contains(&(entry.name.to_owned(), entry.version.clone()))
         };
         let used: Vec<_> = state.stand_ins.iter().filter(is_used).collect();
         let names = used.iter().map(|(_, entry)| entry.name);

@@ -378,10 +378,11 @@ fn passed_over(
 
 /// Packages that are only source code are left out of the command, since nothing is known of them.
 fn not_read(search: &Search<'_>, found: Option<&Found>, question: &Question) -> Vec<Finding> {
-    let of_others = found
-        .iter()
-        .flat_map(|found| &found.set)
-        .filter(|package| package.wheel.is_none());
+    let of_others = found.iter().flat_map(|found| &found.set).filter(|package| {
+        package.wheel.is_none()
+            && package.source != kernfit_packaging::Source::Plain
+            && package.source != kernfit_packaging::Source::TheProject
+    });
     let finding = |package: &Locked| {
         let targets = words::list(question.gpus.iter().map(|gpu| gpu.device.own_target()));
         let message = format!(
@@ -395,7 +396,7 @@ fn not_read(search: &Search<'_>, found: Option<&Found>, question: &Question) -> 
     };
     search
         .without_wheel()
-        .chain(of_others.filter(|package| !catalogue::has_no_gpu_code(&package.name)))
+        .chain(of_others)
         .map(finding)
         .collect()
 }

@@ -20,6 +20,6 @@ mod vendor;
 pub use error::Error;
 pub use find::find;
 pub use install::{installer_of, installer_with};
-pub use question::Question;
+pub use question::{Question, movable};
 pub use remedy::{Setting, remedy};
 pub use report::{Alternative, Basis, FindReport, PassedOver, Pin, PinFile};

@@ -1,9 +1,11 @@
 //! What `find` is asked.
 
+use itertools::Itertools;
+use kernfit_catalogue as catalogue;
 use kernfit_check::Installer;
 use kernfit_model::Requirement;
 use kernfit_report::secrets::without_secrets;
-use kernfit_target::Gpu;
+use kernfit_target::{Gpu, statements};
 
 use crate::Error;
 
@@ -84,4 +86,33 @@ impl Question {
     pub(crate) fn names(&self) -> Vec<&str> {
         self.wanted.iter().map(|wanted| &*wanted.name).collect()
     }
+}
+
+/// Those of a project's requirements, and of what they bring, that the search may move: the packages that the
+/// catalogue or the tables know, frameworks first. The others are only resolved with them.
+pub fn movable(
+    direct: &[Requirement],
+    options: &kernfit_packaging::Options,
+) -> Result<Vec<String>, Error> {
+    let set = kernfit_packaging::Resolver::new(options)?.resolve(&[], false)?;
+    let brought = set
+        .iter()
+        .filter(|one| one.wheel.is_some() && catalogue::covers(&one.name));
+    let is_known = |one: &&Requirement| {
+        !catalogue::releases(&one.name).is_empty() || !statements::about(&one.name, None).is_empty()
+    };
+    let known = direct
+        .iter()
+        .filter(is_known)
+        .filter(|one| !set.is_empty() || catalogue::covers(&one.name))
+        .cloned();
+    let mut all: Vec<_> = known
+        .chain(brought.map(|one| Requirement::any(&one.name)))
+        .unique_by(|one| one.name.clone())
+        .collect();
+    if all.is_empty() {
+        all = direct.to_vec();
+    }
+    all.sort_by_key(|one| statements::framework_named(&one.name).is_none());
+    Ok(all.iter().map(Requirement::to_string).collect())
 }

@@ -67,7 +67,7 @@ pub(crate) fn declared_answer(
                         .is_some_and(|wheel| wheel.file_name.ends_with("-any.whl"))
             };
             index.packages.contains(&name)
-                || catalogue::has_no_gpu_code(name)
+                || catalogue::is_plain(name)
                 || (newest.iter().any(is_pure) && !catalogue::covers(name))
         };
         if !question.names().into_iter().all(is_indifferent) {

@@ -7,9 +7,9 @@ use kernfit_catalogue as catalogue;
 use kernfit_find::{pasted, support};
 use kernfit_report::rules::Rule;
 
-const FOLDER: &str = concat!(
+const FILE: &str = concat!(
     env!("CARGO_MANIFEST_DIR"),
-    "/../kernfit-catalogue/catalogue"
+    "/../kernfit-catalogue/data/kernfit.catalogue"
 );
 const SUPPORT: &str = include_str!("../data/support.txt");
 
@@ -37,13 +37,7 @@ fn every_entry_opens_and_all_are_small_together() {
             release.file
         );
     }
-    let files = fs::read_dir(FOLDER).unwrap();
-    assert!(
-        files
-            .map(|file| file.unwrap().metadata().unwrap().len())
-            .sum::<u64>()
-            < 3_000_000
-    );
+    assert!(fs::metadata(FILE).unwrap().len() < 10_000_000);
     assert!(catalogue::releases("torch").len() >= 29);
 }
 

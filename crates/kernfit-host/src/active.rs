@@ -37,6 +37,38 @@ pub fn environment_of(python: &Path) -> Vec<PathBuf> {
     prefix.map_or_else(|| system_packages(python), with_inherited)
 }
 
+/// What [`environment_of`] takes, if `argument` is a Python, or no file and the name of one of conda's environments.
+pub fn interpreter_named_by(argument: &Path) -> Option<PathBuf> {
+    let name = argument.file_name()?.to_str()?;
+    if argument.symlink_metadata().is_ok() {
+        let is_python = lazy_regex::regex!(r"^python(3(\.\d+t?)?)?(\.exe)?$").is_match(name);
+        return (is_python && !argument.is_dir()).then(|| std::path::absolute(argument).ok())?;
+    }
+    let home = env::home_dir().unwrap_or_default();
+    let variable = |name| env::var_os(name).map(PathBuf::from);
+    let of_program =
+        variable("CONDA_EXE").and_then(|program| Some(program.parent()?.parent()?.to_owned()));
+    let roots = [
+        variable("MAMBA_ROOT_PREFIX"),
+        of_program,
+        Some(home.join(".conda")),
+    ]
+    .into_iter()
+    .flatten();
+    let in_roots = roots.map(|root| {
+        if name == "base" {
+            root
+        } else {
+            root.join("envs").join(name)
+        }
+    });
+    let listed = fs::read_to_string(home.join(".conda/environments.txt")).unwrap_or_default();
+    let listed = listed.lines().map(|line| PathBuf::from(line.trim()));
+    let mut prefixes =
+        in_roots.chain(listed.filter(|prefix| prefix.ends_with(Path::new("envs").join(name))));
+    prefixes.find(|prefix| argument == Path::new(name) && prefix.join("conda-meta").is_dir())
+}
+
 /// An interpreter lies in `bin` or `Scripts`, or for conda on Windows in the prefix itself.
 fn prefix_of(python: &Path) -> Option<PathBuf> {
     let mut above = python.ancestors().skip(1).take(2);

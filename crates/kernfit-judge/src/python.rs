@@ -82,7 +82,11 @@ impl<'a> Reach<'a> {
         // Importing a package loads its own libraries, but a toolkit's wheel has no code for that.
         let is_loaded_by_its_own = sets.imported.contains(&provider.id) && !provider.is_toolkit;
         // The import may lie in a file that was not read, and only GPU libraries are often installed and not found.
-        let is_in_doubt = library.known.is_none() && sets.required.contains(&provider.id);
+        let stands_for = |id: &PackageId| {
+            let mut lost = self.graph.member(*id).overwritten.iter();
+            *id == provider.id || lost.any(|one| one.file == library.binary.path)
+        };
+        let is_in_doubt = library.known.is_none() && sets.required.iter().any(stands_for);
         !is_stated
             && (is_loaded_by_its_own
                 || is_in_doubt

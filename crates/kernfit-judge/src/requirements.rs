@@ -213,6 +213,7 @@ pub(crate) fn overwritten<'a>(
     vendor: Vendor,
     found: &[Cause<'a>],
 ) -> Vec<Cause<'a>> {
+    const OF_GPUS: &[&str] = &["gpu", "cuda", "rocm", "cu1"];
     let has_word = |name: &str, starts: &[&str]| {
         let mut words = name.split(['-', '_']);
         words.any(|word| starts.iter().any(|start| word.starts_with(start)))
@@ -221,12 +222,15 @@ pub(crate) fn overwritten<'a>(
     for ((loser, by), files) in losses(graph) {
         let loser = graph.member(loser);
         let uses_a_gpu = |other: &Member| {
-            other.has_own_kernels || other.is_toolkit || !other.compiles.is_empty()
+            other.has_own_kernels
+                || other.is_toolkit
+                || !other.compiles.is_empty()
+                || has_word(&other.canonical, OF_GPUS)
         };
         let by_gpu_build = graph.named(&kernfit_model::canonical(by)).any(uses_a_gpu);
         // Where all its GPU code is gone, only the two names still tell what it was.
         let was_gpu_build = loser.has_code_for(vendor)
-            || has_word(&loser.canonical, &["gpu", "cuda", "rocm", "cu1"])
+            || has_word(&loser.canonical, OF_GPUS)
             || has_word(by, &["cpu"]);
 
         // Before they are installed, nobody knows which of the two will win.

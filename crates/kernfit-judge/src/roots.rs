@@ -4,7 +4,7 @@
 use std::collections::HashSet;
 
 use itertools::Itertools;
-use kernfit_model::{Call, PackageKind};
+use kernfit_model::{Call, PackageKind, paths::split};
 use kernfit_target::{
     Vendor, alternatives,
     libraries::{LibraryFile, LibraryRole},
@@ -53,7 +53,28 @@ pub(crate) fn of_main_code<'a>(package: &'a Member, paths: &HashSet<&str>) -> Ve
     let bindings = reaching.into_iter().skip(main.len());
     let bindings =
         bindings.filter(|held| held.binary.links.is_python_module && !is_an_adapter(held));
-    bindings.chain(main).collect()
+    // Python imports a package's modules before their code opens its other files.
+    let roots = bindings.chain(main);
+    roots
+        .sorted_by_key(|held| !held.binary.links.is_python_module)
+        .collect()
+}
+
+/// A file such as `addon_torch29.so` is opened only beside the release of the framework that it names.
+fn is_for_another_release(held: Held<'_>, graph: &Graph) -> bool {
+    let file = split(&held.binary.path).1;
+    graph.frameworks().any(|installed| {
+        let after_name = installed.framework.and_then(|name| file.rsplit_once(name));
+        let digits = after_name
+            .and_then(|(_, rest)| rest.split(|letter: char| !letter.is_ascii_digit()).next());
+        let release = installed
+            .version
+            .as_ref()
+            .map(|version| version.split('.').take(2).join(""));
+        digits
+            .zip(release)
+            .is_some_and(|(named, own)| named.len() > 1 && named != own)
+    })
 }
 
 /// Those of a package without kernels: the files that call its compiler or extend its framework, or
@@ -65,7 +86,9 @@ pub(crate) fn without_kernels<'a>(
     graph: &Graph,
 ) -> Vec<Held<'a>> {
     let is_own = |held: &Held<'_>| held.known.is_none_or(|file| !file.library.is_third_party());
-    let own = importable(package).filter(is_own).collect_vec();
+    let own =
+        importable(package).filter(|held| is_own(held) && !is_for_another_release(*held, graph));
+    let own = own.collect_vec();
     let compilers = package.run_time_compilers(vendor);
     let ways = [
         (Call::NvrtcCompile, RunTimeCompiler::Nvrtc),

@@ -7,7 +7,7 @@ use kernfit_model::{Imports, is_system_library, paths::split};
 use kernfit_target::libraries::{LibraryFile, LibraryRole};
 
 use crate::{
-    Cause, Graph, Held, Problem,
+    Cause, Graph, Held, Member, Problem,
     loader::{Found, Linkage},
 };
 
@@ -147,7 +147,7 @@ fn from_anywhere<'a>(
             .filter(|held| held.binary.links.exports.is_some())
     };
     let linked = names.clone().filter_map(read).collect_vec();
-    let is_all_read = linked.len() == names.count();
+    let is_all_read = linked.len() == names.clone().count();
     let foreign = linked
         .iter()
         .copied()
@@ -162,11 +162,19 @@ fn from_anywhere<'a>(
             !held.binary.links.versions.is_empty(),
         )
     });
+    let is_wholly_read = |package: &Member| {
+        let all = names
+            .clone()
+            .filter_map(|name| linkage.linked_as(user, name));
+        all.filter(|held| held.package == package)
+            .all(|held| held.binary.links.exports.is_some())
+    };
     let provider = |symbol: &str| {
         let is_sure = |held: &Held<'a>| {
             is_all_read || (held.package.framework.is_some() && is_the_frameworks(symbol))
         };
-        namesake(symbol, &foreign).or(likeliest.filter(is_sure))
+        let provider = namesake(symbol, &foreign).or(likeliest.filter(is_sure));
+        provider.filter(|held| is_wholly_read(held.package))
     };
     let file_name = |held: &Held<'a>| {
         held.binary

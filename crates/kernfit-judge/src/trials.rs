@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use itertools::Itertools;
-use kernfit_model::{Attempt, Opening, Trial};
+use kernfit_model::{Attempt, Opening, Trial, paths::split};
 use kernfit_report::Severity;
 use kernfit_target::{Gpu, Placement, Vendor, Verdict};
 
@@ -188,6 +188,12 @@ fn explains(cause: &Cause<'_>, trial: &Trial, is_its_own: bool) -> bool {
             is_its_own && trial.complaints.is_empty()
         }
         _ if trial.complaints.is_empty() => is_its_own && stops_loading(cause),
+        // A package that could not load its library may keep quiet, and its user then misses that library.
+        Problem::Symbols { user, .. }
+            if says(&format!("{}: cannot open", split(&user.binary.path).1)) =>
+        {
+            is_its_own
+        }
         // Windows does not say which DLL it missed.
         _ if says("DLL load failed") || says("Could not find module") => {
             is_its_own && stops_loading(cause)
@@ -218,9 +224,11 @@ fn prerequisites<'a>(
         if !found.insert(package.id) {
             continue;
         }
-        let imported = graph
-            .needs(package)
-            .filter(|(other, why)| *why == Why::Imported && !graph.only_tries(package, other.id));
+        let imported = graph.needs(package).filter(|(other, why)| {
+            *why == Why::Imported
+                && other.overwritten.is_empty()
+                && !graph.only_tries(package, other.id)
+        });
         waiting.extend(imported.map(|(other, _)| other));
         if let Some(Load { linkage, .. }) = loads.get(&package.id) {
             waiting.extend(linkage.after.iter().flat_map(|name| graph.named(name)));

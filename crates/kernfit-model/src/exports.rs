@@ -30,6 +30,17 @@ impl Exports {
         Self(hashes.into())
     }
 
+    /// How many there are.
+    pub fn count(&self) -> usize {
+        self.0.len()
+    }
+
+    /// The catalogue's form, which is read like the usual one.
+    pub fn in_hexadecimal(&self) -> String {
+        let digits = self.0.iter().map(|hash| format!("{hash:08x}"));
+        ["#".to_owned()].into_iter().chain(digits).collect()
+    }
+
     pub(crate) fn contains(&self, symbol: &str, version: Option<&str>) -> bool {
         self.0
             .binary_search(&Self::hash(symbol.as_bytes(), version))
@@ -57,9 +68,15 @@ impl Serialize for Exports {
 
 impl<'de> Deserialize<'de> for Exports {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let bytes = STANDARD
-            .decode(String::deserialize(deserializer)?)
-            .map_err(D::Error::custom)?;
+        let text = String::deserialize(deserializer)?;
+        if let Some(digits) = text.strip_prefix('#') {
+            let hash = |start| u32::from_str_radix(digits.get(start..start + 8)?, 16).ok();
+            let hashes: Option<_> = (0..digits.len()).step_by(8).map(hash).collect();
+            return hashes
+                .map(Self::new)
+                .ok_or_else(|| D::Error::custom("the list of exported symbols is damaged"));
+        }
+        let bytes = STANDARD.decode(text).map_err(D::Error::custom)?;
         match bytes.as_chunks() {
             (hashes, []) => Ok(Self::new(
                 hashes.iter().copied().map(u32::from_le_bytes).collect(),

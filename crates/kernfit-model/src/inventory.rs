@@ -235,7 +235,7 @@ impl SideFiles {
     }
 }
 
-/// A package that an installer would build from source, which kernfit never does.
+/// A package that an installer would build from source, which kernfit never does, or take from an index that does not answer.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct NotRead {
     /// Its name, with its version where that is known.
@@ -244,9 +244,16 @@ pub struct NotRead {
     pub cause: String,
     /// Whether it is the project that the requirements are for.
     pub is_the_project: bool,
+    /// Whether it is on an index that could not be reached.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_out_of_reach: bool,
 }
 
 impl NotRead {
+    /// What to do about an index that could not be reached.
+    pub const NETWORK_FIX: &str =
+        "Check the address of that index and the connection, and try again.";
+
     fn finding(&self, path: &str) -> Finding {
         let message = format!(
             "{} was not read, because {}. The answer is about the other packages of {path}.",
@@ -263,6 +270,9 @@ impl NotRead {
                 "If it has GPU code of its own, build it and check the result.",
             )
             .with_severity(Severity::Note),
+            false if self.is_out_of_reach => {
+                Finding::new(rules::PACKAGE_NOT_READ, message, Self::NETWORK_FIX)
+            }
             false => Finding::new(rules::PACKAGE_NOT_READ, message, fix),
         }
         .in_file(path)

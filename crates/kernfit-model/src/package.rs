@@ -229,7 +229,7 @@ impl Package {
         self.binaries.iter().map(|binary| &binary.links)
     }
 
-    /// Whether the symbols that it gives were read, which the catalogue lacks.
+    /// Whether the symbols that it gives were read.
     pub fn has_symbols(&self) -> bool {
         self.links().any(|links| links.exports.is_some())
     }

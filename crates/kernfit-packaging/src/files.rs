@@ -1,7 +1,8 @@
 //! Reading a file that a URL names, through the cache.
 //!
-//! A file with a stated digest is read whole and held against it, and only then kept under it. Of
-//! any other zip archive, only the parts that matter are fetched.
+//! A file with a stated digest is read whole and held against it, and only then kept under it. The
+//! exception is a large wheel without a library, of which a reading in parts finds nothing about GPUs.
+//! Of any other zip archive, only the parts that matter are fetched.
 
 use std::{
     fs,
@@ -10,7 +11,7 @@ use std::{
     sync::Arc,
 };
 
-use kernfit_archive::{Format, HEAD, Slice, Stream};
+use kernfit_archive::{Entry, Format, HEAD, Listing, Slice, Stream};
 use kernfit_http::{
     self as http, Address, Location, Opened, Start, Verified, location, with_waiting_threads,
 };
@@ -18,8 +19,10 @@ use kernfit_model::Inventory;
 use kernfit_report::secrets::without_secrets;
 use kernfit_scan::Key;
 
-use crate::{locked::RemoteWheel, options::Options};
+use crate::{locked::RemoteWheel, options::Options, source_code};
 
+/// Fetching a smaller one whole takes no longer than asking for its parts.
+const LARGEST_SMALL_WHEEL: u64 = 2_000_000;
 const OTHER_FILE_FIX: &str = "Get the file again, or correct the digest that is stated for it.";
 
 /// What is known of a file before it is fetched.
@@ -98,6 +101,9 @@ fn fetch(address: &Address, expected: &Expected<'_>, options: &Options) -> io::R
     };
     if !expected.sha256.is_empty() {
         return kept_or(expected.sha256.concat().as_bytes(), &mut || {
+            if let Some(inventory) = without_libraries(address, expected, options) {
+                return Ok(inventory);
+            }
             let (size, body) = http::whole(options.client()?, address)?;
             in_order(body, size, expected, options)
         });
@@ -129,6 +135,46 @@ fn fetch(address: &Address, expected: &Expected<'_>, options: &Options) -> io::R
         Ok(checksums) => kept_or(&checksums, &mut read),
         Err(_) => read(),
     }
+}
+
+/// That of a large wheel whose directory shows no library, and whose other members have nothing to do with GPUs.
+fn without_libraries(
+    address: &Address,
+    expected: &Expected<'_>,
+    options: &Options,
+) -> Option<Inventory> {
+    let is_large = |size: Option<u64>| size.is_none_or(|size| size > LARGEST_SMALL_WHEEL);
+    (expected.name.ends_with("-any.whl") && is_large(expected.size)).then_some(())?;
+    let start = expected.size.map_or(Start::Beginning, Start::End);
+    let (size, Opened::InRanges(file)) = http::open(options.client().ok()?, address, start).ok()?
+    else {
+        return None;
+    };
+    let file = Arc::new(file);
+    let bytes = Slice::new(file.clone());
+    if file.is_whole() {
+        return in_order(bytes.stream(), size, expected, options).ok();
+    }
+    let listing = Listing::zip(bytes.clone()).ok()?;
+    let is_native = |entry: &Entry| source_code::is_a_sign(&entry.path);
+    (is_large(size)
+        && ensure_size(size, expected).is_ok()
+        && !listing.entries.iter().any(is_native))
+    .then_some(())?;
+    let scan = || {
+        kernfit_scan::scan_stream(
+            expected.name,
+            &mut Stream::file(bytes.clone()),
+            size,
+            &options.scan,
+        )
+    };
+    let inventory = with_waiting_threads(scan);
+    let is_plain = inventory.problems.is_empty()
+        && inventory
+            .all_packages()
+            .all(|one| one.files.is_empty() && one.binaries.is_empty());
+    (is_plain && file.ensure_intact().is_ok()).then_some(inventory)
 }
 
 fn ensure_size(found: Option<u64>, expected: &Expected<'_>) -> io::Result<()> {

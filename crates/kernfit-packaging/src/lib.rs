@@ -6,28 +6,33 @@
 //! Internal to kernfit: this interface may change in any release.
 #![warn(missing_docs)]
 
+mod conda;
 mod error;
 mod files;
+mod given;
 mod index;
 mod locked;
 mod locks;
 mod options;
 mod platform;
+mod projects;
 mod requirement;
 mod requirements_file;
 mod resolver;
 mod sets;
 mod settings;
 mod solver;
+mod source_code;
 mod target;
 mod variables;
 
 pub use error::ResolveError;
 pub use files::{read_url, read_wheel};
+pub use given::file_of_project;
 pub use locked::{Locked, RemoteWheel, Source};
 pub use options::{KnownWheels, Options};
 pub use requirement::cannot_be_a_path;
 pub use resolver::Resolver;
-pub use sets::{Inputs, read_requirements, read_wheels};
+pub use sets::{Inputs, read_requirements, read_wheels, requirements_in};
 pub use settings::{IndexFlag, Installer, Installing};
 pub use target::Target;

@@ -13,6 +13,8 @@ pub struct Locked {
     pub version: Option<String>,
     /// The one that an installer would pick. `None` where it would build the package from source.
     pub wheel: Option<RemoteWheel>,
+    /// The archive of its source code, if it has no wheel.
+    pub archive: Option<RemoteWheel>,
     /// What it would be built from, if it has no wheel.
     pub source: Source,
     /// A sentence on what the other installer would take, where that may be another file.
@@ -20,7 +22,7 @@ pub struct Locked {
 }
 
 /// What a package without a wheel is built from.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub enum Source {
     /// The source archive of a release that has no fitting wheel.
     #[default]
@@ -31,6 +33,20 @@ pub enum Source {
     Named,
     /// The folder of the project that the requirements are for.
     TheProject,
+    /// Something that shows no sign of GPU code, and so need not be read.
+    Plain,
+    /// Whatever this index has, which cannot be reached.
+    OutOfReach(String),
+}
+
+impl Source {
+    /// That of source code that is named, and that may lie in `folder`.
+    pub(crate) fn of_folder(folder: Option<&Path>) -> Self {
+        match folder.is_some_and(crate::source_code::is_a_plain_folder) {
+            true => Self::Plain,
+            false => Self::Named,
+        }
+    }
 }
 
 /// Where a wheel is.

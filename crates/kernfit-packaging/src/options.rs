@@ -51,6 +51,10 @@ pub struct Options {
     pub known_wheels: Option<KnownWheels>,
     /// No file is fetched once those that have been are this large together.
     pub most_bytes: u64,
+    /// The newest CUDA that the GPU's driver knows, for conda's solver. It is empty for another vendor's GPU.
+    pub cuda_of_driver: Option<String>,
+    /// The folder whose settings count, where that is not the current one.
+    project: PathBuf,
     fetched_bytes: Arc<AtomicU64>,
     settings: Arc<OnceLock<Result<Settings, String>>>,
     client: Arc<OnceLock<Arc<http::Client>>>,
@@ -76,6 +80,8 @@ impl Options {
             offline: false,
             known_wheels: None,
             most_bytes: u64::MAX,
+            cuda_of_driver: None,
+            project: PathBuf::new(),
             fetched_bytes: Arc::default(),
             settings: Arc::default(),
             client: Arc::default(),
@@ -110,7 +116,7 @@ impl Options {
         let read = || {
             let environment = self.environment();
             let environment = environment.first().map(PathBuf::as_path);
-            let mut settings = settings::of_user(environment, self.installer)?;
+            let mut settings = settings::of_user(environment, &self.project, self.installer)?;
             for (name, value) in &self.indexes {
                 let applied = settings.apply(name, value, &Origin::Flag);
                 applied.map_err(|cause| format!("--{name} is not understood: {cause}"))?;
@@ -127,6 +133,16 @@ impl Options {
     pub(crate) fn with_settings(&self, settings: Settings) -> Self {
         Self {
             settings: Arc::new(Ok(settings).into()),
+            client: Arc::default(),
+            ..self.clone()
+        }
+    }
+
+    /// The same, with the settings that an installer has in the project's `folder`.
+    pub(crate) fn in_project(&self, folder: &std::path::Path) -> Self {
+        Self {
+            project: folder.to_owned(),
+            settings: Arc::default(),
             client: Arc::default(),
             ..self.clone()
         }

@@ -1,6 +1,10 @@
 //! A requirement with the place that its package comes from, in the further forms that pip takes.
 
-use std::{fs, ops::Deref, path::Path};
+use std::{
+    fs,
+    ops::Deref,
+    path::{Path, PathBuf},
+};
 
 use kernfit_http::{Location, location};
 use kernfit_model::{
@@ -17,6 +21,8 @@ pub(crate) struct Wanted {
     pub supply: Supply,
     /// The SHA-256 digests of `--hash`, of which its file has to have one.
     pub hashes: Vec<String>,
+    /// The folder on this machine that has its source code.
+    pub folder: Option<PathBuf>,
 }
 
 impl Deref for Wanted {
@@ -51,6 +57,7 @@ impl Wanted {
                 requirement,
                 supply: Supply::Index,
                 hashes: Vec::new(),
+                folder: None,
             }),
         }
     }
@@ -108,7 +115,26 @@ impl Wanted {
             requirement,
             supply,
             hashes: Vec::new(),
+            folder: match Location::parse(place, Path::new("")) {
+                Ok(Location::File(path)) if path.is_dir() => Some(path),
+                _ => None,
+            },
         })
+    }
+
+    /// The same package, from a path or an address.
+    pub fn taken_from(self, place: &str) -> Result<Self, String> {
+        Self::at(place, self.requirement)
+    }
+
+    /// For one whose marker has been found to hold.
+    pub fn without_marker(mut self) -> Self {
+        self.requirement.marker = None;
+        self
+    }
+
+    pub fn is_from_an_index(&self) -> bool {
+        matches!(self.supply, Supply::Index)
     }
 
     pub fn is_source(&self) -> bool {

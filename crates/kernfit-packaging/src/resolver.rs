@@ -13,10 +13,9 @@ use kernfit_scan::Progress;
 use crate::{
     error::ResolveError,
     index::{Fetcher, FirstIndex, Indexes},
-    locked::Locked,
+    locked::{Locked, RemoteWheel},
     options::Options,
     requirement::Wanted,
-    requirements_file,
     settings::{Index, Installing, Origin},
     solver::{self, Problem, SealedUv},
 };
@@ -36,15 +35,8 @@ pub struct Resolver {
 impl Resolver {
     /// For the target of `options`, with the settings of the user's installer.
     pub fn new(options: &Options) -> Result<Self, ResolveError> {
-        let settings =
-            requirements_file::whole_settings(options).map_err(ResolveError::BadQuestion)?;
-        let fetcher = Fetcher {
-            client: options.client().ok().cloned(),
-            cache: options.scan.cache.clone(),
-            is_impatient: false,
-        };
         Ok(Self {
-            indexes: Arc::new(Indexes::new(settings, options.target()?, fetcher)),
+            indexes: Arc::new(Indexes::of(options)?),
             skip: options.skip.iter().map(|name| canonical(name)).collect(),
             program: options.uv.clone(),
             uv: Arc::default(),
@@ -79,6 +71,24 @@ impl Resolver {
         })
     }
 
+    /// The further indexes that the answers so far have had to do without.
+    pub(crate) fn unreached(&self) -> Vec<String> {
+        self.indexes
+            .unreached()
+            .into_iter()
+            .map(Index::to_string)
+            .collect()
+    }
+
+    /// Every file of the package `name`, whichever Python and platform it is for.
+    pub fn files(&self, name: &str) -> Result<Vec<RemoteWheel>, ResolveError> {
+        let settings = &self.indexes.settings;
+        let indexes = [settings.indexes(), settings.links.clone()].concat();
+        self.indexes
+            .files(name, &indexes)
+            .map_err(ResolveError::Failed)
+    }
+
     /// What a command needs so that it installs from the same indexes.
     pub fn installing(&self) -> Installing {
         self.indexes.settings.installing()
@@ -100,7 +110,7 @@ impl Resolver {
     }
 
     /// What an installer would take for these names with versions, in the order of the names. What a
-    /// package without a wheel requires is not known, and so is not among them.
+    /// package without a wheel requires is among them as far as its source code states that.
     pub fn resolve(
         &self,
         requirements: &[String],
@@ -165,6 +175,14 @@ impl Resolver {
         problem
             .left_out
             .extend(sources.map(|source| source.name.clone()));
+        problem.out_of_reach = self.indexes.out_of_reach(&problem.requirements);
+        problem.out_of_reach.retain(|name, _| {
+            let mut own = problem.requirements.iter().filter(|one| one.name == *name);
+            !problem.left_out.contains(name) && own.all(Wanted::is_from_an_index)
+        });
+        problem
+            .left_out
+            .extend(problem.out_of_reach.keys().cloned());
         Ok(problem)
     }
 

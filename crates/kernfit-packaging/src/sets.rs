@@ -1,34 +1,32 @@
 //! Requirements and lock files, read as the environment that they would make.
 
-use std::{
-    ffi::OsStr,
-    io,
-    path::{Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
-use kernfit_http::{Location, with_waiting_threads};
-use kernfit_model::{Inventory, NotRead, Package, as_environment, canonical};
+use kernfit_http::with_waiting_threads;
+use kernfit_model::{Inventory, NotRead, Package, Requirement, as_environment, canonical};
 use kernfit_report::{Finding, secrets::without_secrets};
 use rayon::prelude::*;
 
 use crate::{
+    conda,
     error::ResolveError,
     files::read_wheel,
+    given::{Given, name_for_pip, name_of},
+    index::Fetcher,
     locked::{Locked, RemoteWheel, Source},
-    locks::{self, Selection},
     options::Options,
+    requirement::Wanted,
     requirements_file::Requirements,
     resolver::{Resolver, parsed},
     settings::Installing,
+    source_code,
     target::Target,
 };
 
-/// A lock file with every platform's wheels takes a few megabytes.
-const MOST_MEGABYTES: u64 = 50;
 const SOURCE_FIX: &str = "kernfit never builds a package, and found no GPU code in any other. Install it or build its wheel, and check the result.";
 const LINE_FIX: &str = "Correct that line or setting. kernfit reads it as pip does.";
-const FILE_FIX: &str = "Give -r a requirements file, a pylock.toml or a uv.lock. --python, --platform and --extra choose among its packages.";
+const FILE_FIX: &str = "Give -r a requirements file, a pyproject.toml, an environment.yml or a lock file. --python, --platform and --extra choose among its packages.";
 
 /// What the inputs of a command hold.
 #[derive(Default)]
@@ -36,7 +34,7 @@ pub struct Inputs {
     /// Each input's own inventory. All requirements have one together.
     pub parts: Vec<Inventory>,
     /// How the files of the requirements were chosen, where that is worth knowing.
-    pub note: Option<Finding>,
+    pub notes: Vec<Finding>,
     /// What a command needs to install from where the requirements were resolved.
     pub installing: Option<Installing>,
 }
@@ -52,11 +50,11 @@ pub fn read_requirements(named: &[&str], files: &[PathBuf], options: &Options) -
     let mut inputs = Inputs::default();
     let without_latest = |text: &&str| without_secrets(text.trim_end_matches("@latest").trim());
     let mut names: Vec<_> = named.iter().map(without_latest).collect();
-    let mut wanted = None;
+    let mut given = Given::new(options);
     for path in files {
         let name = name_of(path);
-        match read_file(path, &mut wanted, options) {
-            Ok(Some(locked)) => inputs.parts.push(environment(&name, locked, options)),
+        match given.read(path) {
+            Ok(Some((locked, options))) => inputs.parts.push(environment(&name, locked, &options)),
             Ok(None) => names.push(name),
             Err(cause) => {
                 let is_about_a_line = cause.contains("is not understood");
@@ -69,58 +67,15 @@ pub fn read_requirements(named: &[&str], files: &[PathBuf], options: &Options) -
             }
         }
     }
+    inputs.notes = given.notes;
     if !names.is_empty() {
         let name = names.join(" + ");
-        let inventory = resolved(&name, named, wanted, options, &mut inputs);
+        let inventory = resolved(&name, named, given.wanted, &given.options, &mut inputs);
         let unresolved =
             |error: ResolveError| Inventory::unreadable(&name, &error).with_fix(error.fix());
         inputs.parts.push(inventory.unwrap_or_else(unresolved));
     }
     inputs
-}
-
-fn name_of(path: &Path) -> String {
-    match path.to_string_lossy() {
-        name if name == "-" => "standard input".to_owned(),
-        name => without_secrets(&name),
-    }
-}
-
-/// Gives the packages of a lock file, and adds those of a requirements file to `wanted`.
-fn read_file(
-    path: &Path,
-    wanted: &mut Option<Requirements>,
-    options: &Options,
-) -> Result<Option<Vec<Locked>>, String> {
-    let file = match path.to_str() {
-        Some(text) => Location::parse(text, Path::new("")).map_err(|error| error.to_string())?,
-        None => Location::File(path.to_owned()),
-    };
-    let text = match path == Path::new("-") {
-        true => {
-            let input = options.scan.progress.read_in_background(io::stdin());
-            kernfit_archive::read_text(input, MOST_MEGABYTES)
-        }
-        false => options.read_text(&file, MOST_MEGABYTES),
-    };
-    let text = text.map_err(|error| error.to_string())?;
-    if locks::is_lock(path, &text) {
-        let selection = Selection {
-            target: &options.target().map_err(|error| error.to_string())?,
-            extras: &options.extras,
-            without_groups: &options.without_groups,
-            folder: path.parent().unwrap_or(Path::new("")),
-        };
-        return locks::read(&text, &selection).map(Some);
-    }
-    if let Some("py" | "cfg" | "yml" | "yaml") = path.extension().and_then(OsStr::to_str) {
-        return Err("it is not a requirements file, a pylock.toml or a uv.lock".to_owned());
-    }
-    let wanted = match wanted {
-        Some(wanted) => wanted,
-        None => wanted.insert(Requirements::new(options.settings()?.clone())),
-    };
-    wanted.add(&file, &text, false, options).map(|()| None)
 }
 
 /// The environment of the `named` requirements and of those in files. How it came about is noted in `inputs`.
@@ -140,9 +95,21 @@ fn resolved(
     });
     let resolver = Resolver::new(options)?;
     let locked = resolver.resolve_parsed(&wanted, options.no_deps);
-    inputs.note = resolver.note(locked.as_deref().unwrap_or_default());
+    inputs
+        .notes
+        .extend(resolver.note(locked.as_deref().unwrap_or_default()));
     inputs.installing = Some(resolver.installing());
-    let locked = locked?;
+    let mut locked = locked?;
+    // It may have another build of any package.
+    for index in resolver.unreached() {
+        let source = Source::OutOfReach(index);
+        if locked.iter().all(|package| package.source != source) {
+            locked.push(Locked {
+                source,
+                ..Locked::default()
+            });
+        }
+    }
     let wheels: Vec<_> = locked.iter().flat_map(|package| &package.wheel).collect();
     if are_loose && !wheels.is_empty() && wheels.len() == locked.len() {
         return Ok(kernfit_model::combine(read_wheels(&wheels, options)));
@@ -161,6 +128,22 @@ fn environment(name: &str, mut locked: Vec<Locked>, options: &Options) -> Invent
         .map(|name| canonical(name))
         .collect_vec();
     locked.retain(|package| !skipped.contains(&canonical(&package.name)));
+    let (fetcher, has_packages) = (Fetcher::of(options), !locked.is_empty());
+    let is_plain = |package: &Locked| {
+        let summary = |archive| {
+            fetcher
+                .source(archive)
+                .is_ok_and(|summary| source_code::is_plain(&summary))
+        };
+        package.wheel.is_none()
+            && (package.source == Source::Plain || package.archive.iter().any(summary))
+    };
+    let locked: Vec<_> = with_waiting_threads(|| {
+        locked
+            .into_par_iter()
+            .filter(|package| !is_plain(package))
+            .collect()
+    });
     let wheels: Vec<_> = locked.iter().flat_map(|package| &package.wheel).collect();
     let target = options.target().ok();
     let python = target.as_ref().map(Target::python_release);
@@ -169,6 +152,7 @@ fn environment(name: &str, mut locked: Vec<Locked>, options: &Options) -> Invent
         .map(|package| not_read(package, target.as_ref()))
         .collect();
     let mut inventory = as_environment(name, python.as_deref(), read_wheels(&wheels, options));
+    conda::vouch_for_other_libraries(&mut inventory);
     let mut neighbours = inventory.neighbours.iter();
     let has_nothing_to_say = inventory.packages.is_empty()
         && inventory.problems.is_empty()
@@ -180,9 +164,14 @@ fn environment(name: &str, mut locked: Vec<Locked>, options: &Options) -> Invent
                 format!("{} was not read, because {}", unread.package, unread.cause)
             };
             let causes = not_read.iter().map(clause).join("; ");
-            return Inventory::unreadable(name, causes).with_fix(SOURCE_FIX);
+            let is_the_network = not_read.iter().any(|one| one.is_out_of_reach);
+            return Inventory::unreadable(name, causes).with_fix(if is_the_network {
+                NotRead::NETWORK_FIX
+            } else {
+                SOURCE_FIX
+            });
         }
-        [] if wheels.is_empty() => {
+        [] if !has_packages => {
             return Inventory::unreadable(name, "it names no package to read").with_fix(FILE_FIX);
         }
         _ => {}
@@ -194,16 +183,73 @@ fn environment(name: &str, mut locked: Vec<Locked>, options: &Options) -> Invent
 }
 
 fn not_read(package: &Locked, target: Option<&Target>) -> NotRead {
+    let name = [&package.name]
+        .into_iter()
+        .chain(&package.version)
+        .join(" ");
     NotRead {
-        package: [&package.name]
-            .into_iter()
-            .chain(&package.version)
-            .join(" "),
-        cause: match (package.source, target) {
+        package: if name.is_empty() {
+            "A part of it".to_owned()
+        } else {
+            name
+        },
+        is_out_of_reach: matches!(package.source, Source::OutOfReach(_)),
+        cause: match (&package.source, target) {
+            (Source::OutOfReach(index), _) => format!("the index {index} could not be reached"),
             (Source::Release, Some(target)) => format!("its release has no wheel for {target}"),
             (Source::Demanded, _) => "a no-binary setting has it built from source".to_owned(),
             _ => "it is source code".to_owned(),
         },
         is_the_project: package.source == Source::TheProject,
     }
+}
+
+/// What the `files` of `-r` ask for, as one would name it to an installer, and the options for that.
+/// A lock file stands for its project, or else for the names of its packages.
+pub fn requirements_in(
+    files: &[PathBuf],
+    options: &Options,
+) -> Result<(Vec<Requirement>, Options), ResolveError> {
+    let (mut given, mut all) = (Given::new(options), Vec::new());
+    for path in files {
+        let mut read = |path: &Path| {
+            given
+                .read(path)
+                .map_err(|cause| ResolveError::BadQuestion(format!("{}: {cause}", name_of(path))))
+        };
+        if let Some((locked, _)) = read(path)? {
+            let project = path.with_file_name("pyproject.toml");
+            if conda::python_of(&locked).is_some() || !project.is_file() || read(&project).is_err()
+            {
+                all.extend(
+                    locked
+                        .iter()
+                        .filter(|one| one.wheel.is_some())
+                        .map(|one| Requirement::any(&name_for_pip(&one.name))),
+                );
+            }
+        }
+    }
+    let Some(Requirements {
+        packages,
+        mut settings,
+        ..
+    }) = given.wanted
+    else {
+        return Ok((all, given.options));
+    };
+    let conditions = given.options.target()?.conditions(Default::default());
+    let packages = packages
+        .into_iter()
+        .filter(|one| one.applies(&conditions) != Ok(false))
+        .map(Wanted::without_marker)
+        .collect_vec();
+    all.extend(
+        packages
+            .iter()
+            .filter(|one| one.is_from_an_index())
+            .map(|one| Requirement::clone(one)),
+    );
+    settings.further.extend(packages);
+    Ok((all, given.options.with_settings(settings)))
 }

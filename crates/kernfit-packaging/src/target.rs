@@ -11,8 +11,11 @@ use super::platform::{Platform, System};
 
 const NO_PYTHON: &str = "kernfit found no active Python environment to take the version from; add --python, such as --python 3.12";
 
+/// How the error begins where a file rules out the Python.
+pub(crate) const FOR_ANOTHER_PYTHON: &str = "it is for Python";
+
 /// How well a wheel suits a target. The best is the lowest.
-pub(crate) type Rank = (bool, (u8, u64), u32, Reverse<Option<u64>>);
+pub type Rank = (bool, (u8, u64), u32, Reverse<Option<u64>>);
 
 /// A version of CPython on a platform.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -78,6 +81,16 @@ impl Target {
         self.platform.to_string()
     }
 
+    /// Such as `linux-64`.
+    pub(crate) fn conda_platform(&self) -> &'static str {
+        let [usual, arm] = match self.platform.system {
+            System::Windows => ["win-64", "win-arm64"],
+            System::MacOs => ["osx-64", "osx-arm64"],
+            _ => ["linux-64", "linux-aarch64"],
+        };
+        if self.platform.is_arm { arm } else { usual }
+    }
+
     /// Fails unless a lock file's `requires-python` lets it in. `3.12` stands for any of its patches.
     pub(crate) fn ensure_meets(&self, required: Option<&str>) -> Result<(), String> {
         let Some(specifiers) = required.and_then(|text| text.parse::<VersionSpecifiers>().ok())
@@ -88,7 +101,7 @@ impl Target {
         match patches.any(|patch| specifiers.contains(&Version::new([3, self.minor, patch]))) {
             true => Ok(()),
             false => Err(format!(
-                "it is for Python {specifiers}, and not for {}; name one with --python",
+                "{FOR_ANOTHER_PYTHON} {specifiers}, and not for {}; name one with --python",
                 self.python()
             )),
         }
@@ -120,7 +133,7 @@ impl Target {
     }
 
     /// In the order of `packaging.tags.sys_tags`. `None` for any file that cannot be installed.
-    pub(crate) fn rank(&self, file_name: &str) -> Option<Rank> {
+    pub fn rank(&self, file_name: &str) -> Option<Rank> {
         let wheel = WheelName::parse(file_name)?;
         let [pythons, abis, platforms] = wheel.tags.map(|tags| tags.split('.'));
         let build = wheel

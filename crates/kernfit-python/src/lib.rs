@@ -72,6 +72,7 @@ fn watched_by<O: AsMut<Monitor>>(monitor: Monitor) -> impl FnOnce(&mut O) {
 }
 
 fn dispatch(command: &str, json: &str, monitor: Monitor) -> Result<Report, Error> {
+    commands::use_own_catalogue()?;
     match command {
         "check" => call(json, watched_by(monitor), commands::check),
         "find" => call(json, watched_by(monitor), commands::find),

@@ -181,7 +181,7 @@ pub struct Processor {
 pub fn processors() -> &'static [Processor] {
     static TABLE: LazyLock<Vec<Processor>> = LazyLock::new(|| {
         let stated = |text: &'static str| Some(text).filter(|text| !text.is_empty());
-        rows(include_str!("../data/amd-processors.tsv"))
+        rows(crate::table::text("amd-processors"))
             .map(
                 |[
                     name,

@@ -17,7 +17,7 @@ pub(crate) struct Instance {
 
 fn all() -> &'static [Instance] {
     static TABLE: LazyLock<Vec<Instance>> = LazyLock::new(|| {
-        rows(include_str!("../data/instance-types.tsv"))
+        rows(crate::table::text("instance-types"))
             .map(|[family, gpu, host, _source]| Instance {
                 family,
                 gpu,

@@ -112,7 +112,7 @@ pub struct Architecture {
 /// Every Intel architecture that kernfit knows.
 pub fn architectures() -> &'static [Architecture] {
     static TABLE: LazyLock<Vec<Architecture>> = LazyLock::new(|| {
-        rows(include_str!("../data/intel-architectures.tsv"))
+        rows(crate::table::text("intel-architectures"))
             .map(
                 |[ip, names, groups, product_family, also_runs, _source]| Architecture {
                     ip: cell(ip),

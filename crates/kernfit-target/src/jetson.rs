@@ -24,7 +24,7 @@ struct JetPack {
 
 fn jetpacks() -> &'static [JetPack] {
     static TABLE: LazyLock<Vec<JetPack>> = LazyLock::new(|| {
-        rows(include_str!("../data/jetson-releases.tsv"))
+        rows(crate::table::text("jetson-releases"))
             .map(|[number, l4t, driver, cuda, _source]| JetPack {
                 number: cell(number),
                 l4t: cell(l4t),

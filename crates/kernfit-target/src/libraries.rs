@@ -77,9 +77,7 @@ fn all() -> &'static [Library] {
                 kernels,
             }
         };
-        rows(include_str!("../data/libraries.tsv"))
-            .map(library)
-            .collect()
+        rows(crate::table::text("libraries")).map(library).collect()
     });
     &TABLE
 }

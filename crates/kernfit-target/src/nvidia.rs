@@ -185,7 +185,7 @@ impl Architecture {
 /// Every NVIDIA architecture that kernfit knows, the oldest first.
 pub fn architectures() -> &'static [Architecture] {
     static TABLE: LazyLock<Vec<Architecture>> = LazyLock::new(|| {
-        rows(include_str!("../data/nvidia-architectures.tsv"))
+        rows(crate::table::text("nvidia-architectures"))
             .map(
                 |[
                     capability,
@@ -223,7 +223,7 @@ pub struct Toolkit {
 /// Every CUDA release that kernfit knows, the oldest first.
 pub fn toolkits() -> &'static [Toolkit] {
     static TABLE: LazyLock<Vec<Toolkit>> = LazyLock::new(|| {
-        rows(include_str!("../data/cuda-toolkits.tsv"))
+        rows(crate::table::text("cuda-toolkits"))
             .map(|[version, ptx_isa, driver, _source]| Toolkit {
                 version: cell(version),
                 ptx_isa: cell(ptx_isa),

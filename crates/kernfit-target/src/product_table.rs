@@ -61,7 +61,7 @@ pub struct Product {
 /// Every product that kernfit knows.
 pub fn all() -> &'static [Product] {
     static TABLE: LazyLock<Vec<Product>> = LazyLock::new(|| {
-        rows(include_str!("../data/gpus.tsv"))
+        rows(crate::table::text("gpus"))
             .map(
                 |[
                     name,

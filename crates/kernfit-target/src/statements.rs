@@ -191,9 +191,10 @@ pub enum Fact {
 }
 
 impl Fact {
-    fn parse(name: &str, value: &'static str) -> Self {
+    /// `None` for a kind that only a later kernfit knows.
+    fn parse(name: &str, value: &'static str) -> Option<Self> {
         let words: Vec<_> = value.split_whitespace().collect();
-        match (name, &words[..]) {
+        Some(match (name, &words[..]) {
             ("framework", [family]) => Self::Framework(family),
             ("lowest-gpu", [gpu]) => Self::LowestGpu(Capability::parse(gpu).expect("a capability")),
             ("optional-code", []) => Self::OptionalCode,
@@ -236,8 +237,8 @@ impl Fact {
                     example,
                 })
             }
-            _ => unreachable!("`{name} {value}` is no fact"),
-        }
+            _ => return None,
+        })
     }
 }
 
@@ -323,14 +324,16 @@ pub fn states_a_toolkit(path: &str) -> bool {
 
 fn all() -> &'static [Statement] {
     static TABLE: LazyLock<Vec<Statement>> = LazyLock::new(|| {
-        let statement = |[packages, versions, fact, value, source]: [&'static str; 5]| Statement {
-            packages: packages.split(' ').map(WildMatch::new).collect(),
-            versions: cell(versions),
-            fact: Fact::parse(fact, value),
-            source,
+        let statement = |[packages, versions, fact, value, source]: [&'static str; 5]| {
+            Some(Statement {
+                packages: packages.split(' ').map(WildMatch::new).collect(),
+                versions: cell(versions),
+                fact: Fact::parse(fact, value)?,
+                source,
+            })
         };
-        rows(include_str!("../data/statements.tsv"))
-            .map(statement)
+        rows(crate::table::text("statements"))
+            .filter_map(statement)
             .collect()
     });
     &TABLE
@@ -343,6 +346,10 @@ mod tests {
 
     #[test]
     fn every_statement_has_a_source_and_names_known_libraries() {
+        assert_eq!(
+            all().len() + 1,
+            crate::table::text("statements").lines().count()
+        );
         for statement in all() {
             assert!(!statement.source.is_empty(), "{statement:?}");
             if let Fact::Opens(names) = &statement.fact {

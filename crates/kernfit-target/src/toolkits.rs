@@ -101,7 +101,7 @@ struct Lifetime {
 fn rocm_releases(target: &Target) -> Option<Lifetime> {
     let name = target.to_string();
     let name = name.split(':').next()?;
-    rows::<4>(include_str!("../data/rocm-targets.tsv"))
+    rows::<4>(crate::table::text("rocm-targets"))
         .find(|[targets, ..]| targets.split(' ').any(|listed| listed == name))
         .map(|[_, first, dropped, _source]| Lifetime {
             first: cell(first),

@@ -37,7 +37,7 @@ impl Environment {
         let matters = |(name, _): &(&String, &Listed)| {
             let is_known =
                 !catalogue::releases(name).is_empty() || !statements::about(name, None).is_empty();
-            !catalogue::has_no_gpu_code(name) && (is_known || pasted.traced.contains(name))
+            !catalogue::is_plain(name) && (is_known || pasted.traced.contains(name))
         };
         let (mut catalogued, mut wheels, mut lines, mut not_read) =
             (Vec::new(), Vec::new(), Vec::new(), Vec::new());

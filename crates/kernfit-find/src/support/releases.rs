@@ -17,8 +17,7 @@ use crate::{
     search::{exclusions::public, source::Source},
 };
 
-/// A release's line of `data/support.txt`, as the judge gives it today.
-pub fn worked_out_line(release: &'static Release) -> String {
+fn worked_out(release: &'static Release) -> Row {
     let brought = release
         .brings()
         .filter(|brought| catalogue::covers(brought.name));
@@ -29,10 +28,15 @@ pub fn worked_out_line(release: &'static Release) -> String {
         .iter()
         .map(|release| release.inventory().clone())
         .collect();
-    let row = Row::of(
+    Row::of(
         &resolved_environment(wheels, &[release.name]),
         Basis::Catalogue,
-    );
+    )
+}
+
+/// A release's line of `data/support.txt`, as the judge gives it today.
+pub fn worked_out_line(release: &'static Release) -> String {
+    let row = worked_out(release);
     let cell = |gpu: &GpuSupport| {
         format!(
             "{},{},{}",
@@ -63,12 +67,7 @@ fn catalogued_rows(wanted: &Requirement) -> Vec<Row> {
             min_driver: Some(driver.to_owned()).filter(|driver| !driver.is_empty()),
         })
     };
-    let is_wanted = |[name, version, _]: &[&str; 3]| {
-        *name == wanted.name
-            && version
-                .parse()
-                .is_ok_and(|version| wanted.versions.contains(&version))
-    };
+
     let row = |[name, version, gpus]: [&str; 3]| Row {
         name: name.to_owned(),
         version: Some(version.to_owned()),
@@ -78,9 +77,26 @@ fn catalogued_rows(wanted: &Requirement) -> Vec<Row> {
             .map(|text| cell(text).expect("a built-in cell is well formed"))
             .collect(),
     };
-    rows(include_str!("../../data/support.txt"))
-        .filter(is_wanted)
-        .map(row)
+    let stored = Vec::from_iter(rows(include_str!("../../data/support.txt")));
+    let of_release = |release: &'static Release| {
+        let version = release.version.to_string();
+        match stored
+            .iter()
+            .find(|[name, own, _]| *name == release.name && *own == version)
+        {
+            Some(cells) => row(*cells),
+            // It is from the user's own catalogue.
+            None => Row {
+                name: release.name.to_owned(),
+                version: Some(version),
+                ..worked_out(release)
+            },
+        }
+    };
+    let releases = catalogue::releases(&wanted.name).iter();
+    releases
+        .filter(|one| !one.pythons.is_empty() && wanted.versions.contains(&one.version))
+        .map(of_release)
         .collect()
 }
 

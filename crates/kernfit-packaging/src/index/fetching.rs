@@ -14,7 +14,7 @@ use kernfit_scan::{Cache, Key};
 use ureq::http::StatusCode;
 
 use super::page::{self, Link};
-use crate::locked::RemoteWheel;
+use crate::{locked::RemoteWheel, options::Options, settings::Index, source_code};
 
 const ACCEPTED: &str = "application/vnd.pypi.simple.v1+json, application/vnd.pypi.simple.v1+html;q=0.2, text/html;q=0.1";
 /// The longest pages of PyPI take about ten.
@@ -67,6 +67,80 @@ impl Kept {
 }
 
 impl Fetcher {
+    pub fn of(options: &Options) -> Self {
+        Self {
+            client: options.client().ok().cloned(),
+            cache: options.scan.cache.clone(),
+            is_impatient: false,
+        }
+    }
+
+    /// What `make` gives for `file`. That is kept if the file has a digest, and otherwise only for `--offline`.
+    fn kept(
+        &self,
+        mut key: Key,
+        file: &RemoteWheel,
+        make: impl FnOnce() -> io::Result<String>,
+    ) -> io::Result<String> {
+        key.add(&file.file_name).add(file.sha256.concat());
+        let kept = self
+            .recall(&key)
+            .filter(|_| !file.sha256.is_empty() || self.client.is_none());
+        match kept {
+            Some(bytes) => Ok(kernfit_archive::text(&bytes)),
+            None => make().inspect(|text| self.remember(&key, text.as_bytes())),
+        }
+    }
+
+    /// The summary of a source archive.
+    pub fn source(&self, file: &RemoteWheel) -> io::Result<String> {
+        let address = match &file.location {
+            Location::File(path) => {
+                return source_code::of_archive(&mut Stream::file(Slice::open(path)?));
+            }
+            Location::Server(address) => address,
+        };
+        let mut key = Key::default();
+        address.add_to(key.add("source"));
+        self.kept(key, file, || {
+            let (_, body) = http::whole(self.client()?, address)?;
+            source_code::of_archive(&mut Stream::sequential(Verified::new(
+                body,
+                file.size,
+                &file.sha256,
+            )))
+        })
+    }
+
+    /// Where `look` has found a locked `file` in `indexes`. An address with a secret is not kept.
+    pub(super) fn location(
+        &self,
+        file: &RemoteWheel,
+        indexes: &[Index],
+        look: impl FnOnce() -> Result<Location, String>,
+    ) -> Result<Location, String> {
+        let mut key = Key::default();
+        key.add("location")
+            .add(&file.file_name)
+            .add(file.sha256.concat());
+        indexes
+            .iter()
+            .filter_map(Index::address)
+            .for_each(|address| address.add_to(&mut key));
+        if let Some(address) = self
+            .recall(&key)
+            .and_then(|bytes| Address::parse(&kernfit_archive::text(&bytes)).ok())
+        {
+            return Ok(Location::Server(address));
+        }
+        look().inspect(|location| match location {
+            Location::Server(address) if !address.has_secret() && !file.sha256.is_empty() => {
+                self.remember(&key, address.to_string().as_bytes())
+            }
+            _ => {}
+        })
+    }
+
     fn recall(&self, key: &Key) -> Option<Vec<u8>> {
         self.cache.as_ref()?.load_bytes(key)
     }

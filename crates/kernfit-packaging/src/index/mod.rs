@@ -2,6 +2,7 @@
 
 mod fetching;
 mod page;
+mod reach;
 
 use std::{
     cmp::Reverse,
@@ -16,7 +17,10 @@ use page::Link;
 use pep440_rs::Version;
 
 use super::{
+    error::ResolveError,
     locked::{RemoteWheel, stem_of_source},
+    options::Options,
+    requirements_file,
     settings::{Index, Installer, Settings, Strategy},
     target::{Rank, Target},
 };
@@ -76,19 +80,7 @@ impl Candidate {
     }
 
     pub fn wheel(&self) -> Result<RemoteWheel, String> {
-        let (link, name) = (&self.link, &self.link.file_name);
-        let location = match link.reference.is_empty() {
-            true => Ok(Location::clone(&self.page)),
-            false => self.page.join(&link.reference),
-        };
-        Ok(RemoteWheel {
-            location: location
-                .map_err(|error| format!("the link to {name} is damaged: {error}"))?,
-            has_pure_sibling: false,
-            file_name: name.clone(),
-            size: link.size,
-            sha256: Vec::from_iter(link.sha256.clone()),
-        })
+        self.link.file(&self.page)
     }
 }
 
@@ -122,6 +114,10 @@ pub(crate) struct Indexes {
     listed: Once<Result<Arc<Listed>, String>>,
     flat_pages: Once<Result<Arc<Answer>, String>>,
     metadata: Once<Result<Arc<str>, String>>,
+    /// By each index's address, how it is shown if it cannot be reached.
+    failures: Once<Option<String>>,
+    /// The name with which the further indexes are first asked.
+    first_name: OnceLock<String>,
 }
 
 impl Indexes {
@@ -134,7 +130,48 @@ impl Indexes {
             listed: Once::new(),
             flat_pages: Once::new(),
             metadata: Once::new(),
+            failures: Once::new(),
+            first_name: OnceLock::new(),
         }
+    }
+
+    /// For the target of `options`, with the settings of the user's installer.
+    pub fn of(options: &Options) -> Result<Self, ResolveError> {
+        let settings =
+            requirements_file::whole_settings(options).map_err(ResolveError::BadQuestion)?;
+        Ok(Self::new(settings, options.target()?, Fetcher::of(options)))
+    }
+
+    /// Where `file` of the package `name` is, in `index` or else in those of the settings.
+    pub fn locate(
+        &self,
+        name: &str,
+        file: &RemoteWheel,
+        index: Option<&Index>,
+    ) -> Result<Location, String> {
+        let indexes = index.map_or_else(|| self.settings.indexes(), |index| vec![index.clone()]);
+        let look = || {
+            let mut files = self.files(name, &indexes)?.into_iter();
+            let found = files.find(|one| one.file_name == file.file_name);
+            found
+                .map(|one| one.location)
+                .ok_or_else(|| format!("no index has {}", file.file_name))
+        };
+        self.fetcher.location(file, &indexes, look)
+    }
+
+    /// Every file of `name` in `indexes`, whichever Python and platform it is for.
+    pub fn files(&self, name: &str, indexes: &[Index]) -> Result<Vec<RemoteWheel>, String> {
+        let mut files = Vec::new();
+        for index in indexes {
+            if let Answer::Page(page, links) = &*self.ask(index, name)? {
+                let own = links
+                    .iter()
+                    .filter(|link| version_of(&link.file_name, name).is_some());
+                files.extend(own.flat_map(|link| link.file(page)));
+            }
+        }
+        Ok(files)
     }
 
     pub fn is_pips(&self) -> bool {
@@ -145,10 +182,14 @@ impl Indexes {
         self.listed.get(name, || self.list(name).map(Arc::new))
     }
 
-    /// The headers of a wheel's `METADATA`.
+    /// The headers of a wheel's `METADATA`, or the like summary of source code.
     pub fn metadata(&self, candidate: &Candidate) -> Result<Arc<str>, String> {
         let wheel = candidate.wheel()?;
         self.metadata.get(&wheel.location.to_string(), || {
+            if !candidate.is_wheel() {
+                // Source code that cannot be read is reported as not read.
+                return Ok(self.fetcher.source(&wheel).unwrap_or_default().into());
+            }
             let text = self.fetcher.metadata(&wheel, &candidate.link);
             let text = text.map_err(|error| format!("{}: {error}", wheel.file_name))?;
             let headers = text.lines().take_while(|line| !line.is_empty());
@@ -182,15 +223,22 @@ impl Indexes {
         }
         let backend = settings.torch_backend.as_ref();
         let indexes = match backend.filter(|backend| backend.packages.contains(&name)) {
+            _ if settings.pinned.contains_key(name) => vec![settings.pinned[name].clone()],
             None => settings.indexes(),
             Some(backend) => vec![backend.index.clone().ok_or(format!(
                 "uv's setting torch-backend is `auto`, so the build of {name} depends on the machine that installs it; name one, as in UV_TORCH_BACKEND=cu128"
             ))?],
         };
-        for links in &settings.links {
+        let unreached = self.unreached();
+        let is_reached = |index: &&Index| {
+            unreached
+                .iter()
+                .all(|other| other.location != index.location)
+        };
+        for links in settings.links.iter().filter(is_reached) {
             self.add(&mut listed, links, name, None)?;
         }
-        for (position, index) in indexes.iter().enumerate() {
+        for (position, index) in indexes.iter().filter(is_reached).enumerate() {
             let is_found = listed.asked.iter().any(|(_, has_it)| *has_it);
             if is_found && settings.strategy == Strategy::FirstIndex {
                 listed.unasked.push(index.to_string());

@@ -3,9 +3,11 @@
 use std::{borrow::Cow, collections::BTreeMap};
 
 use html5gum::{Token, Tokenizer};
-use kernfit_http::location;
+use kernfit_http::{Location, location};
 use serde::Deserialize;
 use serde_json::Value;
+
+use crate::locked::RemoteWheel;
 
 /// One file of a page.
 #[derive(Clone, Default)]
@@ -104,6 +106,23 @@ fn of_html(bytes: &[u8]) -> Vec<Link> {
 }
 
 impl Link {
+    /// The file that it leads to from `page`. Without a reference, that is `page` itself.
+    pub(super) fn file(&self, page: &Location) -> Result<RemoteWheel, String> {
+        let name = &self.file_name;
+        let location = match self.reference.is_empty() {
+            true => Ok(page.clone()),
+            false => page.join(&self.reference),
+        };
+        Ok(RemoteWheel {
+            location: location
+                .map_err(|error| format!("the link to {name} is damaged: {error}"))?,
+            has_pure_sibling: false,
+            file_name: name.clone(),
+            size: self.size,
+            sha256: Vec::from_iter(self.sha256.clone()),
+        })
+    }
+
     /// That of a file in a folder.
     pub(super) fn to(file_name: String) -> Self {
         let reference =

@@ -34,6 +34,7 @@ struct Package {
     #[serde(default)]
     wheels: Vec<File>,
     archive: Option<File>,
+    sdist: Option<File>,
     directory: Option<File>,
     vcs: Option<File>,
 }
@@ -50,28 +51,35 @@ struct File {
 
 impl Package {
     fn locked(self, selection: &Selection<'_>) -> Result<Locked, String> {
-        let files = self.wheels.iter().chain(&self.archive).filter_map(|file| {
-            let place = file.path.as_ref().or(file.url.as_ref())?;
-            let name = file.name.clone();
-            Some(LockedFile {
-                name: name.unwrap_or_else(|| location::file_name(place)),
-                place: place.clone(),
-                size: file.size,
-                sha256: file.hashes.get("sha256").map(String::as_str),
-            })
-        });
+        let files = self
+            .wheels
+            .iter()
+            .chain(&self.archive)
+            .chain(&self.sdist)
+            .filter_map(|file| {
+                let place = file.path.as_ref().or(file.url.as_ref())?;
+                let name = file.name.clone();
+                Some(LockedFile {
+                    name: name.unwrap_or_else(|| location::file_name(place)),
+                    place: place.clone(),
+                    size: file.size,
+                    sha256: file.hashes.get("sha256").map(String::as_str),
+                })
+            });
         let directory = self.directory.as_ref().and_then(|own| own.path.as_deref());
-        Ok(Locked {
-            wheel: selection.wheel(&self.name, files)?,
+        let mut locked = Locked {
             source: match directory.map(|path| path.trim_end_matches('/')) {
                 Some("." | "") => Source::TheProject,
                 None if self.vcs.is_none() && self.archive.is_none() => Source::Release,
-                _ => Source::Named,
+                folder => {
+                    Source::of_folder(folder.map(|path| selection.folder.join(path)).as_deref())
+                }
             },
-            name: self.name,
-            version: self.version,
-            other_choice: None,
-        })
+            name: self.name.clone(),
+            version: self.version.clone(),
+            ..Locked::default()
+        };
+        selection.choose(&mut locked, files).map(|()| locked)
     }
 }
 

@@ -4,7 +4,11 @@ use std::{collections::BTreeSet, path::Path};
 
 use kernfit_model::canonical;
 
-use crate::{locked::RemoteWheel, target::Target};
+use crate::{
+    locked::{Locked, RemoteWheel, stem_of_source},
+    options::Options,
+    target::Target,
+};
 
 /// A file that a lock file lists for a package.
 pub(super) struct LockedFile<'a> {
@@ -26,9 +30,18 @@ pub(crate) struct Selection<'a> {
     pub folder: &'a Path,
 }
 
-impl Selection<'_> {
+impl<'s> Selection<'s> {
+    pub(crate) fn new(target: &'s Target, folder: &'s Path, options: &'s Options) -> Self {
+        Self {
+            target,
+            extras: &options.extras,
+            without_groups: &options.without_groups,
+            folder,
+        }
+    }
+
     /// Fails on the first extra or group that is named and that the lock file does not have.
-    pub(super) fn ensure_offered<'a>(
+    pub(crate) fn ensure_offered<'a>(
         &self,
         offered: impl Iterator<Item = &'a String>,
     ) -> Result<(), String> {
@@ -46,27 +59,35 @@ impl Selection<'_> {
         }
     }
 
-    /// The one of a `package`'s `files` that an installer would take.
-    pub(super) fn wheel<'a>(
+    /// Gives `package` the one of its `files` that an installer would take.
+    pub(super) fn choose<'a>(
         &self,
-        package: &str,
+        package: &mut Locked,
         files: impl Iterator<Item = LockedFile<'a>>,
-    ) -> Result<Option<RemoteWheel>, String> {
+    ) -> Result<(), String> {
         let files = Vec::from_iter(files);
+        let remote = |file: &LockedFile<'_>| {
+            let mut remote = RemoteWheel::at(&file.place, self.folder, file.size, file.sha256)
+                .map_err(|cause| format!("the file of {}: {cause}", package.name))?;
+            remote.file_name.clone_from(&file.name);
+            remote.among(files.iter().map(|file| &*file.name));
+            Ok::<_, String>(remote)
+        };
         let ranked = files
             .iter()
             .filter_map(|file| Some((self.target.rank(&file.name)?, file)));
-        let Some((_, file)) = ranked.min_by_key(|(rank, _)| *rank) else {
-            return Ok(None);
-        };
-        let mut wheel = RemoteWheel::at(&file.place, self.folder, file.size, file.sha256)
-            .map_err(|cause| format!("the wheel of {package}: {cause}"))?;
-        wheel.file_name.clone_from(&file.name);
-        wheel.among(files.iter().map(|file| &*file.name));
-        Ok(Some(wheel))
+        let wheel = ranked.min_by_key(|(rank, _)| *rank).map(|(_, file)| file);
+        let archive = files
+            .iter()
+            .find(|file| wheel.is_none() && stem_of_source(&file.name).is_some());
+        (package.wheel, package.archive) = (
+            wheel.map(remote).transpose()?,
+            archive.map(remote).transpose()?,
+        );
+        Ok(())
     }
 
-    pub(super) fn takes(&self, name: &str, is_default: bool) -> bool {
+    pub(crate) fn takes(&self, name: &str, is_default: bool) -> bool {
         let is_in = |names: &[String]| names.iter().any(|own| canonical(own) == canonical(name));
         is_in(self.extras) || (is_default && !is_in(self.without_groups))
     }

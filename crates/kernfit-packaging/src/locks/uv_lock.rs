@@ -69,6 +69,7 @@ struct Package {
     dev_dependencies: Groups,
     #[serde(default)]
     wheels: Vec<Wheel>,
+    sdist: Option<Wheel>,
 }
 
 /// Its version and source are stated only where the file has several packages of the name.
@@ -107,7 +108,7 @@ impl Package {
     }
 
     fn locked(&self, selection: &Selection<'_>, is_own: bool) -> Result<Locked, String> {
-        let files = self.wheels.iter().filter_map(|wheel| {
+        let files = self.wheels.iter().chain(&self.sdist).filter_map(|wheel| {
             let in_local_index = || {
                 let path = Path::new(self.source.get("registry")?).join(wheel.path.as_ref()?);
                 Some(path.to_string_lossy().into_owned())
@@ -128,17 +129,22 @@ impl Package {
                 sha256: hash.strip_prefix("sha256:"),
             })
         });
-        Ok(Locked {
+        let mut locked = Locked {
             name: self.name.clone(),
             version: self.version.clone(),
-            wheel: selection.wheel(&self.name, files)?,
+
             source: match self.source.contains_key("registry") {
                 true => locked::Source::Release,
                 false if is_own => locked::Source::TheProject,
-                false => locked::Source::Named,
+                false => locked::Source::of_folder(
+                    self.folder()
+                        .map(|path| selection.folder.join(path))
+                        .as_deref(),
+                ),
             },
-            other_choice: None,
-        })
+            ..Locked::default()
+        };
+        selection.choose(&mut locked, files).map(|()| locked)
     }
 }
 

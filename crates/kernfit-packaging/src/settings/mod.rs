@@ -18,16 +18,18 @@ pub use index::IndexFlag;
 pub(crate) use index::{Index, Origin};
 pub use installer::Installer;
 pub(crate) use pip::is_option;
+pub(crate) use uv::torch_packages;
 pub use values::Installing;
 pub(crate) use values::{Settings, Strategy};
 
-/// The settings of the installer that `environment` and the current folder belong to, unless one is
+/// The settings of the installer that `environment` and `folder` belong to, unless one is
 /// `chosen`. Where they name no index, the other installer's indexes are taken.
 pub(crate) fn of_user(
     environment: Option<&Path>,
+    folder: &Path,
     chosen: Option<Installer>,
 ) -> Result<Settings, String> {
-    let (pip, (uv, is_its_project)) = (pip::of_user(environment)?, uv::of_user()?);
+    let (pip, (uv, is_its_project)) = (pip::of_user(environment)?, uv::of_user(folder)?);
     // pip could not be told to do the same, so whoever has set only these installs with uv.
     let is_for_uv_alone = !uv.extra.is_empty() || uv.given.iter().any(|name| uv::is_policy(name));
     let is_uvs = is_its_project

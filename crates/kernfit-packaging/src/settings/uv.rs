@@ -60,6 +60,11 @@ fn torch_index() -> (&'static str, &'static str) {
     cells.expect("a built-in row has every column")
 }
 
+/// The packages that PyTorch's index has builds of.
+pub(crate) fn torch_packages() -> impl Iterator<Item = &'static str> {
+    torch_index().1.split(' ')
+}
+
 pub(super) fn is_policy(setting: &str) -> bool {
     POLICY_VARIABLES.iter().any(|(name, _)| *name == setting)
 }
@@ -92,14 +97,14 @@ fn table_of(file: &Path) -> Result<Option<Table>, String> {
 }
 
 /// The files that count, the one that overrules the others first, and whether that is a project's.
-fn files() -> Result<(Vec<(PathBuf, Table)>, bool), String> {
+fn files(folder: &Path) -> Result<(Vec<(PathBuf, Table)>, bool), String> {
     let first_of = |files: Vec<PathBuf>| {
         let read = |file: PathBuf| Ok(table_of(&file)?.map(|table| (file, table)));
         let found: Option<Result<_, String>> =
             files.into_iter().map(read).find_map(Result::transpose);
         found.transpose()
     };
-    let here = env::current_dir().unwrap_or_default();
+    let here = std::path::absolute(folder.join(".")).unwrap_or_default();
     let project = here
         .ancestors()
         .find(|folder| folder.join("pyproject.toml").is_file());
@@ -123,8 +128,8 @@ fn files() -> Result<(Vec<(PathBuf, Table)>, bool), String> {
     Ok((files.collect(), is_its_project))
 }
 
-/// Also says whether the current folder lies in a project of uv's.
-pub(super) fn of_user() -> Result<(Settings, bool), String> {
+/// Also says whether `folder` lies in a project of uv's.
+pub(super) fn of_user(folder: &Path) -> Result<(Settings, bool), String> {
     let mut reading = Reading {
         settings: Settings {
             installer: Installer::Uv,
@@ -132,7 +137,6 @@ pub(super) fn of_user() -> Result<(Settings, bool), String> {
             ..Settings::default()
         },
         settled: Vec::new(),
-        index_names: Vec::new(),
     };
     let variables = || INDEX_VARIABLES.iter().chain(&POLICY_VARIABLES);
     for (variable, key) in variables() {
@@ -152,7 +156,7 @@ pub(super) fn of_user() -> Result<(Settings, bool), String> {
         };
         reading.add(given, &value)?;
     }
-    let (files, is_its_project) = files()?;
+    let (files, is_its_project) = files(folder)?;
     for (file, table) in &files {
         let for_pip = table.get("pip").and_then(Value::as_table);
         let keys = variables().map(|(_, key)| *key).chain(KEYS_OF_FILES);
@@ -176,7 +180,6 @@ struct Reading {
     settings: Settings,
     /// The keys with one value that have theirs already.
     settled: Vec<String>,
-    index_names: Vec<String>,
 }
 
 impl Reading {
@@ -239,11 +242,11 @@ impl Reading {
             ("resolution", "lowest") => settings.resolution = Some("lowest"),
             ("resolution", "lowest-direct") => settings.resolution = Some("lowest-direct"),
             ("torch-backend", build) => {
-                let (address, packages) = torch_index();
+                let (address, _) = torch_index();
                 let address = format!("{address}/{build}");
                 settings.torch_backend = Some(TorchBackend {
                     index: (build != "auto").then(|| index(&address)).transpose()?,
-                    packages: packages.split(' ').collect(),
+                    packages: torch_packages().collect(),
                 });
             }
             _ => return Err("kernfit does not know that value".to_owned()),
@@ -267,10 +270,9 @@ impl Reading {
         let statuses = statuses.filter_map(|status| status.as_integer()?.try_into().ok());
         index.ignored_statuses = statuses.collect();
         if let Some(name) = name {
-            if self.index_names.iter().any(|known| known == name) {
+            if self.settings.named.iter().any(|(known, _)| known == name) {
                 return Ok(());
             }
-            self.index_names.push(name.to_owned());
             let name = name.to_uppercase().replace(['-', '.'], "_");
             let [user, password] = ["USERNAME", "PASSWORD"]
                 .map(|part| env::var(format!("UV_INDEX_{name}_{part}")).ok());
@@ -279,6 +281,9 @@ impl Reading {
                 index.location = Location::Server(address.clone().with_login(login));
             }
         }
+        self.settings
+            .named
+            .extend(name.map(|name| (name.to_owned(), index.clone())));
         let is_default = is_set("default") || matches!(given.key, "default-index" | "index-url");
         if is_set("explicit") {
             // Only a project's own sources lead there, but its login serves a lock file's wheels.
@@ -298,8 +303,11 @@ impl Reading {
 impl Index {
     /// Whether uv goes on to the next index after `status`. PyTorch's answers 403 for what it lacks.
     pub(crate) fn lets_uv_go_on(&self, status: u16) -> bool {
+        self.ignored_statuses.contains(&status) || (status == 403 && self.is_torchs())
+    }
+
+    pub(crate) fn is_torchs(&self) -> bool {
         let torch = Address::parse(torch_index().0).ok();
-        let is_torchs = self.address().map(Address::origin) == torch.as_ref().map(Address::origin);
-        self.ignored_statuses.contains(&status) || (status == 403 && is_torchs)
+        self.address().map(Address::origin) == torch.as_ref().map(Address::origin)
     }
 }

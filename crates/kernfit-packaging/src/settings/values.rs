@@ -71,6 +71,12 @@ pub(crate) struct Settings {
     pub(super) main: Option<Index>,
     pub(super) extra: Vec<Index>,
     pub links: Vec<Index>,
+    /// The indexes that a project has given names.
+    pub named: Vec<(String, Index)>,
+    /// By its name, the only index that a package is taken from.
+    pub pinned: BTreeMap<String, Index>,
+    /// Requirements that pin their package to a named index where their marker holds.
+    pub conditional_pins: Vec<(Wanted, String)>,
     pub(super) has_no_index: bool,
     pub strategy: Strategy,
     pub torch_backend: Option<TorchBackend>,
@@ -182,6 +188,52 @@ impl Settings {
         let all = self.extra.iter().cloned();
         let all = all.chain(self.main.clone().or_else(pypi));
         all.filter(|_| !self.has_no_index).collect()
+    }
+
+    /// Those beside the main index.
+    pub fn further_indexes(&self) -> impl Iterator<Item = &Index> {
+        let (main, extra) = match self.strategy {
+            // The supplemental ones come last.
+            Strategy::FirstMatch if !self.extra.is_empty() => {
+                (self.main.as_ref(), &self.extra[1..])
+            }
+            _ => (None, &self.extra[..]),
+        };
+        extra
+            .iter()
+            .chain(main)
+            .filter(|_| !self.has_no_index)
+            .chain(&self.links)
+    }
+
+    /// Has `package` taken from the index called `name` alone.
+    pub fn pin(&mut self, package: &str, name: &str) -> Result<(), String> {
+        let found = self
+            .named
+            .iter()
+            .find(|(own, _)| own.eq_ignore_ascii_case(name));
+        let (_, index) = found.cloned().ok_or_else(|| {
+            format!("{package} is to come from the index `{name}`, which is not defined")
+        })?;
+        self.trust(&index);
+        self.access.indexes.extend(index.address().cloned());
+        self.pinned.insert(package.to_owned(), index);
+        Ok(())
+    }
+
+    /// Has the best of the `first` indexes taken, and the `later` ones asked for what those lack.
+    pub fn ask_in_turn(&mut self, first: Vec<Index>, later: Vec<Index>) {
+        self.strategy = if later.is_empty() {
+            Strategy::BestMatch
+        } else {
+            Strategy::FirstMatch
+        };
+        self.extra = [first, later].concat();
+        self.extra
+            .clone()
+            .iter()
+            .for_each(|index| self.trust(index));
+        self.main = self.extra.pop();
     }
 
     /// Has `index` asked even over plain HTTP, as uv would ask it.

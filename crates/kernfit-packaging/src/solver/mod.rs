@@ -20,6 +20,7 @@ use super::{
     index::{Candidate, Indexes},
     locked::{Locked, Source},
     requirement::{Supply, Wanted},
+    source_code::is_plain,
 };
 
 pub(super) use offers::Problem;
@@ -204,11 +205,21 @@ fn locked(
 ) -> Result<Vec<Locked>, ResolveError> {
     let mut all = Vec::new();
     for (name, requirements) in required {
-        let named_source = |requirement: &Wanted| match requirement.supply {
-            Supply::Source(source) => Some(source),
-            _ => None,
+        let named_source = |requirement: &Wanted| match &requirement.supply {
+            Supply::Source(Source::Named) => Some(Source::of_folder(requirement.folder.as_deref())),
+            Supply::Source(source) => Some(source.clone()),
+            _ => offers
+                .problem
+                .out_of_reach
+                .get(name)
+                .cloned()
+                .map(Source::OutOfReach),
         };
-        if let Some(source) = requirements.iter().find_map(named_source) {
+        if let Some(source) = requirements
+            .iter()
+            .filter_map(named_source)
+            .min_by_key(|one| matches!(one, Source::OutOfReach(_)))
+        {
             all.push(Locked {
                 name: name.clone(),
                 source,
@@ -248,8 +259,17 @@ fn locked(
         all.push(Locked {
             name: name.clone(),
             version: Some(release.version.to_string()),
+            archive: (!release.is_wheel()).then(|| wheel.clone()),
             wheel: release.is_wheel().then_some(wheel),
             source: match offers.indexes.settings.wheels_only.of(name) {
+                _ if !release.is_wheel()
+                    && offers
+                        .indexes
+                        .metadata(release)
+                        .is_ok_and(|summary| is_plain(&summary)) =>
+                {
+                    Source::Plain
+                }
                 Some(false) => Source::Demanded,
                 _ => Source::Release,
             },

@@ -2,8 +2,8 @@
 //!
 //! It is always offered the final releases that have a wheel. A pre-release, a yanked release or one
 //! that is only source code is added where it is the installer's first choice for what is required.
-//! Otherwise uv would get out of every conflict by way of some old source release, since nothing is
-//! known of what such a release requires.
+//! Otherwise uv would get out of every conflict by way of some old source release, which may not
+//! state what it requires, and has to be downloaded whole to tell.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -27,6 +27,8 @@ pub(crate) struct Problem {
     pub overrides: Vec<Wanted>,
     /// The packages that are skipped or built from named source code, and so never looked up.
     pub left_out: BTreeSet<String>,
+    /// Those of them that may have to come from an index that cannot be reached, each with that index.
+    pub out_of_reach: BTreeMap<String, String>,
     /// The packages of which only releases with a wheel will do.
     pub wheels_only: BTreeSet<String>,
     pub no_deps: bool,
@@ -261,9 +263,9 @@ impl Offers {
             known.offered_as(version)?.clone()
         };
         let is_settled = self.problem.no_deps && release.link.requires_python.is_some();
-        let metadata = match release.is_wheel() && !is_settled {
-            true => self.noting_failure(self.indexes.metadata(&release))?,
-            false => Arc::default(),
+        let metadata = match is_settled {
+            true => Arc::default(),
+            false => self.noting_failure(self.indexes.metadata(&release))?,
         };
         let needs = needs::of(&metadata, &self.indexes).map(|needs| Arc::new(self.adjusted(needs)));
         let state = &mut *self.state();

@@ -1,6 +1,6 @@
 //! The commands, with the examples of their help. Their flags are the fields of their options.
 
-use super::{cache, generate, output::Reported};
+use super::{cache, catalogue, generate, output::Reported};
 use crate::commands::{
     CheckOptions, CiOptions, DiffOptions, FindOptions, GpusOptions, InitOptions, InspectOptions,
     PlanOptions, RulesOptions, SlimOptions, SupportOptions, TimeOptions, UnusedFunctionsOptions,
@@ -146,6 +146,7 @@ Examples:
   kernfit init dist/some.whl         keeps the targets and GPUs of that build")]
     Init(InitOptions),
     Cache(cache::Args),
+    Catalogue(catalogue::Args),
     Schema(generate::JsonSchemas),
     Completions(generate::Completions),
     Man(generate::Man),

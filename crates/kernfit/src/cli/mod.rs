@@ -2,6 +2,7 @@
 
 mod arguments;
 mod cache;
+mod catalogue;
 mod generate;
 mod output;
 mod progress;

@@ -15,8 +15,10 @@ use crate::{Error, Format, Monitor, commands};
 /// Runs the program with these arguments, of which the first is its own name.
 pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     let arguments = Vec::from_iter(arguments);
+    // Its tables have to be in place before a flag is held against them.
+    let catalogue = commands::use_own_catalogue();
     let error = match Cli::try_parse_from(&arguments) {
-        Ok(cli) => match run(cli.command) {
+        Ok(cli) => match catalogue.and_then(|()| run(cli.command)) {
             Ok(status) => return status,
             Err(error) => {
                 output::say(&error.to_string());
@@ -166,6 +168,7 @@ fn run(command: Command) -> Result<u8, Error> {
             output::print(&starter.path.as_ref().map_or(starter.text.clone(), done)).map(|()| 0)
         }
         Command::Cache(given) => given.run(),
+        Command::Catalogue(given) => given.run(),
         Command::Schema(given) => given.run(),
         Command::Completions(given) => given.run(Cli::command()),
         Command::Man(given) => given.run(Cli::command()),

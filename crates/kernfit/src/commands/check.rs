@@ -12,7 +12,7 @@ use kernfit_find::{
 };
 use kernfit_host::gpus::Found;
 use kernfit_judge::{Graph, Member};
-use kernfit_model::{Input, InputKind, Inventory, Stack, canonical};
+use kernfit_model::{Input, InputKind, Inventory, Package, Stack, canonical};
 use kernfit_packaging::Installing;
 use kernfit_report::{Finding, Severity, rules, words};
 use kernfit_scan::Depth;
@@ -71,7 +71,7 @@ pub struct CheckOptions {
     #[command(flatten)]
     #[serde(flatten)]
     pub building: Building,
-    /// A requirements file, pylock.toml or uv.lock, as the environment that it would make; repeatable
+    /// A requirements, project or lock file, as the environment that it would make; repeatable
     #[arg(short, long, value_name = "FILE", help_heading = "Inputs")]
     pub requirements: Vec<PathBuf>,
     /// How the inputs are read
@@ -103,10 +103,20 @@ pub fn check(options: &CheckOptions) -> Result<CheckReport, Error> {
         Depth::Verdict
     };
     let mut inputs = options.inputs.clone();
+    // An interpreter or a conda name stands for its environment, as if that were the active one.
+    let named = match &inputs[..] {
+        [only] if options.requirements.is_empty() => kernfit_host::interpreter_named_by(only),
+        _ => None,
+    };
+    let interpreter = named.clone().or(options.reading.interpreter.clone());
+    inputs.retain(|_| named.is_none());
     let is_active = inputs.is_empty() && options.requirements.is_empty();
     let mut in_front = Vec::new();
     if is_active {
-        inputs = options.reading.options(depth).environment();
+        inputs = interpreter.as_deref().map_or_else(
+            kernfit_host::active_environment,
+            kernfit_host::environment_of,
+        );
         if inputs.is_empty() {
             return Err(Error::usage(
                 "found no active Python environment; activate one, or give a path",
@@ -130,13 +140,27 @@ pub fn check(options: &CheckOptions) -> Result<CheckReport, Error> {
         }
     }
     let workload = traces::read(&options.traces)?;
-    let reader = options.reading.reader(depth);
+    let reader = options
+        .reading
+        .reader(depth)
+        .with_options(options.reading.options_for(depth, &found.gpus));
     let read = reader.inputs(&[&inputs[..], &in_front].concat(), &options.requirements);
     let mut stacks = match is_active || options.is_start_up {
         true => vec![Stack::of(read.parts)],
         false => kernfit_model::stacks(read.parts),
     };
     options.reading.monitor.ensure_running()?;
+    if options.requirements.is_empty() && expected.is_none() {
+        let here = [PathBuf::new()];
+        ensure_installed(
+            &stacks,
+            if is_active && interpreter.is_none() {
+                &here
+            } else {
+                &inputs
+            },
+        )?;
+    }
     let scanning = options.reading.options(depth).scan;
     for stack in &mut stacks {
         let Stack {
@@ -161,11 +185,7 @@ pub fn check(options: &CheckOptions) -> Result<CheckReport, Error> {
             *host = kernfit_host::this_machine(inventory, &found.gpus, &scanning);
         }
         if options.try_loading {
-            let interpreter = options
-                .reading
-                .interpreter
-                .clone()
-                .filter(|path| path.is_file());
+            let interpreter = interpreter.clone().filter(|path| path.is_file());
             let trying = Trying {
                 arguments: &[&inputs[..], &in_front].concat(),
                 interpreter: interpreter
@@ -181,7 +201,7 @@ pub fn check(options: &CheckOptions) -> Result<CheckReport, Error> {
     found
         .findings
         .extend(fleet.flags_without_effect(&found.gpus));
-    found.findings.extend(read.note);
+    found.findings.extend(read.notes);
     let inventories = || stacks.iter().map(|stack| &stack.inventory);
     found.findings.extend(reader.stand_in_note(inventories()));
     if is_local {
@@ -227,6 +247,24 @@ pub fn check(options: &CheckOptions) -> Result<CheckReport, Error> {
     let mut report = judged(&stacks, &question, setting, installer);
     point_to_python_path(&mut report, &stacks[0].inventory, &in_front);
     Ok(question.policy(options.weighing.strict).applied_to(report))
+}
+
+/// A project's folder without any GPU package says nothing of what the project needs.
+fn ensure_installed(stacks: &[Stack], folders: &[PathBuf]) -> Result<(), Error> {
+    let is_bare = |Stack { inventory, .. }: &Stack| {
+        inventory.problems.is_empty() && !inventory.all_packages().any(Package::is_about_gpus)
+    };
+    let Some(file) = folders
+        .iter()
+        .find_map(|folder| kernfit_packaging::file_of_project(folder))
+        .filter(|_| stacks.iter().all(is_bare))
+    else {
+        return Ok(());
+    };
+    Err(Error::usage(format!(
+        "this is a project, and no GPU package is installed for it. To judge what it would install, run `kernfit check -r {}`",
+        words::quoted(&file.to_string_lossy())
+    )))
 }
 
 /// The report on some stacks, with commands for the `installer` of each.

@@ -31,7 +31,7 @@ pub struct DiffOptions {
     /// Show every finding and row, and not just the telling ones
     #[arg(long)]
     pub all: bool,
-    /// A requirements file, pylock.toml or uv.lock, as the environment that it would make; repeatable
+    /// A requirements, project or lock file, as the environment that it would make; repeatable
     #[arg(short, long, value_name = "FILE", help_heading = "Inputs")]
     pub requirements: Vec<PathBuf>,
     /// How the inputs are read
@@ -119,7 +119,7 @@ fn read(
     notes: &mut Vec<Finding>,
 ) -> Result<Inventory, Error> {
     let inputs = reading.inputs(arguments, files, depth)?;
-    notes.extend(inputs.note);
+    notes.extend(inputs.notes);
     match <[_; 1]>::try_from(kernfit_model::stacks(inputs.parts)) {
         Ok([stack]) => Ok(stack.inventory),
         Err(stacks) => Err(Error::usage(format!(

@@ -21,8 +21,16 @@ const USUAL_MOST_GIGABYTES: f64 = 10.0;
 #[non_exhaustive]
 pub struct FindOptions {
     /// Packages, with their versions if those matter: torch, 'torch<2.8', 'jax[cuda12]'. The first has the first claim to be new
-    #[arg(value_name = "REQUIREMENT", required = true)]
+    #[arg(value_name = "REQUIREMENT", required_unless_present = "files")]
     pub requirements: Vec<String>,
+    /// A requirements, project or lock file, whose GPU packages are to be chosen; repeatable
+    #[arg(
+        short = 'r',
+        long = "requirements",
+        value_name = "FILE",
+        help_heading = "Inputs"
+    )]
+    pub files: Vec<std::path::PathBuf>,
     /// Print only the versions, as a file of requirements or constraints
     #[arg(long, value_name = "FORM", conflicts_with = "format")]
     #[serde(deserialize_with = "parsed")]
@@ -53,12 +61,13 @@ pub struct FindOptions {
 /// The newest set of the packages that resolves and passes `check` on every GPU, and the command that installs it.
 pub fn find(options: &FindOptions) -> Result<FindReport, Error> {
     let (fleet, reading) = (&options.fleet, &options.reading);
-    if options.requirements.is_empty() {
+    if options.requirements.is_empty() && options.files.is_empty() {
         return Err(Error::usage("name the packages to install, such as torch"));
     }
-    if reading.no_deps || !reading.extras.is_empty() || !reading.no_groups.is_empty() {
+    let selects = !reading.extras.is_empty() || !reading.no_groups.is_empty();
+    if reading.no_deps || (selects && options.files.is_empty()) {
         return Err(Error::usage(
-            "find judges packages with all that they bring, so it takes none of --no-deps, --extra and --no-group. Write an extra as 'jax[cuda12]'",
+            "find judges packages with all that they bring, so it does not take --no-deps, and takes --extra and --no-group only with -r. Write an extra as 'jax[cuda12]'",
         ));
     }
     let config = fleet.narrow_config(options.weighing.configuration.read()?)?;
@@ -70,9 +79,19 @@ pub fn find(options: &FindOptions) -> Result<FindReport, Error> {
     if found.gpus.is_empty() {
         return Err(none_here(&found));
     }
-    let remote = reading.options(Depth::Verdict);
+    let most_bytes = options.max_download.unwrap_or(USUAL_MOST_GIGABYTES) * 1e9;
+    let (mut remote, mut requirements) = (
+        reading.options_for(Depth::Verdict, &found.gpus),
+        options.requirements.clone(),
+    );
+    if !options.files.is_empty() {
+        let direct;
+        (direct, remote) = kernfit_packaging::requirements_in(&options.files, &remote)
+            .of_kind(ErrorKind::Input)?;
+        requirements.extend(kernfit_find::movable(&direct, &remote)?);
+    }
     let target = remote.target().of_kind(ErrorKind::Usage)?;
-    let mut question = Question::new(&options.requirements, &found.gpus, &target)?;
+    let mut question = Question::new(&requirements, &found.gpus, &target)?;
     // A command for another Python or system is not meant for the environment that is active here.
     let is_for_here = reading.python.is_none() && reading.platform.is_none();
     let environment = remote
@@ -84,10 +103,12 @@ pub fn find(options: &FindOptions) -> Result<FindReport, Error> {
         .map(|folder| installer_of(&folder))
         .unwrap_or_default();
     (question.prefers_vendor_index, question.all) = (options.vendor_index, options.all);
-    let most_bytes = options.max_download.unwrap_or(USUAL_MOST_GIGABYTES) * 1e9;
     let report = kernfit_find::find(
         &question,
-        &reading.reader(Depth::Verdict).with_limit(most_bytes as u64),
+        &reading
+            .reader(Depth::Verdict)
+            .with_options(remote)
+            .with_limit(most_bytes as u64),
     );
     reading.monitor.ensure_running()?;
     let mut report = report?;

@@ -28,7 +28,7 @@ pub struct InitOptions {
     /// Replace the file if it exists
     #[arg(long)]
     pub force: bool,
-    /// A requirements file, pylock.toml or uv.lock, as the environment that it would make; repeatable
+    /// A requirements, project or lock file, as the environment that it would make; repeatable
     #[arg(short, long, value_name = "FILE", help_heading = "Inputs")]
     pub requirements: Vec<PathBuf>,
     /// How the inputs are read

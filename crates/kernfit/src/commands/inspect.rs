@@ -28,7 +28,7 @@ pub struct InspectOptions {
     /// Read only what a table for people needs. That is faster, but the JSON is then not enough for a verdict.
     #[arg(skip)]
     pub is_only_shown: bool,
-    /// A requirements file, pylock.toml or uv.lock, as the environment that it would make; repeatable
+    /// A requirements, project or lock file, as the environment that it would make; repeatable
     #[arg(short, long, value_name = "FILE", help_heading = "Inputs")]
     pub requirements: Vec<PathBuf>,
     /// How the inputs are read
@@ -53,6 +53,6 @@ pub fn inspect(options: &InspectOptions) -> Result<Listing, Error> {
         .reading
         .inputs(&options.inputs, &options.requirements, depth)?;
     let mut listing = Listing::new(&kernfit_model::combine(inputs.parts), options.all);
-    listing.findings_mut().extend(inputs.note);
+    listing.findings_mut().extend(inputs.notes);
     Ok(policy.applied_to(listing))
 }

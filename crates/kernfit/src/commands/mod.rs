@@ -5,6 +5,7 @@
 //! exit status.
 
 mod cache;
+mod catalogue;
 mod check;
 mod ci;
 mod diff;
@@ -23,6 +24,10 @@ mod trying;
 mod unused;
 
 pub use cache::{Removed, cache_folder, clean_cache};
+pub use catalogue::{
+    CatalogueOptions, WrittenCatalogue, add_to_catalogue, export_catalogue, import_catalogue,
+    use_own_catalogue,
+};
 pub(crate) use check::judged;
 pub use check::{CheckOptions, check};
 pub use ci::{CiOptions, ci};

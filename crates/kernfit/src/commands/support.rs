@@ -32,7 +32,7 @@ pub struct SupportOptions {
     #[arg(long, value_name = "FORM", conflicts_with = "format")]
     #[serde(deserialize_with = "parsed")]
     pub emit: Option<SupportForm>,
-    /// A requirements file, pylock.toml or uv.lock, as the environment that it would make; repeatable
+    /// A requirements, project or lock file, as the environment that it would make; repeatable
     #[arg(short, long, value_name = "FILE", help_heading = "Inputs")]
     pub requirements: Vec<PathBuf>,
     /// How the inputs are read
@@ -53,7 +53,7 @@ pub fn support(options: &SupportOptions) -> Result<SupportReport, Error> {
     let (mut rows, mut findings, mut notes) = (Vec::new(), Vec::new(), Vec::new());
     let mut add_file = |rows: &mut Vec<Row>, arguments: &[PathBuf], files: &[PathBuf]| {
         let inputs = reader.inputs(arguments, files);
-        notes.extend(inputs.note);
+        notes.extend(inputs.notes);
         let stacks = kernfit_model::stacks(inputs.parts);
         for Stack {
             name, inventory, ..

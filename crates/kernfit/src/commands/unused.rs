@@ -75,7 +75,7 @@ pub struct UnusedKernelsOptions {
     /// Show every finding and row, and not just the telling ones
     #[arg(long)]
     pub all: bool,
-    /// A requirements file, pylock.toml or uv.lock, as the environment that it would make; repeatable
+    /// A requirements, project or lock file, as the environment that it would make; repeatable
     #[arg(short, long, value_name = "FILE", help_heading = "Inputs")]
     pub requirements: Vec<PathBuf>,
     /// How the inputs are read

@@ -6,6 +6,7 @@ use kernfit_catalogue::Reader;
 use kernfit_model::Inventory;
 use kernfit_packaging::{Inputs, Installer, Options};
 use kernfit_scan::Depth;
+use kernfit_target::{Gpu, Vendor};
 
 use super::parsed;
 use crate::{Error, Monitor};
@@ -29,10 +30,10 @@ pub struct Reading {
     /// Leave this package out of the requirements or the lock file; repeatable
     #[arg(long, value_name = "PACKAGE", value_delimiter = ',', help_heading = HEADING)]
     pub skip: Vec<String>,
-    /// Take this extra or dependency group of a lock file too; repeatable
+    /// Take this extra or dependency group of a project or a lock file too; repeatable
     #[arg(long = "extra", value_name = "NAME", value_delimiter = ',', help_heading = HEADING)]
     pub extras: Vec<String>,
-    /// Leave this default dependency group of a lock file out; repeatable
+    /// Leave this default dependency group of a project or a lock file out; repeatable
     #[arg(long = "no-group", value_name = "NAME", value_delimiter = ',', help_heading = HEADING)]
     pub no_groups: Vec<String>,
     /// Judge the files that this installer would choose: pip or uv [default: uv where the environment or the project is uv's]
@@ -102,6 +103,18 @@ impl Reading {
         } else {
             options
         }
+    }
+
+    /// The same for a question about `gpus`, whose oldest driver conda's solver has to know.
+    pub(crate) fn options_for(&self, depth: Depth, gpus: &[Gpu]) -> Options {
+        let mut options = self.options(depth);
+        let known = gpus.iter().filter_map(|gpu| gpu.device.newest_cuda()).min();
+        if known.is_some()
+            || (!gpus.is_empty() && gpus.iter().all(|gpu| gpu.vendor() != Vendor::Nvidia))
+        {
+            options.cuda_of_driver = Some(known.map(|cuda| cuda.to_string()).unwrap_or_default());
+        }
+        options
     }
 
     /// For a verdict, which the catalogue's inventories are enough for.

@@ -8,6 +8,7 @@
 mod answers;
 mod cache;
 mod cancelling;
+mod catalogue;
 mod check;
 mod ci;
 mod containers;

@@ -13,7 +13,7 @@ use crate::tools::root;
 const MOST_BYTES: u64 = 60_000_000;
 const SAMPLE_SIZE: usize = 8;
 
-/// What a verdict rests on, as far as the catalogue's entries have it.
+/// What a verdict rests on.
 fn facts(inventory: &Inventory) -> Value {
     let listing = serde_json::to_value(Listing::new(inventory, true)).unwrap();
     let fields = |objects: &Value, names: &str| {
@@ -25,7 +25,7 @@ fn facts(inventory: &Inventory) -> Value {
         fields(&listing["packages"], "name version compilers compiles"),
         fields(
             &listing["packages"][0]["binaries"],
-            "path soname needed rpath runpath opened calls"
+            "path soname needed rpath runpath opened calls imports exports"
         ),
         fields(&listing["files"], "name code"),
         Value::from_iter(files.map(|file| fields(&file["units"], "count toolkit batch images")))

@@ -15,6 +15,7 @@ mod loader;
 #[path = "../cli/making.rs"]
 mod making;
 mod plan;
+mod projects;
 mod remote;
 mod requirements;
 #[allow(dead_code, reason = "shared with the command-line tests")]
