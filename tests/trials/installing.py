@@ -11,7 +11,6 @@ from pathlib import Path
 from drawing import Stack
 
 CONDA = ["micromamba", "--quiet", "--yes", "--no-rc"]
-CUDA_RELEASES = ["12.9", "13.0"]
 GPU_PARTS = re.compile(r"nvidia-|cuda-|libcu|librmm|libraft|jax-cuda|jaxlib|torch|triton|cupy|.*-cu1\d")
 
 
@@ -42,10 +41,10 @@ class Environment:
         for count in range(len(stack.requirements), 0, -1):
             wanted = stack.requirements[:count]
             if stack.is_conda:
-                # conda's solvers take no date, so the release of CUDA stands for it.
-                cuda = f"cuda-version={CUDA_RELEASES[stack.date > '2025-09']}"
+                # conda's solvers take no date, so a bound on CUDA stands for it.
+                cuda = "cuda-version<13" if stack.date < "2025-09" else "cuda-version"
                 place = ["--prefix", str(self.folder), "--channel", "conda-forge"]
-                is_made = self.attempt(*CONDA, "create", *place, "python=3.11", cuda, *wanted)
+                is_made = self.attempt(*CONDA, "create", *place, "python>=3.11", cuda, *wanted)
             else:
                 subprocess.run(["uv", "venv", "-qq", "--clear", "--python", "3.11", self.folder], check=True)
                 is_made = self.install(stack.date, *wanted)

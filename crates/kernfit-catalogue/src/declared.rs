@@ -2,7 +2,9 @@
 
 use std::{env, sync::LazyLock};
 
-use kernfit_model::{File, FileCode, Input, InputKind, Inventory, Package, PackageKind};
+use kernfit_model::{
+    File, FileCode, Input, InputKind, Inventory, Package, PackageKind, Requirement,
+};
 use kernfit_target::{
     Target, Unit, Vendor,
     list::{self, Dialect},
@@ -101,7 +103,7 @@ impl VendorIndex {
         builds().iter().rev().filter(move |build| {
             std::ptr::eq(build.index, self)
                 && build.versions.contains(release)
-                && build.systems.contains(system)
+                && build.systems.split(' ').any(|own| own == system)
         })
     }
 }
@@ -149,20 +151,76 @@ impl Build {
     }
 }
 
-/// A build of a release with no GPU code, and with what that release requires of its index's other packages.
+/// What is known of a build without reading it.
+pub enum Published {
+    /// It is the build that the usual index has.
+    As(&'static Release),
+    /// Its vendor declares this much.
+    Declared(Inventory),
+}
+
+/// The build with this `label` of a release, for `linux` or `windows`. `entry` is the usual index's for that system.
+pub fn published(
+    name: &str,
+    release: &Version,
+    label: &str,
+    system: &str,
+    entry: Option<&'static Release>,
+) -> Result<Published, &'static str> {
+    if label == "cpu" {
+        return Ok(Published::Declared(metadata_alone(name, release, label)));
+    }
+    let index = index_of(name).ok_or("kernfit does not know where that build is published")?;
+    let is_its_lead = |lead: &&Release| match releases::release(name, release) {
+        _ if name == index.lead() => lead.version == *release,
+        own => own.is_some_and(|own| own.admits(lead.name, &lead.version)),
+    };
+    let mut leads = releases::releases(index.lead()).iter().filter(is_its_lead);
+    let is_the_usual_build = |lead: &Release| {
+        let cuda = lead.package().stated_runtimes.get(&Vendor::Nvidia);
+        cuda.is_some_and(|cuda| label == format!("cu{}{}", cuda.major, cuda.minor))
+    };
+    if let Some(entry) = entry.filter(|_| leads.clone().any(is_the_usual_build)) {
+        return Ok(Published::As(entry));
+    }
+    let build = leads.find_map(|lead| {
+        index
+            .builds(&lead.version, system)
+            .find(|build| build.label == label)
+    });
+    let build = build.ok_or("kernfit does not know which GPUs that build is for")?;
+    Ok(Published::Declared(build.inventory(name, release)))
+}
+
+/// What the labels of builds call the system of a wheel or a platform tag.
+pub fn system_of(tag: &str) -> Option<&'static str> {
+    let endings = [
+        ("x86_64", "linux"),
+        ("win_amd64", "windows"),
+        ("aarch64", "arm-linux"),
+    ];
+    endings.into_iter().find_map(|(end, system)| {
+        tag.trim_end_matches(".whl")
+            .ends_with(end)
+            .then_some(system)
+    })
+}
+
+/// A build of a release with no GPU code, and with what that release requires. Only its index's other packages keep their versions.
 pub fn metadata_alone(name: &str, release: &Version, label: &str) -> Inventory {
     let sibling = releases::release(name, release).map(Release::package);
     let requirements = sibling
         .into_iter()
         .flat_map(|package| &package.requirements);
+    let in_any_build = |required: &Requirement| match index_of(&required.name) {
+        Some(_) => required.clone(),
+        None => Requirement::any(&required.name),
+    };
     let package = Package {
         name: name.to_owned(),
         version: Some(format!("{release}+{label}")),
         kind: PackageKind::Python,
-        requirements: requirements
-            .filter(|required| index_of(&required.name).is_some())
-            .cloned()
-            .collect(),
+        requirements: requirements.map(in_any_build).collect(),
         ..Package::default()
     };
     Inventory {

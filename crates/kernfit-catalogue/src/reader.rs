@@ -1,7 +1,7 @@
 //! Reading wheels, from the catalogue where it has them.
 
 use std::{
-    collections::{BTreeMap, HashMap, HashSet},
+    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
     path::PathBuf,
     sync::{Arc, Mutex, MutexGuard},
 };
@@ -15,7 +15,11 @@ use kernfit_packaging::{Inputs, Locked, Options, RemoteWheel};
 use kernfit_report::{Finding, rules, words};
 use kernfit_scan::Depth;
 
-use crate::{release::Release, releases};
+use crate::{
+    declared::{self, Published},
+    release::Release,
+    releases,
+};
 
 /// Why wheels were not read.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -37,6 +41,8 @@ pub type Notify = Arc<dyn Fn(&str) + Send + Sync>;
 struct State {
     /// For each wheel that a sibling stands in for, that sibling.
     stand_ins: BTreeMap<String, &'static Release>,
+    /// The wheels that could not be reached, and were judged as their vendor declares them.
+    declared: BTreeSet<String>,
     /// What has been read, by file name.
     fetched: HashMap<String, Inventory>,
 }
@@ -125,10 +131,26 @@ impl Reader {
         Some(entry.inventory().clone())
     }
 
+    fn declared(&self, wheel: &RemoteWheel) -> Option<Inventory> {
+        let (name, version) = WheelName::release(&wheel.file_name)?;
+        let (text, system) = (version.to_string(), declared::system_of(&wheel.file_name)?);
+        let (label, release) = (text.split_once('+')?.1, version.without_local());
+        let entry =
+            releases::release(&name, &release).filter(|_| system == "linux" && self.uses_catalogue);
+        let inventory = match declared::published(&name, &release, label, system, entry).ok()? {
+            Published::As(entry) => entry.inventory().clone(),
+            Published::Declared(inventory) => inventory,
+        };
+        self.state().declared.insert(format!("{name} {text}"));
+        Some(inventory)
+    }
+
     /// Reads the inputs of a command: its `arguments`, and the `files` of `-r`.
     pub fn inputs(&self, arguments: &[PathBuf], files: &[PathBuf]) -> Inputs {
         let (mut options, reader) = (self.options.clone(), self.clone());
         options.known_wheels = Some(Arc::new(move |wheel| reader.known(wheel)));
+        let reader = self.clone();
+        options.declared_wheels = Some(Arc::new(move |wheel| reader.declared(wheel)));
         kernfit_remote::read(arguments, files, &options)
     }
 
@@ -217,11 +239,11 @@ impl Reader {
         self.notify.iter().for_each(|notify| notify(sentence));
     }
 
-    /// A note on the packages of `inventories` that were judged by their wheel for another Python.
-    pub fn stand_in_note<'a>(
+    /// Notes on the packages of `inventories` that were judged by something else than their own wheel.
+    pub fn stand_in_notes<'a>(
         &self,
         inventories: impl IntoIterator<Item = &'a Inventory>,
-    ) -> Option<Finding> {
+    ) -> Vec<Finding> {
         let packages = inventories.into_iter().flat_map(Inventory::all_packages);
         let release_of = |package: &Package| {
             Some((
@@ -246,6 +268,19 @@ impl Reader {
         let fix = "Add --no-cache to read the very files.";
         let note =
             Finding::new(rules::CATALOGUE_STAND_IN, message, fix).with_details(details.collect());
-        (!used.is_empty()).then_some(note)
+        let message = format!(
+            "The index that has {} could not be reached, so the answer rests on what its vendor declares.",
+            words::some_of(&state.declared, 3)
+        );
+        let declared = Finding::new(
+            rules::DECLARED_BUILD,
+            message,
+            "Run `kernfit check` after you have installed them.",
+        );
+        let notes = [(note, used.len()), (declared, state.declared.len())];
+        notes
+            .into_iter()
+            .filter_map(|(note, count)| (count > 0).then_some(note))
+            .collect()
     }
 }

@@ -132,7 +132,7 @@ pub(crate) fn answer(
     report.findings.extend(machine_code_note(&search));
     report
         .findings
-        .extend(reader.stand_in_note([&found.inventory]));
+        .extend(reader.stand_in_notes([&found.inventory]));
     report.verdict = checked.verdict.unwrap_or(Verdict::Unknown);
     report.results = checked.results;
     Ok(report)

@@ -239,7 +239,7 @@ impl Client {
                 attempt += 1;
                 continue;
             };
-            return Err(io::Error::other(last_word));
+            return Err(io::Error::new(io::ErrorKind::HostUnreachable, last_word));
         }
     }
 

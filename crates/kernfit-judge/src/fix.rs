@@ -92,7 +92,10 @@ impl Graph {
     /// The folder of `held`, as a program in its environment or image would name it.
     pub fn folder_of(&self, held: Held<'_>) -> String {
         let folder = split(&held.binary.path).0;
-        match self.input_of(held.package) {
+        match self
+            .input_of(held.package)
+            .filter(|input| !input.is_resolved)
+        {
             _ if folder.starts_with('/') => folder.to_owned(),
             Some(input) if input.platform.is_some() => format!("/{folder}"),
             Some(input) => format!("{}/{folder}", input.path.trim_end_matches('/')),

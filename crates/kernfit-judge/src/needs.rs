@@ -3,11 +3,12 @@
 use std::collections::{BTreeMap, HashSet};
 
 use itertools::Itertools;
-use kernfit_model::{InputKind, is_system_library};
+use kernfit_model::{InputKind, canonical, is_system_library};
 use kernfit_report::Severity;
 use kernfit_target::{
     Gpu, Verdict, alternatives,
     libraries::{Library, LibraryFile, LibraryRole},
+    statements,
 };
 
 use crate::{
@@ -64,12 +65,22 @@ impl<'a> Needs<'_, 'a> {
                 kinds.entry(shortage).or_default().push(missing);
             }
         }
+        // What was not read, or is only declared, may be what loads a library ahead.
+        let mut not_read = self.graph.inputs.iter().flat_map(|input| &input.not_read);
+        let is_in_doubt = self.graph.has_problems
+            || not_read.any(|one| statements::framework_named(&canonical(&one.package)).is_some())
+            || self
+                .graph
+                .frameworks()
+                .any(|one| one.binaries.is_empty() && !one.files.is_empty());
         let cause = |(shortage, missing)| {
             let severity = match shortage {
                 Shortage::OtherVersion | Shortage::OtherToolkit(_) | Shortage::Absent => {
                     Severity::Error
                 }
-                Shortage::OffPath if self.completeness != Completeness::Loose => Severity::Error,
+                Shortage::OffPath if self.completeness != Completeness::Loose && !is_in_doubt => {
+                    Severity::Error
+                }
                 Shortage::OffPath
                 | Shortage::UntilUsed
                 | Shortage::UnlessHelped
@@ -80,6 +91,7 @@ impl<'a> Needs<'_, 'a> {
                 Cause::new(Problem::Libraries { shortage, missing }).with_severity(severity);
             match shortage {
                 Shortage::UntilUsed => cause.at_best(Verdict::Partial),
+                Shortage::OffPath if is_in_doubt => cause.at_best(Verdict::Unknown),
                 _ => cause,
             }
         };

@@ -51,10 +51,15 @@ pub(crate) fn of_main_code<'a>(package: &'a Member, paths: &HashSet<&str>) -> Ve
         done += 1;
     }
     let bindings = reaching.into_iter().skip(main.len());
-    let bindings =
-        bindings.filter(|held| held.binary.links.is_python_module && !is_an_adapter(held));
+    let bindings = bindings
+        .filter(|held| held.binary.links.is_python_module && !is_an_adapter(held))
+        .collect_vec();
+    // A framework starts with its bindings. Its further modules with kernels are imported on demand.
+    main.retain(|held| {
+        package.framework.is_none() || bindings.is_empty() || !held.binary.links.is_python_module
+    });
     // Python imports a package's modules before their code opens its other files.
-    let roots = bindings.chain(main);
+    let roots = bindings.into_iter().chain(main);
     roots
         .sorted_by_key(|held| !held.binary.links.is_python_module)
         .collect()

@@ -40,7 +40,7 @@ impl Answer<'_> {
                     .collect();
                 Attempt {
                     kernels,
-                    ..attempt(load, graph)
+                    ..attempt(load, &self.loads, graph)
                 }
             });
         attempts
@@ -83,7 +83,7 @@ fn modules_of(package: &Member, roots: &[Held<'_>]) -> Vec<String> {
     Vec::from_iter(chosen.cloned())
 }
 
-fn attempt(load: &Load<'_>, graph: &Graph) -> Attempt {
+fn attempt(load: &Load<'_>, all: &[Load<'_>], graph: &Graph) -> Attempt {
     let Load {
         package,
         roots,
@@ -114,10 +114,24 @@ fn attempt(load: &Load<'_>, graph: &Graph) -> Attempt {
         .filter(|one| one != package)
         .flat_map(|one| modules_of(one, &[]));
     let path = |held: &Held<'_>| held.binary.path.clone();
-    let fetched = needs().filter_map(|need| match need.found {
-        Found::Fetched(held) => Some(path(&held)),
-        _ => None,
-    });
+    // What it takes from another package brings what that one's code loads for it.
+    let serves_it = |other: &&Load<'_>| {
+        needs()
+            .filter_map(|need| need.found.held())
+            .any(|held| held.package == other.package)
+    };
+    let theirs = all
+        .iter()
+        .filter(|other| other.package != *package)
+        .filter(serves_it)
+        .flat_map(|other| &other.linkage.needs);
+    let fetched = theirs
+        .filter(|need| need.way == Way::Linked)
+        .chain(needs())
+        .filter_map(|need| match need.found {
+            Found::Fetched(held) => Some(path(&held)),
+            _ => None,
+        });
     let is_asked = |need: &&Need<'_>| {
         need.way != Way::Linked
             && !matches!(need.found, Found::Fetched(_))

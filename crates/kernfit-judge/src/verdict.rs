@@ -412,7 +412,7 @@ impl<'a> Hearing<'a> {
             .map(|one| one.gpu.device.loader_version());
         let lacks_driver = self.gpu.vendor() != Vendor::Intel && loaders.all(|one| one.is_none());
         let is_installed =
-            |input: &Input| input.kind == InputKind::Environment && !input.is_requested;
+            |input: &Input| input.kind == InputKind::Environment && !input.is_resolved;
         let can_be_tried = graph.inputs.iter().any(is_installed)
             && main().any(|one| one.has_symbols())
             && self

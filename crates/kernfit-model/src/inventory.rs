@@ -192,6 +192,9 @@ pub struct Input {
     /// Whether it is what requirements resolved to, which is one stack with the wheels named beside them.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_requested: bool,
+    /// Whether it is an environment that an installer would make, and that is in no folder.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_resolved: bool,
 }
 
 /// The software whose layout a folder of side files has.

@@ -49,6 +49,7 @@ pub fn as_environment(name: &str, python: Option<&str>, wheels: Vec<Inventory>) 
     whole.inputs = vec![Input {
         path: name.to_owned(),
         kind: InputKind::Environment,
+        is_resolved: true,
         bytes: whole.inputs.iter().map(|wheel| wheel.bytes).sum(),
         ..Input::default()
     }];

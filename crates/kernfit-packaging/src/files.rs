@@ -19,7 +19,11 @@ use kernfit_model::Inventory;
 use kernfit_report::secrets::without_secrets;
 use kernfit_scan::Key;
 
-use crate::{locked::RemoteWheel, options::Options, source_code};
+use crate::{
+    locked::RemoteWheel,
+    options::{KnownWheels, Options},
+    source_code,
+};
 
 /// Fetching a smaller one whole takes no longer than asking for its parts.
 const LARGEST_SMALL_WHEEL: u64 = 2_000_000;
@@ -35,17 +39,30 @@ struct Expected<'a> {
 
 /// The inventory of a wheel: a known one, the cache's, or else one that is read now.
 pub fn read_wheel(wheel: &RemoteWheel, options: &Options) -> Inventory {
+    within_reach(wheel, options)
+        .unwrap_or_else(|error| options.not_fetched(&wheel.file_name, error))
+}
+
+/// The same, but fails where the wheel's server does not answer and nothing stands in for it.
+pub(crate) fn within_reach(wheel: &RemoteWheel, options: &Options) -> io::Result<Inventory> {
     let expected = Expected {
         name: &wheel.file_name,
         size: wheel.size,
         sha256: &wheel.sha256,
     };
-    let inventory = options.known_wheels.as_ref().and_then(|find| find(wheel));
-    let mut inventory = inventory.unwrap_or_else(|| read(&wheel.location, &expected, options));
+    let ask = |known: &Option<KnownWheels>| known.as_ref().and_then(|find| find(wheel));
+    let mut inventory = match ask(&options.known_wheels)
+        .map_or_else(|| read(&wheel.location, &expected, options), Ok)
+    {
+        Err(error) if error.kind() == io::ErrorKind::HostUnreachable => {
+            ask(&options.declared_wheels).ok_or(error)?
+        }
+        read => read.unwrap_or_else(|error| options.not_fetched(&wheel.file_name, error)),
+    };
     for package in &mut inventory.packages {
         package.has_pure_wheel = wheel.has_pure_sibling;
     }
-    kernfit_model::combine(vec![inventory])
+    Ok(kernfit_model::combine(vec![inventory]))
 }
 
 /// The inventory of the file at any address. It is fetched with the logins of pip and uv.
@@ -56,16 +73,16 @@ pub fn read_url(url: &str, options: &Options) -> Inventory {
         sha256: &Vec::from_iter(location::in_fragment(url, "sha256").map(str::to_lowercase)),
     };
     match Location::parse(url, Path::new("")) {
-        Ok(location) => read(&location, &expected, options),
+        Ok(location) => read(&location, &expected, options)
+            .unwrap_or_else(|error| options.not_fetched(expected.name, error)),
         Err(error) => Inventory::unreadable(expected.name, error).with_fix("Correct the address."),
     }
 }
 
-fn read(location: &Location, expected: &Expected<'_>, options: &Options) -> Inventory {
+fn read(location: &Location, expected: &Expected<'_>, options: &Options) -> io::Result<Inventory> {
     match location {
-        Location::File(path) => on_disk(path, expected, options),
-        Location::Server(address) => fetch(address, expected, options)
-            .unwrap_or_else(|error| options.not_fetched(expected.name, error)),
+        Location::File(path) => Ok(on_disk(path, expected, options)),
+        Location::Server(address) => fetch(address, expected, options),
     }
 }
 

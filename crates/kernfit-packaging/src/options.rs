@@ -49,6 +49,8 @@ pub struct Options {
     pub offline: bool,
     /// Asked before the cache is.
     pub known_wheels: Option<KnownWheels>,
+    /// Asked for a wheel whose server does not answer.
+    pub declared_wheels: Option<KnownWheels>,
     /// No file is fetched once those that have been are this large together.
     pub most_bytes: u64,
     /// The newest CUDA that the GPU's driver knows, for conda's solver. It is empty for another vendor's GPU.
@@ -79,6 +81,7 @@ impl Options {
             skip: Vec::new(),
             offline: false,
             known_wheels: None,
+            declared_wheels: None,
             most_bytes: u64::MAX,
             cuda_of_driver: None,
             project: PathBuf::new(),

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use itertools::Itertools;
+use itertools::{Either, Itertools};
 use kernfit_http::with_waiting_threads;
 use kernfit_model::{Inventory, NotRead, Package, Requirement, as_environment, canonical};
 use kernfit_report::{Finding, secrets::without_secrets};
@@ -11,7 +11,7 @@ use rayon::prelude::*;
 use crate::{
     conda,
     error::ResolveError,
-    files::read_wheel,
+    files::{read_wheel, within_reach},
     given::{Given, name_for_pip, name_of},
     index::Fetcher,
     locked::{Locked, RemoteWheel, Source},
@@ -24,6 +24,8 @@ use crate::{
     target::Target,
 };
 
+/// Where a server does not answer, every package has the same.
+const MOST_CAUSES: usize = 5;
 const SOURCE_FIX: &str = "kernfit never builds a package, and found no GPU code in any other. Install it or build its wheel, and check the result.";
 const LINE_FIX: &str = "Correct that line or setting. kernfit reads it as pip does.";
 const FILE_FIX: &str = "Give -r a requirements file, a pyproject.toml, an environment.yml or a lock file. --python, --platform and --extra choose among its packages.";
@@ -144,14 +146,24 @@ fn environment(name: &str, mut locked: Vec<Locked>, options: &Options) -> Invent
             .filter(|package| !is_plain(package))
             .collect()
     });
-    let wheels: Vec<_> = locked.iter().flat_map(|package| &package.wheel).collect();
     let target = options.target().ok();
     let python = target.as_ref().map(Target::python_release);
-    let without_wheel = locked.iter().filter(|package| package.wheel.is_none());
-    let not_read: Vec<_> = without_wheel
-        .map(|package| not_read(package, target.as_ref()))
-        .collect();
-    let mut inventory = as_environment(name, python.as_deref(), read_wheels(&wheels, options));
+    let read = |package: &Locked| match package
+        .wheel
+        .as_ref()
+        .map(|wheel| within_reach(wheel, options))
+    {
+        Some(Ok(inventory)) => Either::Left(inventory),
+        Some(Err(error)) => Either::Right(NotRead {
+            cause: error.to_string(),
+            is_out_of_reach: true,
+            ..not_read(package, None)
+        }),
+        None => Either::Right(not_read(package, target.as_ref())),
+    };
+    let (wheels, not_read): (Vec<_>, Vec<_>) =
+        with_waiting_threads(|| locked.par_iter().with_max_len(1).partition_map(read));
+    let mut inventory = as_environment(name, python.as_deref(), wheels);
     conda::vouch_for_other_libraries(&mut inventory);
     let mut neighbours = inventory.neighbours.iter();
     let has_nothing_to_say = inventory.packages.is_empty()
@@ -163,7 +175,7 @@ fn environment(name: &str, mut locked: Vec<Locked>, options: &Options) -> Invent
             let clause = |unread: &NotRead| {
                 format!("{} was not read, because {}", unread.package, unread.cause)
             };
-            let causes = not_read.iter().map(clause).join("; ");
+            let causes = not_read.iter().take(MOST_CAUSES).map(clause).join("; ");
             let is_the_network = not_read.iter().any(|one| one.is_out_of_reach);
             return Inventory::unreadable(name, causes).with_fix(if is_the_network {
                 NotRead::NETWORK_FIX

@@ -1,13 +1,15 @@
 //! The environment that a pasted list of packages describes.
 
 use kernfit_catalogue::{
-    self as catalogue, ReadError, Reader, Release, declared, with_dependencies,
+    self as catalogue, ReadError, Reader, Release,
+    declared::{self, Published},
+    with_dependencies,
 };
 use kernfit_judge::{Graph, Member};
 use kernfit_model::{Inventory, as_environment};
 use kernfit_packaging::Resolver;
 use kernfit_report::{Finding, rules, words};
-use kernfit_target::{Vendor, statements};
+use kernfit_target::statements;
 use pep440_rs::Version;
 
 use super::text::{Listed, Pasted};
@@ -122,33 +124,12 @@ fn known(name: &str, version: &Version, pasted: &Pasted, reader: &Reader) -> Res
             |entry| Ok(Known::Catalogue(entry)),
         );
     };
-    if label == "cpu" {
-        return Ok(Known::Declared(declared::metadata_alone(
-            name, &release, &label,
-        )));
-    }
-    let index =
-        declared::index_of(name).ok_or("kernfit does not know where that build is published")?;
-    let leads = catalogue::releases(index.lead()).iter();
-    let is_its_lead = |lead: &&Release| match catalogue::release(name, &release) {
-        _ if name == index.lead() => lead.version == release,
-        own => own.is_some_and(|own| own.admits(lead.name, &lead.version)),
-    };
-    let leads: Vec<_> = leads.filter(is_its_lead).collect();
-    let is_the_default_build = |lead: &&Release| {
-        let cuda = lead.package().stated_runtimes.get(&Vendor::Nvidia);
-        cuda.is_some_and(|cuda| label == format!("cu{}{}", cuda.major, cuda.minor))
-    };
-    if let Some(entry) = entry.filter(|_| leads.iter().any(is_the_default_build)) {
-        return Ok(Known::Catalogue(entry));
-    }
-    let build = leads.iter().find_map(|lead| {
-        index
-            .builds(&lead.version, pasted.platform)
-            .find(|build| build.label == label)
-    });
-    let build = build.ok_or("kernfit does not know which GPUs that build is for")?;
-    Ok(Known::Declared(build.inventory(name, &release)))
+    Ok(
+        match declared::published(name, &release, &label, pasted.platform, entry)? {
+            Published::As(entry) => Known::Catalogue(entry),
+            Published::Declared(inventory) => Known::Declared(inventory),
+        },
+    )
 }
 
 fn label(version: &Version) -> Option<String> {

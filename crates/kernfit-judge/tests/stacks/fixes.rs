@@ -32,7 +32,9 @@ fn a_library_that_nothing_finds_is_made_reachable() {
     );
     assert_eq!(
         actions,
-        [Action::MakeReachable(vec!["/env/dnn/lib".to_owned()])]
+        [Action::MakeReachable(vec![
+            "SITE_PACKAGES/dnn/lib".to_owned()
+        ])]
     );
 }
 

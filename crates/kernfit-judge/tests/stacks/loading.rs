@@ -144,3 +144,23 @@ fn past_the_end_of_a_statement_the_answer_is_unknown() {
         "unknown, warning unknown-compatibility of tensorflow"
     );
 }
+
+/// The shape is that of pennylane-lightning-gpu 0.45.0, which really loads.
+#[test]
+fn a_library_finds_what_its_packages_module_has_loaded() {
+    let text = "app 1\n app/libextra.so code sm_80 links libcublas.so.12\n app/ops.so module code sm_80 links libcublas.so.12 rpath blas\n other 12\n blas/libcublas.so.12";
+    assert_eq!(outcome(text, "A100"), "native");
+}
+
+/// torch-c-dlpack-ext 0.1.5 has such a file for each of torch 2.4 to 2.9, and stock vLLM brings it.
+#[test]
+fn a_file_for_another_release_of_its_framework_is_not_loaded() {
+    let with = |release| {
+        let text = format!(
+            "addon 1 imports torch\n addon/lib_torch{release}.so links libtorch.so takes _ZN2at4goneEv {CUBLAS} {TORCH}"
+        );
+        outcome(&text, "A100")
+    };
+    assert_eq!(with("24"), "native");
+    assert_eq!(with("25"), "fails, error symbol-missing of addon");
+}

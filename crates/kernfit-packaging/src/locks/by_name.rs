@@ -262,7 +262,7 @@ fn by_groups<'a>(
             let marker = package
                 .markers
                 .as_ref()
-                .and_then(|markers| markers.as_str().or(markers.get(group)?.as_str()));
+                .and_then(|markers| markers.get(group).unwrap_or(markers).as_str());
             if conditions.meet(marker)? {
                 taken.push(package);
             }

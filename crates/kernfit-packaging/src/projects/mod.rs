@@ -1,88 +1,27 @@
 //! `pyproject.toml`: what installing a project requires, by the standard tables and by uv's and Poetry's.
 
+mod file;
 pub(crate) mod poetry;
 mod sources;
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    path::{Path, PathBuf},
-};
+use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
 use kernfit_model::canonical;
+use lazy_regex::regex;
 use toml::{Table, Value};
 
+pub(crate) use file::Project;
+use file::{MOST_MEGABYTES, entries, list, named, parsed, texts};
+
 use crate::{
-    locks::{Selection, parse_toml},
+    locks::Selection,
     requirement::Wanted,
     requirements_file::Requirements,
     settings::{Installer, Settings},
 };
 
-const MOST_MEGABYTES: u64 = 10;
-
-/// A `pyproject.toml`, and the folder that it lies in.
-pub(crate) struct Project {
-    table: Value,
-    folder: PathBuf,
-}
-
-fn list(value: Option<&Value>) -> &[Value] {
-    value.map_or(&[], |value| {
-        value
-            .as_array()
-            .map_or(std::slice::from_ref(value), |all| all)
-    })
-}
-
-fn texts(value: Option<&Value>) -> impl Iterator<Item = &str> {
-    list(value).iter().filter_map(Value::as_str)
-}
-
-fn entries(value: Option<&Value>) -> impl Iterator<Item = (&String, &Value)> + Clone {
-    value
-        .and_then(Value::as_table)
-        .into_iter()
-        .flat_map(|table| table.iter().collect_vec())
-}
-
-fn named<'a>(table: Option<&'a Value>, name: &str) -> Option<&'a Value> {
-    entries(table).find_map(|(own, value)| (canonical(own) == name).then_some(value))
-}
-
-fn parsed(line: &str) -> Result<Wanted, String> {
-    Wanted::parse(line).map_err(|cause| {
-        let shown = kernfit_report::secrets::without_secrets(line);
-        format!("`{shown}` is not understood: {cause}")
-    })
-}
-
 impl Project {
-    pub fn parse(text: &str, folder: &Path) -> Result<Self, String> {
-        let table = Value::Table(parse_toml::<Table>(text, 1)?);
-        Ok(Self {
-            table,
-            folder: folder.to_owned(),
-        })
-    }
-
-    /// That in `folder`, if there is one.
-    pub fn in_folder(folder: &Path) -> Option<Self> {
-        let text = kernfit_archive::read_text_file(&folder.join("pyproject.toml"), MOST_MEGABYTES);
-        Self::parse(&text.ok()?, folder).ok()
-    }
-
-    fn get(&self, path: &str) -> Option<&Value> {
-        path.split('.')
-            .try_fold(&self.table, |table, key| table.get(key))
-    }
-
-    pub fn name(&self) -> Option<String> {
-        texts(self.get("project.name").or(self.get("tool.poetry.name")))
-            .next()
-            .map(canonical)
-    }
-
     /// The lines of the files that setuptools is told to take a list from.
     fn in_files(&self, directive: Option<&Value>) -> Result<Vec<Wanted>, String> {
         let mut all = Vec::new();
@@ -98,6 +37,37 @@ impl Project {
             }
         }
         Ok(all)
+    }
+
+    /// The requirements of a `setup.py` that gives them as one list of plain strings, which nothing else touches.
+    fn in_setup_py(&self) -> Option<Vec<String>> {
+        let code =
+            kernfit_archive::read_text_file(&self.folder.join("setup.py"), MOST_MEGABYTES).ok()?;
+        let code = regex!(r"(?m)(^|\s)#.*").replace_all(&code, "");
+        let value = regex!(r"install_requires\s*=\s*(\w*)")
+            .captures_iter(&code)
+            .last()?;
+        let uses = regex!(r"\w+")
+            .find_iter(&code)
+            .filter(|word| word.as_str() == &value[1])
+            .collect_vec();
+        let start = match uses[..] {
+            [] => value.get(0)?.end(),
+            [definition, _] | [definition, _, _]
+                if uses.len() == 2 || &value[1] == "install_requires" =>
+            {
+                definition.end()
+            }
+            _ => return None,
+        };
+        let list = regex!(r#"^\s*=?\s*\[((?:\s*(?:"[^"]*"|'[^']*')\s*,?)*)\s*\]\s*[,)\n]"#)
+            .captures(&code[start..])?;
+        let strings = regex!(r#""[^"]*"|'[^']*'"#).find_iter(&list[1]);
+        Some(
+            strings
+                .map(|text| text.as_str()[1..text.len() - 1].to_owned())
+                .collect(),
+        )
     }
 
     fn dependencies(&self, settings: &mut Settings) -> Result<Vec<Wanted>, String> {
@@ -119,7 +89,10 @@ impl Project {
             (None, None, Some(table)) => poetry::requirements(self, Some(table), &|_| false, settings),
             _ if is_stated || self.get("dependency-groups").is_some() => Ok(Vec::new()),
             _ if self.get("tool.pixi").is_some() => Err("its packages are pixi's; give -r its pixi.lock".to_owned()),
-            _ => Err("only its build, which kernfit never runs, would tell what it requires. Give -r the project's requirements or lock file, or name the packages".to_owned()),
+            _ => match self.in_setup_py() {
+                Some(lines) => lines.iter().map(|line| parsed(line)).collect(),
+                None => Err("only its build, which kernfit never runs, would tell what it requires. Give -r the project's requirements or lock file, or name the packages".to_owned()),
+            },
         }
     }
 

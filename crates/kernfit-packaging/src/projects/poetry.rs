@@ -5,7 +5,7 @@ use kernfit_model::canonical;
 use lazy_regex::regex;
 use toml::Value;
 
-use super::{Project, entries, list, parsed, texts};
+use super::file::{Project, entries, list, parsed, texts};
 use crate::{
     requirement::Wanted,
     settings::{Index, Origin, Settings},

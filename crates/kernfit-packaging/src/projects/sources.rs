@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, fs, path::PathBuf};
 use kernfit_model::canonical;
 use toml::Value;
 
-use super::{Project, list, named, texts};
+use super::file::{Project, list, named, texts};
 use crate::{
     locks::Selection,
     requirement::Wanted,

@@ -7,7 +7,7 @@ use std::{
 
 use kernfit_archive::split;
 use kernfit_code::Depth;
-use kernfit_model::{Binary, File, FileCode, Links, Package, PackageKind, Site};
+use kernfit_model::{Binary, File, FileCode, Links, Package, PackageKind, Site, is_system_library};
 use kernfit_target::alternatives;
 
 use super::{
@@ -212,9 +212,17 @@ impl Builder<'_> {
     }
 
     /// The names of the symbols that files take are most of an inventory, so they are kept only for
-    /// the packages that have to do with GPUs.
+    /// the packages that have to do with GPUs, and for wheels that link another package, which may.
     pub(super) fn keep(&mut self, mut package: Package, was_named: bool) {
-        if !package.is_about_gpus() {
+        let is_foreign = |name: &String| {
+            !is_system_library(name) && !package.binaries.iter().any(|own| own.is_called(name))
+        };
+        let links_another = package.kind == PackageKind::Python
+            && package
+                .links()
+                .flat_map(|links| &links.needed)
+                .any(is_foreign);
+        if !package.is_about_gpus() && !links_another {
             package
                 .binaries
                 .iter_mut()

@@ -203,7 +203,7 @@ pub fn check(options: &CheckOptions) -> Result<CheckReport, Error> {
         .extend(fleet.flags_without_effect(&found.gpus));
     found.findings.extend(read.notes);
     let inventories = || stacks.iter().map(|stack| &stack.inventory);
-    found.findings.extend(reader.stand_in_note(inventories()));
+    found.findings.extend(reader.stand_in_notes(inventories()));
     if is_local {
         leave_out_bystanders(&mut found, &stacks);
     }

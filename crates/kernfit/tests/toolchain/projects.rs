@@ -158,6 +158,60 @@ fn only_what_may_hold_gpu_code_leaves_the_answer_open() {
 
 #[test]
 #[ignore = "needs uv"]
+fn a_setup_script_counts_where_its_list_is_plain() {
+    let server = index(wheels());
+    for (script, status) in [
+        ("setup(install_requires=['ops<2'], name='app')", "0"),
+        (
+            "NEEDS = [\n  \"ops<2\",  # for a T4\n]\nsetup(install_requires=NEEDS)",
+            "0",
+        ),
+        (
+            "NEEDS = ['ops<2']\nNEEDS.append('more')\nsetup(install_requires=NEEDS)",
+            "2",
+        ),
+        ("setup(install_requires=['ops<2'] + others())", "2"),
+    ] {
+        let files = [("pyproject.toml", "[build-system]"), ("setup.py", script)];
+        assert!(outcome(&server, &files, "").starts_with(status), "{script}");
+    }
+}
+
+/// PyTorch's release scripts give cu126 no sm_120, and cu128 has it.
+#[test]
+#[ignore = "needs uv"]
+fn a_locked_wheel_out_of_reach_is_declared_or_named() {
+    let server = index(wheels());
+    let entry = |name: &str, url: &str| {
+        format!("[[packages]]\nname = '{name}'\nwheels = [{{url = '{url}'}}]\n")
+    };
+    let torch = |build| {
+        entry(
+            "torch",
+            &format!("{CLOSED}/torch-2.7.1+{build}-cp312-cp312-manylinux_2_28_x86_64.whl"),
+        )
+    };
+    let ops = entry("ops", &server.url(&wheels()[0].file));
+    for (entries, flags, expected) in [
+        (torch("cu128"), "--gpu 5090", "0"),
+        (torch("cu126"), "--gpu 5090", "1"),
+        (
+            ops + &entry("more", &format!("{CLOSED}/more-1-py3-none-any.whl")),
+            "",
+            "3",
+        ),
+    ] {
+        let lock = format!("lock-version = '1.0'\n{entries}");
+        assert_eq!(
+            outcome(&server, &[("pylock.toml", &lock)], flags)[..1],
+            *expected,
+            "{lock}"
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs uv"]
 fn poetrys_and_pdms_locks_give_their_own_files() {
     let (all, server) = (wheels(), index(wheels()));
     let entry = |wheel: &Wheel, more: &str| {
@@ -166,14 +220,18 @@ fn poetrys_and_pdms_locks_give_their_own_files() {
             "[[package]]\nname = '{name}'\nversion = '1'\nfiles = [{{file = '{file}', hash = 'sha256:{digest}'}}]\n{more}\n"
         )
     };
-    let [ops, _, more, plain, _] = &all[..] else {
+    let [ops, _, more, plain, kernels] = &all[..] else {
         unreachable!()
     };
     let end = "[metadata]\npython-versions = '^3.10'\n";
     let new = [
         entry(ops, "groups = ['main']"),
         entry(plain, "groups = ['main']"),
-        entry(more, "groups = ['main']\nmarkers = 'extra == \"fast\"'"),
+        entry(kernels, "groups = ['main']\nmarkers = 'os_name == \"nt\"'"),
+        entry(
+            more,
+            "groups = ['main']\nmarkers = {main = 'extra == \"fast\"'}",
+        ),
     ]
     .concat()
         + "[extras]\nfast = ['more']\n"
