@@ -4,7 +4,7 @@ Each function is a command of the program, with the same defaults. What it retur
 that command's JSON as attributes.
 """
 
-from kernfit._commands import check, diff, find, inspect, plan, slim, support
+from kernfit._commands import check, diff, find, fix, inspect, plan, slim, support
 from kernfit._errors import (
     ConfigError,
     Error,
@@ -22,6 +22,7 @@ from kernfit._reports import (
     DiffReport,
     Finding,
     FindReport,
+    FixReport,
     GpuResult,
     InspectReport,
     PackageResult,
@@ -46,6 +47,7 @@ __all__ = [
     "Error",
     "FindReport",
     "Finding",
+    "FixReport",
     "GpuError",
     "GpuResult",
     "InputError",
@@ -68,6 +70,7 @@ __all__ = [
     "check",
     "diff",
     "find",
+    "fix",
     "inspect",
     "plan",
     "require_gpu",

@@ -5,7 +5,16 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from kernfit._calling import run
-from kernfit._reports import CheckReport, DiffReport, FindReport, InspectReport, PlanReport, SlimReport, SupportReport
+from kernfit._reports import (
+    CheckReport,
+    DiffReport,
+    FindReport,
+    FixReport,
+    InspectReport,
+    PlanReport,
+    SlimReport,
+    SupportReport,
+)
 
 if TYPE_CHECKING:
     import os
@@ -64,6 +73,51 @@ def check(
     this machine's. `try_loading` is the program's `--try`, which runs the packages' code.
     """
     return run("check", locals(), CheckReport)
+
+
+def fix(
+    environment: StrPath | None = None,
+    *,
+    file: StrPath | None = None,
+    additions: Names | None = None,
+    preloads: Names | None = None,
+    dry_run: bool = False,
+    yes: bool = False,
+    undo: bool = False,
+    max_download: float | None = None,
+    no_deps: bool = False,
+    extras: Names | None = None,
+    no_groups: Names | None = None,
+    gpus: Names | None = None,
+    gpus_from: Paths | None = None,
+    local: bool = False,
+    driver: str | None = None,
+    driver_cuda: str | None = None,
+    cuda: str | None = None,
+    rocm: str | None = None,
+    vendor: str | None = None,
+    python: str | None = None,
+    platform: str | None = None,
+    skip: Names | None = None,
+    installer: str | None = None,
+    index_url: str | None = None,
+    extra_index_urls: Names | None = None,
+    find_links: Paths | None = None,
+    no_index: bool = False,
+    trusted_hosts: Names | None = None,
+    offline: bool = False,
+    no_cache: bool = False,
+    strict: bool = False,
+    config: StrPath | None = None,
+    no_config: bool = False,
+) -> FixReport:
+    """Mend an environment or a project with the least change, and check it again.
+
+    With no environment it is this interpreter's, and what that has imported stays as it is until it
+    starts again. It asks nobody, so it needs `dry_run` or `yes`. `file` is the program's `-r`, and
+    `additions` are those of `--add`.
+    """
+    return run("fix", locals(), FixReport)
 
 
 def find(

@@ -193,6 +193,18 @@ class FindReport(Report):
     emitted: str | None = None
 
 
+class FixReport(Report):
+    """What was changed, or would be. `verdict` is that of the stack afterwards."""
+
+    verdict: Verdict | None
+    outcome: str
+    changes: list[Record]
+    preloads: list[Record]
+    commands: list[str]
+    results: list[GpuResult]
+    trials: list[Record]
+
+
 class SupportReport(Report):
     """Which GPUs each file or release works on."""
 

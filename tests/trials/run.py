@@ -18,6 +18,7 @@ from drawing import Stack, draw
 from installing import CONDA, Environment, NotInstallable
 
 AGREES, DIFFERS, IN_PYTHON, NOT_TRIED = "agree", "differ", "fail in Python alone", "could not be tried"
+MENDED, NO_FIX, NOT_MENDED, WORSE = "load after the fix", "have no fix", "are not mended", "are left worse"
 Result = dict[str, Any]
 
 
@@ -27,6 +28,7 @@ def arguments() -> argparse.Namespace:
     parser.add_argument("--count", type=int, default=60, help="how many stacks are drawn")
     parser.add_argument("--only", type=int, nargs="+", metavar="N", help="do these again, and keep the last")
     parser.add_argument("--reserve", action="store_true", help="put a reserved package into each stack")
+    parser.add_argument("--fix", action="store_true", help="also mend each stack that does not load, and try it again")
     parser.add_argument("--jobs", type=int, default=2, help="how many stacks are tried at a time")
     parser.add_argument("--gigabytes", type=int, default=25, help="the downloads are deleted beyond this")
     parser.add_argument("--folder", type=Path, required=True, help="for the results, downloads and environments")
@@ -50,7 +52,28 @@ def outcome(result: Result) -> str:
     return AGREES if tried else NOT_TRIED
 
 
-def try_stack(stack: Stack, folder: Path) -> Result:
+def kernfit(*arguments: str) -> Result:
+    command = [os.environ["KERNFIT"], *arguments, "--gpu", "A100", "--no-config", "--format", "json"]
+    report: Result = json.loads(subprocess.run(command, capture_output=True, text=True, check=False).stdout or "{}")
+    findings = [finding for finding in report.get("findings", []) if finding["severity"] != "note"]
+    return {"trials": report.get("trials", []), "findings": findings, "commands": report.get("commands", [])}
+
+
+def packages(result: Result, loaded: bool) -> set[str]:
+    return {trial["package"] for trial in result["trials"] if trial["loaded"] is loaded}
+
+
+def cure(result: Result) -> str:
+    """What `fix` made of a stack that did not load, by a trial of its own afterwards."""
+    failing = packages(result["afterwards"], loaded=False)
+    if failing & packages(result, loaded=True) or len(failing) > len(packages(result, loaded=False)):
+        return WORSE
+    if packages(result["afterwards"], loaded=True) and not failing:
+        return MENDED
+    return NO_FIX if any(finding["rule"] == "no-fix" for finding in result["fix"]["findings"]) else NOT_MENDED
+
+
+def try_stack(stack: Stack, folder: Path, mends: bool) -> Result:
     environment = Environment(folder)
     try:
         environment.create(stack)
@@ -58,11 +81,11 @@ def try_stack(stack: Stack, folder: Path) -> Result:
         return {"steps": [], "trials": [], "findings": []}
     if stack.disturbance:
         environment.disturb(stack)
-    check = ["check", str(folder), "--try", "--gpu", "A100", "--no-cache", "--no-config", "--format", "json"]
-    done = subprocess.run([os.environ["KERNFIT"], *check], capture_output=True, text=True, check=False)
-    report = json.loads(done.stdout or "{}")
-    findings = [finding for finding in report.get("findings", []) if finding["severity"] != "note"]
-    return {"steps": environment.steps, "trials": report.get("trials", []), "findings": findings}
+    result = kernfit("check", str(folder), "--try", "--no-cache") | {"steps": environment.steps}
+    if mends and packages(result, loaded=False):
+        result["fix"] = kernfit("fix", str(folder), "--yes")
+        result["afterwards"] = kernfit("check", str(folder), "--try", "--no-cache")
+    return result
 
 
 def prepare(folder: Path) -> None:
@@ -86,7 +109,7 @@ def make_room(folder: Path, gigabytes: int) -> None:
 
 def main() -> int:
     options = arguments()
-    name = f"--seed {options.seed}" + " --reserve" * options.reserve
+    name = f"--seed {options.seed}" + " --reserve" * options.reserve + " --fix" * options.fix
     results = options.folder / name.replace("--", "").replace(" ", "-")
     results.mkdir(parents=True, exist_ok=True)
     prepare(options.folder)
@@ -99,7 +122,8 @@ def main() -> int:
     def run(stack: Stack) -> None:
         folder = folders.get()
         try:
-            (results / f"{stack.number}.json").write_text(json.dumps(try_stack(stack, folder), indent=1))
+            result = try_stack(stack, folder, options.fix)
+            (results / f"{stack.number}.json").write_text(json.dumps(result, indent=1))
         finally:
             folders.put(folder)
 
@@ -113,6 +137,7 @@ def main() -> int:
             list(pool.map(run, due[start : start + batch]))
 
     counts: collections.Counter[str] = collections.Counter()
+    cures: collections.Counter[str] = collections.Counter()
     for stack in stacks:
         result = json.loads((results / f"{stack.number}.json").read_text())
         counts[outcome(result)] += 1
@@ -121,8 +146,15 @@ def main() -> int:
             for trial in filter(is_difference, result["trials"]):
                 print(f"    {trial['package']}: predicted {trial['predicted']}, loaded {trial['loaded']}.")
                 print(f"      {trial.get('message', '')}")
-    print(f"Of {len(stacks)} stacks:", ", ".join(f"{count} {what}" for what, count in counts.most_common()))
-    return int(counts[DIFFERS] > 0)
+        if "fix" in result:
+            cures[cure(result)] += 1
+            if cure(result) != MENDED:
+                print(f"scripts/trials {name} --only {stack.number}", *result["steps"], sep="\n    ")
+                print(*(f"    {finding['message']}" for finding in result["fix"]["findings"][:2]), sep="\n")
+    for kind, counted in (("stacks", counts), ("stacks that did not load", cures)):
+        if counted:
+            print(f"Of {counted.total()} {kind}:", ", ".join(f"{n} {what}" for what, n in counted.most_common()))
+    return int(counts[DIFFERS] + cures[NOT_MENDED] + cures[WORSE] > 0)
 
 
 if __name__ == "__main__":

@@ -160,6 +160,20 @@ impl Reader {
         Ok(combine(self.wheels(&wheels)?))
     }
 
+    /// The inventory of each package of `set`. It is empty for one without a wheel.
+    pub fn each(&self, set: &[Locked]) -> Result<Vec<Inventory>, ReadError> {
+        let wheels: Vec<_> = set.iter().flat_map(|package| &package.wheel).collect();
+        let mut read = self.wheels(&wheels)?.into_iter();
+        let own = |package: &Locked| {
+            package
+                .wheel
+                .as_ref()
+                .and_then(|_| read.next())
+                .unwrap_or_default()
+        };
+        Ok(set.iter().map(own).collect())
+    }
+
     /// The environment that `set` would make. It was resolved for the `named` packages.
     pub fn environment(&self, set: &[Locked], named: &[&str]) -> Result<Inventory, ReadError> {
         let wheels: Vec<_> = set.iter().flat_map(|package| &package.wheel).collect();

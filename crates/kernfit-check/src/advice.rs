@@ -1,7 +1,7 @@
 //! Which fix each cause gets: its own actions, or those that move packages to other releases.
 
 use kernfit_judge::{Action, Answer, Cause, Graph, Problem};
-use kernfit_report::{Severity, rules};
+use kernfit_report::Severity;
 use kernfit_target::{Gpu, Vendor};
 
 use crate::command_line::Installer;
@@ -35,26 +35,19 @@ pub(crate) struct Advice {
     remedies: Vec<(Vendor, Remedy, String)>,
 }
 
-fn is_for_other_releases(cause: &Cause<'_>, answer: &Answer<'_>, graph: &Graph) -> bool {
+fn is_for_other_releases(cause: &Cause<'_>, answer: &Answer<'_>) -> bool {
     let root = cause.follows.map(|root| &answer.causes[root].problem);
-    // A library that is merely absent has its own action, which installs it.
-    let is_merely_absent = || {
-        cause.problem.rule() == rules::LIBRARY_MISSING && !cause.actions(answer, graph).is_empty()
-    };
+    let is_about_packages = cause.misfit().is_some()
+        || matches!(
+            cause.problem,
+            Problem::Overwritten { .. } | Problem::LoadFailed(_)
+        );
     cause.severity == Severity::Error
-        && cause.misfit().is_some()
+        && is_about_packages
         && !matches!(
             root,
-            Some(
-                Problem::ImageRequirement { .. }
-                    | Problem::WrongHost { .. }
-                    | Problem::Overwritten {
-                        by_gpu_build: true,
-                        ..
-                    }
-            )
+            Some(Problem::ImageRequirement { .. } | Problem::WrongHost { .. })
         )
-        && !is_merely_absent()
 }
 
 impl Advice {
@@ -66,12 +59,12 @@ impl Advice {
                 .zip(answers)
                 .filter(|(gpu, _)| gpu.vendor() == vendor);
             let mut errors = Vec::new();
-            for (_, (graph, answer)) in theirs.clone() {
+            for (_, (_, answer)) in theirs.clone() {
                 errors.extend(
                     answer
                         .causes
                         .iter()
-                        .filter(|cause| is_for_other_releases(cause, answer, graph)),
+                        .filter(|cause| is_for_other_releases(cause, answer)),
                 );
             }
             let (_, (graph, _)) = theirs.clone().next().filter(|_| !errors.is_empty())?;
@@ -100,8 +93,14 @@ impl Advice {
             .filter(|(vendor, ..)| *vendor == gpu.vendor());
         let remedy = remedies
             .next()
-            .filter(|_| is_for_other_releases(cause, answer, graph));
-        let of_remedy = remedy.map(|(_, remedy, command)| (command.clone(), Some(remedy)));
+            .filter(|_| is_for_other_releases(cause, answer));
+        // One that moves no release and searches for none does what the cause's own advice says.
+        let is_news = |remedy: &&Remedy| {
+            remedy.advice.is_some()
+                || matches!(remedy.actions[..], [Action::Search(..) | Action::Mend(_)])
+        };
+        let of_remedy =
+            remedy.map(|(_, remedy, command)| (command.clone(), Some(remedy).filter(is_news)));
         of_remedy.or_else(|| Some((self.installer.command(&cause.actions(answer, graph))?, None)))
     }
 }

@@ -2,6 +2,7 @@
 
 use std::path::{self, Path, PathBuf};
 
+use itertools::Itertools;
 use kernfit_judge::Action;
 use kernfit_report::words::{is_a_package, quoted};
 
@@ -25,68 +26,96 @@ impl Installer {
     }
 
     fn step(&self, action: &Action) -> Option<String> {
-        let words = match action {
+        let flags = match action {
+            Action::Install { index, .. } => self.indexes(index.as_ref()),
+            Action::Search(..) | Action::Mend(_) => {
+                let installer =
+                    (self.is_uv && !self.flags.is_empty()).then(|| "--installer uv".to_owned());
+                installer.into_iter().chain(self.flags.clone()).collect()
+            }
+            Action::MakeReachable(folders) => {
+                let folders = quoted(&absolute(folders).join(":"));
+                return Some(format!(
+                    "export LD_LIBRARY_PATH={folders}${{LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}}"
+                ));
+            }
+            _ => Vec::new(),
+        };
+        Some(
+            self.words(action)?
+                .iter()
+                .map(|word| quoted(word))
+                .chain(flags)
+                .join(" "),
+        )
+    }
+
+    /// The program that does `action`, with its arguments but for those that name indexes.
+    pub fn words(&self, action: &Action) -> Option<Vec<String>> {
+        let owned = |words: &[&str]| words.iter().map(|word| word.to_string()).collect_vec();
+        let flag = |word: &str, is_given: bool| Vec::from_iter(is_given.then(|| word.to_owned()));
+        let parts = match action {
             Action::Install {
                 requirements,
-                index,
                 replaces_a_build,
+                is_exact,
+                ..
             } => {
-                let forcing = replaces_a_build.then(|| "--force-reinstall".to_owned());
-                [
-                    vec![self.pip("install")],
-                    Vec::from_iter(forcing),
+                vec![
+                    self.pip("install"),
+                    flag("--no-deps", *is_exact),
+                    flag("--force-reinstall", *replaces_a_build),
                     packages(requirements)?,
-                    self.indexes(index.as_ref()),
                 ]
-                .concat()
             }
-            Action::Remove(names) => {
-                let start = self.pip("uninstall") + if self.is_uv { "" } else { " -y" };
-                [vec![start], packages(names)?].concat()
-            }
+            Action::Remove(names) => vec![
+                self.pip("uninstall"),
+                flag("-y", !self.is_uv),
+                packages(names)?,
+            ],
             Action::InstallWithConda(specifications) => {
                 let prefix = self
                     .environment
                     .iter()
-                    .map(|folder| format!(" -p {}", quoted_path(folder)));
-                let start = format!("conda install{} -c conda-forge", prefix.collect::<String>());
-                [vec![start], packages(specifications)?].concat()
-            }
-            Action::Search(requirements, gpus) => {
-                let mut flags: Vec<_> = gpus.iter().map(|word| quoted(word)).collect();
-                flags.extend(
-                    (self.is_uv && !self.flags.is_empty()).then(|| "--installer uv".to_owned()),
-                );
-                [
-                    vec!["kernfit find".to_owned()],
-                    packages(requirements)?,
-                    flags,
-                    self.flags.clone(),
+                    .flat_map(|folder| ["-p".to_owned(), path_word(folder)]);
+                vec![
+                    owned(&["conda", "install"]),
+                    prefix.collect(),
+                    owned(&["-c", "conda-forge"]),
+                    packages(specifications)?,
                 ]
-                .concat()
             }
-            Action::MakeReachable(folders) => {
-                let folders = quoted(&absolute(folders).join(":"));
-                vec![format!(
-                    "export LD_LIBRARY_PATH={folders}${{LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}}"
-                )]
-            }
+            Action::Search(requirements, flags) => vec![
+                owned(&["kernfit", "find"]),
+                packages(requirements)?,
+                flags.clone(),
+            ],
+            Action::Mend(arguments) => vec![owned(&["kernfit", "fix"]), arguments.clone()],
+            Action::MakeReachable(_) => return None,
         };
-        Some(words.join(" "))
+        Some(parts.concat())
     }
 
-    /// The start of a line that runs pip's `subcommand`.
-    fn pip(&self, subcommand: &str) -> String {
+    /// The first words of a line that runs pip's `subcommand`.
+    fn pip(&self, subcommand: &str) -> Vec<String> {
+        let python = |folder: &Path| {
+            let on_windows = ["Scripts/python.exe", "python.exe"].map(|name| folder.join(name));
+            path_word(
+                &on_windows
+                    .into_iter()
+                    .find(|path| path.exists())
+                    .unwrap_or_else(|| folder.join("bin/python")),
+            )
+        };
         match (&self.environment, self.is_uv) {
-            (None, false) => format!("pip {subcommand}"),
-            (None, true) => format!("uv pip {subcommand}"),
-            (Some(folder), true) => format!("uv pip {subcommand} --python {}", quoted_path(folder)),
-            (Some(folder), false) => {
-                let on_windows =
-                    Some(folder.join("Scripts/python.exe")).filter(|path| path.exists());
-                let python = on_windows.unwrap_or_else(|| folder.join("bin/python"));
-                format!("{} -m pip {subcommand}", quoted_path(&python))
-            }
+            (None, false) => ["pip", subcommand].map(str::to_owned).to_vec(),
+            (None, true) => ["uv", "pip", subcommand].map(str::to_owned).to_vec(),
+            (Some(folder), true) => ["uv", "pip", subcommand, "--python", &path_word(folder)]
+                .map(str::to_owned)
+                .to_vec(),
+            (Some(folder), false) => [&python(folder), "-m", "pip", subcommand]
+                .map(str::to_owned)
+                .to_vec(),
         }
     }
 
@@ -105,11 +134,11 @@ impl Installer {
     }
 }
 
-/// Each as one word of a shell. A name from a package's metadata must not become an option.
-fn packages(requirements: &[String]) -> Option<Vec<String>> {
+/// A name from a package's metadata must not become an option.
+pub fn packages(requirements: &[String]) -> Option<Vec<String>> {
     let word = |text: &String| {
         let name = text.split(['<', '>', '=', '!', '~', '[']).next()?;
-        is_a_package(name).then(|| quoted(text))
+        is_a_package(name).then(|| text.clone())
     };
     requirements.iter().map(word).collect()
 }
@@ -127,8 +156,8 @@ pub(crate) fn absolute(folders: &[String]) -> Vec<String> {
 }
 
 /// A path that begins with `-` would be an option.
-fn quoted_path(path: &Path) -> String {
+pub fn path_word(path: &Path) -> String {
     let text = path.to_string_lossy();
     let start = if text.starts_with('-') { "./" } else { "" };
-    quoted(&format!("{start}{text}"))
+    format!("{start}{text}")
 }

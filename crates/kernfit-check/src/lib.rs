@@ -21,7 +21,7 @@ mod stacks;
 mod wording;
 
 pub use advice::{Advisor, Remedy};
-pub use command_line::Installer;
+pub use command_line::{Installer, packages, path_word};
 pub use document::tone;
 pub use evidence::{Uncovered, UnitCounts};
 pub use focus::Focus;

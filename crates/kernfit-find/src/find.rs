@@ -3,7 +3,7 @@
 use kernfit_catalogue::{self as catalogue, Reader, declared};
 use kernfit_check::CheckReport;
 use kernfit_judge::Action;
-use kernfit_model::{Requirement, canonical};
+use kernfit_model::{Requirement, Stack, canonical};
 use kernfit_packaging::{Locked, Resolver};
 use kernfit_report::{Finding, Severity, rules, secrets::without_secrets, words};
 use kernfit_target::{Verdict, statements};
@@ -11,8 +11,9 @@ use pep440_rs::Version;
 
 use crate::{
     Error, Question, hints, installer_with,
+    mending::{Case, mend},
     report::{Alternative, Basis, FindReport, PassedOver, Pin},
-    search::{Found, Search, exclusions::version_of, is_pinned, source::Source},
+    search::{Found, Search, exclusions::version_of, is_pinned, obstacle, source::Source},
     vendor::{self, VendorAnswer},
 };
 
@@ -26,22 +27,21 @@ pub fn find(question: &Question, reader: &Reader) -> Result<FindReport, Error> {
         false => Source::Uv(Resolver::new(reader.options())?),
     };
     let mut question = question.clone();
-    let installing = match &source {
-        Source::Uv(resolver) => resolver.installing(),
-        Source::Catalogue(_) => Resolver::new(reader.options())?.installing(),
-    };
+    let installing = source.installing().map_or_else(
+        || Resolver::new(reader.options()).map(|one| one.installing()),
+        Ok,
+    )?;
     question.installer = installer_with(question.installer, &installing);
     answer(&question, &source, reader)
 }
 
-pub(crate) fn answer(
-    question: &Question,
-    source: &Source,
-    reader: &Reader,
-) -> Result<FindReport, Error> {
+fn answer(question: &Question, source: &Source, reader: &Reader) -> Result<FindReport, Error> {
     let mut search = Search::new(question, source.clone(), reader);
     let can_search = question.system == Some("linux") || matches!(source, Source::Uv(_));
-    let configured = if can_search { search.run(&[])? } else { None };
+    let mut configured = if can_search { search.run(&[])? } else { None };
+    if configured.is_none() && !search.mismatches.is_empty() {
+        configured = mended(question, source, reader)?;
+    }
     let is_newer = |index: &declared::VendorIndex, release: &Version| {
         configured
             .as_ref()
@@ -136,6 +136,44 @@ pub(crate) fn answer(
     report.verdict = checked.verdict.unwrap_or(Verdict::Unknown);
     report.results = checked.results;
     Ok(report)
+}
+
+/// Where packages do not fit together, the rounds part them one release at a time, and may give up. The
+/// search of `fix` then begins at the newest set.
+fn mended(question: &Question, source: &Source, reader: &Reader) -> Result<Option<Found>, Error> {
+    let Ok(newest) = source.resolve(&question.wanted, &[], false)? else {
+        return Ok(None);
+    };
+    let stack = Stack::of(vec![reader.environment(&newest, &question.names())?]);
+    let mending = mend(&Case {
+        stack: &stack,
+        question,
+        reader,
+        additions: &[],
+        preloads: &[],
+        folder: None,
+        is_hurried: true,
+        host: &|_| None,
+    })?;
+    let main = mending.changes.iter().filter(|change| change.is_main);
+    let constraints: Vec<_> = main
+        .filter_map(|change| Some(format!("{}=={}", change.name, change.to.as_ref()?)))
+        .collect();
+    let Some(set) = (!constraints.is_empty())
+        .then(|| source.resolve(&question.wanted, &constraints, false))
+        .transpose()?
+        .and_then(Result::ok)
+    else {
+        return Ok(None);
+    };
+    let inventory = reader.environment(&set, &question.names())?;
+    Ok(obstacle::of_set(&inventory, &question.gpus)
+        .is_empty()
+        .then_some(Found {
+            set,
+            inventory,
+            constraints,
+        }))
 }
 
 fn check(found: &Found, question: &Question) -> CheckReport {
@@ -238,6 +276,7 @@ fn installing(pins: &[Pin], vendor: Option<&VendorAnswer>) -> Action {
         requirements: pins.iter().map(Pin::requirement).collect(),
         index: vendor.map(index),
         replaces_a_build: false,
+        is_exact: false,
     }
 }
 

@@ -102,7 +102,7 @@ fn other_cuda(wanted: &Requirement, question: &Question) -> Option<String> {
 }
 
 /// The nearest known release that works, and that the versions asked for or the Python rule out.
-fn other_release(wanted: &Requirement, question: &Question) -> Option<String> {
+pub(crate) fn other_release(wanted: &Requirement, question: &Question) -> Option<String> {
     let in_own_index = |release: &Release| {
         vendor::best_build(
             declared::index_of(release.name).filter(|index| index.lead() == release.name)?,

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use kernfit_catalogue as catalogue;
 use kernfit_check::Installer;
-use kernfit_model::Requirement;
+use kernfit_model::{Inventory, Requirement, marker::Conditions};
 use kernfit_report::secrets::without_secrets;
 use kernfit_target::{Gpu, statements};
 
@@ -17,7 +17,7 @@ pub struct Question {
     pub(crate) gpus: Vec<Gpu>,
     /// Such as `3.12`. `None` where any will do.
     pub(crate) python: Option<String>,
-    /// `linux` or `windows` on x86-64, which are those that the tables describe.
+    /// `linux` or `windows` on x86-64, or `arm-linux`, which are those that the tables describe.
     pub(crate) system: Option<&'static str>,
     /// The program that the command is written for.
     pub installer: Installer,
@@ -28,7 +28,7 @@ pub struct Question {
 }
 
 /// A package of an index, as people type it.
-pub(crate) fn requirement(text: &str) -> Result<Requirement, Error> {
+pub fn requirement(text: &str) -> Result<Requirement, Error> {
     let wanted = Requirement::of_argument(text.trim()).ok();
     wanted.filter(|wanted| wanted.address.is_none() && wanted.marker.is_none()).ok_or_else(|| {
         Error::Usage(format!(
@@ -46,9 +46,10 @@ impl Question {
         target: &kernfit_packaging::Target,
     ) -> Result<Self, Error> {
         let platform = target.platform();
-        let system = match platform.strip_prefix("x86_64-") {
-            Some(rest) if rest.starts_with("manylinux") => Some("linux"),
-            Some(rest) if rest.contains("windows") => Some("windows"),
+        let system = match platform.split_once('-') {
+            Some(("x86_64", rest)) if rest.starts_with("manylinux") => Some("linux"),
+            Some(("aarch64", rest)) if rest.starts_with("manylinux") => Some("arm-linux"),
+            Some(("x86_64", rest)) if rest.contains("windows") => Some("windows"),
             _ => None,
         };
         let wanted = requirements.iter().map(|text| requirement(text));
@@ -75,6 +76,45 @@ impl Question {
             installer: Installer::default(),
             prefers_vendor_index: false,
             all: false,
+        }
+    }
+
+    /// For the Python and the system that the files of `inventory` show, unless a `platform` is named.
+    pub fn of_stack(
+        inventory: &Inventory,
+        pins: &[Requirement],
+        gpus: &[Gpu],
+        platform: Option<&str>,
+    ) -> Self {
+        let binary = inventory
+            .all_packages()
+            .flat_map(|one| &one.binaries)
+            .next();
+        let system = match (platform, binary.map(|one| (&*one.format, &*one.machine))) {
+            (Some("linux"), _) | (_, Some(("elf", "x86_64"))) | (None, None) => Some("linux"),
+            (Some("windows"), _) | (_, Some(("pe", "x86_64"))) => Some("windows"),
+            (Some("linux/arm64"), _) | (_, Some(("elf", "aarch64"))) => Some("arm-linux"),
+            _ => None,
+        };
+        Self {
+            gpus: gpus.to_vec(),
+            python: inventory.all_packages().find_map(|one| one.python.clone()),
+            ..Self::about(pins.to_vec(), gpus, system)
+        }
+    }
+
+    /// What markers are held against.
+    pub(crate) fn conditions(&self) -> Conditions {
+        let (system, machine) = match self.system {
+            Some("windows") => ("Windows", "AMD64"),
+            Some("arm-linux") => ("Linux", "aarch64"),
+            _ => ("Linux", "x86_64"),
+        };
+        Conditions {
+            python: self.python.clone(),
+            system: Some(system),
+            machine: Some(machine.to_owned()),
+            ..Conditions::default()
         }
     }
 

@@ -115,7 +115,7 @@ pub(crate) fn declared_answer(
 }
 
 /// Constraints for `release` of the lead package, and for the releases that were made for just that one.
-fn made_together(index: &VendorIndex, release: &Version) -> Vec<String> {
+pub(crate) fn made_together(index: &VendorIndex, release: &Version) -> Vec<String> {
     let companion = |name: &&str| {
         let mut entries = catalogue::releases(name).iter();
         let entry = entries.find(|entry| {
@@ -181,26 +181,11 @@ pub(crate) fn confirmed(
     source: &Source,
     reader: &Reader,
 ) -> Result<Option<VendorAnswer>, Error> {
-    let (Source::Uv(resolver), build) = (source, declared.build) else {
-        return Ok(Some(declared));
-    };
-    let lead = build.index.lead();
-    let asking_it =
-        |is_impatient| resolver.asking_first(&build.address(), &build.index.packages, is_impatient);
-    let (probe, resolver) = (asking_it(true)?, asking_it(false)?);
-    // Where the index lacks it, the next one is asked, whose releases have no such label.
-    let is_of_the_build = |package: &Locked| {
-        package
-            .version
-            .as_ref()
-            .is_some_and(|version| version.ends_with(&format!("+{}", build.label)))
-    };
-    if !probe
-        .resolve_wheels(&[lead.to_owned()], &[], true)
-        .is_ok_and(|set| set.iter().any(is_of_the_build))
-    {
+    let build = declared.build;
+    if !source.reaches(build)? {
         return Ok(Some(declared));
     }
+    let lead = build.index.lead();
     let is_declared_to_fail = |release: &&catalogue::Release| {
         let mut rows = build
             .index
@@ -214,7 +199,7 @@ pub(crate) fn confirmed(
     let constraints: Vec<_> = failing
         .map(|release| format!("{lead}!={}", release.version))
         .collect();
-    let found = Search::new(question, Source::Uv(resolver), reader).run(&constraints)?;
+    let found = Search::new(question, source.of_build(build, false)?, reader).run(&constraints)?;
     Ok(found.map(|found| VendorAnswer {
         build,
         found,

@@ -5,7 +5,8 @@ use std::{
     path::{Path, PathBuf},
 };
 
-fn is_environment(prefix: &Path) -> bool {
+/// Whether `prefix` is a virtual environment, or one of conda's.
+pub fn is_environment(prefix: &Path) -> bool {
     prefix.join("pyvenv.cfg").is_file() || prefix.join("conda-meta").is_dir()
 }
 

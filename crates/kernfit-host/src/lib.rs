@@ -9,7 +9,9 @@ mod libraries;
 mod python_path;
 mod trying;
 
-pub use active::{active_environment, environment_of, interpreter_named_by, python_on_path};
+pub use active::{
+    active_environment, environment_of, interpreter_named_by, is_environment, python_on_path,
+};
 pub use libraries::{add_linked, this_machine};
 pub use python_path::{leave_out_shadowed, python_path};
 pub use trying::{Python, interpreter_in};

@@ -123,6 +123,17 @@ impl Address {
             .add(self.login.as_deref().unwrap_or_default());
     }
 
+    /// All of it, for the environment of an installer that is to ask the same index. It must never be shown.
+    pub fn with_secrets(&self) -> String {
+        let mut url = self.url.clone();
+        if let Some((user, password)) = self.login.as_ref().and_then(|login| login.split_once(':'))
+        {
+            let [user, password] = [user, password].map(|part| part.replace('%', "%25"));
+            let _ = (url.set_username(&user), url.set_password(Some(&password)));
+        }
+        url.into()
+    }
+
     pub(crate) fn login(&self) -> Option<&str> {
         self.login.as_deref()
     }

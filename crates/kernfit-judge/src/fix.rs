@@ -1,6 +1,6 @@
 //! What mends a cause, as typed actions. Only a report spells them for an installer.
 
-use kernfit_model::{PackageKind, Requirement, canonical, paths::split};
+use kernfit_model::{Input, PackageKind, Requirement, canonical, paths::split};
 use kernfit_report::rules;
 use kernfit_target::{Vendor, libraries::LibraryRole};
 
@@ -17,6 +17,8 @@ pub enum Action {
         index: Option<(String, bool)>,
         /// Whether another build of one of these very releases is installed.
         replaces_a_build: bool,
+        /// Whether they are all that has to be installed, so that the installer must add nothing.
+        is_exact: bool,
     },
     /// Install conda's packages, each with its versions.
     InstallWithConda(Vec<String>),
@@ -26,6 +28,8 @@ pub enum Action {
     MakeReachable(Vec<String>),
     /// Search the index for releases that work. These are the requirements, and the flags that name the GPUs.
     Search(Vec<String>, Vec<String>),
+    /// Have `kernfit fix` work it out. These are its arguments.
+    Mend(Vec<String>),
 }
 
 impl Action {
@@ -35,6 +39,7 @@ impl Action {
             requirements,
             index: None,
             replaces_a_build: false,
+            is_exact: false,
         }
     }
 }
@@ -91,11 +96,12 @@ impl Missing<'_> {
 impl Graph {
     /// The folder of `held`, as a program in its environment or image would name it.
     pub fn folder_of(&self, held: Held<'_>) -> String {
-        let folder = split(&held.binary.path).0;
-        match self
-            .input_of(held.package)
-            .filter(|input| !input.is_resolved)
-        {
+        self.folder_in(self.input_of(held.package), split(&held.binary.path).0)
+    }
+
+    /// The same for a `folder` of `input`.
+    pub fn folder_in(&self, input: Option<&Input>, folder: &str) -> String {
+        match input.filter(|input| !input.is_resolved) {
             _ if folder.starts_with('/') => folder.to_owned(),
             Some(input) if input.platform.is_some() => format!("/{folder}"),
             Some(input) => format!("{}/{folder}", input.path.trim_end_matches('/')),

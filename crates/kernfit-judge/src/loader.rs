@@ -342,21 +342,33 @@ impl<'a> Process<'_, 'a> {
             (input(held) == input(user) || wanted.starts_with('/'))
                 && places.any(|(folder, name)| folder == wanted && has_name(name))
         };
-        let loaded = (visible.clone().find(came_first))
-            .or_else(|| {
+        let is_preloaded = |held: &Held<'a>| {
+            let mut preloads = graph
+                .input_of(package)
+                .into_iter()
+                .flat_map(|input| &input.preloads);
+            preloads.any(|one| {
+                one.file == held.binary.path
+                    && (one.package == package.canonical || one.modules.is_empty())
+            })
+        };
+        let loaded = (visible
+            .clone()
+            .find(|held| came_first(held) || is_preloaded(held)))
+        .or_else(|| {
+            candidates
+                .iter()
+                .copied()
+                .find(|held| self.loaded.has(*held))
+        })
+        .or_else(|| {
+            folders.iter().find_map(|folder| {
                 candidates
                     .iter()
                     .copied()
-                    .find(|held| self.loaded.has(*held))
+                    .find(|held| lies_in(*held, folder))
             })
-            .or_else(|| {
-                folders.iter().find_map(|folder| {
-                    candidates
-                        .iter()
-                        .copied()
-                        .find(|held| lies_in(*held, folder))
-                })
-            });
+        });
         if let Some(held) = loaded {
             return Found::Loaded(held);
         }

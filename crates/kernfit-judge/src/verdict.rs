@@ -271,15 +271,14 @@ impl<'a> Hearing<'a> {
                     .then(|| Cause::new(Problem::PastTheTables(None)).at_best(Verdict::Unknown)),
             );
             causes.extend(requirements::conflicts(package, graph, is_proven));
-            // Two packages may load one broken library.
+            // Two packages may load one broken library, and one file says as much as all of a package.
             let pair = |cause: &Cause<'_>| match cause.problem {
                 Problem::Symbols { user, provider, .. } => {
-                    Some([user, provider].map(|held| (held.package.id, held.position)))
+                    Some([user, provider].map(|held| held.package.id))
                 }
                 _ => None,
             };
-            causes.retain(|cause| pair(cause).is_none_or(|pair| !broken.contains(&pair)));
-            broken.extend(causes.iter().filter_map(pair));
+            causes.retain(|cause| pair(cause).is_none_or(|pair| broken.insert(pair)));
             self.causes
                 .extend(causes.into_iter().map(|cause| cause.of(package)));
         }

@@ -11,7 +11,7 @@ use kernfit_target::{Vendor, statements::Tool};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{file::File, package::Package, requirement::canonical};
+use crate::{file::File, package::Package, preloads::Preload, requirement::canonical};
 
 /// The facts about some inputs, which every verdict is made from.
 #[derive(Clone, Debug, Default)]
@@ -61,6 +61,54 @@ impl Inventory {
         match was_named || package.has_code_or_compilers() {
             true => self.packages.push(package),
             false => self.neighbours.push(package),
+        }
+    }
+
+    /// Adds the packages of `wheel` as `like` is installed, with their files below `folder`.
+    pub fn install(&mut self, wheel: Self, folder: &str, like: &Package) {
+        let place = |path: &mut String| {
+            if !path.starts_with('/') {
+                *path = crate::paths::normalise(&format!("{folder}/{path}"));
+            }
+        };
+        for mut package in wheel.packages.into_iter().chain(wheel.neighbours) {
+            (package.site, package.python, package.artifact) =
+                (like.site.clone(), like.python.clone(), None);
+            package
+                .files
+                .iter_mut()
+                .for_each(|file| place(&mut file.relative));
+            package
+                .compilers
+                .iter_mut()
+                .for_each(|compiler| place(&mut compiler.file));
+            for binary in &mut package.binaries {
+                let folders = binary
+                    .links
+                    .rpath
+                    .iter_mut()
+                    .chain(&mut binary.links.runpath);
+                folders
+                    .chain(&mut binary.aliases)
+                    .chain([&mut binary.path])
+                    .for_each(place);
+            }
+            self.add(package, false);
+        }
+        for mut files in wheel.side_files {
+            place(&mut files.folder);
+            self.side_files.push(files);
+        }
+    }
+
+    /// Takes out the packages that are `meant`, with their side files.
+    pub fn uninstall(&mut self, meant: impl Fn(&Package) -> bool) {
+        let gone = self
+            .packages
+            .extract_if(.., |one| meant(one))
+            .chain(self.neighbours.extract_if(.., |one| meant(one)));
+        for package in gone {
+            self.side_files.retain(|files| !files.is_of(&package));
         }
     }
 
@@ -186,6 +234,9 @@ pub struct Input {
     /// The tools for building code that an image or an environment has. Earlier releases did not save them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tools: Option<BTreeSet<Tool>>,
+    /// The libraries that an environment loads for its packages.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub preloads: Vec<Preload>,
     /// The packages of a resolved set that have no wheel to read.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub not_read: Vec<NotRead>,

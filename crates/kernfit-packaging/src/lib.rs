@@ -26,13 +26,19 @@ mod source_code;
 mod target;
 mod variables;
 
+pub use conda::{
+    solving::{CondaChange, conda_channels, conda_program},
+    vouch_for_other_libraries,
+};
 pub use error::ResolveError;
 pub use files::{read_url, read_wheel};
 pub use given::file_of_project;
 pub use locked::{Locked, RemoteWheel, Source};
 pub use options::{KnownWheels, Options};
+pub use projects::Project;
 pub use requirement::cannot_be_a_path;
 pub use resolver::Resolver;
 pub use sets::{Inputs, read_requirements, read_wheels, requirements_in};
 pub use settings::{IndexFlag, Installer, Installing};
+pub use solver::uv_program;
 pub use target::Target;

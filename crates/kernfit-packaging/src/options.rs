@@ -141,8 +141,22 @@ impl Options {
         }
     }
 
+    /// The same, but the requirements of the files that were read are no longer resolved with every question.
+    #[must_use]
+    pub fn without_further_requirements(&self) -> Self {
+        self.settings().map_or_else(
+            |_| self.clone(),
+            |settings| {
+                let mut settings = settings.clone();
+                settings.further.clear();
+                self.with_settings(settings)
+            },
+        )
+    }
+
     /// The same, with the settings that an installer has in the project's `folder`.
-    pub(crate) fn in_project(&self, folder: &std::path::Path) -> Self {
+    #[must_use]
+    pub fn in_project(&self, folder: &std::path::Path) -> Self {
         Self {
             project: folder.to_owned(),
             settings: Arc::default(),

@@ -6,13 +6,14 @@ use std::{
     sync::{Arc, Mutex, OnceLock, PoisonError},
 };
 
+use itertools::Itertools;
 use kernfit_model::{Requirement, canonical};
 use kernfit_report::{Finding, rules, secrets::without_secrets};
 use kernfit_scan::Progress;
 
 use crate::{
     error::ResolveError,
-    index::{Fetcher, FirstIndex, Indexes},
+    index::{Candidate, Fetcher, FirstIndex, Indexes},
     locked::{Locked, RemoteWheel},
     options::Options,
     requirement::Wanted,
@@ -140,6 +141,85 @@ impl Resolver {
         let named = requirements.into_iter().chain(constraints);
         problem.wheels_only = named.map(|requirement| requirement.name.clone()).collect();
         self.solve(problem)
+    }
+
+    /// What `wanted` adds to an environment. Of that, the `held` packages are there in the releases that
+    /// `constraints` pin, and the `present` ones are not looked at.
+    pub fn resolve_beside(
+        &self,
+        wanted: &[String],
+        constraints: &[String],
+        held: &BTreeSet<String>,
+        present: &BTreeSet<String>,
+    ) -> Result<Vec<Locked>, ResolveError> {
+        let mut problem = self.problem(&parsed(wanted)?, &parsed(constraints)?, false)?;
+        problem.left_out.extend(present.iter().cloned());
+        problem.wheels_only = wanted.iter().map(|line| canonical(line)).collect();
+        problem.held.clone_from(held);
+        self.solve(problem)
+    }
+
+    /// The releases of `name` that have a wheel for the target, the newest first. A yanked one or a
+    /// pre-release is among them only if it is the `installed` one.
+    pub fn releases(
+        &self,
+        name: &str,
+        installed: Option<&str>,
+    ) -> Result<Vec<Locked>, ResolveError> {
+        let listed = self.indexes.listed(name).map_err(ResolveError::Failed)?;
+        let is_offered = |file: &&Candidate| {
+            let is_usual = !file.link.is_yanked && !file.version.any_prerelease();
+            file.is_wheel() && (is_usual || installed == Some(&file.version.to_string()))
+        };
+        let locked = |file: &Candidate| {
+            let mut wheel = file.wheel().map_err(ResolveError::Failed)?;
+            let siblings = listed
+                .candidates
+                .iter()
+                .filter(|one| one.version == file.version);
+            wheel.among(siblings.map(|one| &*one.link.file_name));
+            Ok(Locked {
+                name: name.to_owned(),
+                version: Some(file.version.to_string()),
+                wheel: Some(wheel),
+                ..Locked::default()
+            })
+        };
+        let files = listed.candidates.iter().filter(is_offered);
+        files
+            .dedup_by(|one, other| one.version == other.version)
+            .map(locked)
+            .collect()
+    }
+
+    /// What one of those requires without any extra. That takes only its metadata.
+    pub fn requirements(&self, release: &Locked) -> Result<Vec<Requirement>, ResolveError> {
+        let listed = self
+            .indexes
+            .listed(&release.name)
+            .map_err(ResolveError::Failed)?;
+        let is_it = |file: &&Candidate| {
+            release
+                .wheel
+                .iter()
+                .any(|wheel| wheel.file_name == file.link.file_name)
+        };
+        let metadata = listed
+            .candidates
+            .iter()
+            .find(is_it)
+            .map(|file| self.indexes.metadata(file));
+        let metadata = metadata
+            .transpose()
+            .map_err(ResolveError::Failed)?
+            .unwrap_or_default();
+        let needs = solver::needs_of(&metadata, &self.indexes).map_err(ResolveError::NoSolution)?;
+        Ok(needs
+            .get(&None)
+            .into_iter()
+            .flatten()
+            .map(|one| Requirement::clone(one))
+            .collect())
     }
 
     fn problem(

@@ -39,6 +39,8 @@ pub struct Inputs {
     pub notes: Vec<Finding>,
     /// What a command needs to install from where the requirements were resolved.
     pub installing: Option<Installing>,
+    /// The requirements that were named, or that stand in the files.
+    pub requested: Vec<Requirement>,
 }
 
 /// The inventory of each of `wheels`, in their order, read side by side.
@@ -95,6 +97,11 @@ fn resolved(
         wanted.extend(in_files.packages);
         options.with_settings(in_files.settings)
     });
+    let conditions = options.target()?.conditions(Default::default());
+    let applying = wanted
+        .iter()
+        .filter(|one| one.is_from_an_index() && one.applies(&conditions) != Ok(false));
+    inputs.requested = applying.map(|one| Requirement::clone(one)).collect();
     let resolver = Resolver::new(options)?;
     let locked = resolver.resolve_parsed(&wanted, options.no_deps);
     inputs

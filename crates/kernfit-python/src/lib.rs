@@ -75,6 +75,7 @@ fn dispatch(command: &str, json: &str, monitor: Monitor) -> Result<Report, Error
     commands::use_own_catalogue()?;
     match command {
         "check" => call(json, watched_by(monitor), commands::check),
+        "fix" => call(json, watched_by(monitor), commands::fix),
         "find" => call(json, watched_by(monitor), commands::find),
         "support" => call(json, watched_by(monitor), commands::support),
         "inspect" => call(json, watched_by(monitor), commands::inspect),

@@ -45,8 +45,8 @@ impl Opened {
             matches!(split(folder).1, ".git" | "__pycache__")
                 || options.progress.ensure_running().is_err()
                 || (is_conda && matches!(folder, "envs" | "pkgs"))
-                // What a running or killed `slim` has half written.
-                || split(folder).1.starts_with(".kernfit-partial-")
+                // What `slim` has half written, and what `fix` would put back.
+                || split(folder).1.starts_with(".kernfit-")
         };
         Listing::folder(path, skip).map(Self::Folder)
     }

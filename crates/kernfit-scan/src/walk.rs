@@ -105,7 +105,11 @@ fn misnamed(path: &str, head: &[u8], opens: Opens) -> Option<Content> {
 
 /// Whether a file of a wheel or an environment has to be opened.
 fn may_matter(path: &str) -> bool {
-    by_name::may_hold_code(path) || metadata::is_wanted(path) || python_code::is_wanted(path)
+    by_name::may_hold_code(path) || is_kept_as_text(path) || python_code::is_wanted(path)
+}
+
+fn is_kept_as_text(path: &str) -> bool {
+    metadata::is_wanted(path) || path.ends_with(kernfit_model::Preload::LIST)
 }
 
 fn is_wheel<'a>(mut paths: impl Iterator<Item = &'a String>) -> bool {
@@ -181,7 +185,7 @@ impl<'a> Walker<'a> {
         opens: Opens,
     ) -> kernfit_code::Result<Content> {
         stream.stop_with(&self.options.progress);
-        if metadata::is_wanted(path) {
+        if is_kept_as_text(path) {
             return Ok(Content::Text(text_of(stream, MAX_TEXT)?));
         }
         if python_code::is_wanted(path) {

@@ -234,7 +234,7 @@ pub fn check(inventory: &Inventory, gpus: &[Gpu], config: &Config) -> Report {
             &Options::new(Depth::Verdict),
         );
     }
-    let report = crate::commands::judged(&stacks, &question, Default::default(), |_| {
+    let report = crate::commands::judged(&stacks, &question, Some(Default::default()), |_| {
         Default::default()
     });
     let report = question.policy(false).applied_to(report);

@@ -52,8 +52,10 @@ pub mod reports {
     pub use kernfit_ci::CiReport;
     pub use kernfit_find::{
         Alternative, Basis, FindReport, PassedOver, Pin,
+        mending::Change,
         support::{GpuSupport, Row as SupportRow, SupportReport},
     };
+    pub use kernfit_fix::{FixReport, Outcome};
     pub use kernfit_host::gpus::GpuList;
     pub use kernfit_report::manual::RuleManual;
     pub use kernfit_slim::SlimReport;

@@ -24,7 +24,7 @@ pub(crate) use libraries::left_to_the_machine;
 pub(crate) use reasons::reason;
 pub(crate) use subject::Subject;
 
-const LOOK_FOR_ONE: &str = "This command searches the package index for a release that works.";
+const LOOK_FOR_ONE: &str = "This command looks for a change that works.";
 
 /// One finding for each cause that is worth telling. A root cause also lists its consequences.
 pub(crate) fn findings<'s, 'a: 's>(

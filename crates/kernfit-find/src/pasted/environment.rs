@@ -125,7 +125,17 @@ fn known(name: &str, version: &Version, pasted: &Pasted, reader: &Reader) -> Res
         );
     };
     Ok(
-        match declared::published(name, &release, &label, pasted.platform, entry)? {
+        match declared::published(
+            name,
+            &release,
+            &label,
+            if pasted.platform == "linux/arm64" {
+                "arm-linux"
+            } else {
+                pasted.platform
+            },
+            entry,
+        )? {
             Published::As(entry) => Known::Catalogue(entry),
             Published::Declared(inventory) => Known::Declared(inventory),
         },

@@ -82,7 +82,7 @@ fn obstacles(
     obstacles
 }
 
-fn culprits<'a>(cause: &Cause<'a>) -> Vec<Option<&'a Member>> {
+pub(crate) fn culprits<'a>(cause: &Cause<'a>) -> Vec<Option<&'a Member>> {
     match &cause.problem {
         Problem::WrongVendor(packages) | Problem::NoGpuCode(packages) if !packages.is_empty() => {
             packages.iter().copied().map(Some).collect()
@@ -91,7 +91,7 @@ fn culprits<'a>(cause: &Cause<'a>) -> Vec<Option<&'a Member>> {
     }
 }
 
-fn obstacle<'a>(
+pub(crate) fn obstacle<'a>(
     culprit: Option<&'a Member>,
     cause: &Cause<'a>,
     answer: &Answer<'a>,
@@ -104,6 +104,8 @@ fn obstacle<'a>(
         Problem::NoGpuCode(packages) if packages.is_empty() => "has no GPU code".to_owned(),
         Problem::NoGpuCode(_) | Problem::CpuOnly { .. } => "is a CPU-only build".to_owned(),
         Problem::Blocked { .. }
+        | Problem::LoadFailed(_)
+        | Problem::OtherLibraries { .. }
         | Problem::BelowLowestGpu { .. }
         | Problem::Libraries { .. }
         | Problem::Symbols { .. }

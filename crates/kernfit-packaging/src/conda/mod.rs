@@ -73,7 +73,7 @@ pub(crate) fn python_of(set: &[Locked]) -> Option<&str> {
 }
 
 /// The solver has seen to it that each library which a package links is there, though only those for GPUs were read.
-pub(crate) fn vouch_for_other_libraries(inventory: &mut Inventory) {
+pub fn vouch_for_other_libraries(inventory: &mut Inventory) {
     let own = inventory
         .all_packages()
         .flat_map(|package| &package.binaries);

@@ -58,30 +58,51 @@ impl Environment {
                 without_secrets(word)
             ));
         }
+        Ok(self.plan(None, platform, options)?.added)
+    }
+
+    /// What the solver would do to the environment at `prefix`, or to make a new one.
+    fn plan(
+        &self,
+        prefix: Option<&Path>,
+        platform: &str,
+        options: &Options,
+    ) -> Result<CondaChange, String> {
         let folder = tempfile::tempdir().map_err(|error| error.to_string())?;
-        let mut records = self.dry_run(platform, folder.path(), false, options)?;
+        let (mut records, removed) =
+            self.dry_run(prefix, platform, folder.path(), false, options)?;
         // conda gives the address only of what it would fetch.
         if records.iter().any(|record| record.url.is_empty()) {
-            records = self.dry_run(platform, folder.path(), true, options)?;
+            records = self
+                .dry_run(prefix, platform, folder.path(), true, options)?
+                .0;
         }
-        records
+        let added = records
             .iter()
             .map(|record| record.locked(Path::new("")))
-            .collect()
+            .try_collect()?;
+        Ok(CondaChange { added, removed })
     }
 
     fn dry_run(
         &self,
+        prefix: Option<&Path>,
         platform: &str,
         folder: &Path,
         is_fresh: bool,
         options: &Options,
-    ) -> Result<Vec<Record>, String> {
-        let program = solver().ok_or("its packages are conda's, and none of micromamba, mamba and conda is on PATH. Install one, or give -r a pixi.lock or a conda-lock.yml")?;
+    ) -> Result<(Vec<Record>, Vec<String>), String> {
+        let program = conda_program().ok_or("its packages are conda's, and none of micromamba, mamba and conda is on PATH. Install one, or give -r a pixi.lock or a conda-lock.yml")?;
         let mut command = Command::new(&program);
         command
-            .args(["create", "--dry-run", "--json", "--yes", "--prefix"])
-            .arg(folder.join("environment"));
+            .args([
+                prefix.map_or("create", |_| "install"),
+                "--dry-run",
+                "--json",
+                "--yes",
+                "--prefix",
+            ])
+            .arg(prefix.map_or(folder.join("environment"), Path::to_owned));
         for channel in &self.channels {
             match &**channel {
                 "nodefaults" => command.arg("--override-channels"),
@@ -95,6 +116,7 @@ impl Environment {
             options
                 .python
                 .as_ref()
+                .filter(|_| prefix.is_none())
                 .map(|python| format!("python={python}")),
         );
         command.current_dir(folder).env("CONDA_SUBDIR", platform);
@@ -138,12 +160,62 @@ impl Environment {
             )
         };
         let records: Result<_, _> = linked.iter().map(record).collect();
-        records.map_err(|error| format!("the answer of {name} is not understood: {error}"))
+        let removed = actions("UNLINK")
+            .iter()
+            .filter_map(|one| Some(one["name"].as_str()?.to_owned()))
+            .collect();
+        Ok((
+            records.map_err(|error| format!("the answer of {name} is not understood: {error}"))?,
+            removed,
+        ))
     }
 }
 
-/// A shell that has set conda up has it as a function, and the program in a variable.
-fn solver() -> Option<PathBuf> {
+/// What conda would do to an environment.
+pub struct CondaChange {
+    /// Only those that may use a GPU have a file.
+    pub added: Vec<Locked>,
+    /// The names of the packages that go, or are replaced.
+    pub removed: Vec<String>,
+}
+
+impl CondaChange {
+    /// What installing `specs` at `prefix` would do, from the channels that its packages came from.
+    pub fn of(prefix: &Path, specs: &[String], options: &Options) -> Result<Self, String> {
+        let environment = Environment {
+            channels: conda_channels(prefix),
+            dependencies: specs.iter().cloned().map(Value::String).collect(),
+        };
+        let prefix = std::path::absolute(prefix).map_err(|error| error.to_string())?;
+        let target = options.target().map_err(|error| error.to_string())?;
+        environment.plan(Some(&prefix), target.conda_platform(), options)
+    }
+}
+
+/// The channels of the packages at `prefix`, the commonest first. One whose address has a secret is left to conda's own settings.
+pub fn conda_channels(prefix: &Path) -> Vec<String> {
+    let channel = |record: fs::DirEntry| {
+        let text = fs::read_to_string(record.path()).ok()?;
+        let stated =
+            lazy_regex::regex!(r#""channel":\s*"([^"-][^"]*?)(/(noarch|(linux|win|osx)-\w+))?/?""#)
+                .captures(&text)?;
+        let name = stated[1].trim_start_matches("https://conda.anaconda.org/");
+        (without_secrets(name) == name && !name.contains("/t/") && name != "<unknown>")
+            .then(|| name.to_owned())
+    };
+    let records = fs::read_dir(prefix.join("conda-meta"))
+        .into_iter()
+        .flatten()
+        .flatten();
+    let counts = records.filter_map(channel).counts().into_iter();
+    counts
+        .sorted_by_key(|(name, count)| (std::cmp::Reverse(*count), name.clone()))
+        .map(|(name, _)| name)
+        .collect()
+}
+
+/// The user's own conda, mamba or micromamba. A shell that has set conda up has it as a function, and the program in a variable.
+pub fn conda_program() -> Option<PathBuf> {
     let path = env::var_os("PATH").unwrap_or_default();
     let on_path = |name| {
         env::split_paths(&path)

@@ -11,7 +11,7 @@ use crate::{locks::parse_toml, requirement::Wanted};
 pub(super) const MOST_MEGABYTES: u64 = 10;
 
 /// A `pyproject.toml`, and the folder that it lies in.
-pub(crate) struct Project {
+pub struct Project {
     table: Value,
     pub(super) folder: PathBuf,
 }
@@ -47,7 +47,7 @@ pub(super) fn parsed(line: &str) -> Result<Wanted, String> {
 }
 
 impl Project {
-    pub fn parse(text: &str, folder: &Path) -> Result<Self, String> {
+    pub(crate) fn parse(text: &str, folder: &Path) -> Result<Self, String> {
         let table = Value::Table(parse_toml::<Table>(text, 1)?);
         Ok(Self {
             table,
@@ -66,7 +66,31 @@ impl Project {
             .try_fold(&self.table, |table, key| table.get(key))
     }
 
-    pub fn name(&self) -> Option<String> {
+    /// The extra or the group that requires the package `name`, unless the project itself does. The first is true for an extra.
+    pub fn place_of(&self, name: &str) -> Option<Option<(bool, String)>> {
+        let names_it = |value: Option<&Value>| {
+            texts(value).any(|line| canonical(line) == name) || named(value, name).is_some()
+        };
+        let among = |table, is_extra| {
+            let mut all = entries(self.get(table));
+            let found = all.find(|(_, value)| names_it(value.get("dependencies").or(Some(value))));
+            found.map(|(own, _)| Some((is_extra, own.clone())))
+        };
+        let is_its_own = names_it(self.get("project.dependencies"))
+            || names_it(self.get("tool.poetry.dependencies"));
+        is_its_own
+            .then_some(None)
+            .or_else(|| among("project.optional-dependencies", true))
+            .or_else(|| among("dependency-groups", false))
+            .or_else(|| among("tool.poetry.group", false))
+    }
+
+    /// Whether it has Poetry's tables.
+    pub fn is_poetrys(&self) -> bool {
+        self.get("tool.poetry").is_some()
+    }
+
+    pub(crate) fn name(&self) -> Option<String> {
         texts(self.get("project.name").or(self.get("tool.poetry.name")))
             .next()
             .map(canonical)

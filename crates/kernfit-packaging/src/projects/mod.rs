@@ -11,7 +11,7 @@ use kernfit_model::canonical;
 use lazy_regex::regex;
 use toml::{Table, Value};
 
-pub(crate) use file::Project;
+pub use file::Project;
 use file::{MOST_MEGABYTES, entries, list, named, parsed, texts};
 
 use crate::{
@@ -121,10 +121,9 @@ impl Project {
     }
 
     /// The names of its groups, each with whether its installer takes that unasked.
-    pub fn groups(&self, installer: Installer) -> BTreeMap<String, bool> {
-        let is_poetrys = self.get("tool.poetry").is_some();
+    pub(crate) fn groups(&self, installer: Installer) -> BTreeMap<String, bool> {
         let is_default = |name: &str| match self.get("tool.uv.default-groups") {
-            _ if is_poetrys => {
+            _ if self.is_poetrys() => {
                 let group = named(self.get("tool.poetry.group"), name);
                 group.and_then(|group| group.get("optional")?.as_bool()) != Some(true)
             }
@@ -184,7 +183,11 @@ impl Project {
     }
 
     /// Adds what installing it with the selected extras and groups requires.
-    pub fn add_to(&self, into: &mut Requirements, selection: &Selection<'_>) -> Result<(), String> {
+    pub(crate) fn add_to(
+        &self,
+        into: &mut Requirements,
+        selection: &Selection<'_>,
+    ) -> Result<(), String> {
         let by_poetry = texts(self.get("tool.poetry.dependencies.python"))
             .next()
             .and_then(poetry::versions);

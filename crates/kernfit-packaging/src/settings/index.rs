@@ -1,6 +1,6 @@
 //! One place where an installer looks for packages, and how a command names it.
 
-use std::{fmt, path::Path};
+use std::{collections::BTreeMap, fmt, path::Path, process::Command};
 
 use kernfit_http::{Address, Location};
 use kernfit_report::words::quoted;
@@ -97,6 +97,7 @@ impl Index {
             name,
             has_variables: value.contains("${") && value != self.location.to_string(),
             value: Some(value),
+            secret: self.address().filter(|_| has_secret).cloned(),
         }
     }
 }
@@ -107,15 +108,17 @@ impl fmt::Display for Index {
     }
 }
 
-/// An option that tells an installer where to look. It holds no secret, and is displayed as a
+/// An option that tells an installer where to look. It shows no secret, and is displayed as a
 /// requirements file has it.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug)]
 pub struct IndexFlag {
     /// Such as `--index-url`.
     pub name: &'static str,
     value: Option<String>,
     /// Whether each `${NAME}` in the value stands for a secret, which the shell is to fill in.
     has_variables: bool,
+    /// The address itself, where the value leaves out a part of it.
+    secret: Option<Address>,
 }
 
 impl IndexFlag {
@@ -130,6 +133,34 @@ impl IndexFlag {
             name,
             value: value.map(str::to_owned),
             has_variables: false,
+            secret: None,
+        }
+    }
+
+    /// Gives `flags` to a `command` of `installer`. A secret goes into its environment, since other users can see a command line.
+    pub fn give(flags: &[Self], command: &mut Command, installer: Installer) {
+        let mut variables = BTreeMap::<_, Vec<_>>::new();
+        for flag in flags {
+            match &flag.secret {
+                Some(address) => variables
+                    .entry(flag.name)
+                    .or_default()
+                    .push(address.with_secrets()),
+                None => drop(command.arg(flag.name).args(&flag.value)),
+            }
+        }
+        for (name, addresses) in variables {
+            let variable = format!("{installer}{}", &name[1..])
+                .replace('-', "_")
+                .to_uppercase();
+            command.env(
+                &variable,
+                addresses.join(if variable == "UV_FIND_LINKS" {
+                    ","
+                } else {
+                    " "
+                }),
+            );
         }
     }
 

@@ -23,8 +23,10 @@ use super::{
     source_code::is_plain,
 };
 
+pub(super) use needs::of as needs_of;
 pub(super) use offers::Problem;
 pub(super) use uv::SealedUv;
+pub use uv::program as uv_program;
 
 /// Nearly every question takes one, and each further one has something new to offer.
 const MOST_RUNS: usize = 30;

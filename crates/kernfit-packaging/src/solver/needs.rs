@@ -8,10 +8,10 @@ use pep440_rs::Operator;
 use crate::{index::Indexes, requirement::Wanted};
 
 /// What it requires with each of its extras, and under `None` what it requires in any case.
-pub(super) type Needs = BTreeMap<Option<String>, Vec<Wanted>>;
+pub(crate) type Needs = BTreeMap<Option<String>, Vec<Wanted>>;
 
 /// An error is the rest of a sentence on why the installer cannot take the release.
-pub(super) fn of(metadata: &str, indexes: &Indexes) -> Result<Needs, String> {
+pub(crate) fn of(metadata: &str, indexes: &Indexes) -> Result<Needs, String> {
     let metadata = metadata.replace("\n ", " ").replace("\n\t", " ");
     let values = |wanted: &'static str| {
         let fields = metadata.lines().filter_map(|line| line.split_once(':'));

@@ -31,6 +31,8 @@ pub(crate) struct Problem {
     pub out_of_reach: BTreeMap<String, String>,
     /// The packages of which only releases with a wheel will do.
     pub wheels_only: BTreeSet<String>,
+    /// The packages that are installed already, and whose own requirements are not followed.
+    pub held: BTreeSet<String>,
     pub no_deps: bool,
 }
 
@@ -262,7 +264,8 @@ impl Offers {
             }
             known.offered_as(version)?.clone()
         };
-        let is_settled = self.problem.no_deps && release.link.requires_python.is_some();
+        let is_settled = self.problem.held.contains(name)
+            || (self.problem.no_deps && release.link.requires_python.is_some());
         let metadata = match is_settled {
             true => Arc::default(),
             false => self.noting_failure(self.indexes.metadata(&release))?,

@@ -31,7 +31,7 @@ const NO_SOLUTION: i32 = 1;
 const POLL_EVERY: Duration = Duration::from_millis(2);
 
 /// The uv that `UV` names, or that is installed beside this program, or else the one on `PATH`.
-fn program(named: Option<&Path>) -> PathBuf {
+pub fn program(named: Option<&Path>) -> PathBuf {
     let name = format!("uv{}", env::consts::EXE_SUFFIX);
     let beside =
         || Some(env::current_exe().ok()?.with_file_name(&name)).filter(|path| path.is_file());

@@ -39,6 +39,7 @@ mod ci;
 mod diff;
 mod every_command;
 mod find;
+mod fix;
 mod plan;
 mod slim;
 mod time;
@@ -47,14 +48,16 @@ mod unused;
 use std::{fmt, hash};
 
 pub use self::{
-    check::*, ci::*, diff::*, every_command::*, find::*, plan::*, slim::*, time::*, unused::*,
+    check::*, ci::*, diff::*, every_command::*, find::*, fix::*, plan::*, slim::*, time::*,
+    unused::*,
 };
 use crate::Severity;
 
 /// Every rule, under the command that it belongs to.
-pub const GROUPS: [Group; 9] = [
+pub const GROUPS: [Group; 10] = [
     every_command::GROUP,
     check::GROUP,
+    fix::GROUP,
     find::GROUP,
     diff::GROUP,
     plan::GROUP,

@@ -14,7 +14,9 @@ use std::{collections::BTreeSet, path::Path};
 use builder::Builder;
 use distribution::Surroundings;
 use kernfit_archive::split;
-use kernfit_model::{Input, InputKind, Inventory, Package, PackageKind, Problem, WheelName, saved};
+use kernfit_model::{
+    Input, InputKind, Inventory, Package, PackageKind, Preload, Problem, WheelName, saved,
+};
 use kernfit_target::statements::Tool;
 use metadata::Record;
 use place::Place;
@@ -99,6 +101,13 @@ pub(crate) fn attribute_outside_file(path: &str, node: &Node, options: &Options)
     builder.inventory
 }
 
+fn preloads_among(members: &Members) -> Vec<Preload> {
+    let lists = members.keys().filter(|path| split(path).1 == Preload::LIST);
+    lists
+        .flat_map(|path| Preload::listed(path, text_at(members, path).unwrap_or_default()))
+        .collect()
+}
+
 fn tools_among(members: &Members) -> BTreeSet<Tool> {
     let tool = |path: &String| {
         let (folder, name) = split(path);
@@ -155,6 +164,7 @@ impl Builder<'_> {
                     }
                     None if self.installed(place, &tree.members, place.root(), &|_| false) => {
                         input.tools = Some(tools_among(&tree.members));
+                        input.preloads = preloads_among(&tree.members);
                         InputKind::Environment
                     }
                     None if place.is_folder => InputKind::Folder,
@@ -200,6 +210,7 @@ impl Builder<'_> {
             library_path,
             system_folders,
             tools: Some(tools_among(&image.members)),
+            preloads: preloads_among(&image.members),
             ..input.clone()
         };
     }

@@ -2,9 +2,9 @@
 
 use super::{cache, catalogue, generate, output::Reported};
 use crate::commands::{
-    CheckOptions, CiOptions, DiffOptions, FindOptions, GpusOptions, InitOptions, InspectOptions,
-    PlanOptions, RulesOptions, SlimOptions, SupportOptions, TimeOptions, UnusedFunctionsOptions,
-    UnusedKernelsOptions,
+    CheckOptions, CiOptions, DiffOptions, FindOptions, FixOptions, GpusOptions, InitOptions,
+    InspectOptions, PlanOptions, RulesOptions, SlimOptions, SupportOptions, TimeOptions,
+    UnusedFunctionsOptions, UnusedKernelsOptions,
 };
 
 /// Says whether a wheel, environment or image will run on a GPU, why not, and what to install instead.
@@ -19,6 +19,7 @@ use crate::commands::{
 Examples:
   kernfit check                                       this Python environment on this machine's GPUs
   kernfit check some.whl --gpu H100 --driver 570      a wheel on a GPU that you name
+  kernfit fix                                         mends it with the least change
   kernfit find torch torchvision                      the command that installs what works here
 
 Exit status: 0 nothing wrong, 1 an error finding, 2 bad usage or unreadable input, 3 undecided."
@@ -41,6 +42,16 @@ Examples:
   kernfit check image.tar --gpus-from nodes.json       which nodes can take an image
   kernfit check dist/*.whl --expect '8.0;9.0+PTX'      whether a build has what it was asked for")]
     Check(Reported<CheckOptions>),
+    /// Mend an environment or a project with the least change, and prove that it is mended
+    #[command(after_help = "\
+Examples:
+  kernfit fix                                          this Python environment, for this machine's GPUs
+  kernfit fix .venv --gpu 5090 --driver 570 --dry-run
+  kernfit fix -r pyproject.toml --gpu H100 --yes       changes the project, and installs nothing
+  kernfit fix --add xformers                           installs it, and keeps the GPU stack working
+
+It asks before it changes anything. If a step fails, or the stack is no better, it puts back what was there.")]
+    Fix(Reported<FixOptions>),
     /// Which versions do I install for this GPU and driver?
     #[command(after_help = "\
 Examples:

@@ -66,6 +66,7 @@ const SCHEMAS: &[(&str, Generate)] = &[
         schemars::schema_for!(kernfit_config::ConfigFile)
     }),
     ("check", written::<reports::CheckReport>),
+    ("fix", written::<reports::FixReport>),
     ("find", written::<reports::FindReport>),
     ("support", written::<reports::SupportReport>),
     ("inspect", written::<reports::Listing>),

@@ -3,6 +3,7 @@
 mod arguments;
 mod cache;
 mod catalogue;
+mod fix;
 mod generate;
 mod output;
 mod progress;

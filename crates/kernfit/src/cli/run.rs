@@ -96,6 +96,7 @@ fn run(command: Command) -> Result<u8, Error> {
             given.options.is_only_shown = given.format != Format::Json;
             reading(given, commands::inspect)
         }
+        Command::Fix(given) => super::fix::run(given),
         Command::Diff(given) => reading(given, commands::diff),
         Command::Unused(Unused::Kernels(given)) => reading(*given, commands::unused_kernels),
         Command::Find(Reported {

@@ -5,30 +5,27 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use kernfit_check::{Advisor, CheckReport, Focus, Installer, Question};
-use kernfit_find::{
-    Setting, installer_of, installer_with,
-    pasted::{self, Pasted},
-};
+use kernfit_check::{CheckReport, Focus, Installer, Question, path_word};
+use kernfit_find::{Setting, installer_of, installer_with};
+use kernfit_fix::Owner;
 use kernfit_host::gpus::Found;
 use kernfit_judge::{Graph, Member};
-use kernfit_model::{Input, InputKind, Inventory, Package, Stack, canonical};
+use kernfit_model::{Input, InputKind, Inventory, Package, Requirement, Stack, canonical};
 use kernfit_packaging::Installing;
 use kernfit_report::{Finding, Severity, rules, words};
 use kernfit_scan::Depth;
 use kernfit_target::Gpu;
 
 use super::{
+    judging::judged,
+    pasted::check_pasted,
     traces,
     trying::{Trying, USUAL_SECONDS},
 };
 use crate::{
-    Error, ErrorKind, files,
+    Error,
     options::{Building, Fleet, Reading, Weighing, none_here},
 };
-
-/// A bug report with its whole log takes less than a megabyte.
-const MOST_PASTED_MEGABYTES: u64 = 10;
 
 /// The options of [`check`].
 #[derive(Clone, Debug, Default, clap::Args, serde::Deserialize)]
@@ -67,6 +64,10 @@ pub struct CheckOptions {
     #[arg(skip)]
     #[doc(hidden)]
     pub is_start_up: bool,
+    /// Whether `fix` asks, which has advice of its own.
+    #[arg(skip)]
+    #[serde(skip)]
+    pub(super) is_before_a_fix: bool,
     /// What decides the meaning of the list
     #[command(flatten)]
     #[serde(flatten)]
@@ -91,162 +92,247 @@ pub struct CheckOptions {
 /// Will the inputs run on the GPUs? If not, why, and what mends it?
 pub fn check(options: &CheckOptions) -> Result<CheckReport, Error> {
     if let Some(path) = &options.pasted {
-        return check_pasted(path, options);
-    }
-    let fleet = &options.fleet;
-    let mut config = fleet.narrow_config(options.weighing.configuration.read()?)?;
-    let mut found = fleet.gpus(&config)?;
-    let is_about_kernels = !options.kernels.is_empty() || !options.traces.is_empty();
-    let depth = if is_about_kernels {
-        Depth::Kernels
-    } else {
-        Depth::Verdict
-    };
-    let mut inputs = options.inputs.clone();
-    // An interpreter or a conda name stands for its environment, as if that were the active one.
-    let named = match &inputs[..] {
-        [only] if options.requirements.is_empty() => kernfit_host::interpreter_named_by(only),
-        _ => None,
-    };
-    let interpreter = named.clone().or(options.reading.interpreter.clone());
-    inputs.retain(|_| named.is_none());
-    let is_active = inputs.is_empty() && options.requirements.is_empty();
-    let mut in_front = Vec::new();
-    if is_active {
-        inputs = interpreter.as_deref().map_or_else(
-            kernfit_host::active_environment,
-            kernfit_host::environment_of,
+        return check_pasted(
+            path,
+            &options.fleet,
+            &options.reading,
+            &options.weighing,
+            options.all,
         );
-        if inputs.is_empty() {
-            return Err(Error::usage(
-                "found no active Python environment; activate one, or give a path",
-            ));
-        }
-        // The list and the budget are for what the project builds, not for all that is installed.
-        (config.build.targets, config.budget) = Default::default();
-        config.components.clear();
-        in_front = kernfit_host::python_path(&inputs);
     }
-    let expected = options
-        .building
-        .list(options.expect.as_deref(), &mut config)?;
-    let has_budget = config.budget.artifact.or(config.budget.gpu_code).is_some();
-    // A list is a question of its own, whichever GPU the machine that checks it has.
-    let is_local = found.gpus.is_empty() && (expected.is_none() || is_about_kernels);
-    if is_local {
-        found = fleet.local()?;
-        if found.gpus.is_empty() && (is_about_kernels || !has_budget) {
-            return Err(none_here(&found));
-        }
-    }
-    let workload = traces::read(&options.traces)?;
-    let reader = options
-        .reading
-        .reader(depth)
-        .with_options(options.reading.options_for(depth, &found.gpus));
-    let read = reader.inputs(&[&inputs[..], &in_front].concat(), &options.requirements);
-    let mut stacks = match is_active || options.is_start_up {
-        true => vec![Stack::of(read.parts)],
-        false => kernfit_model::stacks(read.parts),
-    };
-    options.reading.monitor.ensure_running()?;
-    if options.requirements.is_empty() && expected.is_none() {
-        let here = [PathBuf::new()];
-        ensure_installed(
-            &stacks,
-            if is_active && interpreter.is_none() {
-                &here
-            } else {
-                &inputs
-            },
-        )?;
-    }
-    let scanning = options.reading.options(depth).scan;
-    for stack in &mut stacks {
-        let Stack {
-            name,
-            inventory,
-            host,
-        } = stack;
+    Ok(Read::new(options)?.report(options))
+}
+
+/// The stacks of a question, before they are judged.
+pub(super) struct Read {
+    pub stacks: Vec<Stack>,
+    pub question: Question,
+    inputs: Vec<PathBuf>,
+    /// The folders of `PYTHONPATH`.
+    in_front: Vec<PathBuf>,
+    installing: Option<Installing>,
+    requested: Vec<Requirement>,
+    /// The release of Python, if one was named.
+    python: Option<String>,
+}
+
+impl Read {
+    pub fn new(options: &CheckOptions) -> Result<Self, Error> {
+        let fleet = &options.fleet;
+        let mut config = fleet.narrow_config(options.weighing.configuration.read()?)?;
+        let mut found = fleet.gpus(&config)?;
+        let is_about_kernels = !options.kernels.is_empty() || !options.traces.is_empty();
+        let depth = if is_about_kernels {
+            Depth::Kernels
+        } else {
+            Depth::Verdict
+        };
+        let mut inputs = options.inputs.clone();
+        // An interpreter or a conda name stands for its environment, as if that were the active one.
+        let named = match &inputs[..] {
+            [only] if options.requirements.is_empty() => kernfit_host::interpreter_named_by(only),
+            _ => None,
+        };
+        let interpreter = named.clone().or(options.reading.interpreter.clone());
+        inputs.retain(|_| named.is_none());
+        let is_active = inputs.is_empty() && options.requirements.is_empty();
+        let mut in_front = Vec::new();
         if is_active {
-            kernfit_host::leave_out_shadowed(inventory, &[&in_front[..], &inputs].concat());
+            inputs = interpreter.as_deref().map_or_else(
+                kernfit_host::active_environment,
+                kernfit_host::environment_of,
+            );
+            if inputs.is_empty() {
+                return Err(Error::usage(
+                    "found no active Python environment; activate one, or give a path",
+                ));
+            }
+            // The list and the budget are for what the project builds, not for all that is installed.
+            (config.build.targets, config.budget) = Default::default();
+            config.components.clear();
+            in_front = kernfit_host::python_path(&inputs);
         }
-        // A saved inventory names a file that may be another machine's, and a gate is for the file itself.
-        let is_named = |input: &Input| inputs.iter().any(|path| *path == Path::new(&input.path));
-        if expected.is_none() && inventory.inputs.iter().all(is_named) {
-            kernfit_host::add_linked(inventory, &scanning);
+        let expected = options
+            .building
+            .list(options.expect.as_deref(), &mut config)?;
+        let has_budget = config.budget.artifact.or(config.budget.gpu_code).is_some();
+        // A list is a question of its own, whichever GPU the machine that checks it has.
+        let is_local = found.gpus.is_empty() && (expected.is_none() || is_about_kernels);
+        if is_local {
+            found = fleet.local()?;
+            if found.gpus.is_empty() && (is_about_kernels || !has_budget) {
+                return Err(none_here(&found));
+            }
         }
-        if !options.packages.is_empty() {
-            let graph = Graph::of(inventory);
-            ensure_packages(&graph, name, &options.packages, options.is_start_up)?;
-            keep_packages(inventory, &graph, &options.packages);
+        let workload = traces::read(&options.traces)?;
+        let reader = options
+            .reading
+            .reader(depth)
+            .with_options(options.reading.options_for(depth, &found.gpus));
+        let read = reader.inputs(&[&inputs[..], &in_front].concat(), &options.requirements);
+        let mut stacks = match is_active || options.is_start_up {
+            true => vec![Stack::of(read.parts)],
+            false => kernfit_model::stacks(read.parts),
+        };
+        options.reading.monitor.ensure_running()?;
+        if options.requirements.is_empty() && expected.is_none() && !options.is_before_a_fix {
+            let here = [PathBuf::new()];
+            ensure_installed(
+                &stacks,
+                if is_active && interpreter.is_none() {
+                    &here
+                } else {
+                    &inputs
+                },
+            )?;
         }
-        if options.try_loading || found.gpus.iter().any(|gpu| gpu.is_local) {
-            *host = kernfit_host::this_machine(inventory, &found.gpus, &scanning);
+        let scanning = options.reading.options(depth).scan;
+        for stack in &mut stacks {
+            let Stack {
+                name,
+                inventory,
+                host,
+            } = stack;
+            if is_active {
+                kernfit_host::leave_out_shadowed(inventory, &[&in_front[..], &inputs].concat());
+            }
+            // A saved inventory names a file that may be another machine's, and a gate is for the file itself.
+            let is_named =
+                |input: &Input| inputs.iter().any(|path| *path == Path::new(&input.path));
+            if expected.is_none() && inventory.inputs.iter().all(is_named) {
+                kernfit_host::add_linked(inventory, &scanning);
+            }
+            if !options.packages.is_empty() {
+                let graph = Graph::of(inventory);
+                ensure_packages(&graph, name, &options.packages, options.is_start_up)?;
+                keep_packages(inventory, &graph, &options.packages);
+            }
+            if options.try_loading || found.gpus.iter().any(|gpu| gpu.is_local) {
+                *host = kernfit_host::this_machine(inventory, &found.gpus, &scanning);
+            }
+            if options.try_loading {
+                let interpreter = interpreter.clone().filter(|path| path.is_file());
+                let trying = Trying {
+                    arguments: &[&inputs[..], &in_front].concat(),
+                    interpreter: interpreter
+                        .or_else(kernfit_host::python_on_path)
+                        .filter(|_| is_active),
+                    seconds: options.try_seconds.unwrap_or(USUAL_SECONDS),
+                    progress: &scanning.progress,
+                };
+                trying.run(stack, &found.gpus)?;
+            }
         }
-        if options.try_loading {
-            let interpreter = interpreter.clone().filter(|path| path.is_file());
-            let trying = Trying {
-                arguments: &[&inputs[..], &in_front].concat(),
-                interpreter: interpreter
-                    .or_else(kernfit_host::python_on_path)
-                    .filter(|_| is_active),
-                seconds: options.try_seconds.unwrap_or(USUAL_SECONDS),
-                progress: &scanning.progress,
-            };
-            trying.run(stack, &found.gpus)?;
+        options.reading.monitor.ensure_running()?;
+        found
+            .findings
+            .extend(fleet.flags_without_effect(&found.gpus));
+        found.findings.extend(read.notes);
+        let inventories = || stacks.iter().map(|stack| &stack.inventory);
+        found.findings.extend(reader.stand_in_notes(inventories()));
+        if is_local {
+            leave_out_bystanders(&mut found, &stacks);
+        }
+        let mut focus = Focus {
+            texts: options.kernels.clone(),
+            launched: None,
+        };
+        for inventory in inventories().filter(|_| !options.traces.is_empty()) {
+            let (launched, findings) = workload.launched(inventory, &found.gpus);
+            focus.launched.get_or_insert_default().extend(launched);
+            found.findings.extend(findings);
+        }
+        let question = Question {
+            gpus: found.gpus,
+            focus,
+            expected: expected.map(|list| fleet.narrow_list(list)),
+            config,
+            findings: found.findings,
+            reported: None,
+            all: options.all,
+        };
+        let python = options
+            .reading
+            .python
+            .as_ref()
+            .and_then(|_| reader.options().target().ok());
+        let python = python.map(|target| target.python_release());
+        Ok(Self {
+            stacks,
+            question,
+            inputs,
+            in_front,
+            installing: read.installing,
+            requested: read.requested,
+            python,
+        })
+    }
+
+    /// The arguments that name the one stack to `fix`, and whose that is.
+    fn for_fix(&self, options: &CheckOptions) -> Option<(Vec<String>, Owner)> {
+        let reading = &options.reading;
+        let repeated = |flag: &str, values: &[String]| {
+            Vec::from_iter(values.iter().map(|value| format!("{flag}={value}")))
+        };
+        match (&self.inputs[..], &options.requirements[..]) {
+            _ if self.stacks.len() > 1 || !options.packages.is_empty() => None,
+            ([], [file]) if file.is_file() && !reading.no_deps => {
+                let flags = [
+                    ("--extra", &reading.extras),
+                    ("--no-group", &reading.no_groups),
+                    ("--skip", &reading.skip),
+                ];
+                let flags = flags
+                    .into_iter()
+                    .flat_map(|(flag, values)| repeated(flag, values));
+                Some((
+                    ["-r".to_owned(), path_word(file)]
+                        .into_iter()
+                        .chain(flags)
+                        .collect(),
+                    Owner::of_file(file),
+                ))
+            }
+            ([folder, ..], []) if kernfit_host::is_environment(folder) => {
+                let named = installer_of(folder)
+                    .environment
+                    .map(|folder| path_word(&folder));
+                Some((Vec::from_iter(named), Owner::of_environment(folder)))
+            }
+            _ => None,
         }
     }
-    options.reading.monitor.ensure_running()?;
-    found
-        .findings
-        .extend(fleet.flags_without_effect(&found.gpus));
-    found.findings.extend(read.notes);
-    let inventories = || stacks.iter().map(|stack| &stack.inventory);
-    found.findings.extend(reader.stand_in_notes(inventories()));
-    if is_local {
-        leave_out_bystanders(&mut found, &stacks);
+
+    pub fn report(&self, options: &CheckOptions) -> CheckReport {
+        let (fleet, question) = (&options.fleet, &self.question);
+        let files = &fleet.sources.gpus_from;
+        let is_all_in_files = fleet.gpus.is_empty()
+            && !fleet.sources.local
+            && fleet.driver.is_none()
+            && files.iter().all(|file| file.is_file());
+        let for_fix = self.for_fix(options);
+        let setting = Setting {
+            fleet_files: if is_all_in_files { &files[..] } else { &[] },
+            python: self.python.as_deref(),
+            platform: options.reading.platform.as_deref(),
+            pins: &self.requested,
+            arguments: for_fix.as_ref().map(|(arguments, _)| &arguments[..]),
+            is_of_a_project: for_fix
+                .as_ref()
+                .is_some_and(|(_, owner)| !owner.files().is_empty()),
+        };
+        let installer = |inventory: &Inventory| {
+            installer_for(inventory, &self.inputs, self.installing.as_ref())
+        };
+        let mut report = judged(
+            &self.stacks,
+            question,
+            Some(setting).filter(|_| !options.is_before_a_fix),
+            installer,
+        );
+        point_to_python_path(&mut report, &self.stacks[0].inventory, &self.in_front);
+        question.policy(options.weighing.strict).applied_to(report)
     }
-    let mut focus = Focus {
-        texts: options.kernels.clone(),
-        launched: None,
-    };
-    for inventory in inventories().filter(|_| !options.traces.is_empty()) {
-        let (launched, findings) = workload.launched(inventory, &found.gpus);
-        focus.launched.get_or_insert_default().extend(launched);
-        found.findings.extend(findings);
-    }
-    let question = Question {
-        gpus: found.gpus,
-        focus,
-        expected: expected.map(|list| fleet.narrow_list(list)),
-        config,
-        findings: found.findings,
-        reported: None,
-        all: options.all,
-    };
-    let files = &fleet.sources.gpus_from;
-    let is_all_in_files = fleet.gpus.is_empty()
-        && !fleet.sources.local
-        && fleet.driver.is_none()
-        && files.iter().all(|file| file.is_file());
-    let fleet_files = if is_all_in_files { &files[..] } else { &[] };
-    let python = options
-        .reading
-        .python
-        .as_ref()
-        .and_then(|_| reader.options().target().ok());
-    let python = python.map(|target| target.python_release());
-    let setting = Setting {
-        fleet_files,
-        python: python.as_deref(),
-        platform: None,
-    };
-    let installer =
-        |inventory: &Inventory| installer_for(inventory, &inputs, read.installing.as_ref());
-    let mut report = judged(&stacks, &question, setting, installer);
-    point_to_python_path(&mut report, &stacks[0].inventory, &in_front);
-    Ok(question.policy(options.weighing.strict).applied_to(report))
 }
 
 /// A project's folder without any GPU package says nothing of what the project needs.
@@ -265,32 +351,6 @@ fn ensure_installed(stacks: &[Stack], folders: &[PathBuf]) -> Result<(), Error> 
         "this is a project, and no GPU package is installed for it. To judge what it would install, run `kernfit check -r {}`",
         words::quoted(&file.to_string_lossy())
     )))
-}
-
-/// The report on some stacks, with commands for the `installer` of each.
-pub(crate) fn judged(
-    stacks: &[Stack],
-    question: &Question,
-    setting: Setting<'_>,
-    installer: impl Fn(&Inventory) -> Installer,
-) -> CheckReport {
-    let judge = |Stack {
-                     inventory, host, ..
-                 }: &Stack| {
-        let advisor = Advisor {
-            installer: installer(inventory),
-            search: Some(&|graph, gpus, errors| {
-                // Other releases may lack the kernels that a question is about.
-                (!question.focus.is_set())
-                    .then(|| kernfit_find::remedy(graph, gpus, errors, setting))?
-            }),
-        };
-        kernfit_check::check(inventory, host.as_ref(), question, &advisor)
-    };
-    let reports = stacks
-        .iter()
-        .map(|stack| (stack.name.clone(), judge(stack)));
-    CheckReport::of_stacks(reports.collect()).unwrap_or_else(|| judge(&Stack::of(Vec::new())))
 }
 
 /// That of the environment among `arguments`, or the one that requirements were resolved for.
@@ -334,68 +394,6 @@ fn point_to_python_path(report: &mut CheckReport, inventory: &Inventory, in_fron
             finding.command = None;
         }
     }
-}
-
-/// The machine is the reporter's, so the configuration's fleet and list have no say.
-fn check_pasted(path: &Path, options: &CheckOptions) -> Result<CheckReport, Error> {
-    let text = files::read_text(path, MOST_PASTED_MEGABYTES)?;
-    let mut pasted = Pasted::read(&text);
-    let mut findings = Vec::new();
-    let gpus = if options.fleet.names_gpus() {
-        let with_its_driver = |gpu: Gpu| gpu.with_versions(pasted.driver.as_ref(), None, None);
-        options
-            .fleet
-            .gpus(&Default::default())?
-            .gpus
-            .into_iter()
-            .map(with_its_driver)
-            .collect()
-    } else {
-        let fix = "Name it with --gpu.";
-        let unknown = |name| {
-            Finding::new(
-                rules::UNKNOWN_COMPATIBILITY,
-                format!("kernfit cannot tell which GPU `{name}` is, so it is not checked."),
-                fix,
-            )
-        };
-        findings.extend(pasted.unknown_gpus.iter().map(unknown));
-        pasted.gpus.clone()
-    };
-    if gpus.is_empty() {
-        let names: String = pasted
-            .unknown_gpus
-            .iter()
-            .map(|name| format!(", only `{name}`"))
-            .collect();
-        let message = format!(
-            "{}: the text names no GPU that kernfit can tell{names}. Name it with --gpu",
-            path.display()
-        );
-        return Err(Error::new(ErrorKind::Gpu, message));
-    }
-    pasted.python = options.reading.python.clone().or(pasted.python);
-    let environment = pasted::Environment::of(&pasted, &options.reading.reader(Depth::Verdict));
-    options.reading.monitor.ensure_running()?;
-    let environment = environment.map_err(kernfit_find::Error::from)?;
-    let errors = pasted::errors_in(&text);
-    findings.extend(environment.findings);
-    let question = Question {
-        gpus: options.fleet.narrow(gpus)?,
-        findings,
-        reported: Some(errors.iter().flat_map(|(_, rules)| rules.clone()).collect()),
-        all: options.all,
-        ..Question::default()
-    };
-    let setting = Setting {
-        platform: Some(pasted.platform),
-        ..Setting::default()
-    };
-    let stacks = [Stack::of(vec![environment.inventory])];
-    let report = judged(&stacks, &question, setting, |_| Installer::default());
-    let mut report = options.weighing.read_policy()?.applied_to(report);
-    pasted::explain(&errors, &mut report.findings);
-    Ok(report)
 }
 
 /// Fails unless the stack has each of `names`, or where `one_will_do` any of them.

@@ -13,7 +13,7 @@ use crate::{
 };
 
 /// About two sets of PyTorch with all their libraries.
-const USUAL_MOST_GIGABYTES: f64 = 10.0;
+pub(super) const USUAL_MOST_GIGABYTES: f64 = 10.0;
 
 /// The options of [`find`].
 #[derive(Clone, Debug, Default, clap::Args, serde::Deserialize)]

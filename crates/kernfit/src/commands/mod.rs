@@ -10,10 +10,13 @@ mod check;
 mod ci;
 mod diff;
 mod find;
+mod fix;
 mod gpus;
 mod init;
 mod inspect;
+mod judging;
 mod monitored;
+mod pasted;
 mod plan;
 mod rules;
 mod slim;
@@ -28,14 +31,15 @@ pub use catalogue::{
     CatalogueOptions, WrittenCatalogue, add_to_catalogue, export_catalogue, import_catalogue,
     use_own_catalogue,
 };
-pub(crate) use check::judged;
 pub use check::{CheckOptions, check};
 pub use ci::{CiOptions, ci};
 pub use diff::{DiffOptions, diff};
 pub use find::{FindOptions, find};
+pub use fix::{Consent, FixOptions, fix};
 pub use gpus::{GpusOptions, gpus};
 pub use init::{InitOptions, Starter, init};
 pub use inspect::{InspectOptions, inspect};
+pub(crate) use judging::judged;
 pub use plan::{PlanOptions, plan};
 pub use rules::{RulesOptions, rules};
 pub use slim::{SlimOptions, slim};

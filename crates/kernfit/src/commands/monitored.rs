@@ -1,7 +1,7 @@
 //! Where the options of each long command keep their monitor, so that a front can set it alike in all.
 
 use super::{
-    CheckOptions, DiffOptions, FindOptions, InitOptions, InspectOptions, SlimOptions,
+    CheckOptions, DiffOptions, FindOptions, FixOptions, InitOptions, InspectOptions, SlimOptions,
     SupportOptions, UnusedKernelsOptions,
 };
 use crate::Monitor;
@@ -20,6 +20,7 @@ monitored_while_reading!(
     CheckOptions,
     DiffOptions,
     FindOptions,
+    FixOptions,
     InitOptions,
     InspectOptions,
     SupportOptions,

@@ -182,28 +182,12 @@ fn a_fix_is_one_command_for_the_environments_own_installer() {
         command_for(&pair, "home = /usr\n", "--gpu P100"),
         "ENV/bin/python -m pip install torch==2.7.1 torchvision==0.22.1"
     );
-    // The framework works, so it stays.
-    let broken = [
-        distribution(
-            "torch",
-            "2.5.1",
-            "",
-            &[
-                ("torch/lib/libtorch_cuda.so", "@cuda/libops.so"),
-                ("torch/lib/libc10.so", "@links/c10_early.so"),
-            ],
-        ),
-        extension("torchvision", "0.22.1", "torch==2.7.1"),
-    ];
-    assert_eq!(
-        command_for(&broken, "uv = 0.9\n", "--gpu H100"),
-        "uv pip install --python ENV torch==2.5.1 torchvision==0.20.1"
-    );
+
     // What is tied to a package outside the catalogue cannot be worked out without the index.
     let unknown = [torch("2.9.0"), extension("ops", "1", "torch==2.9.0")];
     assert_eq!(
         command_for(&unknown, "uv = 0.9\n", "--gpu P100 --driver 550"),
-        "kernfit find torch ops --gpu P100 --driver 550"
+        "kernfit fix ENV --gpu P100 --driver 550"
     );
     assert_eq!(
         check(SAMPLE, "--gpu B200").1["findings"][0]["command"],

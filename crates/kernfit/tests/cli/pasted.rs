@@ -71,10 +71,10 @@ fn it_says_what_it_read_and_explains_the_error_first() {
                 .unwrap()
                 .starts_with("This explains the pasted error \"no kernel image")
         );
-        // CUDA 13 builds need driver 580, so the last CUDA 12 build is the answer.
+        // 2.8.0 is the first release whose default build has CUDA 12.8, and so sm_120.
         assert_eq!(
             first["command"],
-            "pip install torch==2.10.0 torchvision==0.25.0"
+            "pip install torch==2.8.0 torchvision==0.23.0"
         );
     }
 }
@@ -138,9 +138,20 @@ fn a_list_that_the_reporter_typed_is_read() {
     assert_eq!(status, 1);
     assert!(message(&report, "driver-too-old").contains("570.86.10"));
     // It pins its libraries through cuda-toolkit, and 2.10 was the last default build with CUDA 12.
+    // These four have the same files as their twins for CUDA 12.
     assert_eq!(
         report["findings"][0]["command"],
-        "pip install torch==2.10.0"
+        "pip uninstall -y nvidia-cudnn-cu13 nvidia-cusparselt-cu13 nvidia-nccl-cu13 nvidia-nvshmem-cu13 && pip install torch==2.10.0"
+    );
+}
+
+/// torchvision's table of releases pairs 0.20 with torch 2.5.
+#[test]
+fn a_framework_that_works_stays_and_its_extension_moves() {
+    let (_, report) = pasted("GPU: H100\ntorch==2.5.1\ntorchvision==0.22.1\n", "");
+    assert_eq!(
+        report["findings"][0]["command"],
+        "pip install torchvision==0.20.1"
     );
 }
 

@@ -11,7 +11,7 @@ use crate::{
     support::{assert_follows, each, json, kernfit, repository},
 };
 
-const LAYERS: [&[&str]; 12] = [
+const LAYERS: [&[&str]; 13] = [
     &["target", "report"],
     &["model"],
     &["archive", "judge"],
@@ -22,6 +22,7 @@ const LAYERS: [&[&str]; 12] = [
     &["remote"],
     &["catalogue", "slim"],
     &["find"],
+    &["fix"],
     &[""],
     &["python"],
 ];

@@ -172,7 +172,7 @@ fn a_library_is_found_by_a_search_path_or_a_loader() {
 }
 
 #[test]
-fn another_major_version_is_an_error_and_is_not_replaced() {
+fn another_major_version_is_an_error() {
     for (user, installed, source) in [
         (
             "opens_cudnn8.so",
@@ -187,10 +187,7 @@ fn another_major_version_is_an_error_and_is_not_replaced() {
     ] {
         let (status, report) = environment(&[ops(user), installed], "--gpu A100");
         assert!(first(&report, "details").contains(source), "{report}");
-        assert!(
-            first(&report, "message").contains("nvidia-cudnn-cu12")
-                && !first(&report, "fix").contains("pip install")
-        );
+        assert!(first(&report, "message").contains("nvidia-cudnn-cu12"));
         assert_eq!(outcome((status, report)), "1 fails error library-missing");
     }
 }

@@ -6,6 +6,7 @@
 mod catalogue;
 mod ci;
 mod find;
+mod fix;
 mod gpu_bundle;
 mod html;
 mod indexes;

@@ -46,7 +46,9 @@ fn wheels() -> Vec<Wheel> {
 /// Runs `arguments` for a T4, in a folder with `files`.
 fn in_project(server: &Server, files: &[(&str, &str)], arguments: &str) -> Run {
     let scratch = Scratch::new();
-    scratch.folder("", &members(files));
+    for (path, text) in files {
+        scratch.file(path, text.as_bytes());
+    }
     let mut command = in_folder(&scratch);
     command
         .env("PIP_INDEX_URL", server.url("simple"))

@@ -1,6 +1,10 @@
 //! `check --try`, with a real Python and the real loader.
 
-use std::{fs, path::PathBuf, process::Command};
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    process::Command,
+};
 
 use serde_json::{Value, json};
 
@@ -8,6 +12,35 @@ use crate::{
     support::{command, repository},
     tools::output,
 };
+
+fn build_library(folder: &Path, name: &str, source: &str) {
+    fs::write(folder.join("source.c"), source).unwrap();
+    let soname = format!("-Wl,-soname,{name}");
+    output(
+        Command::new("gcc")
+            .args([
+                "-shared",
+                "-fPIC",
+                "source.c",
+                &soname,
+                "-o",
+                name,
+                "-Wl,--no-as-needed",
+                "-lstdc++",
+            ])
+            .current_dir(folder),
+    );
+}
+
+/// The fixtures leave the CUDA runtime's functions open, and the library `name` in `folder` gives them.
+pub fn build_runtime(folder: &Path, name: &str) {
+    let functions = "RegisterFatBinary RegisterFatBinaryEnd UnregisterFatBinary RegisterFunction RegisterVar InitModule PopCallConfiguration PushCallConfiguration GetKernel LaunchKernel";
+    let source: String = functions
+        .split(' ')
+        .map(|name| format!("void __cuda{name}() {{}}\n"))
+        .collect();
+    build_library(folder, name, &(source + "void cudaLaunchKernel() {}"));
+}
 
 struct Environment(tempfile::TempDir);
 
@@ -28,13 +61,7 @@ impl Environment {
                 ("ops/lib.so", &library),
             ],
         );
-        // The fixtures leave the CUDA runtime's functions open.
-        let functions = "RegisterFatBinary RegisterFatBinaryEnd UnregisterFatBinary RegisterFunction RegisterVar InitModule PopCallConfiguration PushCallConfiguration GetKernel LaunchKernel";
-        let source: String = functions
-            .split(' ')
-            .map(|name| format!("void __cuda{name}() {{}}\n"))
-            .collect();
-        environment.build("runtime.so", &(source + "void cudaLaunchKernel() {}"));
+        build_runtime(environment.0.path(), "runtime.so");
         environment
     }
 
@@ -61,12 +88,7 @@ impl Environment {
     }
 
     fn build(&self, name: &str, source: &str) {
-        fs::write(self.path("source.c"), source).unwrap();
-        output(
-            Command::new("gcc")
-                .args(["-shared", "-fPIC", "source.c", "-o", name])
-                .current_dir(self.0.path()),
-        );
+        build_library(self.0.path(), name, source);
     }
 
     fn check(&self, flags: &str) -> (i32, Value) {

@@ -1,0 +1,32 @@
+//! From stacks to their report.
+
+use kernfit_check::{Advisor, CheckReport, Installer, Question};
+use kernfit_find::Setting;
+use kernfit_model::{Inventory, Stack};
+
+/// The report on some stacks, with commands for the `installer` of each. Without a `setting`, no other releases are proposed.
+pub(crate) fn judged(
+    stacks: &[Stack],
+    question: &Question,
+    setting: Option<Setting<'_>>,
+    installer: impl Fn(&Inventory) -> Installer,
+) -> CheckReport {
+    let judge = |stack: &Stack| {
+        let Stack {
+            inventory, host, ..
+        } = stack;
+        let advisor = Advisor {
+            installer: installer(inventory),
+            search: Some(&|graph, gpus, errors| {
+                // Other releases may lack the kernels that a question is about.
+                (!question.focus.is_set())
+                    .then(|| kernfit_find::remedy(stack, graph, gpus, errors, setting?))?
+            }),
+        };
+        kernfit_check::check(inventory, host.as_ref(), question, &advisor)
+    };
+    let reports = stacks
+        .iter()
+        .map(|stack| (stack.name.clone(), judge(stack)));
+    CheckReport::of_stacks(reports.collect()).unwrap_or_else(|| judge(&Stack::of(Vec::new())))
+}

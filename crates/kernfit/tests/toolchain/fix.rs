@@ -1,0 +1,420 @@
+//! `fix`, with a real Python, the real installers and the real loader, against an index on the loopback address.
+
+use std::{collections::BTreeMap, fs, os::unix::fs::PermissionsExt, path::Path, process::Command};
+
+use serde_json::Value;
+
+use crate::{
+    indexes::{BAD, GOOD, Wheel, in_folder, index},
+    making::Scratch,
+    server::Server,
+    tools::{output, root},
+    trying::build_runtime,
+};
+
+struct Home {
+    scratch: Scratch,
+    server: Server,
+}
+
+fn wheel(name: &str, version: &str, requires: &str, module: &str, library: &str) -> Wheel {
+    let files = [
+        (format!("{module}/__init__.py"), ""),
+        (format!("{module}/lib.so"), library),
+    ];
+    Wheel::of(
+        name,
+        version,
+        requires,
+        &files.each_ref().map(|(path, text)| (path.as_str(), *text)),
+    )
+}
+
+fn plain(name: &str, version: &str, requires: &str) -> Wheel {
+    Wheel::of(name, version, requires, &[(&format!("{name}.py"), "")])
+}
+
+/// Of `ops`, 2, 3, 7 and 8 work on a T4.
+fn wheels() -> Vec<Wheel> {
+    let ops = |version: u32| {
+        let library = if [2, 3, 7, 8].contains(&version) {
+            GOOD
+        } else {
+            BAD
+        };
+        wheel(
+            "ops",
+            &version.to_string(),
+            if version == 3 { "small>=2" } else { "small" },
+            "ops",
+            library,
+        )
+    };
+    let others = [
+        plain("small", "1", ""),
+        plain("small", "2", ""),
+        plain("limit", "1", "ops>=4"),
+        plain("user", "1", "ops<4"),
+        plain("user", "2", "ops>=9"),
+        wheel("array-cu13", "1", "", "array_module", BAD),
+        wheel("array-cu12", "1", "", "array_module", GOOD),
+        wheel("hopeless", "1", "", "hopeless", BAD),
+    ];
+    (1..=9).map(ops).chain(others).collect()
+}
+
+impl Home {
+    /// With the environment `.venv`, which has `packages` and nothing that they require.
+    fn new(wheels: Vec<Wheel>, packages: &str, venv: &[&str]) -> Self {
+        let home = Self {
+            scratch: Scratch::new(),
+            server: index(wheels),
+        };
+        build_runtime(Path::new(&home.scratch.path("")), "runtime.so");
+        home.tool(venv);
+        for package in packages.split_whitespace() {
+            home.tool(&["uv", "pip", "install", "--no-deps", package]);
+        }
+        home
+    }
+
+    fn of_uv(packages: &str) -> Self {
+        Self::new(wheels(), packages, &["uv", "venv", "--python", "python3"])
+    }
+
+    fn prepared(&self, mut command: Command) -> Command {
+        let (index, path) = (self.server.url("simple"), std::env::var("PATH").unwrap());
+        command
+            .current_dir(self.scratch.path(""))
+            .env_remove("VIRTUAL_ENV")
+            .env_remove("PIP_FIND_LINKS");
+        command.envs([
+            ("PIP_INDEX_URL", &index),
+            ("UV_DEFAULT_INDEX", &index),
+            ("UV_CACHE_DIR", &self.scratch.path("cache")),
+        ]);
+        command
+            .env(
+                "PATH",
+                format!("{}:{path}", root().join("uv/bin").display()),
+            )
+            .env("LD_PRELOAD", self.scratch.path("runtime.so"));
+        command
+    }
+
+    fn tool(&self, words: &[&str]) -> String {
+        output(self.prepared(Command::new(words[0])).args(&words[1..]))
+    }
+
+    fn command(&self, arguments: &str) -> Command {
+        let mut command = self.prepared(in_folder(&self.scratch));
+        command
+            .args(arguments.split(' '))
+            .args("--gpu T4 --format json".split(' '));
+        command
+    }
+
+    fn kernfit(&self, arguments: &str) -> (i32, Value) {
+        let done = self.command(arguments).output().unwrap();
+        (
+            done.status.code().unwrap(),
+            serde_json::from_slice(&done.stdout).unwrap(),
+        )
+    }
+
+    fn installed(&self) -> String {
+        let listed = self.tool(&["uv", "pip", "freeze", "--quiet"]);
+        Vec::from_iter(
+            listed
+                .lines()
+                .filter(|line| !line.starts_with("pip") && !line.starts_with("setuptools")),
+        )
+        .join(" ")
+    }
+
+    /// Every file of the environment and of the project, with its bytes.
+    fn contents(&self) -> BTreeMap<String, Vec<u8>> {
+        let listed = output(
+            Command::new("find")
+                .args([".venv", "pyproject.toml", "uv.lock"])
+                .current_dir(self.scratch.path("")),
+        );
+        let bytes = |path: &str| {
+            fs::read(self.scratch.path(path))
+                .ok()
+                .filter(|_| !path.contains("bin/python"))
+                .unwrap_or_default()
+        };
+        listed
+            .lines()
+            .filter(|path| !path.contains("__pycache__"))
+            .map(|path| (path.to_owned(), bytes(path)))
+            .collect()
+    }
+
+    fn with_project(self, dependencies: &str) -> Self {
+        let text = format!(
+            "[project]\nname = 'app'\nversion = '1'\nrequires-python = '>=3.9'\n# What it needs.\ndependencies = [{dependencies}]\n"
+        );
+        self.scratch.file("pyproject.toml", text.as_bytes());
+        self.tool(&["uv", "sync"]);
+        self
+    }
+}
+
+fn rules(report: &Value) -> Vec<&str> {
+    Vec::from_iter(
+        report["findings"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|finding| finding["rule"].as_str().unwrap()),
+    )
+}
+
+#[test]
+#[ignore = "needs uv, Python and gcc"]
+fn the_nearest_release_that_the_others_admit_is_installed() {
+    for (before, after) in [
+        ("ops==4 small==1", "ops==3 small==2"),
+        ("ops==6 small==1", "ops==7 small==1"),
+        ("limit==1 ops==4 small==1", "limit==1 ops==7 small==1"),
+        ("array-cu13==1", "array-cu12==1"),
+        ("array-cu12==1 array-cu13==1", "array-cu12==1"),
+        ("ops==2 small==1", "ops==2 small==1"),
+    ] {
+        let home = Home::of_uv(before);
+        let (_, predicted) = home.kernfit("fix .venv --dry-run");
+        assert_eq!(home.installed(), before);
+        let (status, report) = home.kernfit("fix .venv --yes");
+        assert_eq!(
+            (status, home.installed()),
+            (0, after.to_owned()),
+            "{report}"
+        );
+        assert_eq!(
+            (&predicted["changes"], &predicted["verdict"]),
+            (&report["changes"], &report["verdict"])
+        );
+        assert_eq!(report["trials"][0]["loaded"], true);
+        assert_eq!(report["commands"] == serde_json::json!([]), before == after);
+    }
+}
+
+#[test]
+#[ignore = "needs uv, Python and gcc"]
+fn pips_environment_is_changed_by_pip() {
+    let home = Home::new(
+        wheels(),
+        "ops==6 small==1",
+        &["python3", "-m", "venv", ".venv"],
+    );
+    let (status, report) = home.kernfit("fix .venv --yes");
+    assert!(
+        report["commands"][0]
+            .as_str()
+            .unwrap()
+            .contains("-m pip install"),
+        "{report}"
+    );
+    assert_eq!((status, &*home.installed()), (0, "ops==7 small==1"));
+}
+
+#[test]
+#[ignore = "needs uv, Python and gcc"]
+fn it_changes_nothing_without_consent_or_a_cure() {
+    let home = Home::of_uv("hopeless==1 ops==2 small==1");
+    assert_eq!(home.kernfit("fix .venv").0, 2);
+    let (status, report) = home.kernfit("fix .venv --yes");
+    assert_eq!(
+        (status, rules(&report)[0], &report["outcome"]),
+        (1, "no-fix", &"unchanged".into())
+    );
+    assert!(
+        report["findings"][0]
+            .to_string()
+            .contains("Give up hopeless"),
+        "{report}"
+    );
+    let (status, refusal) = home.kernfit("fix /usr --yes");
+    assert!(status == 2 && refusal.to_string().contains("never a system's own Python"));
+}
+
+#[test]
+#[ignore = "needs uv, Python and gcc"]
+fn an_addition_keeps_the_gpu_stack_working() {
+    let home = Home::of_uv("ops==3 small==2");
+    let (status, report) = home.kernfit("fix .venv --add user --yes");
+    assert_eq!(
+        (status, &*home.installed()),
+        (0, "ops==3 small==2 user==1"),
+        "{report}"
+    );
+    assert_eq!(rules(&report)[0], "gpu-build-kept");
+}
+
+#[test]
+#[ignore = "needs uv, Python and gcc"]
+fn a_library_stays_reachable_for_every_new_python() {
+    let home = Home::new(
+        vec![wheel("ops", "1", "", "ops", GOOD)],
+        "ops",
+        &["uv", "venv", "--python", "python3"],
+    );
+    let site = home.tool(&[
+        ".venv/bin/python",
+        "-c",
+        "import site; print(site.getsitepackages()[0], end='')",
+    ]);
+    let (site, folder) = (Path::new(&site), home.scratch.path(""));
+    fs::create_dir_all(site.join("blas-1.dist-info"))
+        .and(fs::create_dir(site.join("blas")))
+        .unwrap();
+    fs::write(
+        site.join("blas-1.dist-info/RECORD"),
+        "blas/libcublas.so.12,,\n",
+    )
+    .unwrap();
+    build_runtime(&site.join("blas"), "libcublas.so.12");
+    fs::copy(site.join("ops/lib.so"), Path::new(&folder).join("copy.so")).unwrap();
+    output(
+        Command::new("patchelf")
+            .args(["--add-needed", "libcublas.so.12", "copy.so"])
+            .current_dir(&folder),
+    );
+    fs::rename(Path::new(&folder).join("copy.so"), site.join("ops/lib.so")).unwrap();
+    assert_eq!(home.kernfit("check .venv").0, 1);
+    let (status, report) = home.kernfit("fix .venv --yes");
+    assert_eq!(
+        (status, &report["changes"]),
+        (0, &serde_json::json!([])),
+        "{report}"
+    );
+    home.tool(&[
+        ".venv/bin/python",
+        "-c",
+        "import ops, ctypes; ctypes.CDLL(ops.__path__[0] + '/lib.so')",
+    ]);
+    let (status, report) = home.kernfit("check .venv");
+    assert_eq!(status, 0, "{report}");
+}
+
+#[test]
+#[ignore = "needs uv, Python and gcc"]
+fn a_projects_fix_outlasts_the_next_sync_and_a_pin_moves_last() {
+    for (dependencies, after, moves_a_pin) in [
+        ("'ops<7', 'small==2'", "ops==3 small==2", false),
+        ("'ops==6'", "ops==7 small==2", true),
+    ] {
+        let home = Home::of_uv("").with_project(dependencies);
+        assert!(
+            home.kernfit("check .venv").1["findings"][0]["command"]
+                .as_str()
+                .unwrap()
+                .starts_with("kernfit fix .venv --gpu T4")
+        );
+        let (status, report) = home.kernfit("fix .venv --yes");
+        assert_eq!(
+            (status, rules(&report).contains(&"pin-moved")),
+            (0, moves_a_pin),
+            "{report}"
+        );
+        home.tool(&["uv", "sync", "--locked"]);
+        assert_eq!(home.installed(), after);
+        assert!(
+            fs::read_to_string(home.scratch.path("pyproject.toml"))
+                .unwrap()
+                .contains("# What it needs.")
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs uv, Python and gcc"]
+fn a_requirements_file_keeps_its_form() {
+    let home = Home::of_uv("");
+    home.scratch.file(
+        "requirements.txt",
+        "\u{feff}Ops == 6  # fast\r\nsmall".as_bytes(),
+    );
+    assert_eq!(home.kernfit("fix -r requirements.txt --yes").0, 0);
+    assert_eq!(
+        fs::read_to_string(home.scratch.path("requirements.txt")).unwrap(),
+        "\u{feff}Ops==7  # fast\r\nsmall"
+    );
+}
+
+/// The fix has four steps: two in the project, and a removal and an installation in the environment.
+#[test]
+#[ignore = "needs uv, Python and gcc"]
+fn whatever_ends_a_fix_at_any_step_all_can_be_put_back() {
+    let home = Home::of_uv("").with_project("'array-cu13'");
+    let (before, uv, count) = (
+        home.contents(),
+        root().join("uv/bin/uv"),
+        home.scratch.path("count"),
+    );
+    let real = format!("{} \"$@\"", uv.display());
+    let endings = [
+        ("kill -KILL $PPID".to_owned(), true),
+        (format!("{real}; kill -KILL $PPID"), true),
+        (format!("{real}; kill -INT $PPID; exec sleep 60"), false),
+        (format!("{real}; exit 1"), false),
+    ];
+    for (step, (ending, is_killed)) in
+        (1..=4).flat_map(|step| endings.iter().map(move |ending| (step, ending)))
+    {
+        let script = format!(
+            "#!/bin/sh\ncase \"$1 $2\" in 'pip compile' | --version*) exec {real};; esac\necho >>{count}\n\
+            [ $(wc -l <{count}) = {step} ] || exec {real}\n{ending}\n"
+        );
+        let wrapper = home.scratch.file("uv", script.as_bytes());
+        fs::set_permissions(&wrapper, fs::Permissions::from_mode(0o700)).unwrap();
+        fs::write(&count, "").unwrap();
+        let done = home
+            .command("fix .venv --yes")
+            .env("UV", &wrapper)
+            .output()
+            .unwrap();
+        assert_eq!(
+            (done.status.success(), done.status.code().is_none()),
+            (false, *is_killed),
+            "{step} {ending}"
+        );
+        if *is_killed {
+            assert_eq!(home.kernfit("fix .venv --yes").0, 2);
+            // The lock is free only once the tool has ended too.
+            assert!((0..100).any(|_| home.kernfit("fix .venv --undo").0 == 0));
+        }
+        assert!(home.contents() == before, "{step} {ending}");
+    }
+    assert_eq!(
+        (home.kernfit("fix .venv --yes").0, &*home.installed()),
+        (0, "array-cu12==1")
+    );
+}
+
+#[test]
+#[ignore = "needs uv, Python and gcc"]
+fn a_fix_that_leaves_things_worse_is_taken_back() {
+    let raising = Wheel::of(
+        "ops",
+        "2",
+        "",
+        &[
+            ("ops/__init__.py", "raise RuntimeError('no')"),
+            ("ops/lib.so", GOOD),
+        ],
+    );
+    let home = Home::new(
+        vec![wheel("ops", "1", "", "ops", BAD), raising],
+        "ops==1",
+        &["uv", "venv", "--python", "python3"],
+    );
+    let (status, report) = home.kernfit("fix .venv --yes");
+    assert_eq!(
+        (status, rules(&report)[0], &*home.installed()),
+        (1, "fix-put-back", "ops==1"),
+        "{report}"
+    );
+}
