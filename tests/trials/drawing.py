@@ -44,8 +44,8 @@ def packages() -> list[Package]:
         return [Package(row["requirement"], row["families"].split(), row["conda"], row["role"]) for row in rows]
 
 
-def draw(seed: int, number: int, with_reserve: bool) -> Stack:
-    """Every second stack is disturbed. With the reserve, each has one package from that, in turn."""
+def draw(seed: int, number: int, with_reserve: bool, is_disturbed: bool = False) -> Stack:
+    """Every second stack is disturbed in any case. With the reserve, each has one package from that, in turn."""
     chance = random.Random(f"{seed} {number}")
     table = packages()
     reserve = [package for package in table if package.role == "reserve"]
@@ -66,7 +66,7 @@ def draw(seed: int, number: int, with_reserve: bool) -> Stack:
         is_conda=is_conda,
         date=DATES[position],
         requirements=[package.conda if is_conda else package.requirement for package in chosen],
-        disturbance=chance.choice(DISTURBANCES) if number % 2 else None,
+        disturbance=chance.choice(DISTURBANCES) if number % 2 or is_disturbed else None,
         later_date=chance.choice(DATES[position + 1 : position + 4]),
         latecomer=latecomer,
         choice=chance.random(),

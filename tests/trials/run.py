@@ -28,7 +28,7 @@ def arguments() -> argparse.Namespace:
     parser.add_argument("--count", type=int, default=60, help="how many stacks are drawn")
     parser.add_argument("--only", type=int, nargs="+", metavar="N", help="do these again, and keep the last")
     parser.add_argument("--reserve", action="store_true", help="put a reserved package into each stack")
-    parser.add_argument("--fix", action="store_true", help="also mend each stack that does not load, and try it again")
+    parser.add_argument("--fix", action="store_true", help="disturb every stack, and mend those that do not load")
     parser.add_argument("--jobs", type=int, default=2, help="how many stacks are tried at a time")
     parser.add_argument("--gigabytes", type=int, default=25, help="the downloads are deleted beyond this")
     parser.add_argument("--folder", type=Path, required=True, help="for the results, downloads and environments")
@@ -113,7 +113,8 @@ def main() -> int:
     results = options.folder / name.replace("--", "").replace(" ", "-")
     results.mkdir(parents=True, exist_ok=True)
     prepare(options.folder)
-    stacks = [draw(options.seed, number, options.reserve) for number in options.only or range(options.count)]
+    numbers = options.only or range(options.count)
+    stacks = [draw(options.seed, number, options.reserve, options.fix) for number in numbers]
     # An environment's folder is used again, so that its compiled Python is too.
     folders: queue.Queue[Path] = queue.Queue()
     for job in range(options.jobs):

@@ -233,17 +233,16 @@ impl Reader {
         remote.sort_by_key(|wheel| std::cmp::Reverse(wheel.size));
         let bytes: u64 = remote.iter().filter_map(|wheel| wheel.size).sum();
         self.ensure_room_for(bytes)?;
-        let named = remote
-            .iter()
-            .filter_map(|wheel| WheelName::parse(&wheel.file_name));
+        let named = |wheel: &&&RemoteWheel| {
+            WheelName::parse(&wheel.file_name).map_or(wheel.file_name.clone(), |own| {
+                format!("{} {}", own.name, own.version)
+            })
+        };
         let size = match remote.iter().all(|wheel| wheel.size.is_some()) {
             true => format!("That downloads at most {}.", words::bytes(bytes)),
             false => "The index does not say how much that downloads.".to_owned(),
         };
-        let names = words::some_of(
-            named.map(|wheel| format!("{} {}", wheel.name, wheel.version)),
-            2,
-        );
+        let names = words::some_of(remote.iter().map(named), 2);
         self.say(&format!("Reading {names}. {size}"));
         Ok(())
     }

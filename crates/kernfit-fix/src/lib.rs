@@ -12,6 +12,7 @@ mod plan;
 mod report;
 mod steps;
 mod undo;
+mod writing;
 
 pub use owner::Owner;
 pub use plan::Plan;

@@ -1,8 +1,7 @@
 //! One step of a fix, and doing it.
 
 use std::{
-    fs,
-    io::{self, Write},
+    fs, io,
     path::{Path, PathBuf},
     process::Command,
     time::Duration,
@@ -13,7 +12,7 @@ use kernfit_packaging::{IndexFlag, Installing};
 use kernfit_report::{secrets::without_secrets, words};
 use kernfit_scan::Progress;
 
-use crate::undo::Undo;
+use crate::{undo::Undo, writing::replace};
 
 const POLL_EVERY: Duration = Duration::from_millis(20);
 const MOST_LINES_SHOWN: usize = 12;
@@ -31,21 +30,6 @@ pub(crate) struct Step {
     /// As a line for a shell, or else as a comment that says what it does.
     pub shown: String,
     pub work: Work,
-}
-
-/// An installer may have linked the old file to its cache, so it is replaced, and never written to.
-pub(crate) fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let path = fs::canonicalize(path).unwrap_or(path.to_owned());
-    let mut builder = tempfile::Builder::new();
-    #[cfg(unix)]
-    builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
-    let mut file = builder.tempfile_in(path.parent().unwrap_or(Path::new(".")))?;
-    file.write_all(bytes)?;
-    if let Ok(old) = fs::metadata(&path) {
-        file.as_file().set_permissions(old.permissions())?;
-    }
-    file.as_file().sync_all()?;
-    file.persist(path).map(drop).map_err(|error| error.error)
 }
 
 impl Step {

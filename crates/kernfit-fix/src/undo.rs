@@ -11,7 +11,7 @@ use std::{
 use serde::{Deserialize, Serialize};
 use walkdir::{DirEntry, WalkDir};
 
-use crate::steps::replace;
+use crate::writing::replace;
 
 const FOLDER: &str = ".kernfit-undo";
 /// It is written last, so without it nothing has been changed.

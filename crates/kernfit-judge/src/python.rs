@@ -87,9 +87,15 @@ impl<'a> Reach<'a> {
             *id == provider.id || lost.any(|one| one.file == library.binary.path)
         };
         let is_in_doubt = library.known.is_none() && sets.required.iter().any(stands_for);
+        // Nobody looks for a toolkit's library among another package's private copies.
+        let is_offered = provider.is_toolkit
+            || provider.framework.is_some()
+            || library
+                .known
+                .is_none_or(|file| !file.library.is_third_party());
         !is_stated
             && (is_loaded_by_its_own
                 || is_in_doubt
-                || sets.known_to_a_loader.contains(&provider.id))
+                || (is_offered && sets.known_to_a_loader.contains(&provider.id)))
     }
 }

@@ -231,7 +231,7 @@ fn may_be_the_systems(symbol: &str) -> bool {
         "PMPI_", "nvml", "_ITM_", "_Unwind_",
     ];
     if let Some(mangled) = symbol.strip_prefix("_Z") {
-        let name = mangled.trim_start_matches(['T', 'V', 'I', 'N', 'K', 'G']);
+        let name = mangled.trim_start_matches(['T', 'V', 'I', 'N', 'K', 'G', 'R', 'O']);
         // The standard library's names begin with `S`, and operators and built-in types with no length.
         return !name.starts_with(|c: char| c.is_ascii_digit())
             || name.starts_with("9__gnu_cxx")

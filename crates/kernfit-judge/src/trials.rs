@@ -195,6 +195,7 @@ fn explains(cause: &Cause<'_>, trial: &Trial, is_its_own: bool) -> bool {
             .iter()
             .any(|complaint| complaint.contains(text))
     };
+    let is_missed = |file: &Held<'_>| says(&format!("{}: cannot open", split(&file.binary.path).1));
     match &cause.problem {
         _ if cause.severity != Severity::Error && !stops_loading(cause) => false,
         Problem::NoCode(_) | Problem::Blocked { .. } => is_its_own && says("ModuleLoadData"),
@@ -203,8 +204,9 @@ fn explains(cause: &Cause<'_>, trial: &Trial, is_its_own: bool) -> bool {
         }
         _ if trial.complaints.is_empty() => is_its_own && stops_loading(cause),
         // A package that could not load its library may keep quiet, and its user then misses that library.
-        Problem::Symbols { user, .. }
-            if says(&format!("{}: cannot open", split(&user.binary.path).1)) =>
+        Problem::Symbols { user, .. } if is_missed(user) => is_its_own,
+        Problem::Libraries { missing, .. }
+            if missing.iter().flat_map(|one| &one.needed_by).any(is_missed) =>
         {
             is_its_own
         }
@@ -285,9 +287,13 @@ pub(crate) fn outrank<'a>(
         match (trial.loaded, trial.message()) {
             (Some(true), _) => drop(disproved.insert(package.id)),
             (Some(false), message) => {
-                let explaining = causes
-                    .iter()
-                    .positions(|cause| explains(cause, trial, is_its_own(cause)));
+                let explaining = causes.iter().positions(|cause| {
+                    explains(
+                        cause,
+                        trial,
+                        is_its_own(cause) && (cause.is_of(package) || !cause.is_met_late()),
+                    )
+                });
                 let position = explaining.min_by_key(|position| !causes[*position].is_of(package));
                 let position = position.unwrap_or_else(|| {
                     causes.push(Cause::new(Problem::LoadFailed(trial)).of(package));

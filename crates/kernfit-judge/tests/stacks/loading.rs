@@ -164,3 +164,12 @@ fn a_file_for_another_release_of_its_framework_is_not_loaded() {
     assert_eq!(with("24"), "native");
     assert_eq!(with("25"), "fails, error symbol-missing of addon");
 }
+
+/// torch-harmonics 0.9.1 fails like this beside a later torch. The `R` marks a method for lvalues.
+#[test]
+fn a_method_with_a_reference_qualifier_is_a_symbol_like_any_other() {
+    let text = format!(
+        "ops 1 imports torch\n ops/_C.so links libtorch.so takes _ZNR5torch7Library4_defEv {CUBLAS} {TORCH}"
+    );
+    assert_eq!(outcome(&text, "A100"), "fails, error symbol-missing of ops");
+}

@@ -92,6 +92,15 @@ pub fn vouch_for_other_libraries(inventory: &mut Inventory) {
         let unread =
             linked.filter(|name| !own.contains(*name) && LibraryFile::parse(name).is_none());
         package.other_libraries.extend(unread.cloned());
+        // CUDA's libraries come in one package, and the links to them from `lib` in another.
+        for binary in package
+            .binaries
+            .iter_mut()
+            .filter(|one| regex!(r"^targets/[^/]+/lib/[^/]+$").is_match(&one.path))
+        {
+            let links: Vec<_> = binary.names().map(|name| format!("lib/{name}")).collect();
+            binary.aliases.extend(links);
+        }
     }
 }
 

@@ -316,6 +316,10 @@ impl<'a> Patient<'a> {
                 .all_packages()
                 .find_map(|one| one.python.clone())
         });
+        // An environment of conda's may have no Python, and then no wheel is in question.
+        remote.python = remote
+            .python
+            .or(self.folder.as_ref().map(|_| "3.12".to_owned()));
         let stated = self
             .owner
             .project()

@@ -148,7 +148,7 @@ fn a_list_that_the_reporter_typed_is_read() {
 /// torchvision's table of releases pairs 0.20 with torch 2.5.
 #[test]
 fn a_framework_that_works_stays_and_its_extension_moves() {
-    let (_, report) = pasted("GPU: H100\ntorch==2.5.1\ntorchvision==0.22.1\n", "");
+    let (_, report) = pasted("GPU: NVIDIA H100\ntorch==2.5.1\ntorchvision==0.22.1\n", "");
     assert_eq!(
         report["findings"][0]["command"],
         "pip install torchvision==0.20.1"
