@@ -36,7 +36,9 @@ def received_mb() -> float:
 def run(command: list[str], folder: Path, variables: dict[str, str]) -> Run:
     started, before = time.perf_counter(), received_mb()
     with tempfile.TemporaryFile("w+") as output:
-        child = subprocess.Popen(command, cwd=folder, env=os.environ | variables, stdout=output, stderr=subprocess.DEVNULL)
+        child = subprocess.Popen(
+            command, cwd=folder, env=os.environ | variables, stdout=output, stderr=subprocess.DEVNULL
+        )
         _, status, usage = os.wait4(child.pid, 0)
         seconds, child.returncode = time.perf_counter() - started, os.waitstatus_to_exitcode(status)
         output.seek(0)
@@ -46,7 +48,9 @@ def run(command: list[str], folder: Path, variables: dict[str, str]) -> Run:
 def checkout(repository: str, commit: str, folder: Path) -> Path:
     tree = folder / repository.replace("/", "+")
     if not tree.exists():
-        subprocess.run(["git", "clone", "-qn", "--filter=blob:none", f"https://github.com/{repository}", tree], check=True)
+        subprocess.run(
+            ["git", "clone", "-qn", "--filter=blob:none", f"https://github.com/{repository}", tree], check=True
+        )
         subprocess.run(["git", "-C", tree, "checkout", "-q", commit], check=True)
     return tree
 
@@ -78,13 +82,23 @@ def main() -> None:
     parser.add_argument("--folder", type=Path, required=True, help="for the checkouts")
     options = parser.parse_args()
     with Path(__file__).with_name("projects.tsv").open(newline="") as table:
-        rows = [row for row in csv.DictReader(table, delimiter="\t") if row["repository"] in options.only or not options.only]
+        rows = [
+            row
+            for row in csv.DictReader(table, delimiter="\t")
+            if row["repository"] in options.only or not options.only
+        ]
     columns: dict[str, list[float]] = {}
     for row in rows:
         with tempfile.TemporaryDirectory() as scratch:
             tree = checkout(row["repository"], row["commit"], options.folder)
             verdict, figures = measure(tree, row["file"], Path(scratch))
-        print(row["repository"], row["file"], verdict, *(f"| {name} {value:.3g}" for name, value in figures.items()), flush=True)
+        print(
+            row["repository"],
+            row["file"],
+            verdict,
+            *(f"| {name} {value:.3g}" for name, value in figures.items()),
+            flush=True,
+        )
         for name, value in figures.items():
             columns.setdefault(name, []).append(value)
     for name, values in columns.items():

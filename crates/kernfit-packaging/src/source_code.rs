@@ -4,6 +4,9 @@ use std::{collections::BTreeMap, io, path::Path};
 
 use itertools::Itertools;
 use kernfit_archive::{Budget, Format, HEAD, Listing, Stream, split, tar, unpack, zip};
+use kernfit_model::{Links, Package};
+use kernfit_scan::{Depth, Options};
+use kernfit_target::libraries::LibraryFile;
 use lazy_regex::regex;
 
 /// The header that a summary has if nothing in the source points to a GPU.
@@ -28,6 +31,28 @@ pub(crate) fn is_a_sign(path: &str) -> bool {
         .is_match(path)
 }
 
+fn is_a_library(name: &str) -> bool {
+    regex!(r"\.(so(\.\d+)*|dll|pyd)$").is_match(name)
+}
+
+/// Some source archives bring libraries ready. One that cannot be read may hold anything.
+fn may_use_a_gpu(name: &str, file: &mut Stream<'_>) -> bool {
+    let size = file.size();
+    let inventory = kernfit_scan::scan_stream(name, file, size, &Options::new(Depth::Verdict));
+    let has_code = inventory.files().any(|file| !file.code.units.is_empty());
+    let names_a_gpu_library = |links: &Links| {
+        let mut names = links.needed.iter().chain(&links.opened);
+        !links.calls.is_empty() || names.any(|name| LibraryFile::parse(name).is_some())
+    };
+    size != Some(0)
+        && (has_code
+            || !inventory.problems.is_empty()
+            || inventory
+                .all_packages()
+                .flat_map(Package::links)
+                .any(names_a_gpu_library))
+}
+
 fn steers_the_build(name: &str) -> bool {
     regex!(r"^(setup\.py|pyproject\.toml|CMakeLists\.txt|meson\.build|Makefile|build\.(py|rs))$")
         .is_match(name)
@@ -37,6 +62,10 @@ impl Files {
     fn add(&mut self, path: &str, file: &mut Stream<'_>) {
         let (folder, name) = split(path);
         let is_listing = name == "requires.txt" && folder.ends_with(".egg-info");
+        if is_a_library(name) {
+            self.has_a_sign = self.has_a_sign || may_use_a_gpu(name, file);
+            return;
+        }
         self.has_a_sign |= is_a_sign(path);
         if !is_listing && name != "PKG-INFO" && !steers_the_build(name) {
             return;

@@ -3,9 +3,11 @@
 //! Each error of the judge's suggests `moves`. `settling` brings the other packages in line with a move,
 //! and the stack that this leaves is judged again. `queue` tries the cheapest first.
 
+mod making;
 mod moves;
 mod outcome;
 mod queue;
+mod releases;
 mod settling;
 mod stack;
 mod state;

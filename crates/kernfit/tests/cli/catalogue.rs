@@ -59,3 +59,21 @@ fn the_programs_own_catalogue_is_whole() {
     let own = "crates/kernfit-catalogue/data/kernfit.catalogue";
     assert_eq!(with(own, &["support", "torch", "--offline"]).status, 0);
 }
+
+/// The first version of the format wrote it, from the example's wheel.
+#[test]
+fn a_stored_catalogue_still_opens() {
+    let stored = crate::support::repository().join("tests/stored/sample-1.catalogue");
+    let found = with(
+        stored.to_str().unwrap(),
+        &Vec::from_iter(
+            "find sample-ops --gpu H100 --python 3.12 --platform linux --offline".split(' '),
+        ),
+    );
+    assert!(
+        found.stdout.contains("sample-ops==1.0"),
+        "{}{}",
+        found.stdout,
+        found.stderr
+    );
+}

@@ -15,7 +15,18 @@ const SAMPLE_SIZE: usize = 8;
 
 /// What a verdict rests on.
 fn facts(inventory: &Inventory) -> Value {
-    let listing = serde_json::to_value(Listing::new(inventory, true)).unwrap();
+    let mut inventory = inventory.clone();
+    // The catalogue does not keep what a module of Python's gives.
+    for binary in inventory
+        .all_packages_mut()
+        .flat_map(|one| &mut one.binaries)
+    {
+        binary
+            .links
+            .exports
+            .take_if(|_| binary.links.is_python_module);
+    }
+    let listing = serde_json::to_value(Listing::new(&inventory, true)).unwrap();
     let fields = |objects: &Value, names: &str| {
         let of_one = |one: &Value| Value::from_iter(names.split(' ').map(|name| one[name].clone()));
         Value::from_iter(objects.as_array().into_iter().flatten().map(of_one))

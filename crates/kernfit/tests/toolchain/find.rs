@@ -80,7 +80,10 @@ fn a_dependency_that_does_not_fit_is_held_back_and_named() {
             "ops",
             "1",
             "nvidia-cudnn-cu12",
-            &[("ops/lib.so", "@links/opens_cudnn8.so")],
+            &[
+                ("ops/lib.so", "@links/opens_cudnn8.so"),
+                ("ops/__init__.py", "ctypes.CDLL(cudnn)"),
+            ],
         ),
         (
             "nvidia-cudnn-cu12",

@@ -235,7 +235,7 @@ fn check_finds_what_dlopen_finds() {
         let (_, report) = json(["check", &tree.image("other"), "--gpu", "A100"]);
         let findings = report["findings"].as_array().unwrap().iter();
         let found: Vec<_> = findings
-            .filter(|finding| finding["severity"] != "note")
+            .filter(|finding| finding["severity"] == "error")
             .map(|finding| finding["rule"].as_str().unwrap())
             .collect();
         assert_eq!(

@@ -53,6 +53,7 @@ fn index(scratch: &Scratch) {
             "[build-system]\nrequires = []\nbuild-backend = 'build'\nbackend-path = ['.']\n",
         ),
         ("build.py", &format!("open('{}', 'w')", scratch.path("ran"))),
+        ("kernels.cu", ""),
     ]);
     scratch.folder("project", &source);
     for name in ["ancient-5", "attention-2", "modern-2"] {

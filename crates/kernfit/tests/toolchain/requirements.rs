@@ -77,7 +77,7 @@ fn only_the_requirements_own_folder_is_the_project() {
         Scratch::new(),
         index(vec![Wheel::new("ops", "1", "", GOOD)]),
     );
-    scratch.file("submodules/rasterizer/setup.py", "");
+    scratch.file("submodules/rasterizer/setup.py", "CUDAExtension()");
     let statuses = ["-e .", "./submodules/rasterizer"].map(|line| {
         scratch.file(
             "requirements.txt",

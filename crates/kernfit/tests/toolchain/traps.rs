@@ -58,6 +58,7 @@ fn set_traps(scratch: &Scratch) {
         ("pyproject.toml", backend),
         ("trap.py", &spring("backend")),
         ("setup.py", &spring("setup")),
+        ("kernels.cu", ""),
     ]);
     scratch.folder("project", &source);
     scratch.file(
@@ -121,7 +122,7 @@ fn set_traps(scratch: &Scratch) {
 const COMMANDS: [(&str, i32); 25] = [
     ("check --gpu T4", 0),
     ("check .venv --gpu T4", 0),
-    ("check project --gpu T4", 1),
+    ("check project --gpu T4", 2),
     ("check ops==1 --gpu T4", 0),
     ("check ops==1 --gpu T4 --python 3.13t", 0),
     ("check ops==1 --gpu T4 --offline", 0),
