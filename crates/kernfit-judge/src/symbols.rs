@@ -224,11 +224,30 @@ fn from_anywhere<'a>(
     missing.into_iter().map(problem).collect()
 }
 
-/// Libraries often use the C and C++ runtimes, OpenMP, MPI or the driver without linking them.
+/// Libraries often use the C and C++ runtimes, OpenMP, MPI or the driver without linking them, and zlib's symbols have no version.
 fn may_be_the_systems(symbol: &str) -> bool {
-    const STARTS: [&str; 14] = [
-        "pthread_", "sem_", "shm_", "clock_", "timer_", "aio_", "mq_", "omp_", "GOMP_", "MPI_",
-        "PMPI_", "nvml", "_ITM_", "_Unwind_",
+    const STARTS: [&str; 21] = [
+        "deflate",
+        "inflate",
+        "zlib",
+        "zError",
+        "gz",
+        "compressBound",
+        "get_crc_table",
+        "pthread_",
+        "sem_",
+        "shm_",
+        "clock_",
+        "timer_",
+        "aio_",
+        "mq_",
+        "omp_",
+        "GOMP_",
+        "MPI_",
+        "PMPI_",
+        "nvml",
+        "_ITM_",
+        "_Unwind_",
     ];
     if let Some(mangled) = symbol.strip_prefix("_Z") {
         let name = mangled.trim_start_matches(['T', 'V', 'I', 'N', 'K', 'G', 'R', 'O']);

@@ -118,7 +118,7 @@ fn attempt(load: &Load<'_>, all: &[Load<'_>], graph: &Graph) -> Attempt {
     let serves_it = |other: &&Load<'_>| {
         needs()
             .filter_map(|need| need.found.held())
-            .any(|held| held.package == other.package)
+            .any(|held| other.has_kernels && other.roots.contains(&held))
     };
     let theirs = all
         .iter()

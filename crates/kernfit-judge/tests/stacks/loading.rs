@@ -173,3 +173,12 @@ fn a_method_with_a_reference_qualifier_is_a_symbol_like_any_other() {
     );
     assert_eq!(outcome(&text, "A100"), "fails, error symbol-missing of ops");
 }
+
+/// libcudf 26.10 takes these from the system's zlib.
+#[test]
+fn zlibs_symbols_are_not_laid_on_another_library() {
+    let text = format!(
+        "app 1\n app/lib.so code sm_80 links libcublas.so.12 libz.so.1 rpath blas takes deflateEnd inflateInit2_ {CUBLAS}"
+    );
+    assert_eq!(outcome(&text, "A100"), "native");
+}
