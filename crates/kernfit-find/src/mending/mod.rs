@@ -4,6 +4,7 @@
 //! and the stack that this leaves is judged again. `queue` tries the cheapest first.
 
 mod making;
+mod messages;
 mod moves;
 mod outcome;
 mod queue;

@@ -9,7 +9,10 @@ use kernfit_model::{PackageKind, Preload, Requirement, canonical};
 use kernfit_report::Severity;
 use kernfit_target::{Device, Gpu, Verdict};
 
-use super::twins;
+use super::{
+    messages::{Lack, lack},
+    twins,
+};
 use crate::search::obstacle::{self, Obstacle, Way};
 
 /// What each change costs. One release further away costs a `STEP`.
@@ -304,6 +307,14 @@ impl<'a> Advising<'_, 'a> {
             | Problem::NoTools {
                 ready: Some(name), ..
             } => return Some(supply(name)),
+            Problem::LoadFailed(trial) => {
+                let mut inputs = self.graph.inputs.iter().flat_map(|input| &input.preloads);
+                return match lack(trial.message()?, package, self.graph)? {
+                    Lack::Package(wanted) => Some((cost::LIBRARY, Move::Supply(vec![wanted]))),
+                    Lack::Reach(preloads) if inputs.any(|one| preloads.contains(one)) => None,
+                    Lack::Reach(preloads) => Some((cost::PRELOAD, Move::Preload(preloads))),
+                };
+            }
             Problem::NoPtxas { .. } => {
                 let has_compilers = |one: &&Requirement| {
                     catalogue::releases(&one.name)

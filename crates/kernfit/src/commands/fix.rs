@@ -28,7 +28,7 @@ use crate::{
 };
 
 /// Mending one error can bare the next, which only a real load shows.
-const MOST_ROUNDS: usize = 3;
+const MOST_ROUNDS: usize = 5;
 
 /// Is shown a fix before it is made, and says whether to make it.
 #[derive(Clone)]

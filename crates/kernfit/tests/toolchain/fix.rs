@@ -396,6 +396,27 @@ fn whatever_ends_a_fix_at_any_step_all_can_be_put_back() {
 
 #[test]
 #[ignore = "needs uv, Python and gcc"]
+fn only_a_well_known_module_is_installed_by_its_name() {
+    for (module, after) in [("packaging", "ops==1 packaging==1"), ("small", "ops==1")] {
+        let code = format!("import {module}");
+        let ops = Wheel::of(
+            "ops",
+            "1",
+            "",
+            &[("ops/__init__.py", &code), ("ops/lib.so", GOOD)],
+        );
+        let home = Home::new(
+            vec![ops, plain(module, "1", "")],
+            "ops",
+            &["uv", "venv", "--python", "python3"],
+        );
+        home.kernfit("fix .venv --yes");
+        assert_eq!(home.installed(), after);
+    }
+}
+
+#[test]
+#[ignore = "needs uv, Python and gcc"]
 fn a_fix_that_leaves_things_worse_is_taken_back() {
     let raising = Wheel::of(
         "ops",
