@@ -74,12 +74,14 @@ impl Missing<'_> {
             Some(major) if major > 0 && is_pinned => format!("{name}{sign}{major}.*"),
             _ => name,
         };
+        // Only NVIDIA's packages have the major version of their libraries.
+        let is_numbered_alike = library.vendor == Some(Vendor::Nvidia);
         let for_pip = library.pip_package(cuda.or(toolkits.last().copied()).unwrap_or(12));
         let for_conda = Some(library.package.to_owned()).filter(|name| !name.is_empty());
         Supplier {
-            requirement: for_pip.map(|name| pinned(name, "==", toolkits.is_empty())),
-            package: for_conda
-                .map(|name| pinned(name, "=", library.vendor == Some(Vendor::Nvidia))),
+            requirement: for_pip
+                .map(|name| pinned(name, "==", toolkits.is_empty() && is_numbered_alike)),
+            package: for_conda.map(|name| pinned(name, "=", is_numbered_alike)),
         }
     }
 

@@ -45,3 +45,10 @@ fn missing_kernels_call_for_another_release() {
         (Vec::new(), Some(Misfit::Hardware))
     );
 }
+
+/// intel-sycl-rt is numbered by year, and 2025 has libsycl.so.8.
+#[test]
+fn a_librarys_number_is_not_taken_for_the_version_of_intels_package() {
+    let (actions, _) = first_fix("app 1\n app/lib.so code sm_80 links libsycl.so.8");
+    assert_eq!(actions, [Action::install(vec!["intel-sycl-rt".to_owned()])]);
+}
