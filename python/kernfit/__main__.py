@@ -7,6 +7,8 @@ import sys
 from kernfit import _native
 from kernfit._uv import uv_program
 
+_AGAIN = "import sys; sys.path.append(sys.argv[1]); from kernfit._native import main; sys.exit(main(sys.argv[1:], []))"
+
 
 def main() -> int:
     # Python's own handler would only note Ctrl-C, and wait for the command to end.
@@ -15,7 +17,9 @@ def main() -> int:
     uv = uv_program()
     if uv is not None:
         os.environ["UV"] = uv
-    return _native.main(["kernfit", *sys.argv[1:]])
+    # `build` starts this again before each compiler, where an installer may have hidden all packages.
+    program = [sys.executable, "-I", "-S", "-c", _AGAIN, os.path.dirname(os.path.dirname(os.path.abspath(__file__)))]
+    return _native.main(["kernfit", *sys.argv[1:]], program)
 
 
 if __name__ == "__main__":

@@ -28,6 +28,7 @@ impl Installer {
     fn step(&self, action: &Action) -> Option<String> {
         let flags = match action {
             Action::Install { index, .. } => self.indexes(index.as_ref()),
+            Action::Build { .. } => self.flags.clone(),
             Action::Search(..) | Action::Mend(_) => {
                 let installer =
                     (self.is_uv && !self.flags.is_empty()).then(|| "--installer uv".to_owned());
@@ -91,6 +92,21 @@ impl Installer {
                 flags.clone(),
             ],
             Action::Mend(arguments) => vec![owned(&["kernfit", "fix"]), arguments.clone()],
+            // An extension has to be built against the installed framework, and a cached wheel may be for another.
+            Action::Build {
+                gpus,
+                what,
+                is_again,
+            } => vec![
+                owned(&["kernfit", "build"]),
+                gpus.clone(),
+                owned(&["--"]),
+                self.pip("install"),
+                owned(&["--no-build-isolation", "--no-cache-dir"]),
+                flag("--no-deps", *is_again),
+                flag("--force-reinstall", *is_again),
+                what.clone(),
+            ],
             Action::MakeReachable(_) => return None,
         };
         Some(parts.concat())
@@ -137,7 +153,7 @@ impl Installer {
 /// A name from a package's metadata must not become an option.
 pub fn packages(requirements: &[String]) -> Option<Vec<String>> {
     let word = |text: &String| {
-        let name = text.split(['<', '>', '=', '!', '~', '[']).next()?;
+        let name = text.split(['<', '>', '=', '!', '~', '[', ' ']).next()?;
         is_a_package(name).then(|| text.clone())
     };
     requirements.iter().map(word).collect()

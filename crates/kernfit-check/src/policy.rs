@@ -3,12 +3,12 @@
 use std::collections::BTreeSet;
 
 use kernfit_archive::split;
-use kernfit_config::{Budget, Component, Config, matches_path};
+use kernfit_config::{Budget, Component, Config, Part, matches_path};
 use kernfit_judge::{Graph, Member};
 use kernfit_model::{File, Inventory};
 use kernfit_plan::{ComponentPlan, Plan};
 use kernfit_report::{Finding, Severity, rules, words};
-use kernfit_target::{Kind, Placement, Target, Unit, Vendor, list::spell};
+use kernfit_target::{Kind, Placement, Target, Unit, Vendor, Version, alternatives, list::spell};
 
 use crate::evidence::listed;
 
@@ -87,24 +87,45 @@ impl<'a> Shipped<'a> {
         .contains(target)
     }
 
+    /// That of a name such as `libops_cuda128.so`.
+    fn tagged_toolkit(&self) -> Option<(Vendor, Version)> {
+        let tag = alternatives::tag(self.file.name()).filter(|tag| tag.vendor != Vendor::Intel)?;
+        Some((tag.vendor, tag.version))
+    }
+
+    /// The list that `config` has for the toolkit which its name or its code tells.
+    fn own_list(&self, config: &Config) -> Option<Vec<Target>> {
+        let units = self.file.code.units.iter();
+        let of_code =
+            units.flat_map(|unit| Some((unit.images.first()?.target.vendor()?, unit.toolkit?)));
+        let mut toolkits = self.tagged_toolkit().into_iter().chain(of_code.take(1));
+        toolkits.find_map(|(vendor, release)| Some(config.build.list_for(vendor, release)?.targets))
+    }
+
     fn is_for(&self, vendor: Option<Vendor>) -> bool {
         self.any.iter().any(|target| target.vendor() == vendor)
     }
 }
 
-/// The list that an input passes for: what its cores are built for, and its `a`, `f` and PTX targets.
-pub fn shipped_targets(inventory: &Inventory) -> Vec<Target> {
+/// Each file with the list that it passes for: what its core is built for, and its `a`, `f` and PTX targets.
+pub fn shipped_lists(inventory: &Inventory) -> Vec<Part> {
     let graph = Graph::of(inventory);
     let main = graph
         .packages()
         .iter()
         .filter(|package| !package.is_helper());
-    let files: Vec<_> = main.flat_map(Shipped::all).collect();
-    let targets = files
-        .iter()
-        .flat_map(|file| file.any.iter().filter(|target| file.has(target)));
-    let nameable = targets.filter(|target| !matches!(target, Target::Other(_)));
-    Target::in_order(nameable)
+    let part = |file: Shipped<'_>| {
+        let targets = file
+            .any
+            .iter()
+            .filter(|target| file.has(target) && !matches!(target, Target::Other(_)));
+        Part {
+            name: file.file.name().to_owned(),
+            targets: Target::in_order(targets),
+            toolkit: file.tagged_toolkit(),
+        }
+    };
+    main.flat_map(Shipped::all).map(part).collect()
 }
 
 const FIX_MISSING: &str = "See that the list reaches the compiler: a cached CMake variable, or one that the project sets itself, overrides it.";
@@ -275,26 +296,32 @@ pub(crate) fn targets(graph: &Graph, plan: &Plan, config: &Config) -> Vec<Findin
         .collect();
     let all: Vec<_> = shipped.iter().flat_map(|(_, files)| files).collect();
     let mut findings = Vec::new();
-    if !plan.from_fleet {
-        for (package, files) in &shipped {
-            let is_general = |shipped: &&Shipped<'_>| {
-                !config
-                    .components
-                    .iter()
-                    .any(|component| is_of(component, shipped.file))
-            };
-            let general: Vec<_> = files.iter().filter(is_general).collect();
-            let mut expected = plan.targets.clone();
-            expected.retain(|target| general.iter().any(|file| file.is_for(target.vendor())));
-            if !expected.is_empty() {
-                let found = compare(&package.label(), &general, &expected);
-                findings.extend(
-                    found
-                        .into_iter()
-                        .map(|finding| finding.in_package(&package.name)),
-                );
+    for (package, files) in &shipped {
+        let is_general = |shipped: &&Shipped<'_>| {
+            !config
+                .components
+                .iter()
+                .any(|component| is_of(component, shipped.file))
+        };
+        let (mut general, mut found) = (Vec::new(), Vec::new());
+        for file in files.iter().filter(is_general) {
+            match file.own_list(config) {
+                Some(list) => found.extend(compare(split(file.file.name()).1, &[file], &list)),
+                None => general.push(file),
             }
         }
+        let mut expected = plan.targets.clone();
+        expected.retain(|target| general.iter().any(|file| file.is_for(target.vendor())));
+        if !expected.is_empty() && !plan.from_fleet {
+            found.extend(compare(&package.label(), &general, &expected));
+        }
+        findings.extend(
+            found
+                .into_iter()
+                .map(|finding| finding.in_package(&package.name)),
+        );
+    }
+    if !plan.from_fleet {
         let vendors = spell::vendors(&plan.targets);
         let has_some =
             |package: &Member| vendors.iter().any(|vendor| package.has_code_for(*vendor));

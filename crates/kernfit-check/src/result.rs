@@ -5,7 +5,6 @@ use std::collections::{HashMap, HashSet};
 use kernfit_judge::{
     Answer, Cause, Extent, Graph, Judgement, PackageAnswer, Problem, Scope, judge,
 };
-use kernfit_model::Inventory;
 use kernfit_report::{Finding, Severity, words};
 use kernfit_target::{Floor, Gpu, Target, Vendor, Verdict};
 use schemars::JsonSchema;
@@ -302,11 +301,4 @@ impl GpuResult {
             .iter()
             .find(|finding| finding.severity != Severity::Note)
     }
-}
-
-/// Those of `gpus` for which the input's main code has machine code.
-pub fn served_gpus(inventory: &Inventory, mut gpus: Vec<Gpu>) -> Vec<Gpu> {
-    let graph = Graph::of(inventory);
-    gpus.retain(|gpu| judge(&graph, gpu, Extent::Code).verdict == Verdict::Native);
-    gpus
 }

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, fmt::Display, ops::Range, path::Path, str::From
 use bytesize::ByteSize;
 use itertools::Itertools;
 use kernfit_target::{
-    Gpu,
+    Gpu, Toolkits, Vendor,
     list::{self, Dialect},
 };
 use schemars::JsonSchema;
@@ -62,6 +62,10 @@ struct BuildTable {
     /// The target list, in any spelling. Left out, it is planned from the fleet.
     #[schemars(with = "Option<Words>")]
     targets: Value,
+    /// A list for each toolkit that has its own, under keys such as "cuda12.8" or "rocm6.4 rocm7.0".
+    #[serde(default)]
+    #[schemars(with = "BTreeMap<String, Words>")]
+    targets_for: Named<Spanned<Words>>,
     /// Who reads the list, where that decides what it means.
     dialect: Option<Dialect>,
     /// The CUDA or ROCm release that builds: "12.8", "rocm6.4", or one of each.
@@ -90,6 +94,9 @@ struct ComponentTable {
     /// The files that it becomes, with * and ? as wildcards.
     #[schemars(with = "Option<Words>")]
     files: Value,
+    /// Its source files, or their objects, with * and ? as wildcards.
+    #[schemars(with = "Option<Words>")]
+    sources: Value,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -225,7 +232,8 @@ impl Source<'_> {
     }
 
     fn build(&self, table: &BuildTable) -> Result<Build, ConfigError> {
-        let build = Build {
+        let mut build = Build {
+            targets_for: BTreeMap::new(),
             targets: table.targets.as_ref().map(|list| list.get_ref().joined()),
             dialect: table.dialect,
             toolkits: self.read(&table.toolkit, str::parse)?.unwrap_or_default(),
@@ -233,6 +241,29 @@ impl Source<'_> {
             ptx: table.ptx.unwrap_or_default(),
         };
         self.read(&table.targets, |_| build.list())?;
+        for (key, list) in &table.targets_for {
+            let text = list.get_ref().joined();
+            for word in key
+                .get_ref()
+                .split([' ', ','])
+                .filter(|word| !word.is_empty())
+            {
+                let toolkits: Toolkits = word
+                    .parse()
+                    .map_err(|cause| self.error(key.span(), cause))?;
+                list::parse(&text, build.dialect, toolkits.cuda)
+                    .map_err(|cause| self.error(list.span(), cause))?;
+                let release = Vendor::ALL
+                    .into_iter()
+                    .find_map(|vendor| Some((vendor, toolkits.of(vendor)?)));
+                if release
+                    .and_then(|release| build.targets_for.insert(release, text.clone()))
+                    .is_some()
+                {
+                    return Err(self.error(key.span(), format!("{toolkits} has two lists")));
+                }
+            }
+        }
         Ok(build)
     }
 
@@ -263,6 +294,7 @@ impl Source<'_> {
             min_targets: lowest.unwrap_or_default().targets,
             min_toolkits: min_toolkits.unwrap_or_default(),
             files: table.files.map(Spanned::into_inner).unwrap_or_default().0,
+            sources: table.sources.map(Spanned::into_inner).unwrap_or_default().0,
         })
     }
 

@@ -18,4 +18,4 @@ pub use file::ConfigFile;
 pub use pattern::{Pattern, matches_name, matches_path};
 pub use policy::Policy;
 pub use settings::{Allowance, Budget, Build, Component, Config, FILE_NAME, Prefer, variable};
-pub use starter::starter;
+pub use starter::{Existing, Part, starter};

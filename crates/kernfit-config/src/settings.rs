@@ -1,9 +1,12 @@
 //! What a configuration says, once it has been read and checked.
 
-use std::path::{Path, PathBuf};
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
 
 use kernfit_target::{
-    Gpu, Target, Toolkits,
+    Gpu, Target, Toolkits, Vendor, Version,
     list::{self, Dialect, ListError, TargetList},
 };
 use schemars::JsonSchema;
@@ -44,6 +47,8 @@ impl Config {
 pub struct Build {
     /// As written, since flags may change the dialect and toolkit that decide its meaning.
     pub targets: Option<String>,
+    /// The lists of the toolkits that have their own.
+    pub targets_for: BTreeMap<(Vendor, Version), String>,
     /// Who reads the list, if that is stated.
     pub dialect: Option<Dialect>,
     /// The releases that build.
@@ -55,10 +60,33 @@ pub struct Build {
 }
 
 impl Build {
-    /// The stated list, read as its dialect and toolkit mean it.
+    /// The stated list, read as its dialect and toolkit mean it. A stated toolkit's own comes first.
     pub fn list(&self) -> Result<Option<TargetList>, ListError> {
-        let parse = |text| list::parse(text, self.dialect, self.toolkits.cuda);
-        self.targets.as_deref().map(parse).transpose()
+        let own = Vendor::ALL
+            .into_iter()
+            .filter_map(|vendor| self.targets_for.get(&(vendor, self.toolkits.of(vendor)?)));
+        let own = own.cloned().reduce(|one, other| format!("{one} {other}"));
+        let parse = |text: &String| list::parse(text, self.dialect, self.toolkits.cuda);
+        own.as_ref()
+            .or(self.targets.as_ref())
+            .map(parse)
+            .transpose()
+    }
+
+    /// The own list of one release of a vendor's toolkit, if it has one.
+    pub fn list_for(&self, vendor: Vendor, release: Version) -> Option<TargetList> {
+        let text = self.targets_for.get(&(vendor, release))?;
+        list::parse(
+            text,
+            self.dialect,
+            (vendor == Vendor::Nvidia).then_some(release),
+        )
+        .ok()
+    }
+
+    /// For a question that the stated lists have no bearing on.
+    pub fn forget_lists(&mut self) {
+        (self.targets, self.targets_for) = Default::default();
     }
 }
 
@@ -89,6 +117,8 @@ pub struct Component {
     pub min_toolkits: Toolkits,
     /// Wildcards for the files that it becomes.
     pub files: Vec<String>,
+    /// Wildcards for the files that it is compiled from, or to.
+    pub sources: Vec<String>,
 }
 
 /// A component's name as a part of a variable's name: `ck-sdpa` is `CK_SDPA`.

@@ -104,7 +104,7 @@ fn a_starter_reads_back_as_its_fleet() {
         .clone()
         .with_versions(Some(&"570.86".parse().unwrap()), None, None);
     fleet[0].name = "a \"name\" that no table has".to_owned();
-    let config = parse(&starter(&fleet, &[], Toolkits::default())).unwrap();
+    let config = parse(&starter(&fleet, &Default::default(), Toolkits::default())).unwrap();
     let devices = |gpus: &[Gpu]| -> Vec<_> { gpus.iter().map(|gpu| gpu.device.clone()).collect() };
     assert_eq!(devices(&config.fleet), devices(&fleet));
 }

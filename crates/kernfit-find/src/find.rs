@@ -5,15 +5,16 @@ use kernfit_check::CheckReport;
 use kernfit_judge::Action;
 use kernfit_model::{Requirement, Stack, canonical};
 use kernfit_packaging::{Locked, Resolver};
-use kernfit_report::{Finding, Severity, rules, secrets::without_secrets, words};
+use kernfit_report::{Finding, Severity, rules, secrets::without_secrets};
 use kernfit_target::{Verdict, statements};
 use pep440_rs::Version;
 
 use crate::{
     Error, Question, hints, installer_with,
-    mending::{Case, mend},
+    mending::{Case, Change, mend},
     report::{Alternative, Basis, FindReport, PassedOver, Pin},
     search::{Found, Search, exclusions::version_of, is_pinned, obstacle, source::Source},
+    unbuilt,
     vendor::{self, VendorAnswer},
 };
 
@@ -86,7 +87,8 @@ fn answer(question: &Question, source: &Source, reader: &Reader) -> Result<FindR
         let set = found.map_or(&[][..], |found| &found.set);
         report.findings.extend(resolver.note(set));
     }
-    report.findings.extend(not_read(&search, found, question));
+    let (prebuilt, to_build) = from_source(&search, found, question, source, reader)?;
+    report.findings.extend(to_build);
     let Some(found) = found else {
         if search.without_wheel().count() < question.wanted.len() {
             report
@@ -105,6 +107,22 @@ fn answer(question: &Question, source: &Source, reader: &Reader) -> Result<FindR
         reader,
     );
     report.actions = vec![installing(&report.pins, from_vendor.as_ref())];
+    report.actions.extend(
+        prebuilt
+            .iter()
+            .filter_map(Change::requirement)
+            .map(|wheel| Action::install(vec![wheel])),
+    );
+    report
+        .pins
+        .extend(prebuilt.into_iter().map(|Change { name, to, .. }| Pin {
+            name,
+            version: to.unwrap_or_default(),
+            extras: String::new(),
+            verdict: checked.verdict.unwrap_or(Verdict::Unknown),
+            basis: Basis::Read,
+            stand_in: None,
+        }));
     report.install = question.installer.command(&report.actions);
     report.index = from_vendor.as_ref().map(|answer| answer.build.address());
     let is_further = |package: &&Locked| {
@@ -415,29 +433,80 @@ fn passed_over(
     rows
 }
 
-/// Packages that are only source code are left out of the command, since nothing is known of them.
-fn not_read(search: &Search<'_>, found: Option<&Found>, question: &Question) -> Vec<Finding> {
+/// The wheel of `release` that its publisher or a configured index has built for `found`, if one passes beside that.
+fn prebuilt(
+    release: &Locked,
+    found: &Found,
+    question: &Question,
+    reader: &Reader,
+) -> Result<Option<Change>, Error> {
+    let Ok(wanted) = format!(
+        "{}=={}",
+        release.name,
+        release.version.as_deref().unwrap_or_default()
+    )
+    .parse() else {
+        return Ok(None);
+    };
+    let mending = mend(&Case {
+        stack: &Stack::of(vec![found.inventory.clone()]),
+        question,
+        reader,
+        additions: &[wanted],
+        preloads: &[],
+        folder: None,
+        is_hurried: true,
+        host: &|_| None,
+    })?;
+    let only_adds =
+        mending.standing.is_none() && mending.changes.iter().all(|change| change.from.is_none());
+    Ok(mending
+        .changes
+        .into_iter()
+        .find(|change| only_adds && change.name == release.name))
+}
+
+/// For the packages that an installer would build: the wheels that spare that, and for each other one the line that builds it.
+fn from_source(
+    search: &Search<'_>,
+    found: Option<&Found>,
+    question: &Question,
+    source: &Source,
+    reader: &Reader,
+) -> Result<(Vec<Change>, Vec<Finding>), Error> {
     let of_others = found.iter().flat_map(|found| &found.set).filter(|package| {
         package.wheel.is_none()
             && package.source != kernfit_packaging::Source::Plain
             && package.source != kernfit_packaging::Source::TheProject
     });
-    let finding = |package: &Locked| {
-        let targets = words::list(question.gpus.iter().map(|gpu| gpu.device.own_target()));
+    let (mut wheels, mut findings) = (Vec::new(), Vec::new());
+    for package in search.without_wheel().chain(of_others) {
+        if let Some(wheel) = found
+            .map(|found| prebuilt(package, found, question, reader))
+            .transpose()?
+            .flatten()
+        {
+            wheels.push(wheel);
+            continue;
+        }
+        let name = &package.name;
         let message = format!(
-            "{} has no wheel, so an installer builds it from source, and kernfit cannot tell whether that will work.",
-            package.name
+            "{name} has no wheel that is known to fit, so it has to be built from source, and kernfit cannot tell yet whether it will run."
         );
-        let fix = format!(
-            "Install the other packages first, build it for {targets}, and then run `kernfit check`."
+        let advice = "Install the other packages first. Then build it with `kernfit build`, which checks the result.";
+        let mut finding = Finding::new(rules::PACKAGE_NOT_READ, message, advice).in_package(name);
+        let action = unbuilt::building(
+            source,
+            (name, package.version.as_deref().unwrap_or_default()),
+            None,
+            question,
         );
-        Finding::new(rules::PACKAGE_NOT_READ, message, fix).in_package(&package.name)
-    };
-    search
-        .without_wheel()
-        .chain(of_others)
-        .map(finding)
-        .collect()
+        if let Some(command) = action.and_then(|action| question.installer.command(&[action])) {
+            finding.set_fix(advice.to_owned(), &command);
+        }
+        findings.push(finding);
+    }
+    Ok((wheels, findings))
 }
 
 fn declared_note(answer: &VendorAnswer) -> Option<Finding> {

@@ -69,7 +69,7 @@ pub(crate) fn no_working_set(question: &Question, search: &Search<'_>) -> Findin
     changes.extend(one_gpu_at_a_time(&obstacles));
     changes.extend(obstacles.iter().find_map(|obstacle| {
         Some(format!(
-            "Build {} from source with {}.",
+            "Build {} from source with {}, under `kernfit build`.",
             obstacle.package,
             obstacle.build_setting.as_ref()?
         ))

@@ -16,6 +16,7 @@ mod remedy;
 mod report;
 mod search;
 pub mod support;
+mod unbuilt;
 mod vendor;
 
 pub use error::Error;

@@ -170,7 +170,10 @@ fn asking_find(
 
 /// Those that name the same GPUs, Python and platform to another command.
 fn flags(gpus: &[Gpu], setting: Setting<'_>, system: Option<&str>) -> Option<Vec<String>> {
-    let mut arguments = Vec::new();
+    let mut arguments = match setting.fleet_files {
+        [] => gpu_flags(gpus)?,
+        _ => Vec::new(),
+    };
     let mut add = |flag: &str, value: String| arguments.extend([flag.to_owned(), value]);
     if !setting.fleet_files.is_empty() {
         setting
@@ -178,7 +181,33 @@ fn flags(gpus: &[Gpu], setting: Setting<'_>, system: Option<&str>) -> Option<Vec
             .iter()
             .for_each(|file| add("--gpus-from", file.display().to_string()));
         add("--vendor", gpus[0].vendor().to_string().to_lowercase());
-    } else if !gpus.iter().all(|gpu| gpu.is_local) {
+    }
+    setting
+        .python
+        .into_iter()
+        .for_each(|python| add("--python", python.to_owned()));
+    let shown = match system {
+        Some("windows") => Some("windows"),
+        Some("arm-linux") => Some("linux/arm64"),
+        _ => None,
+    };
+    let is_here = setting
+        .arguments
+        .is_some_and(|arguments| arguments.first().is_none_or(|first| first != "-r"));
+    setting
+        .platform
+        .or(shown)
+        .filter(|_| !is_here)
+        .into_iter()
+        .for_each(|platform| add("--platform", platform.to_owned()));
+    Some(arguments)
+}
+
+/// Those that name `gpus`. This machine's need none, and too many cannot be named.
+pub(crate) fn gpu_flags(gpus: &[Gpu]) -> Option<Vec<String>> {
+    let mut arguments = Vec::new();
+    let mut add = |flag: &str, value: String| arguments.extend([flag.to_owned(), value]);
+    if !gpus.iter().all(|gpu| gpu.is_local) {
         let names = gpus.iter().map(|gpu| match gpu.name.parse::<Gpu>() {
             Ok(named) if named.device.own_target() == gpu.device.own_target() => gpu.name.clone(),
             _ => gpu.device.own_target().to_string(),
@@ -209,23 +238,5 @@ fn flags(gpus: &[Gpu], setting: Setting<'_>, system: Option<&str>) -> Option<Vec
             .into_iter()
             .for_each(|driver| add("--driver", driver.to_string()));
     }
-    setting
-        .python
-        .into_iter()
-        .for_each(|python| add("--python", python.to_owned()));
-    let shown = match system {
-        Some("windows") => Some("windows"),
-        Some("arm-linux") => Some("linux/arm64"),
-        _ => None,
-    };
-    let is_here = setting
-        .arguments
-        .is_some_and(|arguments| arguments.first().is_none_or(|first| first != "-r"));
-    setting
-        .platform
-        .or(shown)
-        .filter(|_| !is_here)
-        .into_iter()
-        .for_each(|platform| add("--platform", platform.to_owned()));
     Some(arguments)
 }

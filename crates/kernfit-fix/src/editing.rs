@@ -29,9 +29,13 @@ pub(crate) fn with_pins(text: &str, changes: &[Change], index: Option<&str>) -> 
             None => format!("{}# {}", &parts[1], &line[parts[1].len()..]),
             Some(_) if !change.is_main => line.to_owned(),
             Some(to) => format!(
-                "{}{}{extras}=={to}{}",
+                "{}{}{extras}{}{}",
                 &parts[1],
                 &parts[2],
+                change
+                    .address
+                    .as_ref()
+                    .map_or(format!("=={to}"), |address| format!(" @ {address} ")),
                 &line[versions.end()..]
             ),
         })
@@ -44,7 +48,7 @@ pub(crate) fn with_pins(text: &str, changes: &[Change], index: Option<&str>) -> 
     let new = changes
         .iter()
         .filter(|change| change.is_main && !seen.contains(&&change.name));
-    let new = new.filter_map(|change| Some(format!("{}=={}", change.name, change.to.as_ref()?)));
+    let new = new.filter_map(Change::requirement);
     for line in index
         .map(|index| format!("--extra-index-url {index}"))
         .into_iter()

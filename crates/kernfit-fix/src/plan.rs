@@ -34,10 +34,6 @@ fn owned(words: &[&str]) -> Vec<String> {
     words.iter().map(|word| word.to_string()).collect()
 }
 
-fn pin(change: &Change) -> Option<String> {
-    Some(format!("{}=={}", change.name, change.to.as_ref()?))
-}
-
 impl Plan {
     /// Those for the project or the file of `owner`, and then for the `environment`. `None` where a name is none that a tool takes.
     pub fn new(mending: &Mending, owner: &Owner, environment: Option<&Path>) -> Option<Self> {
@@ -174,7 +170,12 @@ impl Plan {
                 .zip(vendor)
                 .filter(|_| tool == "uv")
                 .map(|(label, address)| format!("--index={label}={address}"));
-            let pins = packages(&group.iter().filter_map(|change| pin(change)).collect_vec())?;
+            let pins = packages(
+                &group
+                    .iter()
+                    .filter_map(|change| change.requirement())
+                    .collect_vec(),
+            )?;
             self.add(
                 [
                     owned(&[tool, "add", flag]),
@@ -194,7 +195,7 @@ impl Plan {
             .changes
             .iter()
             .filter(|change| change.is_main && !change.is_condas);
-        let pins = packages(&of_pip.filter_map(pin).collect_vec())?;
+        let pins = packages(&of_pip.filter_map(Change::requirement).collect_vec())?;
         for (flags, specs) in [
             (&["pixi", "add"][..], packages(&mending.specs)?),
             (&["pixi", "add", "--pypi"], pins),
@@ -223,7 +224,11 @@ impl Plan {
         let pins = changes
             .iter()
             .filter(|change| change.is_main)
-            .map(|change| pin(change).unwrap_or(format!("no {}", change.name)));
+            .map(|change| {
+                change
+                    .requirement()
+                    .unwrap_or(format!("no {}", change.name))
+            });
         let shown = format!(
             "# In {}, require {}.",
             file.display(),

@@ -153,12 +153,17 @@ impl FixReport {
     pub fn leave(&mut self, mending: &Mending) {
         if let Some(standing) = &mending.standing {
             let mut ways = standing.ways.iter().cloned();
-            let least = ways
-                .next()
-                .unwrap_or("Follow the advice of the other findings.".to_owned());
+            let mut finding = Finding::new(
+                rules::NO_FIX,
+                &standing.message,
+                "Follow the advice of the other findings.",
+            );
+            match &standing.building {
+                Some((advice, command)) => finding.set_fix(advice.clone(), command),
+                None => finding.fix = ways.next().unwrap_or(finding.fix),
+            }
             self.remark(
-                Finding::new(rules::NO_FIX, &standing.message, least)
-                    .with_details(ways.map(|way| format!("Another way: {way}")).collect()),
+                finding.with_details(ways.map(|way| format!("Another way: {way}")).collect()),
             );
         }
     }

@@ -7,6 +7,7 @@ mod active;
 pub mod gpus;
 mod libraries;
 mod python_path;
+mod toolchain;
 mod trying;
 
 pub use active::{
@@ -14,4 +15,5 @@ pub use active::{
 };
 pub use libraries::{add_linked, this_machine};
 pub use python_path::{leave_out_shadowed, python_path};
+pub use toolchain::nvcc_at;
 pub use trying::{Python, interpreter_in};

@@ -132,6 +132,15 @@ pub fn this_machine(inventory: &mut Inventory, gpus: &[Gpu], options: &Options) 
             .extend(read(&host_paths::written(&ptxas.to_string_lossy())));
     }
     host.tools = tools_on_machine(&first.path);
+    let builds_with_nvcc =
+        |fact: &Fact| matches!(fact, Fact::BuildsWith(tools, _) if tools.contains(&Tool::Nvcc));
+    if inventory
+        .all_packages()
+        .flat_map(Package::statements)
+        .any(|statement| builds_with_nvcc(&statement.fact))
+    {
+        host.toolchain = crate::toolchain::on_machine();
+    }
     inventory.problems.extend(problems);
     Some(host)
 }
@@ -223,7 +232,7 @@ fn lacks_ptxas(inventory: &Inventory) -> bool {
 }
 
 /// XLA and torch look in the toolkit that the variables name, on `PATH`, and in the default toolkit.
-fn program_on_machine(name: &str) -> Option<PathBuf> {
+pub(crate) fn program_on_machine(name: &str) -> Option<PathBuf> {
     let toolkits = ["CUDA_HOME", "CUDA_PATH", "CUDA_DIR"]
         .into_iter()
         .flat_map(folders_of);

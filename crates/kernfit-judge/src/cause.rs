@@ -10,6 +10,7 @@ use kernfit_target::{
     libraries::LibraryFile,
     nvidia::Capability,
     statements::{RunTimeCompiler, Statement, Tool},
+    toolchain::Unfit,
 };
 use pep440_rs::VersionSpecifiers;
 
@@ -348,6 +349,8 @@ pub enum Problem<'a> {
         /// False where the machine with the GPU may have them.
         is_certain: bool,
     },
+    /// The package builds code as it runs, and the machine's nvcc, of this release, cannot do that.
+    Toolchain(Version, Unfit),
     /// `--cuda` decided nothing. `own` is the CUDA release that the stack brings or was built with.
     RuntimeUnused {
         /// The release that was stated.
@@ -439,7 +442,7 @@ impl Problem<'_> {
             | Self::Conflict {
                 is_too_old: true, ..
             } => rules::LIBRARY_TOO_OLD,
-            Self::NoTools { .. } => rules::COMPILER_MISSING,
+            Self::NoTools { .. } | Self::Toolchain(..) => rules::COMPILER_MISSING,
             Self::LoadFailed(_) => rules::LOAD_FAILED,
             Self::NotTried(_) => rules::NOT_TRIED,
             Self::ThroughLibraries(_) => rules::THROUGH_LIBRARIES,

@@ -7,7 +7,8 @@ use kernfit_model::{Call, Compiler, InputKind};
 use kernfit_report::Severity;
 use kernfit_target::{
     Device, Gpu, Lack, Toolkits, Verdict, nvidia,
-    statements::{Fact, RunTimeCompiler},
+    statements::{Fact, RunTimeCompiler, Tool},
+    toolchain::unfit_for,
 };
 
 use crate::{
@@ -209,19 +210,27 @@ pub(crate) fn lacking_tools<'a>(
     let input = graph.input_of(package)?;
     let present = input.tools.as_ref()?;
     let is_certain = input.kind == InputKind::Image || (graph.has_its_host && gpu.is_local);
+    let builds_with_nvcc = tools.contains(&Tool::Nvcc) && gpu.is_local;
     let tools = tools
         .iter()
         .copied()
         .filter(|tool| !present.contains(tool))
         .collect_vec();
     let is_ready = ready.is_some_and(|name| graph.named(name).next().is_some());
-    if tools.is_empty() || is_ready || (!is_certain && package.is_dispensable && !is_main) {
+    if is_ready || (!is_certain && package.is_dispensable && !is_main) {
         return None;
     }
-    let cause = Cause::new(Problem::NoTools {
-        tools,
-        ready,
-        is_certain,
+    let cause = Cause::new(if tools.is_empty() {
+        let toolchain = graph.toolchain.as_ref().filter(|_| builds_with_nvcc)?;
+        let cuda = toolchain.nvcc.cuda;
+        let unfit = toolchain.unfit_in_itself(false);
+        Problem::Toolchain(cuda, unfit.or_else(|| unfit_for(cuda, &gpu.device))?)
+    } else {
+        Problem::NoTools {
+            tools,
+            ready,
+            is_certain,
+        }
     });
     let cause = match (is_certain, is_main) {
         (true, true) => cause.with_severity(Severity::Error),

@@ -30,6 +30,15 @@ pub enum Action {
     Search(Vec<String>, Vec<String>),
     /// Have `kernfit fix` work it out. These are its arguments.
     Mend(Vec<String>),
+    /// Install a package from its source, under `kernfit build`.
+    Build {
+        /// The flags that name the GPUs.
+        gpus: Vec<String>,
+        /// The installer's arguments that name the source.
+        what: Vec<String>,
+        /// Whether it is installed already, with all that it requires.
+        is_again: bool,
+    },
 }
 
 impl Action {

@@ -71,6 +71,7 @@ pub struct Graph {
     pub has_problems: bool,
     /// Whether the libraries of its machine are among the members.
     pub(crate) has_its_host: bool,
+    pub(crate) toolchain: Option<kernfit_target::toolchain::Toolchain>,
     pub(crate) has_a_dynamic_loader: bool,
 }
 
@@ -96,6 +97,7 @@ impl Graph {
             subject: inventory.subject(),
             has_problems: !inventory.problems.is_empty(),
             has_its_host: host.is_some(),
+            toolchain: host.and_then(|host| host.toolchain.clone()),
             trials: host.and_then(|host| host.trials.clone()),
             ..Self::default()
         };

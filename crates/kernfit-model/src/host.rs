@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use kernfit_target::statements::Tool;
+use kernfit_target::{statements::Tool, toolchain::Toolchain};
 use serde::{Deserialize, Serialize};
 
 use crate::{package::Package, trial::Trial};
@@ -17,6 +17,8 @@ pub struct Host {
     pub packages: Vec<Package>,
     /// Its tools for building code.
     pub tools: BTreeSet<Tool>,
+    /// Its nvcc and host compiler, where a package builds with them.
+    pub toolchain: Option<Toolchain>,
     /// What came of really loading the packages there, if that was asked for.
     pub trials: Option<Vec<Trial>>,
 }

@@ -72,6 +72,25 @@ impl Resolver {
         })
     }
 
+    /// One that sees only the files which the page at `address` links to, and gives up at the first failure.
+    pub fn only_at(&self, address: &str) -> Result<Self, ResolveError> {
+        let mut page =
+            Index::new(address, Path::new(""), &Origin::Flag).map_err(ResolveError::BadQuestion)?;
+        let own = &self.indexes;
+        let fetcher = Fetcher {
+            is_impatient: true,
+            ..own.fetcher.clone()
+        };
+        let mut settings = own.settings.clone();
+        settings.trust(&page);
+        page.is_flat = true;
+        (settings.links, settings.has_no_index) = (vec![page], true);
+        Ok(Self {
+            indexes: Arc::new(Indexes::new(settings, own.target.clone(), fetcher)),
+            ..self.clone()
+        })
+    }
+
     /// The further indexes that the answers so far have had to do without.
     pub(crate) fn unreached(&self) -> Vec<String> {
         self.indexes

@@ -31,7 +31,7 @@ impl Builder {
 
 /// The target that is exactly `gpu`, under the name that the toolkit has for it. Code without AMD's
 /// features runs with either setting of them.
-pub(crate) fn own_target(gpu: &Gpu, toolkits: Toolkits) -> Target {
+pub fn own_target(gpu: &Gpu, toolkits: Toolkits) -> Target {
     let own = match &gpu.device {
         Device::Amd { id, .. } => Target::Gfx(TargetId::plain(&id.processor)),
         device => device.own_target(),

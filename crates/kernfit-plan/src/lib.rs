@@ -16,6 +16,7 @@ mod table;
 
 pub use components::ComponentPlan;
 pub use consumer::Torch;
+pub use cover::own_target;
 pub use forgone::Forgone;
 use itertools::{Itertools, chain};
 use kernfit_config::{Config, Pattern};

@@ -137,10 +137,10 @@ fn run(
     result
 }
 
-/// Runs the command line, and gives its exit status.
+/// Runs the command line, and gives its exit status. `program` are the words that start it again.
 #[pyfunction]
-fn main(py: Python<'_>, arguments: Vec<OsString>) -> u8 {
-    py.detach(|| kernfit::cli::main(arguments))
+fn main(py: Python<'_>, arguments: Vec<OsString>, program: Vec<OsString>) -> u8 {
+    py.detach(|| kernfit::cli::main(arguments, program))
 }
 
 /// The cache's folder, if there is one.

@@ -21,6 +21,17 @@ pub fn bytes_change(before: u64, after: u64) -> String {
     }
 }
 
+/// `12.5 s`, `3 min 20 s` or `1 h 05 min`.
+pub fn duration(seconds: f64) -> String {
+    let (whole, minutes) = (seconds.round() as u64, (seconds / 60.0).round() as u64);
+    match seconds {
+        ..0.995 => format!("{seconds:.2} s"),
+        ..119.95 => format!("{seconds:.1} s"),
+        ..3599.5 => format!("{} min {:02} s", whole / 60, whole % 60),
+        _ => format!("{} h {:02} min", minutes / 60, minutes % 60),
+    }
+}
+
 /// `23,119`.
 pub fn number(count: usize) -> String {
     let digits = count.to_string();

@@ -21,6 +21,8 @@ const UNFINISHED: &str = ".partial";
 const START_UP_ANSWER: &str = ".start-up";
 /// No run takes this long to write an entry, so the one that began it was killed.
 const ABANDONED_AFTER: Duration = Duration::from_secs(3600);
+/// The folder in the cache that holds the installers' caches of `kernfit build`.
+pub const BUILDS: &str = "kernfit-builds";
 /// What the entries of this build begin with: a hash of the sources that read inputs.
 const READER: &str = env!("KERNFIT_READER");
 /// Another release's entries are never read. They stay this long, in case it is still in use.
@@ -89,8 +91,20 @@ impl Cache {
                 _ => {}
             }
         }
-        let bytes = entries.iter().map(|(_, metadata)| metadata.len()).sum();
-        Ok((entries.len(), bytes))
+        let builds = self.folder.join(BUILDS);
+        let of_builds = walkdir::WalkDir::new(&builds)
+            .into_iter()
+            .flatten()
+            .flat_map(|entry| entry.metadata());
+        let files = entries
+            .into_iter()
+            .map(|(_, metadata)| metadata)
+            .chain(of_builds);
+        let sizes = Vec::from_iter(files.filter(fs::Metadata::is_file).map(|file| file.len()));
+        if builds.is_dir() {
+            fs::remove_dir_all(builds)?;
+        }
+        Ok((sizes.len(), sizes.iter().sum()))
     }
 
     fn path(&self, key: &Key) -> PathBuf {

@@ -30,7 +30,7 @@ use kernfit_archive::{Stream, image::Manifest};
 use kernfit_model::{Inventory, combine};
 use rayon::prelude::*;
 
-pub use cache::{Cache, Key, hexadecimal};
+pub use cache::{BUILDS, Cache, Key, hexadecimal};
 pub use kernfit_archive::Progress;
 pub use kernfit_code::Depth;
 pub use options::Options;

@@ -29,6 +29,7 @@ mod route;
 pub mod statements;
 pub mod table;
 mod target;
+pub mod toolchain;
 mod toolkits;
 mod unit;
 mod vendor;

@@ -76,6 +76,11 @@ pub struct Evidence {
 }
 
 impl Evidence {
+    /// The command that was watched.
+    pub fn build(&self) -> Option<&crate::record::Build> {
+        self.record.build.as_ref()
+    }
+
     /// Reads the logs at `paths`. `folder` is the build's, and defaults to that of Ninja's log.
     pub fn of_files(paths: &[PathBuf], folder: Option<PathBuf>) -> Self {
         let mut evidence = Self {

@@ -202,14 +202,9 @@ impl Compile {
         }
     }
 
-    /// Whether CMake made it to learn about the compiler.
+    /// Whether the build system made it to learn about the compiler.
     pub(crate) fn is_probe(&self) -> bool {
-        const SIGNS: [&str; 3] = ["cmTC_", "CMakeScratch", "CMakeTmp"];
-        [&self.source, &self.output].iter().any(|path| {
-            let name = file_name(path);
-            (name.starts_with("CMake") && name.contains("Compiler"))
-                || SIGNS.iter().any(|sign| path.contains(sign))
-        })
+        is_probe(&self.source) || is_probe(&self.output)
     }
 
     fn is_sound(&self) -> bool {
@@ -240,12 +235,29 @@ pub(crate) fn file_name(path: &str) -> &str {
     path.rsplit(['/', '\\']).next().unwrap_or(path)
 }
 
+/// Whether CMake, Meson, Autoconf or Cargo's `cc` made the file at `path` to learn about the compiler.
+pub fn is_probe(path: &str) -> bool {
+    const SIGNS: [&str; 5] = [
+        "cmTC_",
+        "CMakeScratch",
+        "CMakeTmp",
+        "meson-private",
+        "detect_cuda_",
+    ];
+    let name = file_name(path);
+    (name.starts_with("CMake") && name.contains("Compiler"))
+        || ["conftest", "flag_check"]
+            .iter()
+            .any(|start| name.starts_with(start))
+        || SIGNS.iter().any(|sign| path.contains(sign))
+}
+
 pub(crate) fn is_object(path: &str) -> bool {
     path.ends_with(".o") || path.ends_with(".obj")
 }
 
 /// Whether a source, or an object that is named for it, is CUDA or HIP.
-pub(crate) fn is_gpu_file(path: &str) -> bool {
+pub fn is_gpu_file(path: &str) -> bool {
     let mut endings = file_name(path).split('.').skip(1);
     endings.any(|ending| matches!(ending, "cu" | "cuda" | "hip"))
 }

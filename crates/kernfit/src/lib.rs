@@ -45,6 +45,7 @@ pub use render::{Format, render};
 
 /// What the functions of [`commands`] return. Their public fields are fields of the JSON, and [`render`] gives all of it.
 pub mod reports {
+    pub use kernfit_build::{BuildReport, Compiled};
     pub use kernfit_check::{
         CheckReport, GpuResult, Listing, PackageResult, PlanReport, StackResult, TrialResult,
         diff::DiffReport,

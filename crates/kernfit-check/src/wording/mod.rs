@@ -8,7 +8,10 @@ mod packages;
 mod reasons;
 mod routes;
 mod subject;
+mod toolchain;
 mod trials;
+
+pub use toolchain::{UnfitWords, unfit_words};
 
 use std::collections::HashSet;
 
@@ -168,6 +171,7 @@ fn words_for<'a>(subject: &Subject<'_, 'a>, cause: &Cause<'a>, has_command: bool
             ready,
             is_certain,
         } => machine::no_tools(subject, tools, *ready, *is_certain),
+        Problem::Toolchain(cuda, unfit) => toolchain::at_run_time(subject, *cuda, unfit),
         Problem::NoPtxas { is_certain } => machine::no_ptxas(subject, *is_certain),
         Problem::RuntimeUnused { stated, own } => machine::runtime_unused(*stated, *own),
         Problem::DriverDroppedGpu { last_branch } => {

@@ -141,6 +141,7 @@ pub(super) fn of_problem(subject: &Subject<'_, '_>, problem: &Problem<'_>) -> St
             };
             format!("{} {} {what}", compiler.name, compiler.release)
         }
+        Problem::Toolchain(..) => "lacks a compiler that fits".to_owned(),
         Problem::NoTools { .. } => "lacks a compiler".to_owned(),
         Problem::NoPtxas { .. } => "needs ptxas".to_owned(),
         Problem::RuntimeUnused { stated, .. } => format!("CUDA {stated} has no effect"),

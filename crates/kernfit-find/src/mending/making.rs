@@ -16,6 +16,7 @@ use super::{
 use crate::{
     Error,
     search::{exclusions::version_of, source::Source},
+    unbuilt,
 };
 
 impl Queue<'_> {
@@ -119,6 +120,18 @@ impl Queue<'_> {
                     }
                 };
                 let mut releases = self.source.releases(&name, None)?;
+                let asked_for = self.case.additions.iter().find(|one| one.name == name);
+                let exact =
+                    asked_for.and_then(|one| one.versions.first().filter(|_| one.is_pinned()));
+                if let Some(version) = exact.map(|exact| exact.version()).or(own.as_ref()) {
+                    let version = version.clone().without_local().to_string();
+                    releases.extend(unbuilt::of_publisher(&self.source, &name, &version));
+                    releases.sort_by_key(|release| std::cmp::Reverse(version_of(release)));
+                }
+                let torch = packages.get("torch").filter(|_| name != "torch");
+                releases.retain(|release| {
+                    !torch.is_some_and(|torch| unbuilt::is_for_another(release, torch))
+                });
                 releases.retain(is_on_its_side);
                 if direction == Direction::Newer {
                     releases.reverse();

@@ -189,9 +189,13 @@ impl<'a> Advising<'_, 'a> {
             .into_iter()
             .map(|one| self.mover(one))
             .unique_by(|one| one.id);
-        for package in movers
-            .filter(|_| is_of_a_release && !matches!(self.cause.problem, Problem::NoTools { .. }))
-        {
+        for package in movers.filter(|_| {
+            is_of_a_release
+                && !matches!(
+                    self.cause.problem,
+                    Problem::NoTools { .. } | Problem::Toolchain(..)
+                )
+        }) {
             match package.kind {
                 PackageKind::Conda => moves.extend(self.conda_builds(package)),
                 _ => moves.extend(self.releases(package, way)),

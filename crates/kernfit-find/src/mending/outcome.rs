@@ -1,5 +1,7 @@
 //! What the search has found.
 
+use std::path::Path;
+
 use kernfit_catalogue::declared::Build;
 use kernfit_judge::{Action, Extent, Graph, judge};
 use kernfit_model::{Inventory, PackageKind, Preload, Requirement};
@@ -14,7 +16,7 @@ use super::{
     stack::Case,
     state::{State, version_in},
 };
-use crate::hints;
+use crate::{hints, search::source::Source, unbuilt};
 
 /// One package that a fix installs, replaces or removes.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
@@ -31,6 +33,9 @@ pub struct Change {
     pub moves_pin: Option<String>,
     /// The size of its download, where the index states that.
     pub bytes: Option<u64>,
+    /// The address of its wheel, where that is its publisher's and on no index.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub address: Option<String>,
     /// Whether the fix is about it, and it does not merely come with another.
     #[serde(skip)]
     #[doc(hidden)]
@@ -40,6 +45,17 @@ pub struct Change {
     pub is_condas: bool,
 }
 
+impl Change {
+    /// What an installer is given for it. `None` where it is removed.
+    #[doc(hidden)]
+    pub fn requirement(&self) -> Option<String> {
+        Some(match &self.address {
+            Some(address) => format!("{} @ {address}", self.name),
+            None => format!("{}=={}", self.name, self.to.as_ref()?),
+        })
+    }
+}
+
 /// An error that no change of packages ends.
 #[derive(Clone, Debug)]
 pub struct Standing {
@@ -47,6 +63,8 @@ pub struct Standing {
     pub message: String,
     /// What else would help, the least first.
     pub ways: Vec<String>,
+    /// The advice and the line that build the package from source, if that would end it.
+    pub building: Option<(String, String)>,
 }
 
 /// The least change that mends a stack, as far as it can be mended.
@@ -76,6 +94,7 @@ pub struct Mending {
 impl Mending {
     pub(super) fn new(
         case: &Case<'_>,
+        source: &Source,
         (first, found): (&State, &[Trouble]),
         last: Option<(&State, &[Trouble])>,
     ) -> Self {
@@ -121,6 +140,7 @@ impl Mending {
                         && (before.is_some() || after.is_some())),
                 moves_pin,
                 bytes: release.as_ref().and_then(|one| size(one, case)),
+                address: release.as_ref().and_then(unbuilt::address),
                 is_condas,
             });
         }
@@ -136,8 +156,12 @@ impl Mending {
             (None, [_, ..]) => Some(Standing {
                 message: format!("No release of {} that has a wheel for this Python works here beside the installed packages.", words::list(case.additions)),
                 ways: vec!["Give it an environment of its own. `kernfit find` chooses the packages for that.".to_owned()],
+                building: match case.additions {
+                    [only] => newest_source(source, only).and_then(|version| building(case, source, (&only.name, &version), None)),
+                    _ => None,
+                },
             }),
-            _ => left.iter().find(|one| one.is_error).map(|trouble| standing(case, state, trouble)),
+            _ => left.iter().find(|one| one.is_error).map(|trouble| standing(case, source, state, trouble)),
         };
         Self {
             changes,
@@ -193,10 +217,7 @@ impl Mending {
             )
         };
         let install = Action::Install {
-            requirements: named
-                .clone()
-                .filter_map(|one| Some(format!("{}=={}", one.name, one.to.as_ref()?)))
-                .collect(),
+            requirements: named.clone().filter_map(Change::requirement).collect(),
             index: self.build.map(index),
             replaces_a_build: named.clone().any(is_again),
             is_exact: is_exact || of_pip().all(|one| one.to.is_none() || one.from == one.to),
@@ -222,7 +243,31 @@ fn size(release: &Locked, case: &Case<'_>) -> Option<u64> {
         .or_else(read)
 }
 
-fn standing(case: &Case<'_>, state: &State, trouble: &Trouble) -> Standing {
+/// The release of `wanted` that an installer would build, if it would.
+fn newest_source(source: &Source, wanted: &Requirement) -> Option<String> {
+    let newest = source
+        .newest(std::slice::from_ref(wanted))
+        .ok()?
+        .ok()?
+        .pop()?;
+    newest.version.filter(|_| newest.wheel.is_none())
+}
+
+fn building(
+    case: &Case<'_>,
+    source: &Source,
+    release: (&str, &str),
+    site_packages: Option<&Path>,
+) -> Option<(String, String)> {
+    let action = unbuilt::building(source, release, site_packages, case.question)?;
+    let advice = format!(
+        "Build {} from source, against the packages that are installed.",
+        release.0
+    );
+    Some((advice, case.question.installer.command(&[action])?))
+}
+
+fn standing(case: &Case<'_>, source: &Source, state: &State, trouble: &Trouble) -> Standing {
     let (obstacle, gpus) = (&trouble.obstacle, &case.question.gpus);
     let graph = Graph::of(&state.inventory);
     let passes = |graph: &Graph, gpus: &[kernfit_target::Gpu]| {
@@ -275,5 +320,16 @@ fn standing(case: &Case<'_>, state: &State, trouble: &Trouble) -> Standing {
             obstacle.reason.trim_end_matches('.')
         ),
         ways,
+        building: case
+            .folder
+            .filter(|_| obstacle.can_be_built)
+            .and_then(|folder| {
+                building(
+                    case,
+                    source,
+                    (&obstacle.package, &obstacle.version),
+                    Some(&folder.join(state.folder())),
+                )
+            }),
     }
 }

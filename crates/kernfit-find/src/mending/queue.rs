@@ -129,6 +129,7 @@ pub fn mend(case: &Case<'_>) -> Result<Mending, Error> {
     }
     let mending = Mending::new(
         case,
+        &queue.source,
         (&first.state, &first.troubles),
         last.as_ref().map(|(state, left)| (state, &left[..])),
     );

@@ -1,6 +1,8 @@
 //! What keeps a release or a set from passing, and which way to go from there.
 
-use kernfit_judge::{Answer, Cause, Extent, Graph, JudgedUnit, Member, Missing, Problem, judge};
+use kernfit_judge::{
+    Answer, Cause, Extent, Graph, JudgedUnit, Member, Missing, Problem, Shortage, judge,
+};
 use kernfit_model::Inventory;
 use kernfit_report::Severity;
 use kernfit_target::{Floor, Gpu, Target, Verdict};
@@ -35,6 +37,8 @@ pub(crate) struct Obstacle {
     pub since: Option<String>,
     /// What a build from source would need, where the source is open.
     pub build_setting: Option<String>,
+    /// Whether a build from source, here and now, would mend it.
+    pub can_be_built: bool,
 }
 
 /// What keeps `inventory` from passing `check` on `gpus`.
@@ -125,7 +129,19 @@ pub(crate) fn obstacle<'a>(
             .last_driver_branch()
             .is_none_or(|last| floor.version.major <= last)
     };
+    let build_setting = kernfit_check::build_setting(cause, answer, graph, gpu);
+    let is_stale = match &cause.problem {
+        Problem::Symbols { provider, .. } => provider.package.framework.is_some(),
+        Problem::Libraries { shortage, .. } => {
+            matches!(shortage, Shortage::OtherVersion | Shortage::OtherToolkit(_))
+        }
+        Problem::OtherToolkit { .. } => true,
+        _ => false,
+    };
+    let is_an_extension =
+        culprit.is_some_and(|one| one.framework.is_none() && !one.built_on.is_empty());
     Obstacle {
+        can_be_built: is_an_extension && (is_stale || build_setting.is_some()),
         package: culprit
             .map(|package| package.canonical.clone())
             .unwrap_or_default(),
@@ -142,7 +158,7 @@ pub(crate) fn obstacle<'a>(
             }
             _ => None,
         },
-        build_setting: kernfit_check::build_setting(cause, answer, graph, gpu),
+        build_setting,
     }
 }
 

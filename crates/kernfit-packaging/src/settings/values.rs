@@ -77,7 +77,7 @@ pub(crate) struct Settings {
     pub pinned: BTreeMap<String, Index>,
     /// Requirements that pin their package to a named index where their marker holds.
     pub conditional_pins: Vec<(Wanted, String)>,
-    pub(super) has_no_index: bool,
+    pub has_no_index: bool,
     pub strategy: Strategy,
     pub torch_backend: Option<TorchBackend>,
     /// True where only wheels are taken, and false where only source code is.

@@ -34,6 +34,7 @@ macro_rules! rules {
     };
 }
 
+mod build;
 mod check;
 mod ci;
 mod diff;
@@ -48,19 +49,20 @@ mod unused;
 use std::{fmt, hash};
 
 pub use self::{
-    check::*, ci::*, diff::*, every_command::*, find::*, fix::*, plan::*, slim::*, time::*,
-    unused::*,
+    build::*, check::*, ci::*, diff::*, every_command::*, find::*, fix::*, plan::*, slim::*,
+    time::*, unused::*,
 };
 use crate::Severity;
 
 /// Every rule, under the command that it belongs to.
-pub const GROUPS: [Group; 10] = [
+pub const GROUPS: [Group; 11] = [
     every_command::GROUP,
     check::GROUP,
     fix::GROUP,
     find::GROUP,
     diff::GROUP,
     plan::GROUP,
+    build::GROUP,
     slim::GROUP,
     ci::GROUP,
     time::GROUP,

@@ -1,5 +1,7 @@
 //! Compiler command lines, and `compile_commands.json`.
 
+use std::ops::Range;
+
 use kernfit_target::{Target, list};
 use serde::Deserialize;
 
@@ -28,19 +30,44 @@ const TARGET_FLAGS: [&str; 9] = [
     "--cuda-gpu-arch",
 ];
 
+/// A flag that names targets.
+pub struct TargetFlag<'a> {
+    /// As it was spelt.
+    pub name: &'a str,
+    /// What follows it.
+    pub value: &'a str,
+    /// The positions of its one or two words.
+    pub place: Range<usize>,
+}
+
+/// The flags among `words` that name targets.
+pub fn target_flags<S: AsRef<str>>(words: &[S]) -> Vec<TargetFlag<'_>> {
+    let word = |at: usize| words.get(at).map(S::as_ref);
+    let flags = (0..words.len()).filter_map(|at| {
+        let (name, value, length) = match word(at)?.split_once('=') {
+            Some((name, value)) => (name, value, 1),
+            None => (word(at)?, word(at + 1)?, 2),
+        };
+        // `-Xptxas -arch=sm_80` is for another tool.
+        let is_passed_on =
+            at > 0 && word(at - 1)?.starts_with("-X") && !word(at - 1)?.contains('=');
+        let place = at..at + length;
+        (TARGET_FLAGS.contains(&name) && !is_passed_on).then_some(TargetFlag { name, value, place })
+    });
+    flags.collect()
+}
+
 impl Invocation {
     /// Reads a command line that is already split into words.
     pub fn of_words<S: AsRef<str>>(words: &[S]) -> Self {
-        let (mut invocation, mut flags) = (Self::default(), Vec::new());
+        let mut invocation = Self::default();
+        let flags = target_flags(words).into_iter();
+        let flags: Vec<_> = flags
+            .map(|flag| format!("{} {}", flag.name, flag.value))
+            .collect();
         let mut words = words.iter().map(S::as_ref);
         while let Some(word) = words.next() {
-            let (flag, value) = word.split_once('=').unzip();
-            if TARGET_FLAGS.contains(&flag.unwrap_or(word)) {
-                flags.push(word);
-                if value.is_none() {
-                    flags.extend(words.next());
-                }
-            } else if word == "-o" {
+            if matches!(word, "-o" | "--output-file") {
                 invocation.output = words.next().unwrap_or_default().to_owned();
             } else if is_source(word) {
                 invocation.source = word.to_owned();

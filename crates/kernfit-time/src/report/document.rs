@@ -1,7 +1,10 @@
 //! The report for people: the answer, each target's price, the what-ifs, then the slowest files.
 
 use itertools::Itertools;
-use kernfit_report::{Block, Cell, Document, Table, Tone, words};
+use kernfit_report::{
+    Block, Cell, Document, Table, Tone,
+    words::{self, duration},
+};
 use kernfit_target::Target;
 
 use super::{
@@ -15,16 +18,6 @@ use crate::{
 
 const SLOWEST_FILES: usize = 5;
 const LONGEST_PATH: usize = 60;
-
-pub(super) fn duration(seconds: f64) -> String {
-    let (whole, minutes) = (seconds.round() as u64, (seconds / 60.0).round() as u64);
-    match seconds {
-        ..0.995 => format!("{seconds:.2} s"),
-        ..119.95 => format!("{seconds:.1} s"),
-        ..3599.5 => format!("{} min {:02} s", whole / 60, whole % 60),
-        _ => format!("{} h {:02} min", minutes / 60, minutes % 60),
-    }
-}
 
 pub(super) fn document(report: &TimeReport) -> Document {
     let mut document = Document::new("kernfit time");

@@ -3,11 +3,13 @@
 use std::collections::BTreeSet;
 
 use itertools::Itertools;
-use kernfit_report::{Finding, rules, words};
+use kernfit_report::{
+    Finding, rules,
+    words::{self, duration},
+};
 use kernfit_target::Target;
 
 use super::{
-    document::duration,
     figures::{Replaced, TargetCost, TimeReport, WhatIf},
     reach,
 };

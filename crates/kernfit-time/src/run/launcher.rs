@@ -6,6 +6,7 @@ use std::{
     fs::File,
     io::{self, Write},
     path::{self, Path, PathBuf},
+    process::Command,
 };
 
 use super::{Error, FOLDER, LAUNCHES, Logs, command, process::Ended, run, texts};
@@ -18,21 +19,33 @@ use crate::{
 /// above. With neither it only compiles, so that the launcher can stay configured.
 pub fn launch(words: &[OsString], file: Option<PathBuf>) -> Result<u8, Error> {
     let mut command = command(words)?;
-    let for_wrapper = env::var_os(FOLDER).map(|folder| Path::new(&folder).join(LAUNCHES));
-    let files: Vec<_> = file.into_iter().chain(for_wrapper).collect();
-    if files.is_empty() {
+    if file.is_none() && env::var_os(FOLDER).is_none() {
         return Ok(run(&mut command)?.status);
     }
-    let logs = Logs::attach(&mut command)?;
-    let ended = run(&mut command)?;
-    let invocation = Invocation::of_words(&texts(words));
-    let record = measured(logs.read().record, &invocation, &ended);
-    if record != Record::default() {
-        for file in files {
-            append(&file, &record).map_err(|cause| Error::Write(file, cause))?;
-        }
-    }
+    let (ended, record) = measure(&mut command)?;
+    keep(&record, file)?;
     Ok(ended.status)
+}
+
+/// Runs one compile, with its logs switched on.
+pub fn measure(command: &mut Command) -> Result<(Ended, Record), Error> {
+    let logs = Logs::attach(command)?;
+    let ended = run(command)?;
+    let words = Vec::from_iter(command.get_args().map(ToOwned::to_owned));
+    let record = measured(
+        logs.read().record,
+        &Invocation::of_words(&texts(&words)),
+        &ended,
+    );
+    Ok((ended, record))
+}
+
+/// Adds `record` to `file`, and to that of the wrapper above.
+pub fn keep(record: &Record, file: Option<PathBuf>) -> Result<(), Error> {
+    let for_wrapper = env::var_os(FOLDER).map(|folder| Path::new(&folder).join(LAUNCHES));
+    let files = file.into_iter().chain(for_wrapper);
+    let mut files = files.filter(|_| *record != Record::default());
+    files.try_for_each(|file| append(&file, record).map_err(|cause| Error::Write(file, cause)))
 }
 
 fn measured(mut record: Record, invocation: &Invocation, ended: &Ended) -> Record {

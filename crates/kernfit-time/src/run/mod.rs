@@ -12,9 +12,10 @@ use std::{
     process::Command,
 };
 
-pub use launcher::launch;
+pub use launcher::{keep, launch, measure};
+pub use process::Ended;
 use tempfile::TempDir;
-pub use wrapper::wrap;
+pub use wrapper::Watch;
 
 use crate::Evidence;
 
@@ -51,7 +52,8 @@ fn command(words: &[OsString]) -> Result<Command, Error> {
     Ok(command)
 }
 
-fn run(command: &mut Command) -> Result<process::Ended, Error> {
+/// Runs `command` to its end, and passes on the signals that are meant for it.
+pub fn run(command: &mut Command) -> Result<process::Ended, Error> {
     process::run(command)
         .map_err(|cause| Error::Run(command.get_program().display().to_string(), cause))
 }
@@ -80,7 +82,9 @@ impl Logs {
         if flag.contains(char::is_whitespace) {
             return Err(Error::Space(env::temp_dir()));
         }
-        let mut flags = env::var_os(NVCC_FLAGS).unwrap_or_default();
+        let given = command.get_envs().find(|(name, _)| *name == NVCC_FLAGS);
+        let flags = given.map_or(env::var_os(NVCC_FLAGS), |(_, value)| value.map(Into::into));
+        let mut flags = flags.unwrap_or_default();
         // nvcc warns of a second --time.
         if let (Some(outer), Some(text)) = (env::var_os(FOLDER), flags.to_str()) {
             flags = text.replace(&time_flag(outer.as_ref()), "").into();

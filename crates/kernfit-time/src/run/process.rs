@@ -8,18 +8,21 @@ use std::{
 
 use crate::record::Usage;
 
-pub(super) struct Ended {
+/// How a process ended.
+pub struct Ended {
     /// As a shell gives it: 128 and the signal's number, if one ended it.
     pub status: u8,
+    /// The time that it took.
     pub usage: Usage,
     /// Of its largest process.
     pub peak_bytes: Option<u64>,
 }
 
-/// The usage is that of all children so far, so a process calls this once.
+/// No other child may end meanwhile. The peak is that of all children so far.
 pub(super) fn run(command: &mut Command) -> io::Result<Ended> {
     let since_1970 = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
     let start = Instant::now();
+    let (cpu_before, _) = system::children()?.unwrap_or_default();
     let status = system::wait(command.spawn()?)?;
     let (cpu_seconds, peak_bytes) = system::children()?.unzip();
     Ok(Ended {
@@ -27,7 +30,7 @@ pub(super) fn run(command: &mut Command) -> io::Result<Ended> {
         usage: Usage {
             started: since_1970.as_secs_f64(),
             wall_seconds: start.elapsed().as_secs_f64(),
-            cpu_seconds,
+            cpu_seconds: cpu_seconds.map(|cpu| cpu - cpu_before),
         },
         peak_bytes,
     })

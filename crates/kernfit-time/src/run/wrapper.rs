@@ -6,6 +6,7 @@ use std::{
     ffi::OsString,
     fs, io,
     path::{Path, PathBuf},
+    process::Command,
 };
 
 use itertools::Itertools;
@@ -22,55 +23,80 @@ use crate::{
 const NINJA_LOG: &str = ".ninja_log";
 const CCACHE_LOG: &str = "CCACHE_STATSLOG";
 
-/// Runs the build with its output on standard error. Returns its exit status, and what it left.
-pub fn wrap(words: &[OsString], folder: Option<PathBuf>) -> Result<(u8, Evidence), Error> {
-    let mut command = command(words)?;
-    let logs = Logs::attach(&mut command)?;
-    command.env(FOLDER, logs.0.path()).stdout(io::stderr());
-    let ccache_log = logs.path("ccache.log");
-    if env::var_os(CCACHE_LOG).is_none() {
-        command.env(CCACHE_LOG, &ccache_log);
-    }
-    let words = texts(words);
-    let folders = || match &folder {
-        Some(folder) => vec![folder.clone()],
-        None => likely_folders(&words),
-    };
-    let ninja_log = |folder: &Path| read_text(&folder.join(NINJA_LOG)).unwrap_or_default();
-    let with_log = |folder: PathBuf| (folder.clone(), ninja_log(&folder));
-    let before: HashMap<_, _> = folders().into_iter().map(with_log).collect();
+/// A build that is about to be watched.
+pub struct Watch {
+    /// Its output goes to standard error.
+    pub command: Command,
+    words: Vec<String>,
+    folder: Option<PathBuf>,
+    logs: Logs,
+}
 
-    let ended = run(&mut command)?;
-
-    let mut evidence = logs.read();
-    let folders = folders();
-    evidence.folder = folders.iter().find(|folder| folder.is_dir()).cloned();
-    for folder in &folders {
-        let before = before.get(folder).map_or("", String::as_str);
-        // Ninja may have rewritten its log, so the new lines need not be the last ones.
-        let (old, now): (HashSet<_>, _) = (before.lines().collect(), ninja_log(folder));
-        let new = now.lines().filter(|line| !old.contains(line)).join("\n");
-        let read = ninja_log::parse(&new);
-        if !read.found.entries.is_empty() {
-            if let Some(cause) = read.damage {
-                evidence.complain(&folder.join(NINJA_LOG), &cause);
-            }
-            (evidence.log, evidence.folder) = (Some(read.found), Some(folder.clone()));
-            break;
+impl Watch {
+    /// `folder` is the one that it builds in, if that is known.
+    pub fn new(words: &[OsString], folder: Option<PathBuf>) -> Result<Self, Error> {
+        let mut command = command(words)?;
+        let logs = Logs::attach(&mut command)?;
+        command.env(FOLDER, logs.0.path()).stdout(io::stderr());
+        if env::var_os(CCACHE_LOG).is_none() {
+            command.env(CCACHE_LOG, logs.path("ccache.log"));
         }
+        Ok(Self {
+            command,
+            words: texts(words),
+            folder,
+            logs,
+        })
     }
-    let record = &mut evidence.record;
-    let hits = ccache_hits(&read_text(&ccache_log).unwrap_or_default());
-    record.cached.extend(hits);
-    record.cached.sort();
-    record.cached.dedup();
-    record.asked = asked(&words);
-    record.build = Some(Build {
-        program: file_name(&words[0]).to_owned(),
-        status: ended.status,
-        usage: ended.usage,
-    });
-    Ok((ended.status, evidence))
+
+    /// Runs it. Returns its exit status, and what it left.
+    pub fn run(self) -> Result<(u8, Evidence), Error> {
+        let Self {
+            mut command,
+            words,
+            folder,
+            logs,
+        } = self;
+        let folders = || match &folder {
+            Some(folder) => vec![folder.clone()],
+            None => likely_folders(&words),
+        };
+        let ninja_log = |folder: &Path| read_text(&folder.join(NINJA_LOG)).unwrap_or_default();
+        let with_log = |folder: PathBuf| (folder.clone(), ninja_log(&folder));
+        let before: HashMap<_, _> = folders().into_iter().map(with_log).collect();
+
+        let ended = run(&mut command)?;
+
+        let mut evidence = logs.read();
+        let folders = folders();
+        evidence.folder = folders.iter().find(|folder| folder.is_dir()).cloned();
+        for folder in &folders {
+            let before = before.get(folder).map_or("", String::as_str);
+            // Ninja may have rewritten its log, so the new lines need not be the last ones.
+            let (old, now): (HashSet<_>, _) = (before.lines().collect(), ninja_log(folder));
+            let new = now.lines().filter(|line| !old.contains(line)).join("\n");
+            let read = ninja_log::parse(&new);
+            if !read.found.entries.is_empty() {
+                if let Some(cause) = read.damage {
+                    evidence.complain(&folder.join(NINJA_LOG), &cause);
+                }
+                (evidence.log, evidence.folder) = (Some(read.found), Some(folder.clone()));
+                break;
+            }
+        }
+        let record = &mut evidence.record;
+        let hits = ccache_hits(&read_text(&logs.path("ccache.log")).unwrap_or_default());
+        record.cached.extend(hits);
+        record.cached.sort();
+        record.cached.dedup();
+        record.asked = asked(&words);
+        record.build = Some(Build {
+            program: file_name(&words[0]).to_owned(),
+            status: ended.status,
+            usage: ended.usage,
+        });
+        Ok((ended.status, evidence))
+    }
 }
 
 /// The folders that `ninja -C`, `make -C`, `cmake --build` and `cmake -B` name, then the usual ones.

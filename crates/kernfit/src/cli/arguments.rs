@@ -2,9 +2,9 @@
 
 use super::{cache, catalogue, generate, output::Reported};
 use crate::commands::{
-    CheckOptions, CiOptions, DiffOptions, FindOptions, FixOptions, GpusOptions, InitOptions,
-    InspectOptions, PlanOptions, RulesOptions, SlimOptions, SupportOptions, TimeOptions,
-    UnusedFunctionsOptions, UnusedKernelsOptions,
+    BuildOptions, CheckOptions, CiOptions, DiffOptions, FindOptions, FixOptions, GpusOptions,
+    InitOptions, InspectOptions, PlanOptions, RulesOptions, SlimOptions, SupportOptions,
+    TimeOptions, UnusedFunctionsOptions, UnusedKernelsOptions,
 };
 
 /// Says whether a wheel, environment or image will run on a GPU, why not, and what to install instead.
@@ -94,6 +94,16 @@ Examples:
   export TORCH_CUDA_ARCH_LIST=\"$(kernfit plan --emit torch)\"
   kernfit plan --emit cmake-module > kernfit.cmake")]
     Plan(Reported<PlanOptions>),
+    /// Build from source for my GPUs only, with no change to the project
+    #[command(after_help = "\
+Examples:
+  kernfit build -- pip install --no-build-isolation causal-conv1d     for this machine's GPUs
+  kernfit build --gpu H100 --gpu A100 -- uv build --wheel
+  kernfit build --gpu MI300X -- cmake --build build
+  kernfit build --gpu 4090 --dry-run -- make -j                       what it would keep, and how long it would take
+
+The build's output goes to standard error. If it fails, its exit status is kernfit's.")]
+    Build(Reported<BuildOptions>),
     /// What does each target cost in build time? What if I drop one?
     #[command(after_help = "\
 Examples:
@@ -154,7 +164,8 @@ Examples:
     #[command(after_help = "\
 Examples:
   kernfit init --gpu H100 --driver 570 --gpu MI300X
-  kernfit init dist/some.whl         keeps the targets and GPUs of that build")]
+  kernfit init dist/some.whl         keeps the targets of that build
+  kernfit init build                 takes them from its compile_commands.json")]
     Init(InitOptions),
     Cache(cache::Args),
     Catalogue(catalogue::Args),

@@ -72,6 +72,7 @@ const SCHEMAS: &[(&str, Generate)] = &[
     ("inspect", written::<reports::Listing>),
     ("diff", written::<reports::DiffReport>),
     ("plan", written::<reports::PlanReport>),
+    ("build", written::<reports::BuildReport>),
     ("ci", written::<reports::CiReport>),
     ("time", written::<reports::TimeReport>),
     ("slim", written::<reports::SlimReport>),

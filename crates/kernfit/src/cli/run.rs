@@ -1,6 +1,9 @@
 //! From the arguments to the exit status.
 
-use std::ffi::OsString;
+use std::{
+    ffi::OsString,
+    io::{self, IsTerminal},
+};
 
 use clap::{CommandFactory, Parser};
 use kernfit_report::{Report, secrets::without_secrets, words};
@@ -12,13 +15,13 @@ use super::{
 };
 use crate::{Error, Format, Monitor, commands};
 
-/// Runs the program with these arguments, of which the first is its own name.
-pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
+/// Runs the program with these arguments, of which the first is its own name. `program` are the words that start it again.
+pub fn main(arguments: impl IntoIterator<Item = OsString>, program: Vec<OsString>) -> u8 {
     let arguments = Vec::from_iter(arguments);
     // Its tables have to be in place before a flag is held against them.
     let catalogue = commands::use_own_catalogue();
     let error = match Cli::try_parse_from(&arguments) {
-        Ok(cli) => match catalogue.and_then(|()| run(cli.command)) {
+        Ok(cli) => match catalogue.and_then(|()| run(cli.command, program)) {
             Ok(status) => return status,
             Err(error) => {
                 output::say(&error.to_string());
@@ -89,7 +92,7 @@ fn report_or_emitted(
     }
 }
 
-fn run(command: Command) -> Result<u8, Error> {
+fn run(command: Command, program: Vec<OsString>) -> Result<u8, Error> {
     match command {
         Command::Check(given) => reading(given, commands::check),
         Command::Inspect(mut given) => {
@@ -138,6 +141,14 @@ fn run(command: Command) -> Result<u8, Error> {
             let report = watched("slimming", &mut options, commands::slim)?;
             output::report(&report, format)
         }
+        Command::Build(Reported {
+            mut options,
+            format,
+        }) => {
+            (options.program, options.monitor) = (program, Monitor::notifying(output::say));
+            options.shows_progress = io::stderr().is_terminal();
+            output::report(&commands::build(&options)?, format)
+        }
         Command::Time(Reported { options, .. }) if options.launcher => {
             commands::launch_compiler(&options)
         }
@@ -160,7 +171,10 @@ fn run(command: Command) -> Result<u8, Error> {
         Command::Init(mut options) => {
             let starter = watched("reading", &mut options, commands::init)?;
             let done = |path: &std::path::PathBuf| {
-                let gpus = words::count(starter.gpus, "GPU");
+                let gpus = match starter.gpus {
+                    0 => "the build's targets".to_owned(),
+                    count => words::count(count, "GPU"),
+                };
                 words::printable(&format!(
                     "Wrote {}, with {gpus}. Next, run `kernfit plan`.",
                     path.display()

@@ -148,7 +148,8 @@ impl Read {
                 ));
             }
             // The list and the budget are for what the project builds, not for all that is installed.
-            (config.build.targets, config.budget) = Default::default();
+            config.build.forget_lists();
+            config.budget = Default::default();
             config.components.clear();
             in_front = kernfit_host::python_path(&inputs);
         }
@@ -157,7 +158,8 @@ impl Read {
             .list(options.expect.as_deref(), &mut config)?;
         let has_budget = config.budget.artifact.or(config.budget.gpu_code).is_some();
         // A list is a question of its own, whichever GPU the machine that checks it has.
-        let is_local = found.gpus.is_empty() && (expected.is_none() || is_about_kernels);
+        let has_a_list = expected.is_some() || !config.build.targets_for.is_empty();
+        let is_local = found.gpus.is_empty() && (!has_a_list || is_about_kernels);
         if is_local {
             found = fleet.local()?;
             if found.gpus.is_empty() && (is_about_kernels || !has_budget) {

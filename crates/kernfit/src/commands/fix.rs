@@ -345,14 +345,16 @@ impl<'a> Patient<'a> {
             .iter()
             .filter(|_| is_first)
             .map(|text| preload(text, &stack.inventory));
+        let mut question =
+            Question::of_stack(&stack.inventory, &pins, gpus, reading.platform.as_deref());
+        question.installer = self
+            .folder
+            .as_deref()
+            .map(kernfit_find::installer_of)
+            .unwrap_or_default();
         let mending = mend(&Case {
             stack,
-            question: &Question::of_stack(
-                &stack.inventory,
-                &pins,
-                gpus,
-                reading.platform.as_deref(),
-            ),
+            question: &question,
             reader: &reader,
             additions: &additions,
             preloads: &preloads.collect::<Result<Vec<_>, _>>()?.concat(),

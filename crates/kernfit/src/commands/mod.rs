@@ -4,6 +4,7 @@
 //! program. [`crate::render`] turns a report into text, and [`crate::CommandReport::status`] gives its
 //! exit status.
 
+mod build;
 mod cache;
 mod catalogue;
 mod check;
@@ -26,6 +27,7 @@ mod traces;
 mod trying;
 mod unused;
 
+pub use build::{BuildOptions, build};
 pub use cache::{Removed, cache_folder, clean_cache};
 pub use catalogue::{
     CatalogueOptions, WrittenCatalogue, add_to_catalogue, export_catalogue, import_catalogue,

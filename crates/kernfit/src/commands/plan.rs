@@ -88,12 +88,24 @@ pub fn plan(options: &PlanOptions) -> Result<PlanReport, Error> {
     config.build.ptx |= options.ptx;
     // These options ask for a new list.
     if options.ptx || options.prefer.is_some() {
-        config.build.targets = None;
+        config.build.forget_lists();
     }
     let list = options
         .building
         .list(options.targets.as_deref(), &mut config)?;
     let list = list.map(|list| fleet.narrow_list(list));
+    if list.is_none() && !config.build.targets_for.is_empty() {
+        let known = config
+            .build
+            .targets_for
+            .keys()
+            .map(|(vendor, release)| format!("{} {release}", vendor.platform()));
+        return Err(Error::usage(format!(
+            "{} has a list for each of {}; name one of them with --toolkit",
+            config.name(),
+            kernfit_report::words::list(known)
+        )));
+    }
     let found = fleet.gpus(&config)?;
     if list.is_none() && found.gpus.is_empty() {
         return Err(Error::usage(

@@ -1,6 +1,10 @@
 //! `kernfit time`.
 
-use std::{ffi::OsString, num::NonZeroUsize, path::PathBuf};
+use std::{
+    ffi::OsString,
+    num::NonZeroUsize,
+    path::{Path, PathBuf},
+};
 
 use kernfit_scan::Depth;
 use kernfit_target::{
@@ -98,7 +102,9 @@ pub fn time(options: &TimeOptions) -> Result<Timed, Error> {
     let policy = options.weighing.read_policy()?;
 
     let (build_status, evidence) = match options.log[..] {
-        [] => run::wrap(&options.command, options.build_dir.clone()).of_kind(ErrorKind::Usage)?,
+        [] => run::Watch::new(&options.command, options.build_dir.clone())
+            .and_then(run::Watch::run)
+            .of_kind(ErrorKind::Usage)?,
         _ => (
             0,
             Evidence::of_files(&options.log, options.build_dir.clone()),
@@ -128,7 +134,26 @@ pub fn time(options: &TimeOptions) -> Result<Timed, Error> {
 
 /// Runs the one compile of `options.command`, records its time, and gives its exit status.
 pub fn launch_compiler(options: &TimeOptions) -> Result<u8, Error> {
-    run::launch(&options.command, options.append.clone()).of_kind(ErrorKind::Usage)
+    match kernfit_build::is_within_a_build() {
+        true => kernfit_build::launch(&options.command).of_kind(ErrorKind::Usage),
+        false => run::launch(&options.command, options.append.clone()).of_kind(ErrorKind::Usage),
+    }
+}
+
+/// A build may take hours, so a file that it cannot write is refused before it.
+pub(super) fn ensure_writable(path: &Path) -> Result<(), Error> {
+    let name = path.display();
+    if path.is_dir() {
+        return Err(Error::new(
+            ErrorKind::Output,
+            format!("cannot write {name}: it is a folder"),
+        ));
+    }
+    let try_folder = |file: PathBuf| tempfile::tempfile_in(file.with_file_name(""));
+    let trial = file_to_replace(path).and_then(|file| file.map(try_folder).transpose());
+    trial
+        .about(ErrorKind::Output, format!("cannot write {name}"))
+        .map(drop)
 }
 
 impl TimeOptions {
@@ -150,15 +175,7 @@ impl TimeOptions {
                     "{name} is an input, and is never written"
                 )));
             }
-            if path.is_dir() {
-                return Err(Error::new(
-                    ErrorKind::Output,
-                    format!("cannot write {name}: it is a folder"),
-                ));
-            }
-            let try_folder = |file: PathBuf| tempfile::tempfile_in(file.with_file_name(""));
-            let trial = file_to_replace(path).and_then(|file| file.map(try_folder).transpose());
-            trial.about(ErrorKind::Output, format!("cannot write {name}"))?;
+            ensure_writable(path)?;
         }
         Ok(())
     }

@@ -32,6 +32,7 @@ impl Building {
     ) -> Result<Option<TargetList>, Error> {
         let build = &mut config.build;
         if let Some(given) = given {
+            build.forget_lists();
             (build.targets, build.dialect) = (Some(given.to_owned()), None);
         }
         build.dialect = self.dialect.or(build.dialect);
