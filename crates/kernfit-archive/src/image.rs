@@ -94,13 +94,16 @@ impl Manifest {
         })
     }
 
+    /// Whether the two are of one tag, or of one index without a tag.
+    pub fn is_listed_with(&self, other: &Self) -> bool {
+        self.name == other.name && (self.name.is_some() || self.listed_at == other.listed_at)
+    }
+
     /// Whether the two are forms of one image, such as its gzip and its zstd form.
     fn is_form_of(&self, other: &Self) -> bool {
-        let is_one_index =
-            self.name == other.name && (self.name.is_some() || self.listed_at == other.listed_at);
         let has_same_content =
             !self.unpacked_digests.is_empty() && self.configuration == other.configuration;
-        (is_one_index || has_same_content)
+        (self.is_listed_with(other) || has_same_content)
             && self.platform.os == other.platform.os
             && self.platform.architecture == other.platform.architecture
     }
@@ -228,6 +231,23 @@ pub fn choose<'a>(manifests: &'a [Manifest], wanted: Option<&str>) -> io::Result
         "it holds images for {}; give one platform or tag to --platform",
         described.join(", ")
     )))
+}
+
+/// What [`choose`] takes of each tag by itself. Those that have nothing for `wanted` are left out.
+pub fn choose_each<'a>(manifests: &'a [Manifest], wanted: Option<&str>) -> Vec<&'a Manifest> {
+    let tags = manifests.chunk_by(Manifest::is_listed_with);
+    let mut chosen: Vec<&Manifest> = Vec::new();
+    for image in tags.flat_map(|forms| choose(forms, wanted)) {
+        // Other platforms of one image may be listed apart from it.
+        let is_another_form =
+            |other: &&Manifest| other.is_form_of(image) || other.platform != image.platform;
+        if !chosen.iter().any(is_another_form)
+            || image.name.is_some() && chosen.iter().all(|other| other.name != image.name)
+        {
+            chosen.push(image);
+        }
+    }
+    chosen
 }
 
 /// Lays the files of `layer` and its `folders` over `files`, and gives back what they hid.

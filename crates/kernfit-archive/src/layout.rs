@@ -110,7 +110,8 @@ fn indexed(lookup: Lookup<'_>) -> io::Result<Vec<Manifest>> {
             let image = configured(lookup, &path_of(config), layers)?;
             // Every tag lists its image again.
             let is_repeated = |earlier: &Manifest| {
-                (&earlier.layers, &earlier.platform) == (&image.layers, &image.platform)
+                (&earlier.layers, &earlier.platform, &earlier.variables)
+                    == (&image.layers, &image.platform, &image.variables)
             };
             if image.platform.is_real() && !found.iter().any(is_repeated) {
                 found.push(Manifest {

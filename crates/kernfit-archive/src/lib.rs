@@ -14,6 +14,7 @@ pub mod layout;
 mod listing;
 mod progress;
 mod slice;
+pub mod squashfs;
 mod stream;
 pub mod tar;
 mod text;

@@ -8,7 +8,7 @@ use std::{
 };
 
 use kernfit_report::{Finding, rules::Rule};
-use kernfit_target::{Driver, Gpu, Target, Version};
+use kernfit_target::{Gpu, Target};
 use serde::{Deserialize, Serialize};
 
 use crate::{Error, about};
@@ -35,28 +35,17 @@ pub struct Orders {
 }
 
 mod by_architecture {
-    use kernfit_target::Device;
+    use kernfit_target::SavedGpu;
     use serde::{Deserializer, Serializer, de::Error};
 
     use super::*;
 
-    type Stored = (String, Target, Option<Driver>, Option<Version>);
-
     pub fn serialize<S: Serializer>(gpus: &[Gpu], serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_seq(gpus.iter().map(|Gpu { name, device, .. }| {
-            let driver = match device {
-                Device::Nvidia { driver, .. } => driver.as_ref(),
-                _ => None,
-            };
-            (name, device.own_target(), driver, device.runtime())
-        }))
+        serializer.collect_seq(gpus.iter().map(SavedGpu::from))
     }
 
     pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Gpu>, D::Error> {
-        let gpu = |(name, target, driver, runtime): Stored| {
-            let bare: Gpu = target.to_string().parse().map_err(D::Error::custom)?;
-            Ok(Gpu::new(name, bare.device).with_versions(driver.as_ref(), runtime, runtime))
-        };
+        let gpu = |saved: SavedGpu| saved.try_into().map_err(D::Error::custom);
         Vec::deserialize(deserializer)?
             .into_iter()
             .map(gpu)

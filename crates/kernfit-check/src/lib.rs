@@ -7,6 +7,8 @@
 #![warn(missing_docs)]
 
 mod advice;
+mod alone;
+mod changes;
 mod command_line;
 pub mod diff;
 mod document;
@@ -18,9 +20,11 @@ mod policy;
 mod report;
 mod result;
 mod stacks;
+mod what_if;
 mod wording;
 
 pub use advice::{Advisor, Remedy};
+pub use changes::{Changed, WhatIf};
 pub use command_line::{Installer, packages, path_word};
 pub use document::tone;
 pub use evidence::{Uncovered, UnitCounts};
@@ -30,4 +34,4 @@ pub use planned::PlanReport;
 pub use policy::shipped_lists;
 pub use report::{CheckReport, Question, StackResult, TrialResult, check};
 pub use result::{GpuResult, PackageResult};
-pub use wording::{UnfitWords, build_setting, short_reason, unfit_words};
+pub use wording::{UnfitWords, build_setting, fault_finding, short_reason, unfit_words};

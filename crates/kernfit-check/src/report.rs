@@ -56,6 +56,9 @@ pub struct CheckReport {
     /// With `--try`, each package that was loaded for real.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub trials: Option<Vec<TrialResult>>,
+    /// With `--what-if`, what would change. The verdicts are then those after the change, and the findings are only the new ones.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub what_if: Option<crate::WhatIf>,
     /// The targets that the input was held against, if any.
     pub expected: Option<Vec<Target>>,
     /// The configuration file that was used, if any.
@@ -69,6 +72,9 @@ pub struct CheckReport {
     /// Whether the GPUs' hosts are machines, and not the names of a configuration's entries.
     #[serde(skip)]
     pub(crate) counts_nodes: bool,
+    /// For a report without a GPU or without packages, what to say if nothing is wrong.
+    #[serde(skip)]
+    pub(crate) passed: Option<String>,
 }
 
 impl Question {
@@ -222,6 +228,8 @@ pub fn check(
         },
         scope,
         all: question.all,
+        passed: None,
+        what_if: None,
         counts_nodes: *gpus != config.fleet && gpus.iter().all(|gpu| !gpu.hosts.is_empty()),
     }
 }

@@ -61,8 +61,11 @@ impl CheckReport {
 
     /// The report as it would be on `stack` alone.
     pub(crate) fn on(&self, stack: &StackResult) -> Self {
-        let mut findings = self.findings.clone();
-        findings.retain(|finding| finding.stack.as_ref() == Some(&stack.input));
+        let findings = self
+            .findings
+            .iter()
+            .filter(|finding| finding.stack.as_ref() == Some(&stack.input));
+        let findings = findings.cloned().collect();
         Self {
             schema: self.schema,
             findings,
@@ -75,6 +78,8 @@ impl CheckReport {
             subject: stack.input.clone(),
             scope: self.scope,
             all: self.all,
+            passed: None,
+            what_if: None,
             counts_nodes: self.counts_nodes,
         }
     }

@@ -75,7 +75,8 @@ impl CiReport {
                 false => names + ", and perhaps others",
             };
             let job = format!("{} ({})", row.job, row.workflow);
-            table.row([&job, &row.toolkit, &targets].map(Cell::new));
+            let toolkit = [&row.toolkit].into_iter().chain(&row.platforms).join(", ");
+            table.row([&job, &toolkit, &targets].map(Cell::new));
         }
         table
     }

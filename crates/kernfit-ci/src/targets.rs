@@ -2,18 +2,19 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
+use itertools::Itertools;
 use kernfit_report::{
     Finding, Severity, rules,
     words::{list, some_of},
 };
-use kernfit_target::{Gpu, Route, Target, Unit, list::ListError, route};
+use kernfit_target::{Device, Gpu, Route, Target, Unit, list::ListError, route};
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::{
     actions::job::{Job, cells},
     builds::model::Work,
-    platform::gpu_of_runner,
+    platform::{Platform, gpu_of_runner},
     target_lists::{Sighting, Targets, is_standard},
     toolkit::Toolkit,
 };
@@ -27,6 +28,9 @@ pub struct TargetRow {
     pub workflow: String,
     pub job: String,
     pub toolkit: String,
+    /// The runners that it is built on, where the job has other lists for this toolkit elsewhere.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub platforms: Vec<String>,
     pub targets: Vec<Target>,
     /// False if some build takes its targets from a default, or from text that is not known.
     pub is_complete: bool,
@@ -105,27 +109,41 @@ fn compiled(work: &Work) -> Vec<(Toolkit, Targets)> {
     found
 }
 
-/// A row for each toolkit of the job.
+/// A row for each toolkit of the job, and for each list that its platforms have for that.
 pub fn table(job: &Job) -> Vec<TargetRow> {
-    let mut by_toolkit: BTreeMap<_, Targets> = BTreeMap::new();
-    for (used, targets) in job.cells.iter().flat_map(|cell| compiled(&cell.work)) {
-        let all = by_toolkit.entry(used).or_default();
-        all.may_have_more |= !targets.are_complete();
-        all.sure.extend(targets.sure);
-    }
-    let row = |(used, all): (Toolkit, Targets)| {
-        let mut targets = Vec::from_iter(all.sure);
-        targets.sort_by_key(Target::display_order);
-        TargetRow {
-            workflow: job.workflow.clone(),
-            job: job.id.clone(),
-            toolkit: used.to_string(),
-            targets,
-            is_complete: !all.may_have_more,
-            used,
+    let mut by_toolkit: BTreeMap<_, BTreeMap<_, Targets>> = BTreeMap::new();
+    for cell in &job.cells {
+        for (used, targets) in compiled(&cell.work) {
+            let all = by_toolkit
+                .entry(used)
+                .or_default()
+                .entry(Platform::of_runner(&cell.work.runner))
+                .or_default();
+            all.may_have_more |= !targets.are_complete();
+            all.sure.extend(targets.sure);
         }
-    };
-    by_toolkit.into_iter().map(row).collect()
+    }
+    let mut rows = Vec::new();
+    for (used, by_platform) in by_toolkit {
+        let lists = by_platform.values().unique().collect_vec();
+        for all in &lists {
+            let having_it = by_platform
+                .iter()
+                .filter(|(_, own)| own == all && lists.len() > 1);
+            rows.push(TargetRow {
+                workflow: job.workflow.clone(),
+                job: job.id.clone(),
+                toolkit: used.to_string(),
+                platforms: having_it
+                    .map(|(platform, _)| platform.to_string())
+                    .collect(),
+                targets: Target::in_order(&all.sure),
+                is_complete: !all.may_have_more,
+                used,
+            });
+        }
+    }
+    rows
 }
 
 /// A row for each GPU of the fleet, or with none for each current GPU of the vendors in `rows`.
@@ -133,6 +151,11 @@ pub fn gpus(fleet: &[Gpu], rows: &[TargetRow], jobs: &[Job]) -> Vec<GpuRow> {
     let is_built_for = |gpu: &Gpu| rows.iter().any(|row| row.used.vendor == Some(gpu.vendor()));
     let mut current = kernfit_plan::current_gpus();
     current.retain(|gpu| fleet.is_empty() && is_built_for(gpu));
+    for gpu in &mut current {
+        if let Device::Intel { ip } = gpu.device {
+            gpu.name = ip.device_name();
+        }
+    }
     let (mut testers, mut hiding) = (BTreeMap::<_, BTreeSet<_>>::new(), BTreeSet::new());
     for (job, cell) in cells(jobs) {
         let on_runner = testers.entry(&cell.work.runner).or_default();

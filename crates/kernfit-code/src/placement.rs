@@ -142,8 +142,10 @@ fn with_mentions(mut links: Links, mentions: &[(u64, Mention)], layout: &Layout)
             .section_at(offset)
             .is_some_and(|section| matches!(section.role, Role::Data | Role::Unnamed))
     };
-    for (_, mention) in mentions.iter().filter(|(offset, _)| is_in_data(*offset)) {
+    for (offset, mention) in mentions {
         match mention {
+            Mention::DriverBranches(branches) => links.driver_branches.clone_from(branches),
+            _ if !is_in_data(*offset) => {}
             Mention::Library(name) if links.needed.contains(name) => {}
             Mention::Library(name) => drop(links.opened.insert(name.clone())),
             Mention::Call(call) => drop(links.calls.insert(*call)),

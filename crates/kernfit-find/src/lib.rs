@@ -7,6 +7,7 @@
 
 mod error;
 mod find;
+mod flags;
 mod hints;
 mod install;
 pub mod mending;

@@ -66,7 +66,8 @@ impl Question {
         // A set that is not installed yet cannot be held against this machine's libraries.
         let elsewhere = |gpu: &Gpu| Gpu {
             is_local: false,
-            ..gpu.clone()
+            has_saved_host: false,
+            ..gpu.clone().mended()
         };
         Self {
             wanted,
@@ -97,7 +98,8 @@ impl Question {
             _ => None,
         };
         Self {
-            gpus: gpus.to_vec(),
+            // No package mends a driver.
+            gpus: gpus.iter().cloned().map(Gpu::mended).collect(),
             python: inventory.all_packages().find_map(|one| one.python.clone()),
             ..Self::about(pins.to_vec(), gpus, system)
         }

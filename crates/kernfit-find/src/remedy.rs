@@ -10,15 +10,15 @@ use kernfit_judge::{Action, Cause, Graph};
 use kernfit_model::{Host, Inventory, PackageKind, Requirement, Stack, paths::split};
 use kernfit_report::words;
 use kernfit_scan::Depth;
-use kernfit_target::{Device, Gpu};
+use kernfit_target::Gpu;
 
 use crate::{
     Question,
+    flags::gpu_flags,
     mending::{Case, Mending, mend},
 };
 
-/// A longer list of GPUs or packages is no command that anybody would paste.
-const MOST_GPUS: usize = 6;
+/// A longer list of packages is no command that anybody would paste.
 const MOST_PACKAGES: usize = 30;
 
 /// What the command that is being answered says, beyond the stack itself.
@@ -200,43 +200,5 @@ fn flags(gpus: &[Gpu], setting: Setting<'_>, system: Option<&str>) -> Option<Vec
         .filter(|_| !is_here)
         .into_iter()
         .for_each(|platform| add("--platform", platform.to_owned()));
-    Some(arguments)
-}
-
-/// Those that name `gpus`. This machine's need none, and too many cannot be named.
-pub(crate) fn gpu_flags(gpus: &[Gpu]) -> Option<Vec<String>> {
-    let mut arguments = Vec::new();
-    let mut add = |flag: &str, value: String| arguments.extend([flag.to_owned(), value]);
-    if !gpus.iter().all(|gpu| gpu.is_local) {
-        let names = gpus.iter().map(|gpu| match gpu.name.parse::<Gpu>() {
-            Ok(named) if named.device.own_target() == gpu.device.own_target() => gpu.name.clone(),
-            _ => gpu.device.own_target().to_string(),
-        });
-        let names = BTreeSet::from_iter(names);
-        (names.len() <= MOST_GPUS)
-            .then_some(names)?
-            .into_iter()
-            .for_each(|name| add("--gpu", name));
-        let drivers = gpus.iter().filter_map(|gpu| match &gpu.device {
-            Device::Nvidia { driver, .. } => driver.as_ref(),
-            _ => None,
-        });
-        // The one driver that the line can state must know every GPU in it.
-        let architectures = gpus.iter().filter_map(|gpu| {
-            gpu.device
-                .own_target()
-                .cuda_arch()?
-                .capability
-                .architecture()
-        });
-        let least = architectures
-            .filter_map(|architecture| architecture.first_driver())
-            .max();
-        let drivers = drivers.filter(|driver| Some(driver.version().major) >= least);
-        drivers
-            .min_by_key(|driver| driver.version())
-            .into_iter()
-            .for_each(|driver| add("--driver", driver.to_string()));
-    }
     Some(arguments)
 }

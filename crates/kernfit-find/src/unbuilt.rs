@@ -10,7 +10,7 @@ use kernfit_target::{Vendor, table::rows};
 use lazy_regex::regex_captures;
 use serde_json::Value;
 
-use crate::{Question, remedy::gpu_flags, search::source::Source};
+use crate::{Question, flags::gpu_flags, search::source::Source};
 
 fn github() -> String {
     env::var("KERNFIT_GITHUB_URL").unwrap_or("https://github.com".to_owned())

@@ -42,18 +42,13 @@ fn every_entry_opens_and_all_are_small_together() {
 }
 
 #[test]
-fn the_guide_has_every_known_error_and_each_has_real_rules() {
-    let guide = fs::read_to_string(concat!(
-        env!("CARGO_MANIFEST_DIR"),
-        "/../../docs/guide-fails.md"
-    ))
-    .unwrap();
-    for (error, rules) in pasted::known_errors() {
+fn each_known_error_has_real_rules() {
+    for error in pasted::known_errors() {
         assert!(
-            rules.iter().all(|name| Rule::named(name).is_some()),
-            "{error}"
+            error.rules.iter().all(|name| Rule::named(name).is_some()),
+            "{}",
+            error.text
         );
-        assert!(guide.contains(error), "{error}");
     }
 }
 

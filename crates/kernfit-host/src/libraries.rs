@@ -9,7 +9,9 @@ use std::{
 use itertools::Itertools;
 use kernfit_archive::split;
 use kernfit_judge::{Extent, Graph, judge};
-use kernfit_model::{Host, InputKind, Inventory, Links, Package, Site, is_system_library};
+use kernfit_model::{
+    Host, InputKind, Inventory, Links, Package, Site, is_system_library, machine::Machine,
+};
 use kernfit_scan::{
     Options,
     host_paths::{self, on_disk},
@@ -21,6 +23,8 @@ use kernfit_target::{
     statements::{Fact, RunTimeCompiler, Tool},
 };
 use wildmatch::WildMatch;
+
+use crate::system::{SAVED_FOLDERS, saved_library};
 
 /// The variable whose folders the loader searches first.
 const LIBRARY_PATH: &str = if cfg!(windows) {
@@ -49,15 +53,34 @@ fn read_matching(pattern: &str) -> Vec<String> {
         .collect()
 }
 
-/// What this machine's loader would find for the environments of `inventory`, through
-/// `LD_LIBRARY_PATH`, their own search paths and the system's folders. That is all that their packages for
-/// `gpus` ask for. One that cannot be read becomes a problem of `inventory`.
-pub fn this_machine(inventory: &mut Inventory, gpus: &[Gpu], options: &Options) -> Option<Host> {
-    let library_path = folders_of(LIBRARY_PATH);
+/// The folders of `LD_LIBRARY_PATH`, and the system's own.
+pub(crate) fn searched_folders() -> [Vec<String>; 2] {
     // The folders of Windows itself are on PATH.
     let system_folders = match cfg!(windows) {
         true => Vec::new(),
         false => search_paths::system_folders(&read_matching),
+    };
+    [folders_of(LIBRARY_PATH), system_folders]
+}
+
+/// What the loader of this machine, or of a `saved` one, would find for the environments of `inventory`, through
+/// `LD_LIBRARY_PATH`, their own search paths and the system's folders. That is all that their packages for
+/// `gpus` ask for. One that cannot be read becomes a problem of `inventory`.
+pub fn host_of(
+    inventory: &mut Inventory,
+    gpus: &[Gpu],
+    saved: Option<&Machine>,
+    options: &Options,
+) -> Option<Host> {
+    let [library_path, system_folders] = match saved {
+        Some(_) => SAVED_FOLDERS.map(|folder| vec![folder.to_owned()]),
+        None => searched_folders(),
+    };
+    let is_there = |path: &str| {
+        saved.map_or_else(
+            || on_disk(path).is_file(),
+            |machine| saved_library(machine, path).is_some(),
+        )
     };
     let environments = inventory
         .inputs
@@ -75,12 +98,18 @@ pub fn this_machine(inventory: &mut Inventory, gpus: &[Gpu], options: &Options) 
     }
     let (root, mut problems) = (Root::of_folder(&first.path), Vec::new());
     let mut read = |path: &str| {
-        let mut part = kernfit_scan::scan_outside_file(path, options);
-        problems.append(&mut part.problems);
+        let package = match saved {
+            Some(machine) => saved_library(machine, path),
+            None => {
+                let mut part = kernfit_scan::scan_outside_file(path, options);
+                problems.append(&mut part.problems);
+                part.packages.pop()
+            }
+        };
         let (input, prefix) = (first.path.clone(), String::new());
         Some(Package {
             site: Some(Site { input, prefix }),
-            ..part.packages.pop()?
+            ..package?
         })
     };
     let binaries = inventory
@@ -113,7 +142,7 @@ pub fn this_machine(inventory: &mut Inventory, gpus: &[Gpu], options: &Options) 
         let of_system = system_folders.iter().filter(|_| !present.contains(&name));
         let folders = own_folders.iter().chain(&library_path).chain(of_system);
         let paths = folders.map(|folder| root.place(&format!("{folder}/{name}")));
-        let outside = paths.filter(|path| path.starts_with('/') && on_disk(path).is_file());
+        let outside = paths.filter(|path| path.starts_with('/') && is_there(path));
         let outside: Vec<_> = outside
             .take(1)
             .filter(|path| seen.insert(path.clone()))
@@ -123,6 +152,16 @@ pub fn this_machine(inventory: &mut Inventory, gpus: &[Gpu], options: &Options) 
             present.insert(name.clone());
             host.packages.push(package);
         }
+    }
+    if let Some(system) = saved.and_then(|machine| machine.system.clone()) {
+        // The header is that of the environment's own Python, which may not be the one there.
+        host.tools = system
+            .tools
+            .into_iter()
+            .chain([Tool::PythonHeader])
+            .collect();
+        host.toolchain = system.toolchain;
+        return Some(host);
     }
     if let Some(ptxas) = lacks_ptxas(inventory)
         .then(|| program_on_machine("ptxas"))
@@ -247,7 +286,7 @@ pub(crate) fn program_on_machine(name: &str) -> Option<PathBuf> {
 }
 
 /// The header is that of the Python which `environment` was made from. Where that is not here, it may have one.
-fn tools_on_machine(environment: &str) -> BTreeSet<Tool> {
+pub(crate) fn tools_on_machine(environment: &str) -> BTreeSet<Tool> {
     let programs = ["gcc", "clang", "nvcc"]
         .into_iter()
         .filter(|name| program_on_machine(name).is_some());

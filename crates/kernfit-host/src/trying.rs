@@ -142,7 +142,8 @@ fn settled(mut trial: Trial, gpu: &Gpu) -> Trial {
         let absent = complaint
             .split_once(": cannot open")
             .and_then(|(name, _)| LibraryFile::parse(name));
-        !gpu.is_local && absent.is_some_and(|file| file.library.role == LibraryRole::Driver)
+        (!gpu.is_local || gpu.fault.is_some())
+            && absent.is_some_and(|file| file.library.role == LibraryRole::Driver)
     };
     let no_gpu = regex!(
         r"(?i)no[ _]?device|no (cuda|hip|nvidia|gpu)|InsufficientDriver|driver version is insufficient|libcuda\.so|nvml|active drivers"
@@ -151,7 +152,8 @@ fn settled(mut trial: Trial, gpu: &Gpu) -> Trial {
         .complaints
         .extract_if(.., |one| lacks_the_driver(one))
         .collect();
-    let lacks_the_gpu = !gpu.is_local && trial.error.iter().any(|error| no_gpu.is_match(error));
+    let lacks_the_gpu = (!gpu.is_local || gpu.fault.is_some())
+        && trial.error.iter().any(|error| no_gpu.is_match(error));
     trial.loaded = match trial.complaints.is_empty() {
         true if lacks_the_gpu || !of_the_driver.is_empty() => None,
         true => Some(trial.error.is_none()),

@@ -359,6 +359,8 @@ pub enum Problem<'a> {
         own: Option<Version>,
     },
 
+    /// No process can use the GPU, whatever its packages.
+    Machine(kernfit_target::fault::Fault),
     /// The driver is newer than the last branch that supports the GPU.
     DriverDroppedGpu {
         /// The last branch that does.
@@ -460,6 +462,7 @@ impl Problem<'_> {
                 CompilerFault::TooNew(_) => rules::COMPILER_TOO_NEW,
             },
             Self::RuntimeUnused { .. } => rules::RUNTIME_UNUSED,
+            Self::Machine(fault) => crate::rule_of(fault),
             Self::DriverDroppedGpu { .. } => rules::DRIVER_DROPPED_GPU,
             Self::ImageRequirement { .. } => rules::IMAGE_REQUIREMENT_UNMET,
             Self::ForwardCompatibility { .. } => rules::FORWARD_COMPATIBILITY,

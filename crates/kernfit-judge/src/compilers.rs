@@ -209,8 +209,8 @@ pub(crate) fn lacking_tools<'a>(
     })?;
     let input = graph.input_of(package)?;
     let present = input.tools.as_ref()?;
-    let is_certain = input.kind == InputKind::Image || (graph.has_its_host && gpu.is_local);
-    let builds_with_nvcc = tools.contains(&Tool::Nvcc) && gpu.is_local;
+    let is_certain = input.kind == InputKind::Image || (graph.has_its_host && gpu.has_known_host());
+    let builds_with_nvcc = tools.contains(&Tool::Nvcc) && gpu.has_known_host();
     let tools = tools
         .iter()
         .copied()

@@ -11,7 +11,7 @@ use crate::{Cause, Problem, requirements::is_due_to};
 fn depth(cause: &Cause<'_>) -> u8 {
     match cause.problem {
         Problem::WrongHost { .. } => 0,
-        Problem::DriverDroppedGpu { .. } => 1,
+        Problem::DriverDroppedGpu { .. } | Problem::Machine(_) => 1,
         Problem::Overwritten { .. } | Problem::CpuOnly { .. } => 2,
         Problem::NoCode(_)
         | Problem::NotOnItsList(_)

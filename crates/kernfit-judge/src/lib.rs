@@ -20,6 +20,7 @@ mod host;
 mod image_requirement;
 mod loader;
 mod loading;
+mod machine;
 mod member;
 mod needs;
 mod python;
@@ -43,5 +44,6 @@ pub use code::{
 pub use compiling::Compiling;
 pub use fix::{Action, Misfit, Supplier};
 pub use graph::{Graph, Why};
+pub use machine::{fault, rule_of};
 pub use member::{Held, Member, PackageId};
 pub use verdict::{Extent, judge, judge_in_doubt};

@@ -31,7 +31,7 @@ pub(crate) fn completeness(package: &Member, gpu: &Gpu, graph: &Graph) -> Comple
     match graph.input_of(package).map(|input| input.kind) {
         Some(InputKind::Image) => Completeness::Whole,
         Some(InputKind::Environment)
-            if graph.has_its_host && (gpu.is_local || graph.trials.is_some()) =>
+            if graph.has_its_host && (gpu.has_known_host() || graph.trials.is_some()) =>
         {
             Completeness::Whole
         }

@@ -79,6 +79,7 @@ pub fn judge_in_doubt<'a>(
         causes.extend(members.filter_map(|package| requirements::kernels_absent(package, graph)));
         let overwritten = requirements::overwritten(graph, gpu.vendor(), causes);
         causes.extend(overwritten);
+        causes.extend(host::fault(graph, gpu).map(|fault| Cause::new(Problem::Machine(fault))));
         causes.extend(host::image_requirements(graph, gpu));
         causes.extend(host::wrong_processor(graph, &standings, gpu));
     }

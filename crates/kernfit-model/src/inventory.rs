@@ -213,6 +213,9 @@ pub struct Input {
     pub kind: InputKind,
     /// Its size as it is stored; for a folder, that of its files.
     pub bytes: u64,
+    /// Where many images are read together, the names of all that have these very contents.
+    #[serde(skip)]
+    pub images: Vec<String>,
     /// The platform that was taken from an image.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub platform: Option<String>,
@@ -231,6 +234,9 @@ pub struct Input {
     /// The folders of `ld.so.conf` there, and the loader's default ones.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub system_folders: Vec<String>,
+    /// Where an image's /usr/local/cuda/compat leads, which is where NVIDIA's container toolkit looks for a newer `libcuda`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub compat_folder: Option<String>,
     /// The tools for building code that an image or an environment has. Earlier releases did not save them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tools: Option<BTreeSet<Tool>>,
@@ -246,6 +252,11 @@ pub struct Input {
     /// Whether it is an environment that an installer would make, and that is in no folder.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_resolved: bool,
+}
+
+impl Input {
+    /// The folder that Apptainer mounts the driver's libraries in, and puts last on `LD_LIBRARY_PATH`.
+    pub const APPTAINERS_LIBRARIES: &str = ".singularity.d/libs";
 }
 
 /// The software whose layout a folder of side files has.

@@ -14,6 +14,7 @@ mod inventory;
 mod kpack;
 mod licence;
 mod links;
+pub mod machine;
 pub mod marker;
 mod package;
 pub mod paths;

@@ -44,6 +44,9 @@ pub struct Links {
     /// The functions of run-time compilers that it names.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub calls: BTreeSet<Call>,
+    /// For NVIDIA's `libcuda`, the branches of the kernel's driver that it works above.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub driver_branches: Vec<u32>,
 }
 
 impl Links {

@@ -22,6 +22,14 @@ pub struct Stack {
 }
 
 impl Stack {
+    /// Its name, or those of all the images that it stands for.
+    pub fn names(&self) -> &[String] {
+        match self.inventory.inputs.first() {
+            Some(input) if !input.images.is_empty() => &input.images,
+            _ => std::slice::from_ref(&self.name),
+        }
+    }
+
     /// Takes `parts` as one stack, whatever they are.
     pub fn of(parts: Vec<Inventory>) -> Self {
         let inventory = combine(parts);

@@ -39,6 +39,8 @@ pub struct Options {
     pub indexes: Vec<(&'static str, String)>,
     /// Whether requirements are taken without their dependencies.
     pub no_deps: bool,
+    /// Whether each image of a layout is an input, and images with the same contents share one inventory.
+    pub takes_many_images: bool,
     /// The extras and dependency groups to take from a lock file, beside its default ones.
     pub extras: Vec<String>,
     /// The default groups of a lock file that are left out.
@@ -76,6 +78,7 @@ impl Options {
             installer: None,
             indexes: Vec::new(),
             no_deps: false,
+            takes_many_images: false,
             extras: Vec::new(),
             without_groups: Vec::new(),
             skip: Vec::new(),

@@ -91,7 +91,7 @@ pub fn is_requirement(argument: &Path) -> bool {
 
 /// Reads the inputs of a command: its `arguments`, and the requirements or lock files of `-r`. What
 /// cannot be read is listed in [`Inventory::problems`], and the rest is still read.
-pub fn read(arguments: &[PathBuf], files: &[PathBuf], options: &Options) -> Inputs {
+pub fn read<'a>(arguments: &'a [PathBuf], files: &[PathBuf], options: &Options) -> Inputs {
     let arguments: Vec<_> = arguments.iter().map(|path| Argument::of(path)).collect();
     let from_standard_input = arguments
         .iter()
@@ -103,8 +103,26 @@ pub fn read(arguments: &[PathBuf], files: &[PathBuf], options: &Options) -> Inpu
             ..Inputs::default()
         };
     }
-    let read_one = |argument: &Argument<'_>| argument.read(options);
-    let parts: Vec<_> = arguments.par_iter().filter_map(read_one).collect();
+    let image = |argument: &Argument<'a>| match argument {
+        Argument::Image(name) => Some(*name),
+        _ => None,
+    };
+    let images: Vec<_> = arguments.iter().filter_map(image).collect();
+    let read_one = |argument: &Argument<'_>| {
+        let many = match argument {
+            _ if !options.takes_many_images => None,
+            Argument::Path(path) => kernfit_scan::scan_layout(path, &options.scan),
+            Argument::Image(name) if images.len() > 1 => {
+                Some(match std::ptr::eq(*name, images[0]) {
+                    true => registry::read_many(&images, options),
+                    false => Vec::new(),
+                })
+            }
+            _ => None,
+        };
+        many.unwrap_or_else(|| Vec::from_iter(argument.read(options)))
+    };
+    let parts: Vec<_> = arguments.par_iter().flat_map(read_one).collect();
     let requirements = arguments.iter().filter_map(|argument| match argument {
         Argument::Requirement(text) => Some(*text),
         _ => None,

@@ -46,6 +46,20 @@ impl Key {
     }
 }
 
+/// All of `inventory` but its problems.
+pub(crate) fn encoded(inventory: &Inventory) -> io::Result<Vec<u8>> {
+    let Inventory {
+        inputs,
+        packages,
+        neighbours,
+        side_files,
+        ..
+    } = inventory;
+    let files = Vec::from_iter(packages.iter().map(|package| &package.files));
+    rmp_serde::to_vec_named(&(inputs, packages, files, neighbours, side_files))
+        .map_err(io::Error::other)
+}
+
 /// A folder of inventories.
 #[derive(Clone, Debug)]
 pub struct Cache {
@@ -126,17 +140,7 @@ impl Cache {
     }
 
     pub(crate) fn store(&self, key: &Key, inventory: &Inventory) -> io::Result<()> {
-        let Inventory {
-            inputs,
-            packages,
-            neighbours,
-            side_files,
-            ..
-        } = inventory;
-        let files = Vec::from_iter(packages.iter().map(|package| &package.files));
-        let stored = (inputs, packages, files, neighbours, side_files);
-        let bytes = rmp_serde::to_vec_named(&stored).map_err(io::Error::other)?;
-        self.store_bytes(key, &bytes)?;
+        self.store_bytes(key, &encoded(inventory)?)?;
         self.prune()
     }
 

@@ -10,7 +10,7 @@ use kernfit_archive::{
     image::{self, MAX_DOCUMENT_BYTES, Manifest},
     layout,
 };
-use kernfit_model::Waste;
+use kernfit_model::{Input, Waste};
 
 use crate::{
     digest::Fingerprint,
@@ -35,13 +35,15 @@ pub(crate) fn may_be_layout(listing: &Listing) -> bool {
     listing.entries.iter().any(is_telling)
 }
 
+/// The images in `listing`, if it is a layout. What is wrong with their manifests is reported when one is put together.
+pub(crate) fn manifests(listing: &Listing) -> Vec<Manifest> {
+    let read = may_be_layout(listing).then(|| layout::read(listing, may_be_manifest).ok());
+    read.flatten().unwrap_or_default()
+}
+
 /// The layers in `listing` that the `wanted` image does not have, by the manifests alone.
 pub(crate) fn of_other_images(listing: &Listing, wanted: Option<&str>) -> HashSet<String> {
-    if !may_be_layout(listing) {
-        return HashSet::new();
-    }
-    // What is wrong with the manifests is reported when the image is put together.
-    let manifests = layout::read(listing, may_be_manifest).unwrap_or_default();
+    let manifests = manifests(listing);
     let mut others: HashSet<_> = manifests
         .iter()
         .flat_map(|image| image.layers.clone())
@@ -57,6 +59,18 @@ pub(crate) fn of_other_images(listing: &Listing, wanted: Option<&str>) -> HashSe
 /// `None` if `tree` is not an image.
 pub(crate) fn flatten(tree: &Tree, wanted: Option<&str>) -> io::Result<Option<Flattened>> {
     let layout = &tree.members;
+    let has = |folder: &str| {
+        layout
+            .range(folder.to_owned()..)
+            .next()
+            .is_some_and(|(path, _)| path.starts_with(folder))
+    };
+    // A SquashFS image may also hold just an environment.
+    if tree.container == Container::SquashFs
+        && (has(".singularity.d/") || (has("usr/") && has("etc/")))
+    {
+        return Ok(Some(of_a_whole_system(layout)));
+    }
     let manifests = layout::images(&|path| text_at(layout, path))?;
     if manifests.is_empty() {
         // The manifests come last, and are so small that zeros in their place pass for padding.
@@ -76,6 +90,45 @@ pub(crate) fn flatten(tree: &Tree, wanted: Option<&str>) -> io::Result<Option<Fl
     }
     let chosen = image::choose(&manifests, wanted)?;
     Ok(Some(lay(layout, chosen, &manifests)))
+}
+
+/// Where Apptainer and enroot keep the variables of the image that they were made from, the last word last.
+pub(crate) const VARIABLE_FILES: [&str; 3] = [
+    "etc/environment",
+    ".singularity.d/env/10-docker2singularity.sh",
+    ".singularity.d/env/90-environment.sh",
+];
+
+/// These runtimes do not read `NVIDIA_REQUIRE_CUDA`, so only the loader's variable matters.
+fn of_a_whole_system(members: &Members) -> Flattened {
+    let mut path = String::new();
+    let lines = VARIABLE_FILES
+        .iter()
+        .flat_map(|file| text_at(members, file))
+        .flat_map(str::lines);
+    for line in lines.map(|line| line.trim().trim_start_matches("export ")) {
+        if let Some(value) = line.strip_prefix("LD_LIBRARY_PATH=") {
+            let value = value
+                .replace("${LD_LIBRARY_PATH:-", "")
+                .replace(['"', '\'', '{', '}'], "");
+            path = value.replace("$LD_LIBRARY_PATH", &path);
+        }
+    }
+    if members
+        .keys()
+        .any(|member| member.starts_with(".singularity.d/"))
+    {
+        path = format!("{path}:/{}", Input::APPTAINERS_LIBRARIES);
+    }
+    Flattened {
+        members: members.clone(),
+        platform: "linux".to_owned(),
+        other_platforms: Vec::new(),
+        variables: [("LD_LIBRARY_PATH".to_owned(), path)].into(),
+        waste: None,
+        hidden: HashSet::new(),
+        problems: Vec::new(),
+    }
 }
 
 /// A blob that was never filled reads as a layer without files, but for its digest.

@@ -14,6 +14,7 @@ mod editable;
 pub mod host_paths;
 mod kernels;
 mod layers;
+mod many_images;
 mod options;
 mod packages;
 mod python_code;
@@ -33,6 +34,7 @@ use rayon::prelude::*;
 pub use cache::{BUILDS, Cache, Key, hexadecimal};
 pub use kernfit_archive::Progress;
 pub use kernfit_code::Depth;
+pub use many_images::{Gathering, Wanted, scan_layout};
 pub use options::Options;
 
 /// Reads files, folders, packages, images and saved inventories. What cannot be read is listed in

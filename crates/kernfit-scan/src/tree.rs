@@ -53,6 +53,7 @@ pub(crate) enum Container {
     Zip,
     Tar,
     Ar,
+    SquashFs,
 }
 
 /// A member that could not be read.

@@ -14,14 +14,18 @@ impl Unopened {
         let has = |offset, magic: &[u8]| head.get(offset..).is_some_and(|at| at.starts_with(magic));
         let mentions = |text: &[u8]| head.windows(text.len()).any(|window| window == text);
         // Singularity 2's images have the first line of a SIF file, but not its magic.
-        let (name, unpack) = if has(32, b"SIF_MAGIC\0") || has(0, b"#!/usr/bin/env run-singularity")
+        let (name, unpack) = if kernfit_archive::squashfs::is_sif(head)
+            || has(0, b"#!/usr/bin/env run-singularity")
         {
             (
-                "an Apptainer or Singularity image",
+                "an Apptainer or Singularity image of an old form, or in an archive or a pipe",
                 "apptainer build --sandbox FOLDER FILE",
             )
-        } else if has(0, b"hsqs") && has(28, &[4, 0]) {
-            ("a SquashFS image", "unsquashfs -d FOLDER FILE")
+        } else if kernfit_archive::squashfs::begins(head) {
+            (
+                "a SquashFS image in an archive or a pipe",
+                "unsquashfs -d FOLDER FILE",
+            )
         } else if has(0, b"\xed\xab\xee\xdb") {
             ("an RPM package", "rpm2cpio FILE | cpio -id -D FOLDER")
         } else if has(0, b"\x7fELF") && has(8, b"AI\x02") {

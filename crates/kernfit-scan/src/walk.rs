@@ -6,7 +6,9 @@ use std::{
     sync::atomic::Ordering,
 };
 
-use kernfit_archive::{Budget, Entry, Format, HEAD, Link, Listing, Stream, ar, tar, zip};
+use kernfit_archive::{
+    Budget, Entry, Format, HEAD, Link, Listing, Slice, Stream, ar, squashfs, tar, zip,
+};
 
 use crate::{
     by_name,
@@ -15,7 +17,7 @@ use crate::{
     options::Options,
     packages::metadata,
     python_code, saved,
-    tree::{Container, Content, Node, Tree, assemble, text_of},
+    tree::{Container, Content, Members, Node, Tree, assemble, text_of},
     unopened::Unopened,
 };
 
@@ -73,6 +75,32 @@ pub(crate) fn layer(stream: &mut Stream<'_>, size: u64, options: &Options) -> No
     end.map_or_else(Node::unreadable, |_| Node::new(size, content))
 }
 
+/// The `needed` layers of the layout `listing`.
+pub(crate) fn layers(
+    container: Container,
+    listing: &Listing,
+    needed: &HashSet<&str>,
+    options: &Options,
+) -> Members {
+    let sizes = listing
+        .entries
+        .iter()
+        .filter(|entry| needed.contains(&*entry.path))
+        .map(|entry| entry.size);
+    options
+        .progress
+        .total
+        .fetch_add(sizes.sum(), Ordering::Relaxed);
+    Walker::new(options, listing.bytes())
+        .all_but(
+            container,
+            listing,
+            |_| Opens::OneLevel,
+            |path| !needed.contains(path),
+        )
+        .members
+}
+
 pub(crate) fn folder(listing: &Listing, options: &Options) -> Tree {
     let paths = || listing.entries.iter().map(|entry| entry.path.as_str());
     let environments = metadata::environments(paths());
@@ -109,7 +137,9 @@ fn may_matter(path: &str) -> bool {
 }
 
 fn is_kept_as_text(path: &str) -> bool {
-    metadata::is_wanted(path) || path.ends_with(kernfit_model::Preload::LIST)
+    metadata::is_wanted(path)
+        || layers::VARIABLE_FILES.contains(&path)
+        || path.ends_with(kernfit_model::Preload::LIST)
 }
 
 fn is_wheel<'a>(mut paths: impl Iterator<Item = &'a String>) -> bool {
@@ -211,6 +241,11 @@ impl<'a> Walker<'a> {
         if let Some(content) = misnamed(path, head, opens) {
             return Ok(content);
         }
+        let is_squashed = opens >= Opens::OneLevel && squashfs::begins(head);
+        if let Some(file) = stream.as_file().filter(|_| is_squashed) {
+            return Ok(Content::Tree(self.squashfs(&file)?));
+        }
+        let head = stream.peek(HEAD)?;
         if let Some(kind) = Unopened::of(head).filter(|_| opens >= Opens::OneLevel) {
             return Ok(Content::Unopened(kind));
         }
@@ -295,6 +330,18 @@ impl<'a> Walker<'a> {
         Ok(assemble(Container::Tar, found, damage))
     }
 
+    fn squashfs(&self, file: &Slice) -> io::Result<Tree> {
+        let read = |entry: &Entry, stream: &mut Stream<'_>| match self.budget.spend(entry.size) {
+            Ok(()) => self.content(&entry.path, stream, Opens::StaticArchives),
+            Err(error) => Content::Unreadable(error.to_string()),
+        };
+        let found = squashfs::read_each(file, |entry| may_matter(&entry.path), read)?;
+        let found = found
+            .into_iter()
+            .map(|(content, entry)| (content.unwrap_or(Content::Nothing), entry));
+        Ok(assemble(Container::SquashFs, found, None))
+    }
+
     fn ar(&self, stream: &mut Stream<'_>, opens: Opens) -> Tree {
         let mut found = Vec::new();
         let mut namesakes: BTreeMap<String, usize> = BTreeMap::new();
@@ -329,9 +376,19 @@ impl<'a> Walker<'a> {
         opens: impl Fn(&str) -> Opens + Sync,
     ) -> Tree {
         let left_out = layers::of_other_images(listing, self.options.platform.as_deref());
+        self.all_but(container, listing, opens, |path| left_out.contains(path))
+    }
+
+    fn all_but(
+        &self,
+        container: Container,
+        listing: &Listing,
+        opens: impl Fn(&str) -> Opens + Sync,
+        is_left_out: impl Fn(&str) -> bool,
+    ) -> Tree {
         let is_wanted = |entry: &Entry| match opens(&entry.path) {
             Opens::StaticArchives => may_matter(&entry.path),
-            _ => !left_out.contains(&entry.path),
+            _ => !is_left_out(&entry.path),
         };
         let read = |entry: &Entry, stream: &mut Stream<'_>| {
             let content = match container {

@@ -6,9 +6,12 @@ use std::{
     str::FromStr,
 };
 
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
 use crate::{
-    Brand, Device, Driver, GpuError, Vendor, Version, amd::TargetId, instances, nvidia,
-    product_names, product_table::Product,
+    Brand, Device, Driver, GpuError, Target, Vendor, Version, amd::TargetId, fault::Fault,
+    instances, nvidia, product_names, product_table::Product,
 };
 
 /// A device, and the name under which its owner knows it.
@@ -24,6 +27,52 @@ pub struct Gpu {
     pub processor: Option<String>,
     /// Whether it was found in this machine.
     pub is_local: bool,
+    /// Whether it is from a saved machine whose libraries are known.
+    pub has_saved_host: bool,
+    /// What keeps a process on its machine from using it.
+    pub fault: Option<Fault>,
+    /// Whether its machine's container runtime holds an image to `NVIDIA_REQUIRE_CUDA`, if that is known.
+    pub enforces_requirements: Option<bool>,
+}
+
+/// A GPU as a file holds it.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct SavedGpu {
+    /// What reports call it.
+    pub name: String,
+    /// Its own target.
+    pub architecture: Target,
+    /// Its NVIDIA driver.
+    pub driver: Option<Driver>,
+    /// The CUDA or ROCm release that was stated for it.
+    pub runtime: Option<Version>,
+}
+
+impl From<&Gpu> for SavedGpu {
+    fn from(Gpu { name, device, .. }: &Gpu) -> Self {
+        Self {
+            name: name.clone(),
+            architecture: device.own_target(),
+            driver: match device {
+                Device::Nvidia { driver, .. } => driver.clone(),
+                _ => None,
+            },
+            runtime: device.runtime(),
+        }
+    }
+}
+
+impl TryFrom<SavedGpu> for Gpu {
+    type Error = GpuError;
+
+    fn try_from(saved: SavedGpu) -> Result<Self, GpuError> {
+        let bare: Self = saved.architecture.to_string().parse()?;
+        Ok(Self::new(saved.name, bare.device).with_versions(
+            saved.driver.as_ref(),
+            saved.runtime,
+            saved.runtime,
+        ))
+    }
 }
 
 impl Gpu {
@@ -35,6 +84,23 @@ impl Gpu {
             hosts: Vec::new(),
             processor: None,
             is_local: false,
+            has_saved_host: false,
+            fault: None,
+            enforces_requirements: None,
+        }
+    }
+
+    /// Whether the libraries of its machine can be known.
+    pub fn has_known_host(&self) -> bool {
+        self.is_local || self.has_saved_host
+    }
+
+    /// The same once its machine's driver has been mended.
+    #[must_use]
+    pub fn mended(self) -> Self {
+        Self {
+            fault: None,
+            ..self
         }
     }
 

@@ -235,7 +235,7 @@ pub fn toolkits() -> &'static [Toolkit] {
 }
 
 /// The newest driver branch in the table.
-pub(crate) fn newest_driver() -> u32 {
+pub fn newest_driver() -> u32 {
     toolkits()
         .iter()
         .filter_map(|row| row.driver)

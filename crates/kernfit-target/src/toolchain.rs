@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::{Device, Lack, Toolkits, Version, nvidia};
 
 /// The kinds of host compiler whose releases nvcc's headers limit.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Family {
     /// GNU's.
@@ -24,7 +24,7 @@ impl fmt::Display for Family {
 }
 
 /// What a CUDA toolkit's headers say.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Nvcc {
     /// Its release.
     pub cuda: Version,
@@ -35,7 +35,7 @@ pub struct Nvcc {
 }
 
 /// The compiler that nvcc hands the host's code to.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct HostCompiler {
     /// Its kind.
     pub family: Family,
@@ -53,7 +53,7 @@ pub const NEWER_IN_GLIBC: [(&str, Version); 2] = [
 ];
 
 /// nvcc with its host compiler, where that is known.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Toolchain {
     /// The toolkit.
     pub nvcc: Nvcc,

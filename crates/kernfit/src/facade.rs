@@ -228,9 +228,10 @@ pub fn check(inventory: &Inventory, gpus: &[Gpu], config: &Config) -> Report {
         .iter_mut()
         .filter(|_| gpus.iter().any(|gpu| gpu.0.is_local))
     {
-        stack.host = kernfit_host::this_machine(
+        stack.host = kernfit_host::host_of(
             &mut stack.inventory,
             &question.gpus,
+            None,
             &Options::new(Depth::Verdict),
         );
     }

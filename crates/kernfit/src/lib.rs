@@ -47,8 +47,8 @@ pub use render::{Format, render};
 pub mod reports {
     pub use kernfit_build::{BuildReport, Compiled};
     pub use kernfit_check::{
-        CheckReport, GpuResult, Listing, PackageResult, PlanReport, StackResult, TrialResult,
-        diff::DiffReport,
+        Changed, CheckReport, GpuResult, Listing, PackageResult, PlanReport, StackResult,
+        TrialResult, WhatIf, diff::DiffReport,
     };
     pub use kernfit_ci::CiReport;
     pub use kernfit_find::{

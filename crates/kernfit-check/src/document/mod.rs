@@ -1,6 +1,7 @@
 //! Verdicts as people read them.
 
 mod facts;
+mod fleet;
 mod headlines;
 mod selection;
 mod tables;

@@ -6,7 +6,7 @@ use kernfit_target::Verdict;
 
 use super::{
     facts::{floor_fact, package_facts},
-    headlines,
+    fleet, headlines,
     selection::{Selection, findings, telling},
     tables::{gpu_table, matrix, package_table},
 };
@@ -26,14 +26,15 @@ impl Report for CheckReport {
     kernfit_report::has_findings!();
 
     fn document(&self) -> Document {
-        match self.stacks.is_empty() {
-            true => document(self),
-            false => of_stacks(self),
+        match (&self.what_if, self.stacks.is_empty()) {
+            (Some(what_if), _) => fleet::what_if(self, what_if),
+            (None, true) => document(self),
+            (None, false) => of_stacks(self),
         }
     }
 }
 
-/// The answer for all, and then each stack's own under its name.
+/// The answer for all, their matrix, and with `--all` each stack's own under its name.
 fn of_stacks(report: &CheckReport) -> Document {
     let mut whole = Document::new(format!("kernfit check: {}", report.subject));
     let reports: Vec<_> = report.stacks.iter().map(|stack| report.on(stack)).collect();
@@ -48,7 +49,13 @@ fn of_stacks(report: &CheckReport) -> Document {
         report.all,
         |_| true,
     );
-    for report in &reports {
+    if !report.results.is_empty() {
+        fleet::matrix(&mut whole, report);
+    }
+    for report in reports
+        .iter()
+        .filter(|_| report.all || report.results.is_empty())
+    {
         whole.heading(&report.subject);
         whole.blocks.extend(document(report).blocks);
     }
@@ -57,7 +64,10 @@ fn of_stacks(report: &CheckReport) -> Document {
 
 fn document(report: &CheckReport) -> Document {
     let mut top = Document::new(format!("kernfit check: {}", report.subject));
-    headlines::policy(&mut top, report);
+    match report.headline_alone() {
+        Some((tone, label, text)) => top.headline(tone, label, text),
+        None => headlines::policy(&mut top, report),
+    }
     let details = match &report.results[..] {
         [] => Vec::new(),
         [result] => {

@@ -175,12 +175,19 @@ pub(super) fn image_requirement(
         }
         None => "Use a machine that meets it, or build on another base image.".to_owned(),
     };
+    let (unless, flag) = match subject.gpu.enforces_requirements {
+        Some(_) => ("", ""),
+        None => (
+            ", unless that is in CDI mode",
+            " To settle it, add --container-mode legacy or --container-mode cdi.",
+        ),
+    };
     Words::new(
         format!(
-            "{requires}. {} does not meet that, so the container runtime refuses to start it.",
+            "{requires}. {} does not meet that, so the container runtime refuses to start it{unless}.",
             subject.gpu
         ),
-        fix,
+        fix + flag,
     )
 }
 

@@ -1,6 +1,7 @@
 //! The judge's causes in English. Nothing here changes a verdict or a severity.
 
 mod code;
+mod faults;
 pub(crate) mod fixes;
 mod libraries;
 mod machine;
@@ -11,6 +12,7 @@ mod subject;
 mod toolchain;
 mod trials;
 
+pub use faults::fault_finding;
 pub use toolchain::{UnfitWords, unfit_words};
 
 use std::collections::HashSet;
@@ -172,6 +174,7 @@ fn words_for<'a>(subject: &Subject<'_, 'a>, cause: &Cause<'a>, has_command: bool
             is_certain,
         } => machine::no_tools(subject, tools, *ready, *is_certain),
         Problem::Toolchain(cuda, unfit) => toolchain::at_run_time(subject, *cuda, unfit),
+        Problem::Machine(fault) => faults::words(subject.gpu.vendor(), &subject.gpu.name, fault),
         Problem::NoPtxas { is_certain } => machine::no_ptxas(subject, *is_certain),
         Problem::RuntimeUnused { stated, own } => machine::runtime_unused(*stated, *own),
         Problem::DriverDroppedGpu { last_branch } => {

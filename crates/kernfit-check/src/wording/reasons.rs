@@ -141,6 +141,10 @@ pub(super) fn of_problem(subject: &Subject<'_, '_>, problem: &Problem<'_>) -> St
             };
             format!("{} {} {what}", compiler.name, compiler.release)
         }
+        Problem::Machine(kernfit_target::fault::Fault::Shadowed(..)) => {
+            "the wrong libcuda is loaded".to_owned()
+        }
+        Problem::Machine(_) => "the driver cannot be used".to_owned(),
         Problem::Toolchain(..) => "lacks a compiler that fits".to_owned(),
         Problem::NoTools { .. } => "lacks a compiler".to_owned(),
         Problem::NoPtxas { .. } => "needs ptxas".to_owned(),

@@ -144,6 +144,7 @@ impl Shell {
             ["eval", ..] => self.evaluate(&line(rest)),
             ["shift", ..] if self.state.has_any_arguments() => UNDECIDED,
             ["shift", ..] if code.unwrap_or(1) > self.state.arguments.len() => FAILED,
+            ["read", ref names @ ..] if self.read_fields(names).is_some() => UNDECIDED,
             ["read" | "mapfile" | "readarray" | "getopts", ..] | ["printf", "-v", ..] => {
                 let value = Text::unknown(format!("what `{}` reads", shown[0]));
                 for name in shown[1..].iter().chain(&["OPTARG"]) {
@@ -155,6 +156,25 @@ impl Shell {
             [name, ..] if is_among(name, NOT_INTERPRETED) => self.not_understood(words),
             _ => return None,
         })
+    }
+
+    /// `read` of one known line into plain variables, as scripts take a version apart.
+    fn read_fields(&mut self, names: &[&str]) -> Option<()> {
+        let names = names.strip_prefix(&["-r"]).unwrap_or(names);
+        let line = self.input.as_ref()?.known()?.strip_suffix('\n')?.to_owned();
+        let between = self.state.get("IFS").pop()?;
+        let between = between
+            .known()
+            .filter(|text| text.len() == 1 && !text.trim().is_empty() && !line.contains('\n'))?;
+        let mut fields = line.splitn(names.len(), between);
+        for name in names
+            .iter()
+            .all(|name| !name.starts_with('-'))
+            .then_some(names)?
+        {
+            self.state.entry(name).items = vec![fields.next().unwrap_or_default().into()];
+        }
+        Some(())
     }
 
     /// The builtins that cannot fail. `None` for any other command.

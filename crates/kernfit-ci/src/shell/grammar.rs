@@ -94,8 +94,14 @@ peg::parser! { grammar bash(source: &Source) for str {
         / name:function() lines() body:nested(<command()>) { Form::Function(name, body.into()) }
         / key("{") body:block_to("}") { body.1 }
         / key("[[") words:words(" \t\n;", <"]]">) { Form::Test(words) }
+        / "((" _ left:number() _ sign:comparison() _ right:number() _ "))" { Form::Test(vec![left, Word::literal(sign.into()), right]) }
         / sum:arithmetic() { Form::Test(vec![Word(vec![(sum, true)])]) }
         / "(" body:block_to(")") { Form::Pipeline(vec![body]) }
+    rule number() -> Word
+        = digits:$(['0'..='9']+) { Word::literal(digits.into()) }
+        / piece:(expansion() / name:name() { variable(name) }) { Word(vec![(piece, true)]) }
+    rule comparison() -> &'static str
+        = ">=" { "-ge" } / "<=" { "-le" } / "==" { "-eq" } / "!=" { "-ne" } / ">" { "-gt" } / "<" { "-lt" }
     rule conditional() -> Form
         = test:block() "then" then:block() rest:otherwise() { Form::If([test, then, rest].into()) }
     rule otherwise() -> Statement

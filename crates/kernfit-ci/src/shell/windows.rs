@@ -78,8 +78,13 @@ fn respelt(line: &Text, rules: &Rules) -> Text {
         && shown.matches('"').count().is_multiple_of(2)
         && !is_among(&keyword, "if for else exit }");
     let is_in_a_name = |c: char| c.is_alphanumeric() || c == '_';
+    let only_steers = regex!(
+        r"(?i)^(?:(?:[})] *)?(?:if|else)\b[^&|]*[({]|(?:if [^&|]* )?exit(?: /b)?(?: \S+)?)$"
+    );
     match respelt.setting() {
-        _ if shown.starts_with('#') || is_among(shown, "} )") => Text::default(),
+        _ if shown.starts_with('#') || is_among(shown, "} )") || only_steers.is_match(shown) => {
+            Text::default()
+        }
         _ if is_plain => respelt,
         Some((name, value)) if name.trim_start_matches("export ").chars().all(is_in_a_name) => {
             let command = Text::unknown(value.shown());

@@ -10,10 +10,13 @@ use kernfit_target::libraries::LibraryFile;
 pub(crate) enum Mention {
     Library(String),
     Call(Call),
+    /// What the note `.note.cuda.fwd_compatibility` lists.
+    DriverBranches(Vec<u32>),
 }
 
-/// What the search stops at: the end of a library's name, or the start of a function's.
-pub(crate) const CUES: [&[u8]; 8] = [
+/// What the search stops at: the end of a library's name, the start of a function's, or a list in `libcuda`'s note.
+pub(crate) const CUES: [&[u8]; 9] = [
+    BRANCHES,
     b".so\0",
     b".so.",
     b".dll\0",
@@ -23,12 +26,21 @@ pub(crate) const CUES: [&[u8]; 8] = [
     b"hiprtcCompile",
     b"clBuildProgram",
 ];
+const BRANCHES: &[u8] = b"\"driver\":[";
 const LONGEST_NAME: usize = 64;
 
 /// What the C string around the cue that `stream` is at names. A sentence that only speaks of a
 /// library names nothing.
 pub(crate) fn at_cue(stream: &mut Stream<'_>) -> io::Result<Option<Mention>> {
     let ahead = stream.peek(LONGEST_NAME)?;
+    if let Some(list) = ahead.strip_prefix(BRANCHES) {
+        let list = String::from_utf8_lossy(list);
+        let numbers = list.split(']').next().unwrap_or_default().split(',');
+        return Ok(numbers
+            .map(|number| number.trim().parse().ok())
+            .collect::<Option<_>>()
+            .map(Mention::DriverBranches));
+    }
     let Some(end) = memchr::memchr(0, ahead).map(|len| ahead[..len].to_vec()) else {
         return Ok(None);
     };

@@ -1,7 +1,8 @@
 //! The environment that a pasted list of packages describes.
 
+use itertools::Itertools;
 use kernfit_catalogue::{
-    self as catalogue, ReadError, Reader, Release,
+    self as catalogue, Reader, Release,
     declared::{self, Published},
     with_dependencies,
 };
@@ -12,15 +13,15 @@ use kernfit_report::{Finding, rules, words};
 use kernfit_target::statements;
 use pep440_rs::Version;
 
-use super::text::{Listed, Pasted};
+use super::text::{Listed, Pasted, is_known};
 
 /// Of a report's Python, only the wheel's name depends on it.
 const ASSUMED_PYTHON: &str = "3.11";
 
 /// What is known of the GPU packages in a pasted text.
 pub struct Environment {
-    /// As if they were installed.
-    pub inventory: Inventory,
+    /// As if they were installed. `None` where there is none, or the framework that the others are built on is unknown.
+    pub inventory: Option<Inventory>,
     /// What was read, and what could not be.
     pub findings: Vec<Finding>,
 }
@@ -35,19 +36,22 @@ enum Known {
 impl Environment {
     /// Takes the packages that kernfit knows to use GPUs, and those that a traceback passes through.
     /// The text is a stranger's, so no other name in it is looked up.
-    pub fn of(pasted: &Pasted, reader: &Reader) -> Result<Self, ReadError> {
+    pub fn of(pasted: &Pasted, reader: &Reader) -> Self {
         let matters = |(name, _): &(&String, &Listed)| {
-            let is_known =
-                !catalogue::releases(name).is_empty() || !statements::about(name, None).is_empty();
-            !catalogue::is_plain(name) && (is_known || pasted.traced.contains(name))
+            is_known(name) || (!catalogue::is_plain(name) && pasted.traced.contains(name))
         };
         let (mut catalogued, mut wheels, mut lines, mut not_read) =
             (Vec::new(), Vec::new(), Vec::new(), Vec::new());
         for (name, listed) in pasted.packages.iter().filter(matters) {
             let version = match listed {
                 Listed::Wheel(version) => version,
-                Listed::Conda(version) => {
-                    not_read.push((name, format!("{name} {version} is conda's build, and only the environment itself shows what is in that")));
+                Listed::Unknown(why) => {
+                    not_read.push((
+                        name,
+                        format!(
+                            "{name} {why}, and only the environment itself shows what is in it"
+                        ),
+                    ));
                     continue;
                 }
             };
@@ -78,22 +82,14 @@ impl Environment {
                     || pasted.traced.contains(name)
                     || statements::framework_named(name).is_some()
             });
-        if wheels.is_empty() {
-            let causes: String = unread_main
-                .iter()
-                .map(|(_, cause)| format!(" {cause}."))
-                .collect();
-            let ask = match causes.is_empty() {
-                true => "`pip list`, or of `kernfit check`",
-                false => "`kernfit check` in that environment",
-            };
-            return Err(ReadError::Unreadable(format!(
-                "the pasted text lists no GPU package that kernfit can read.{causes} Ask for the output of {ask}"
-            )));
-        }
         lines.extend(unread_helpers.into_iter().map(|(_, cause)| cause));
-        let inventory = as_environment("the pasted environment", pasted.python.as_deref(), wheels);
-        let mut findings = vec![summary(pasted, &inventory).with_details(lines)];
+        // Without the framework, its extensions would be blamed for all that it brings.
+        let lacks_a_framework = unread_main
+            .iter()
+            .any(|(name, _)| statements::framework_named(name).is_some());
+        let inventory = (!wheels.is_empty() && !lacks_a_framework)
+            .then(|| as_environment("the pasted environment", pasted.python.as_deref(), wheels));
+        let mut findings = vec![summary(pasted, inventory.as_ref()).with_details(lines)];
         findings.extend(unread_main.into_iter().map(|(name, cause)| {
             Finding::new(
                 rules::PACKAGE_NOT_READ,
@@ -102,10 +98,10 @@ impl Environment {
             )
             .in_package(name)
         }));
-        Ok(Self {
+        Self {
             inventory,
             findings,
-        })
+        }
     }
 }
 
@@ -116,7 +112,7 @@ fn known(name: &str, version: &Version, pasted: &Pasted, reader: &Reader) -> Res
     // A package that does not name its build is of the same one as the package that it is built for.
     let of_the_lead = || match pasted.packages.get(declared::index_of(name)?.lead())? {
         Listed::Wheel(lead) => label(lead),
-        Listed::Conda(_) => None,
+        Listed::Unknown(_) => None,
     };
     let Some(label) = label(version).or_else(of_the_lead) else {
         return entry.map_or_else(
@@ -184,8 +180,8 @@ fn read(
         .map_err(|error| error.to_string())
 }
 
-fn summary(pasted: &Pasted, inventory: &Inventory) -> Finding {
-    let graph = Graph::of(inventory);
+fn summary(pasted: &Pasted, inventory: Option<&Inventory>) -> Finding {
+    let graph = inventory.map(Graph::of).unwrap_or_default();
     let is_listed = |package: &&Member| pasted.packages.contains_key(&package.canonical);
     let mut packages: Vec<_> = graph.members().iter().filter(is_listed).collect();
     packages.sort_by_key(|package| {
@@ -216,7 +212,9 @@ fn summary(pasted: &Pasted, inventory: &Inventory) -> Finding {
     )]);
     let message = format!(
         "From the pasted text kernfit read: {}.",
-        Vec::from_iter(facts).join("; ")
+        Some(facts.filter(|fact| !fact.is_empty()).join("; "))
+            .filter(|all| !all.is_empty())
+            .unwrap_or("no GPU, driver or GPU package".to_owned())
     );
     Finding::new(
         rules::PASTED_TEXT,

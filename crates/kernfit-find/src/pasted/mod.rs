@@ -2,8 +2,10 @@
 
 mod environment;
 mod errors;
+mod gpus;
+mod plain;
 mod text;
 
 pub use environment::Environment;
-pub use errors::{errors_in, explain, known_errors};
-pub use text::{Listed, Pasted};
+pub use errors::{Reported, known_errors};
+pub use text::{Listed, Pasted, WITH_DRIVER, WITH_GPU};

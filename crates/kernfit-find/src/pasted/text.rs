@@ -1,11 +1,24 @@
-//! Finding GPUs, the driver and versions in the output of `nvidia-smi`, `pip`, `conda` and `collect_env`.
+//! What a pasted text says of somebody's machine and packages.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
+use itertools::Itertools;
+use kernfit_catalogue as catalogue;
 use kernfit_model::canonical;
-use kernfit_target::{Device, Driver, Gpu};
-use lazy_regex::{Regex, regex};
+use kernfit_report::words;
+use kernfit_target::{Driver, Gpu, statements};
+use lazy_regex::{regex, regex_captures};
 use pep440_rs::Version;
+
+use super::{
+    gpus::{drivers, gpus},
+    plain::{matches, pattern, plain},
+};
+
+/// The answers to a question about the GPU, and about the driver.
+pub const WITH_GPU: &str = "Name it with --gpu.";
+/// See [`WITH_GPU`].
+pub const WITH_DRIVER: &str = "Give it with --driver.";
 
 /// What a text says of somebody's machine.
 #[derive(Clone, Debug, Default)]
@@ -24,6 +37,8 @@ pub struct Pasted {
     pub packages: BTreeMap<String, Listed>,
     /// The packages whose files a traceback passes through.
     pub(super) traced: Vec<String>,
+    /// What it can be read two ways about: the question, and how to answer it.
+    pub questions: Vec<(String, &'static str)>,
 }
 
 /// An installed package.
@@ -31,51 +46,45 @@ pub struct Pasted {
 pub enum Listed {
     /// A wheel of this version, which may name its build: `2.7.1+cu128`.
     Wheel(Version),
-    /// A conda package of this version, which is built apart from every wheel.
-    Conda(String),
-}
-
-fn pattern(pattern: &str) -> Regex {
-    Regex::new(pattern).expect("the pattern is valid")
-}
-
-/// The first group of each match of each of `patterns`.
-fn matches<'a>(patterns: &[&str], text: &'a str) -> Vec<&'a str> {
-    let of_one = |source: &&str| {
-        Vec::from_iter(
-            pattern(source)
-                .captures_iter(text)
-                .filter_map(|found| Some(found.get(1)?.as_str().trim())),
-        )
-    };
-    patterns.iter().flat_map(of_one).collect()
+    /// One whose bytes cannot be known from the text. This is the rest of a sentence that says why.
+    Unknown(String),
 }
 
 impl Pasted {
     /// Reads whatever it recognises in `text`, and passes over the rest.
     pub fn read(text: &str) -> Self {
-        // Trackers quote, indent and mark up what is pasted into them.
-        let plain = |line: &str| {
-            line.trim_start_matches(['>', '-', ' ', '\t', '\u{feff}'])
-                .replace('\u{a0}', " ")
-                .replace(['`', '*'], "")
-                .trim()
-                .to_owned()
-        };
-        let text = &Vec::from_iter(text.split(['\n', '\r']).map(plain)).join("\n");
-        let driver = driver(text);
-        let (gpus, unknown_gpus) = gpus(text);
+        let text = &plain(text);
+        let (named, drivers, mut questions) = (gpus(text), drivers(text), Vec::new());
+        if !named.open.is_empty() {
+            let names = words::list(named.open.iter().map(|gpu| &gpu.name));
+            questions.push((
+                format!("The text mentions {names}. On which does the program fail?"),
+                WITH_GPU,
+            ));
+        }
+        if drivers.len() > 1 {
+            questions.push((
+                format!(
+                    "The text gives the drivers {}. Which is that of the machine where it fails?",
+                    words::list(&drivers)
+                ),
+                WITH_DRIVER,
+            ));
+        }
+        let driver = drivers.into_iter().exactly_one().ok();
         let has = |source: &str| pattern(source).is_match(text);
         Self {
             gpus: Gpu::merge(
-                gpus.into_iter()
+                named
+                    .gpus
+                    .into_iter()
                     .map(|gpu| gpu.with_versions(driver.as_ref(), None, None)),
             ),
-            unknown_gpus,
+            unknown_gpus: named.unknown,
             driver,
             python: matches(
                 &[
-                    r"(?i)Python version *: *(3\.\d+)",
+                    r"(?i)Python(?: version)? *:? *v?(3\.\d+)",
                     r"[/\\]python(3\.\d+)[/\\]",
                     r"(?m)^python +(3\.\d+)",
                 ],
@@ -84,7 +93,12 @@ impl Pasted {
             .first()
             .map(|version| version.to_string()),
             platform: match () {
-                () if has(r"(?im)^(?:OS|Python platform) *:.*Windows|\\site-packages\\| WDDM ") => {
+                () if has(r"\\site-packages\\") => "windows",
+                () if !has(r"(?i)\bWSL|/site-packages/")
+                    && has(
+                        r"(?im)^(?:OS|Python platform|Operating system|Platform)[^:\n]*: *(?:.*\bWindows|nt$|win32)| WDDM ",
+                    ) =>
+                {
                     "windows"
                 }
                 () if has(r"(?im)^(?:OS|Python platform|Architecture) *:.*aarch64") => {
@@ -92,127 +106,142 @@ impl Pasted {
                 }
                 () => "linux",
             },
-            packages: packages(text),
+            packages: packages(text, &mut questions),
             traced: matches(&[r"(?:site|dist)-packages[/\\]+(\w+)"], text)
                 .into_iter()
                 .map(canonical)
                 .collect(),
+            questions,
         }
     }
 }
 
-fn driver(text: &str) -> Option<Driver> {
-    let stated = matches(
-        &[
-            r"(?i)(?:Driver|KMD)(?: Version)? *: *(\d{3}(?:\.\d+)+)",
-            r"NVIDIA-SMI +(\d{3}(?:\.\d+)+)",
-        ],
-        text,
-    );
-    let by_version = stated.into_iter().find_map(|version| version.parse().ok());
-    // PyTorch gives the driver's CUDA release as 12040 for 12.4.
-    let by_complaint = || {
-        let number: u32 = matches(&[r"too old \(found version (\d{5})\)"], text)
-            .first()?
-            .parse()
-            .ok()?;
-        Driver::for_cuda(kernfit_target::Version::new(
-            number / 1000,
-            number % 1000 / 10,
-        ))
-        .ok()
-    };
-    by_version.or_else(by_complaint)
+/// The version in the address of `name @ URL`, if it leads to a wheel.
+fn at_address(line: &str) -> Option<(String, Listed)> {
+    let (_, name, address) = regex_captures!(r"^(?:\[pip3?\] +)?([A-Za-z][\w.-]*) @ (\S+)", line)?;
+    let version = regex_captures!(r"/[\w.]+-(\d[^-/]*)-[^/]+\.whl", address);
+    let version = version.and_then(|(_, version)| version.replace("%2B", "+").parse().ok());
+    Some((
+        canonical(name),
+        version.map_or(
+            Listed::Unknown("is installed from an address".to_owned()),
+            Listed::Wheel,
+        ),
+    ))
 }
 
-/// A statement of the architecture outranks a name, which nvidia-smi may have cut short.
-fn gpus(text: &str) -> (Vec<Gpu>, Vec<String>) {
-    let with_architecture = [
-        r"(?m)(?:^|: )((?:NVIDIA|GeForce|Tesla|Quadro)[^:\n]*?) with CUDA capability (sm_\d+)",
-        r"Found GPU\d+ (.+?) which is of (?:cuda|compute) capability (?:\(CC\) )?(\d+\.\d)",
-        r"(?m)^GPU (?:\d+|models and configuration) *: *(.*?) *\((gfx[0-9a-f]+)[^)]*\)",
-    ];
-    let mut gpus = Vec::new();
-    for source in with_architecture {
-        for (_, [name, architecture]) in pattern(source)
-            .captures_iter(text)
-            .map(|found| found.extract())
-        {
-            let device: Option<Device> = architecture.parse::<Gpu>().ok().map(|gpu| gpu.device);
-            gpus.extend(device.map(|device| {
-                Gpu::reported(if name.is_empty() { architecture } else { name }, device)
-            }));
-        }
-    }
-    let named = [
-        r"(?m)^(?:GPU models and configuration *: *)?GPU \d+ *: *([^(\n]+)",
-        r"(?m)^GPU(?: models and configuration)? *: *((?:NVIDIA|AMD|Radeon|Tesla|GeForce|Quadro|RTX|GTX)[^(,\n]+)",
-        r"(?m)^\| +\d+ +(\S.*?) +(?:On|Off|N/A|WDDM|TCC) +\|",
-    ];
-    let mut unknown = Vec::new();
-    for name in matches(&named, text) {
-        let is_stated = |gpu: &Gpu| gpu.name.starts_with(name.trim_end_matches("...").trim());
-        match name.parse::<Gpu>() {
-            _ if gpus.iter().any(is_stated) => {}
-            Ok(gpu) => gpus.push(gpu),
-            Err(_) => unknown.push(name.to_owned()),
-        }
-    }
-    unknown.dedup();
-    (gpus, unknown)
-}
-
-fn packages(text: &str) -> BTreeMap<String, Listed> {
+/// A line of `pip list`, `pip freeze` or `conda list`, or a conda specification.
+fn in_a_list(line: &str) -> Option<(String, Listed)> {
     let row = regex!(
-        r"^(?:\[(?:pip3?|conda)\] +)?([A-Za-z][\w.-]*)(?:==| +)v?(\d[\w.+!]*)(?: +(\S+)(?: +(\S+))?)?$"
+        r"^(?:\[(?:pip3?|conda)\] +)?([A-Za-z][\w.-]*)(?:\[[\w,-]+\])?(?: *==? *| +)v?(\d[\w.+!]*)(?:(?: +|=)([^\s#]+)(?: +(\S+))?)?$"
     );
-    let mut packages = BTreeMap::new();
-    for found in text.lines().filter_map(|line| row.captures(line)) {
-        let cell = |group| found.get(group).map_or("", |cell| cell.as_str());
-        let (name, version, build, channel) = (canonical(cell(1)), cell(2), cell(3), cell(4));
-        let is_a_wheel = build.is_empty() || build == "pypi_0" || build.contains(['/', '\\']);
-        match version.parse() {
-            Ok(version) if is_a_wheel => drop(packages.insert(name, Listed::Wheel(version))),
-            _ if is_a_wheel => {}
-            _ => {
-                let (name, listed) = conda_package(name, version, build, channel);
-                packages.entry(name).or_insert(listed);
-            }
-        }
+    let found = row.captures(line)?;
+    let cell = |group| found.get(group).map_or("", |cell| cell.as_str());
+    let (name, version, build, channel) = (canonical(cell(1)), cell(2), cell(3), cell(4));
+    match build.is_empty() || build == "pypi_0" || build.contains(['/', '\\']) {
+        true => Some((name, Listed::Wheel(version.parse().ok()?))),
+        // Two words after a version are prose, unless the first looks like conda's build.
+        false => build
+            .contains(|letter: char| letter.is_ascii_digit())
+            .then(|| conda_package(name, version, build, channel)),
     }
-    // What the program says of itself is the release that was imported.
-    for (title, name) in [("(?:Py)?Torch", "torch"), ("vLLM", "vllm")] {
-        let stated = matches(&[&format!(r"(?im)^{title}(?: version)? *: *(\d\S*)")], text);
-        let is_condas = matches!(packages.get(name), Some(Listed::Conda(_)));
-        if let Some(version) = stated
-            .first()
-            .and_then(|version| version.parse::<Version>().ok())
-            .filter(|_| !is_condas)
-        {
-            let is_less_exact = matches!(packages.get(name), Some(Listed::Wheel(listed)) if listed.is_local() && !version.is_local());
-            packages.extend((!is_less_exact).then(|| (name.to_owned(), Listed::Wheel(version))));
-        }
+}
+
+/// A line such as `PyTorch version: 2.7.1`, in which a program or a person states what is imported.
+fn stated(line: &str) -> Option<(String, Listed)> {
+    let (_, name, version) = regex_captures!(
+        r"(?i)^([a-z][\w-]*)(?: version)?(?: \([^)]*\))? *: *(?:tf |v)?(\d+\.\d[\w.+]*)",
+        line
+    )?;
+    let name = canonical(name);
+    let name = as_on_pypi(name);
+    Some((
+        name,
+        Listed::Wheel(version.trim_end_matches('.').parse().ok()?),
+    ))
+}
+
+fn packages(text: &str, questions: &mut Vec<(String, &'static str)>) -> BTreeMap<String, Listed> {
+    let listed = text
+        .lines()
+        .filter_map(|line| at_address(line).or_else(|| in_a_list(line)));
+    let (mut listed, mut stated) = (
+        listed.into_group_map(),
+        text.lines().filter_map(stated).into_group_map(),
+    );
+    let names: BTreeSet<_> = listed.keys().chain(stated.keys()).cloned().collect();
+    let mut packages = BTreeMap::new();
+    for name in names {
+        let (listed, stated) = (
+            listed.remove(&name).unwrap_or_default(),
+            stated.remove(&name).unwrap_or_default(),
+        );
+        let is_a_wheel = |one: &Listed| matches!(one, Listed::Wheel(_));
+        let release = |one: &Listed| match one {
+            Listed::Wheel(version) => Some(version.clone().without_local()),
+            Listed::Unknown(_) => None,
+        };
+        // conda's own list settles that it is conda's build. Otherwise the imported release counts.
+        let is_condas = !listed.is_empty()
+            && listed.iter().any(|one| !is_a_wheel(one))
+            && listed
+                .iter()
+                .all(|one| !is_a_wheel(one) || !stated.is_empty());
+        let releases = if stated.is_empty() { &listed } else { &stated };
+        let releases = releases.iter().filter_map(release).unique().collect_vec();
+        let of_release = listed
+            .iter()
+            .chain(&stated)
+            .filter(|one| release(one).as_ref() == releases.first());
+        let most_exact = of_release
+            .max_by_key(|one| matches!(one, Listed::Wheel(version) if version.is_local()));
+        let chosen = match &releases[..] {
+            _ if is_condas => listed.iter().find(|one| !is_a_wheel(one)).cloned(),
+            [_, _, ..] => {
+                let question = format!(
+                    "The text gives {name} as {}. Which is installed where it fails?",
+                    words::list(&releases)
+                );
+                questions.extend(
+                    is_known(&name).then_some((question, "Take the other out of the text.")),
+                );
+                Some(Listed::Unknown("is given in two versions".to_owned()))
+            }
+            _ => most_exact.cloned(),
+        };
+        packages.extend(chosen.map(|chosen| (name, chosen)));
     }
     packages
 }
 
+/// People and conda call a vendor's lead package by the vendor's name.
+fn as_on_pypi(name: String) -> String {
+    let mut indexes = catalogue::declared::indexes().iter();
+    let index = indexes.find(|index| index.vendor.eq_ignore_ascii_case(&name));
+    index.map_or(name, |index| index.lead().to_owned())
+}
+
+/// Whether kernfit knows `name` to be about GPUs.
+pub(super) fn is_known(name: &str) -> bool {
+    !catalogue::is_plain(name)
+        && (!catalogue::releases(name).is_empty() || !statements::about(name, None).is_empty())
+}
+
 /// A vendor's own conda channel has the same builds as its index of wheels, and names them in the build.
 fn conda_package(name: String, version: &str, build: &str, channel: &str) -> (String, Listed) {
-    let index = kernfit_catalogue::declared::indexes()
+    let index = catalogue::declared::indexes()
         .iter()
         .find(|index| index.vendor.eq_ignore_ascii_case(channel));
-    let name = match index {
-        Some(index) if index.vendor.eq_ignore_ascii_case(&name) => index.lead().to_owned(),
-        _ => name,
-    };
+    let condas = Listed::Unknown(format!("{version} is conda's build"));
+    let name = as_on_pypi(name);
     let label = match matches(&[r"_(cuda\d+\.\d+|cu\d{3}|cpu)"], build).first() {
         Some(label) if index.is_some_and(|index| index.packages.contains(&&*name)) => {
             label.replace("cuda", "cu").replace('.', "")
         }
-        _ => return (name, Listed::Conda(version.to_owned())),
+        _ => return (name, condas),
     };
     let listed = format!("{version}+{label}")
         .parse()
-        .map_or_else(|_| Listed::Conda(version.to_owned()), Listed::Wheel);
+        .map_or(condas, Listed::Wheel);
     (name, listed)
 }

@@ -5,12 +5,12 @@
 use std::{collections::BTreeMap, str::FromStr};
 
 use kernfit_target::{
-    Device, Vendor, Verdict, Version,
+    Device, Gpu, Vendor, Verdict, Version,
     nvidia::{self, Capability},
     products,
 };
 
-use super::row::{GpuSupport, Row};
+use super::row::{GpuSupport, Row, works_on};
 use crate::Error;
 
 /// Who reads the facts.
@@ -23,6 +23,8 @@ pub enum SupportForm {
     Conda,
     /// The node affinity of a Kubernetes pod.
     Kubernetes,
+    /// The lines of a Slurm batch script.
+    Slurm,
 }
 
 impl FromStr for SupportForm {
@@ -33,8 +35,9 @@ impl FromStr for SupportForm {
             "wheel-variant" | "variant" | "variants" => Ok(Self::WheelVariant),
             "conda" => Ok(Self::Conda),
             "kubernetes" | "k8s" => Ok(Self::Kubernetes),
+            "slurm" => Ok(Self::Slurm),
             _ => Err(format!(
-                "`{text}` is no form; write wheel-variant, conda or kubernetes"
+                "`{text}` is no form; write wheel-variant, conda, kubernetes or slurm"
             )),
         }
     }
@@ -48,8 +51,8 @@ struct Nvidia {
     driver: Option<u32>,
 }
 
-/// The text of `form` for the only one of `rows`.
-pub fn emit(rows: &[Row], form: SupportForm) -> Result<String, Error> {
+/// The text of `form` for the only one of `rows`. Slurm's names the nodes of `fleet`, if there is one.
+pub fn emit(rows: &[Row], form: SupportForm, fleet: &[Gpu]) -> Result<String, Error> {
     let [row] = rows else {
         return Err(Error::Usage(format!(
             "--emit describes one file or release, and there are {}; name one, such as torch==2.7.1",
@@ -64,6 +67,7 @@ pub fn emit(rows: &[Row], form: SupportForm) -> Result<String, Error> {
         .collect();
     let lines = match form {
         SupportForm::WheelVariant => variant_properties(&nvidia, &amd),
+        SupportForm::Slurm => slurm_lines(row, fleet),
         SupportForm::Conda => conda_bounds(&nvidia),
         SupportForm::Kubernetes => node_affinity(&nvidia, &amd),
     };
@@ -132,7 +136,69 @@ fn variant_properties(nvidia: &[Nvidia], amd: &[&GpuSupport]) -> Vec<String> {
     let processors = amd
         .iter()
         .map(|gpu| format!("amd :: gfx_arch :: {}", gpu.architecture));
-    cuda.into_iter().chain(lines).chain(processors).collect()
+    // An installer needs every property of a variant to match (PEP 825), so each vendor has its own.
+    let variants = [
+        cuda.into_iter().chain(lines).collect(),
+        Vec::from_iter(processors),
+    ];
+    let variants = variants.into_iter().filter(|lines| !lines.is_empty());
+    variants.collect::<Vec<_>>().join(&String::new())
+}
+
+/// Each site has its own names for GPUs, so only the nodes of a known `fleet` can be named exactly.
+fn slurm_lines(row: &Row, fleet: &[Gpu]) -> Vec<String> {
+    if fleet.is_empty() {
+        let working = row
+            .gpus
+            .iter()
+            .filter(|gpu| runs(gpu.verdict))
+            .map(GpuSupport::device);
+        let is_rented = |product: &&products::Product| {
+            products::is_familiar(product.name)
+                && !product.name.contains("GeForce")
+                && !product.name.contains("Radeon")
+        };
+        let devices = Vec::from_iter(working.map(|device| device.own_target()));
+        let names = products::all().iter().filter(is_rented).filter(|product| {
+            devices.iter().any(|own| {
+                product.device.own_target().to_string().split(':').next() == Some(&own.to_string())
+            })
+        });
+        let names = Vec::from_iter(
+            names
+                .filter_map(|product| product.name.rsplit(' ').next())
+                .map(str::to_lowercase),
+        );
+        let lines = [
+            "# Keep the features that `sinfo -o %f` lists here. With --gpus-from, kernfit names the nodes instead.".to_owned(),
+            format!("#SBATCH --constraint=\"{}\"", names.join("|")),
+        ];
+        return lines.into_iter().filter(|_| !names.is_empty()).collect();
+    }
+    let (working, others): (Vec<_>, Vec<_>) =
+        fleet.iter().partition(|gpu| works_on(row, gpu).is_some());
+    let is_plain = |name: &&String| {
+        name.chars()
+            .all(|letter| letter.is_ascii_alphanumeric() || "-_.".contains(letter))
+    };
+    let nodes = std::collections::BTreeSet::from_iter(
+        others
+            .iter()
+            .flat_map(|gpu| &gpu.hosts)
+            .filter(is_plain)
+            .cloned(),
+    );
+    match (&working[..], nodes.is_empty()) {
+        ([], _) => Vec::new(),
+        (_, true) if others.is_empty() => {
+            vec!["# It runs on every node, so none is excluded.".to_owned()]
+        }
+        (_, true) => Vec::new(),
+        (_, false) => vec![format!(
+            "#SBATCH --exclude={}",
+            Vec::from_iter(nodes).join(",")
+        )],
+    }
 }
 
 /// `__cuda_arch` is one number, so the bounds are those of the longest row of architectures that work.

@@ -1,8 +1,10 @@
 //! One file or release, on every GPU architecture.
 
-use kernfit_judge::{Extent, Graph, Problem, judge};
+use kernfit_judge::{Extent, Graph, judge};
 use kernfit_model::Inventory;
-use kernfit_target::{Device, Floor, Gpu, Target, Vendor, Verdict, nvidia, products};
+use kernfit_target::{
+    Certainty, Device, Floor, Gpu, Target, Vendor, Verdict, Version, nvidia, products,
+};
 use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -83,9 +85,7 @@ impl Row {
             GpuSupport {
                 architecture: gpu.device.own_target(),
                 verdict,
-                min_driver: floor.map(|floor| {
-                    for_the_container_runtime(graph, gpu, floor).unwrap_or_else(|| floor.number())
-                }),
+                min_driver: floor.and_then(|floor| lowest_that_passes(graph, gpu, floor, verdict)),
             }
         };
         let gpus = architectures(graph).par_iter().map(support).collect();
@@ -103,27 +103,58 @@ impl Row {
     }
 }
 
-/// The first driver branch from `floor` on with which an image's `NVIDIA_REQUIRE_CUDA` is surely met.
-fn for_the_container_runtime(graph: &Graph, gpu: &Gpu, floor: Floor) -> Option<String> {
-    let is_an_image = graph.inputs.iter().any(|input| !input.variables.is_empty());
-    let is_accepted = |branch: &u32| {
+/// The first driver or ROCm release from `floor` on with which the judge really gives `verdict`. The code may
+/// have no build for the floor's own release, and an image may require more than its code does.
+fn lowest_that_passes(graph: &Graph, gpu: &Gpu, floor: Floor, verdict: Verdict) -> Option<String> {
+    const LAST_ROCM: Version = Version::new(10, 15);
+    let later: Vec<_> = match gpu.vendor() {
+        Vendor::Nvidia => nvidia::toolkits()
+            .iter()
+            .filter_map(|toolkit| toolkit.driver)
+            .map(|branch| Version::new(branch, 0))
+            .collect(),
+        _ => (floor.version.major..=LAST_ROCM.major)
+            .flat_map(|major| (0..=LAST_ROCM.minor).map(move |minor| Version::new(major, minor)))
+            .collect(),
+    };
+    let later = later.into_iter().filter(|version| *version > floor.version);
+    let mut floors = [floor.version]
+        .into_iter()
+        .chain(later)
+        .map(|version| Floor { version, ..floor });
+    let passes = |floor: &Floor| {
+        let driver = floor.number().parse().ok();
         let gpu = gpu
             .clone()
-            .with_versions(branch.to_string().parse().ok().as_ref(), None, None);
-        let causes = judge(graph, &gpu, Extent::Stack).causes;
-        !causes
-            .iter()
-            .any(|cause| matches!(cause.problem, Problem::ImageRequirement { .. }))
+            .with_versions(driver.as_ref(), None, Some(floor.version));
+        judge(graph, &gpu, Extent::Stack).verdict <= verdict.max(Verdict::Jit)
     };
-    let branches = nvidia::toolkits()
+    // Past the tables nothing can be tried, and the floor is all that is known.
+    let is_past_the_tables = floor.certainty != Certainty::Exact;
+    floors
+        .find(passes)
+        .or(is_past_the_tables.then_some(floor))
+        .map(|floor| floor.number())
+}
+
+/// One architecture's row for `gpu`, if the program works there with the driver that it has.
+pub(super) fn works_on<'a>(row: &'a Row, gpu: &Gpu) -> Option<&'a GpuSupport> {
+    let own = gpu.device.own_target().to_string();
+    let mut rows = row
+        .gpus
         .iter()
-        .filter_map(|toolkit| toolkit.driver);
-    let mut candidates = branches.filter(|branch| {
-        is_an_image && gpu.vendor() == Vendor::Nvidia && *branch >= floor.version.major
-    });
-    candidates
-        .find(is_accepted)
-        .map(|branch| branch.to_string())
+        .filter(|one| own.split(':').next() == Some(&one.architecture.to_string()));
+    rows.find(|one| {
+        let floor = one
+            .min_driver
+            .as_ref()
+            .and_then(|floor| format!("{floor}.0").parse::<Version>().ok());
+        one.works()
+            && gpu
+                .device
+                .loader_version()
+                .is_none_or(|stated| Some(stated) >= floor)
+    })
 }
 
 fn architectures(graph: &Graph) -> Vec<Gpu> {

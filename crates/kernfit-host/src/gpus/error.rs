@@ -26,4 +26,4 @@ impl FleetError {
     }
 }
 
-pub(super) const WHAT_TO_SAVE: &str = "Save the output of `nvidia-smi --query-gpu=name,compute_cap,driver_version --format=csv`, `rocminfo`, `amd-smi static --json`, `sycl-ls` or `kubectl get nodes -o json`, or write one GPU on each line";
+pub(super) const WHAT_TO_SAVE: &str = "Save the output of `nvidia-smi --query-gpu=name,compute_cap,driver_version --format=csv`, `rocminfo`, `amd-smi static --json`, `sycl-ls`, `scontrol show nodes` or `kubectl get nodes -o json`, or write one GPU on each line";

@@ -1,7 +1,8 @@
 //! The GPUs that were found.
 
+use kernfit_model::machine::Machine;
 use kernfit_report::{Finding, Severity, rules};
-use kernfit_target::Gpu;
+use kernfit_target::{Gpu, Vendor, fault::Fault};
 
 /// GPUs, and what has to be said about those that are not among them.
 #[derive(Clone, Debug, Default)]
@@ -10,6 +11,10 @@ pub struct Found {
     pub gpus: Vec<Gpu>,
     /// Why others were left out.
     pub findings: Vec<Finding>,
+    /// What was seen of this machine, or saved of others.
+    pub machines: Vec<Machine>,
+    /// What is wrong with cards whose model cannot be told.
+    pub unnamed_faults: Vec<(Vendor, Fault)>,
 }
 
 impl Found {
@@ -18,6 +23,8 @@ impl Found {
         let gpus = std::mem::take(&mut self.gpus);
         self.gpus = Gpu::merge(gpus.into_iter().chain(other.gpus));
         self.findings.extend(other.findings);
+        self.machines.extend(other.machines);
+        self.unnamed_faults.extend(other.unnamed_faults);
     }
 
     /// A GPU of this machine is left out.

@@ -12,7 +12,7 @@ use super::{
     naming::{by_pci_id, named},
 };
 
-/// A list of nodes, one node, amd-smi's list of GPUs, or one of those.
+/// A list of nodes, one node, amd-smi's list of GPUs, one of those, or the report of `kernfit gpus`.
 #[derive(Deserialize)]
 struct Object {
     items: Option<Vec<Node>>,
@@ -20,6 +20,7 @@ struct Object {
     status: Option<Status>,
     gpu_data: Option<Vec<Object>>,
     asic: Option<Value>,
+    host: Option<kernfit_model::machine::Machine>,
 }
 
 /// Whether `text` starts with JSON, and not with sycl-ls's `[opencl:gpu]` or nvidia-smi's `[N/A]`.
@@ -51,7 +52,7 @@ pub(super) fn read(text: &str, line: usize, found: &mut Found) -> Result<usize, 
         FleetError::at(line + error.line().saturating_sub(1), cause)
     })?;
     let mut nodes = Vec::new();
-    let other = "this JSON is not that of `kubectl get nodes -o json` or `amd-smi static --json`";
+    let other = "this JSON is not that of `kernfit gpus --format json`, `kubectl get nodes -o json` or `amd-smi static --json`";
     collect(objects, &mut nodes, found).ok_or_else(|| FleetError::at(line, other))?;
     kubernetes::add(nodes, found);
     Ok(length)
@@ -64,6 +65,8 @@ fn collect(objects: Vec<Object>, nodes: &mut Vec<Node>, found: &mut Found) -> Op
             nodes.extend(items);
         } else if let Some(metadata) = object.metadata {
             nodes.push(Node::new(metadata, &object.status.unwrap_or_default()));
+        } else if let Some(machine) = object.host {
+            super::faults::add_gpus(machine, false, found).ok()?;
         } else if let Some(gpus) = object.gpu_data {
             collect(gpus, nodes, found)?;
         } else {

@@ -13,6 +13,10 @@ pub struct GpuList {
     schema: u32,
     findings: Vec<Finding>,
     gpus: Vec<GpuRow>,
+    /// This machine, as `--gpus-from` reads it on another.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[doc(hidden)]
+    pub host: Option<kernfit_model::machine::Machine>,
     #[serde(skip)]
     summary: String,
 }
@@ -93,6 +97,7 @@ impl GpuList {
         };
         Ok(Self {
             schema: SCHEMA,
+            host: None,
             findings: Vec::new(),
             gpus,
             summary,
@@ -113,6 +118,7 @@ impl GpuList {
         };
         Self {
             schema: SCHEMA,
+            host: None,
             gpus: found.gpus.iter().map(row).collect(),
             findings: found.findings,
             summary: format!("in {place}{advice}"),

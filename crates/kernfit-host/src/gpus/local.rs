@@ -1,30 +1,24 @@
 //! This machine's GPUs, as a program that is started here would see them.
 
 use std::{
-    collections::HashMap,
+    collections::{BTreeMap, HashMap},
     env, fs,
     path::{Path, PathBuf},
 };
 
-use kernfit_target::{Device, Gpu, Vendor, amd::TargetId, processor_name, products};
+use kernfit_model::machine;
+use kernfit_target::{Device, Vendor, amd::TargetId, products};
+use lazy_regex::regex;
 
 use super::{
+    faults::add_gpus,
     found::Found,
     naming::{Card, by_pci_id, named},
     nvml,
+    observing::{Tree, entries},
 };
 
 const SRAM_ECC: u64 = 0x0400_0000;
-// PCI vendor ids and a device class, as sysfs writes them.
-const NVIDIA: &str = "0x10de";
-const AMD: &str = "0x1002";
-const INTEL: &str = "0x8086";
-const DISPLAY_CONTROLLER: &str = "0x03";
-
-struct PciDevice {
-    vendor: String,
-    id: String,
-}
 
 /// A GPU as the amdgpu driver describes it.
 struct KfdNode {
@@ -32,47 +26,64 @@ struct KfdNode {
     properties: HashMap<String, u64>,
 }
 
-/// `KERNFIT_SYSFS` names another place for `/sys`, such as a host's tree inside a container.
+/// The GPUs that the drivers list, while the variables that hide some are applied.
+#[derive(Default)]
+struct Listing {
+    found: Found,
+    hidden_by: BTreeMap<Vendor, String>,
+}
+
+/// Each with what keeps this process from using it, if anything does.
 pub fn local() -> Found {
-    let sysfs = env::var_os("KERNFIT_SYSFS").map_or_else(|| "/sys".into(), PathBuf::from);
-    let mut found = Found::default();
-    let pci = pci_gpus(&sysfs);
-    let has = |vendor: &str| pci.iter().any(|device| device.vendor == vendor);
-    let nvidia = match nvml::cards() {
-        Some(Ok(cards)) => nvidia(cards, &mut found),
-        Some(Err(cause)) => without_driver(Vendor::Nvidia, &cause, &mut found),
-        None if has(NVIDIA) => {
-            without_driver(Vendor::Nvidia, "its driver is not installed", &mut found)
-        }
-        None => Vec::new(),
+    let (tree, mut listing) = (Tree::of_this_machine(), Listing::default());
+    let answer = nvml::cards();
+    let mut machine =
+        tree.observe(matches!(&answer, Some(Ok(cards)) if cards.iter().any(Result::is_ok)));
+    machine.nvidia.has_nvml = answer.is_some();
+    let nvidia = match answer {
+        Some(Ok(cards)) if cards.iter().any(Result::is_ok) => Ok(nvidia(cards, &mut listing)),
+        Some(Ok(cards)) => Err(cards
+            .into_iter()
+            .find_map(Result::err)
+            .unwrap_or("the driver lists no GPU".to_owned())),
+        Some(Err(cause)) => Err(cause),
+        None => Ok(Vec::new()),
     };
-    let amd = match kfd_nodes(&sysfs) {
-        nodes if nodes.is_empty() && has(AMD) => without_driver(
-            Vendor::Amd,
-            "the amdgpu driver does not offer it for computing",
-            &mut found,
-        ),
-        nodes => amd(nodes, &mut found),
-    };
-    let intel = intel(&pci, &mut found);
-    let here = |(gpu, _): Card| Gpu {
-        processor: Some(processor_name(env::consts::ARCH).to_owned()),
-        is_local: true,
-        ..gpu
-    };
-    found.gpus = Gpu::merge([nvidia, amd, intel].concat().into_iter().map(here));
+    machine.nvidia.differs_from_module = nvidia
+        .as_ref()
+        .is_err_and(|cause| cause == nvml::DIFFERS_FROM_MODULE);
+    machine.nvidia.refusal = nvidia.as_ref().err().cloned();
+    let has_card = machine
+        .cards
+        .iter()
+        .any(|card| card.vendor == Vendor::Nvidia);
+    if let Some(cause) = machine.nvidia.refusal.as_ref().filter(|_| !has_card) {
+        let message = format!("This machine's NVIDIA GPU is left out: {cause}.");
+        listing
+            .found
+            .skipped(message, "Repair the driver, or name the GPU with --gpu.");
+    }
+    let amd = amd(kfd_nodes(&tree.sysfs), &mut listing);
+    let intel = intel(&machine.cards, &mut listing);
+    let listed = [nvidia.unwrap_or_default(), amd, intel].concat();
+    machine.gpus = listed.iter().map(|(gpu, _)| gpu.into()).collect();
+    let Listing {
+        mut found,
+        hidden_by,
+    } = listing;
+    machine.hidden_by = hidden_by;
+    if let Err(cause) = add_gpus(machine, true, &mut found) {
+        found.skipped(
+            format!("This machine's GPUs are left out: {cause}."),
+            "Name the GPU with --gpu.",
+        );
+    }
     found
 }
 
-fn without_driver(vendor: Vendor, cause: &str, found: &mut Found) -> Vec<Card> {
-    let message = format!("This machine's {vendor} GPU is left out: {cause}.");
-    found.skipped(message, "Repair the driver, or name the GPU with --gpu.");
-    Vec::new()
-}
-
 /// The devices that `variable` names by position or by the start of an id. Like the runtimes, it
-/// stops at the first entry that names none.
-fn visible(variable: &str, all: Vec<Card>, found: &mut Found) -> Vec<Card> {
+/// stops at the first entry that names none. Where that leaves none, all are kept and the setting is noted.
+fn visible(variable: &str, all: Vec<Card>, listing: &mut Listing) -> Vec<Card> {
     let Ok(value) = env::var(variable) else {
         return all;
     };
@@ -85,21 +96,30 @@ fn visible(variable: &str, all: Vec<Card>, found: &mut Found) -> Vec<Card> {
     };
     let entries = value.split(',').map(str::trim);
     let shown: Vec<_> = entries.map_while(pick).cloned().collect();
-    if shown.len() < all.len() {
+    if let ([], Some((gpu, _))) = (&shown[..], all.first()) {
+        // A card's UUID identifies the machine.
+        let value = regex!(r"GPU-[\w-]+").replace_all(&value, "GPU-…");
+        listing
+            .hidden_by
+            .insert(gpu.vendor(), format!("{variable}={value}"));
+        return all;
+    } else if shown.len() < all.len() {
         let hidden = all.len() - shown.len();
         let message = format!("{variable}={value} hides {hidden} of {} GPUs.", all.len());
-        found.note(message, &format!("Unset {variable} to check them all."));
+        listing
+            .found
+            .note(message, &format!("Unset {variable} to check them all."));
     }
     shown
 }
 
-fn nvidia(answers: Vec<Result<Card, String>>, found: &mut Found) -> Vec<Card> {
+fn nvidia(answers: Vec<Result<Card, String>>, listing: &mut Listing) -> Vec<Card> {
     const VARIABLE: &str = "CUDA_VISIBLE_DEVICES";
     let (listed, mut cards) = (answers.len(), Vec::new());
     for (index, answer) in answers.into_iter().enumerate() {
         match answer {
             Ok(card) => cards.push(card),
-            Err(cause) => found.skipped(
+            Err(cause) => listing.found.skipped(
                 format!("This machine's NVIDIA GPU {index} is left out: {cause}."),
                 "See what nvidia-smi says of it, or name the GPU with --gpu.",
             ),
@@ -119,38 +139,11 @@ fn nvidia(answers: Vec<Result<Card, String>>, found: &mut Found) -> Vec<Card> {
             "{VARIABLE}={value} counts GPUs in an order that kernfit cannot tell, so all are checked."
         );
         let fix = "Set CUDA_DEVICE_ORDER=PCI_BUS_ID, or name GPUs by UUID.";
-        found.note(message, fix);
+        listing.found.note(message, fix);
     } else if !value.starts_with("MIG-") {
-        cards = visible(VARIABLE, cards, found);
+        cards = visible(VARIABLE, cards, listing);
     }
     cards
-}
-
-fn entries(folder: &Path) -> Vec<PathBuf> {
-    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    let mut paths: Vec<_> = entries.map(|entry| entry.path()).collect();
-    // Node 10 comes after node 9.
-    paths.sort_by_key(|path| (path.as_os_str().len(), path.clone()));
-    paths
-}
-
-/// The display controllers, which is also the class of those without outputs.
-fn pci_gpus(sysfs: &Path) -> Vec<PciDevice> {
-    let gpu = |device: &PathBuf| {
-        let read = |name| {
-            let text = fs::read_to_string(device.join(name)).ok()?;
-            Some(text.trim().to_owned())
-        };
-        read("class").filter(|class| class.starts_with(DISPLAY_CONTROLLER))?;
-        Some(PciDevice {
-            vendor: read("vendor")?,
-            id: read("device")?,
-        })
-    };
-    let mut devices = entries(&sysfs.join("bus/pci/devices"));
-    // Level Zero counts the integrated GPU last.
-    devices.sort_by_key(|device| device.ends_with("0000:00:02.0"));
-    devices.iter().filter_map(gpu).collect()
 }
 
 /// A container may not read the nodes of GPUs that it lacks.
@@ -181,7 +174,7 @@ fn overridden(node: &str) -> Option<TargetId> {
     }
 }
 
-fn amd(nodes: Vec<KfdNode>, found: &mut Found) -> Vec<Card> {
+fn amd(nodes: Vec<KfdNode>, listing: &mut Listing) -> Vec<Card> {
     let gpu = |KfdNode { number, properties }| {
         let property = |key| properties.get(key).copied().unwrap_or(0);
         let version = u32::try_from(property("gfx_target_version")).unwrap_or(0);
@@ -206,22 +199,22 @@ fn amd(nodes: Vec<KfdNode>, found: &mut Found) -> Vec<Card> {
         (named(Some(&name), Device::amd(id)), uuid)
     };
     let all = nodes.into_iter().map(gpu).collect();
-    let gpus = visible("ROCR_VISIBLE_DEVICES", all, found);
+    let gpus = visible("ROCR_VISIBLE_DEVICES", all, listing);
     // HIP counts within what ROCr shows, and reads CUDA's variable where its own is unset.
     let is_set = |name: &&str| env::var(name).is_ok_and(|value| !value.is_empty());
     let variables = ["HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES"];
     match variables.into_iter().find(is_set) {
-        Some(variable) => visible(variable, gpus, found),
+        Some(variable) => visible(variable, gpus, listing),
         None => gpus,
     }
 }
 
-fn intel(pci: &[PciDevice], found: &mut Found) -> Vec<Card> {
+fn intel(cards: &[machine::Card], listing: &mut Listing) -> Vec<Card> {
     let mut gpus = Vec::new();
-    for PciDevice { id, .. } in pci.iter().filter(|device| device.vendor == INTEL) {
+    for machine::Card { id, .. } in cards.iter().filter(|card| card.vendor == Vendor::Intel) {
         match by_pci_id(Vendor::Intel, id) {
             Some(gpu) => gpus.push((gpu, String::new())),
-            None => found.note(
+            None => listing.found.note(
                 format!("The Intel GPU with PCI id {id} is not in kernfit's table."),
                 "Save the output of sycl-ls, and pass it with --gpus-from.",
             ),
@@ -229,7 +222,7 @@ fn intel(pci: &[PciDevice], found: &mut Found) -> Vec<Card> {
     }
     // A mask that names tiles, such as 0.1, counts in another way, so it hides nothing here.
     if env::var("ZE_AFFINITY_MASK").is_ok_and(|mask| !mask.is_empty() && !mask.contains('.')) {
-        gpus = visible("ZE_AFFINITY_MASK", gpus, found);
+        gpus = visible("ZE_AFFINITY_MASK", gpus, listing);
     }
     gpus
 }

@@ -3,6 +3,7 @@
 mod cells;
 mod columns;
 mod error;
+mod faults;
 mod found;
 mod heading;
 mod json;
@@ -12,8 +13,10 @@ mod local;
 mod naming;
 mod nvidia_smi;
 mod nvml;
+mod observing;
 mod printed;
 mod rocminfo;
+mod slurm;
 mod splitting;
 mod sycl_ls;
 mod table;

@@ -25,15 +25,16 @@ const DRIVER_NOT_LOADED: Status = 9;
 const GPU_IS_LOST: Status = 15;
 const VERSION_MISMATCH: Status = 18;
 
+pub(super) const DIFFERS_FROM_MODULE: &str =
+    "the driver and its library differ in version, which a restart usually cures";
+
 fn succeeded(status: Status) -> Result<(), String> {
     Err(match status {
         SUCCESS => return Ok(()),
         NO_PERMISSION => "this user may not open the GPU".to_owned(),
         DRIVER_NOT_LOADED => "the driver is not loaded".to_owned(),
         GPU_IS_LOST => "the GPU has stopped answering".to_owned(),
-        VERSION_MISMATCH => {
-            "the driver and its library differ in version, which a restart usually cures".to_owned()
-        }
+        VERSION_MISMATCH => DIFFERS_FROM_MODULE.to_owned(),
         status => format!("the driver reports NVML error {status}"),
     })
 }

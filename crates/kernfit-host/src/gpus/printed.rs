@@ -12,6 +12,7 @@ use super::{
     json,
     nvidia_smi::NvidiaSmi,
     rocminfo::Rocminfo,
+    slurm,
     splitting::row_length,
     sycl_ls::SyclLs,
     table::Table,
@@ -82,6 +83,11 @@ pub fn read_fleet(text: &str) -> Result<Found, FleetError> {
     }
     let (mut found, mut readers) = (Found::default(), Readers::default());
     let text = without_colour(text);
+    if !json::begins(text.trim_start_matches([' ', '\n', '\r', '\u{feff}']))
+        && slurm::is_slurms(&text)
+    {
+        return slurm::read(&text);
+    }
     let (mut rest, mut number) = (&*text, 1);
     while !rest.is_empty() {
         let start = rest.trim_start_matches([' ', '\t', '\u{feff}']);
@@ -110,7 +116,7 @@ pub fn read_fleet(text: &str) -> Result<Found, FleetError> {
     }
     readers.finish(&mut found)?;
     found.gpus = Gpu::merge(found.gpus);
-    if found.gpus.is_empty() && found.findings.is_empty() {
+    if found.gpus.is_empty() && found.findings.is_empty() && found.unnamed_faults.is_empty() {
         return Err(FleetError::Empty);
     }
     Ok(found)

@@ -13,12 +13,12 @@ use std::{
 
 use kernfit_archive::image::{self, Descriptor, Document, MAX_DOCUMENT_BYTES, Manifest};
 use kernfit_http::{Download, Verified, with_waiting_threads};
-use kernfit_model::Inventory;
+use kernfit_model::{InputKind, Inventory};
 use kernfit_packaging::Options;
 use kernfit_report::secrets::without_secrets;
-use kernfit_scan::{Key, digest::Fingerprint};
+use kernfit_scan::{Gathering, Key, Wanted, digest::Fingerprint};
 use lazy_regex::regex;
-use rayon::prelude::*;
+use rayon::{iter::Either, prelude::*};
 use reference::Reference;
 use session::Session;
 use ureq::http::StatusCode;
@@ -35,29 +35,16 @@ pub(crate) fn read(name: &str, options: &Options) -> Inventory {
 }
 
 fn fetch(name: &str, reference: &Reference, options: &Options) -> io::Result<Inventory> {
-    let wanted = options.scan.platform.as_deref();
-    let key_with = |digest: &str| {
-        let mut key = Key::new(&options.scan);
-        key.add(name).add(wanted.unwrap_or_default()).add(digest);
-        key
-    };
+    let key_with = |digest: &str| key_of(name, digest, options);
     // Only a name with a digest can be in the cache under its own version, since a tag may move.
     if let Some(inventory) = options.scan.recall(&key_with(&reference.version)) {
         return Ok(inventory);
     }
     let client = options.registry_client()?;
     let session = Session::new(&client, reference)?;
-    // Docker Hub counts the GET of a manifest as a pull, and not its HEAD.
-    let recall_by_head = || {
-        let response = session
-            .manifest(&reference.version, true)
-            .ok()?
-            .successful()
-            .ok()?;
-        let digest = response.header("docker-content-digest")?;
-        options.scan.recall(&key_with(digest))
-    };
-    if let Some(inventory) = options.scan.cache.as_ref().and_then(|_| recall_by_head()) {
+    if let Some(inventory) = digest_by_head(&session, reference, options)
+        .and_then(|digest| options.scan.recall(&key_with(&digest)))
+    {
         return Ok(inventory);
     }
     let (digest, top) = manifest(&session, &reference.version)?;
@@ -72,6 +59,94 @@ fn fetch(name: &str, reference: &Reference, options: &Options) -> io::Result<Inv
     });
     options.scan.remember(&key, &inventory);
     Ok(inventory)
+}
+
+/// Reads all the images of these `names`, and fetches a layer that they share once.
+pub(crate) fn read_many(names: &[&str], options: &Options) -> Vec<Inventory> {
+    let Ok(client) = options.registry_client() else {
+        return names.iter().map(|name| read(name, options)).collect();
+    };
+    let gathering = Gathering::new(&options.scan);
+    let references = Vec::from_iter(
+        names
+            .iter()
+            .map(|name| Reference::parse(&name[SCHEME.len()..])),
+    );
+    let look_up = |name: &str, reference| -> io::Result<_> {
+        let session = Session::new(&client, reference)?;
+        let key_with = |digest: &str| key_of(name, digest, options);
+        if digest_by_head(&session, reference, options)
+            .is_some_and(|digest| gathering.recall(name, &key_with(&digest)))
+        {
+            return Ok(None);
+        }
+        let (digest, top) = manifest(&session, &reference.version)?;
+        let Found {
+            chosen,
+            offered,
+            layers,
+        } = Found::below(&session, top, options)?;
+        let (name, key) = (name.to_owned(), Some(key_with(&digest)));
+        Ok(Some((
+            Wanted {
+                name,
+                key,
+                chosen,
+                offered,
+            },
+            (session, layers),
+        )))
+    };
+    with_waiting_threads(|| {
+        let looked_up =
+            names
+                .par_iter()
+                .zip(&references)
+                .map(|(name, reference)| match reference {
+                    Ok(reference) => {
+                        look_up(name, reference).map_err(|error| options.not_fetched(name, error))
+                    }
+                    Err(error) => Err(Inventory::unreadable(&without_secrets(name), error)),
+                });
+        let (unread, mut failures): (Vec<_>, Vec<_>) =
+            looked_up.partition_map(|one| one.map_or_else(Either::Right, Either::Left));
+        let (images, sources): (Vec<_>, Vec<_>) = unread.into_iter().flatten().unzip();
+        gathering.read(&images, |image, layer| {
+            blob(&sources[image].0, &sources[image].1[layer], options)
+        });
+        // Each is a stack of its own, like the images that were read.
+        failures
+            .iter_mut()
+            .flat_map(|failure| &mut failure.inputs)
+            .for_each(|input| input.kind = InputKind::Image);
+        failures
+    })
+    .into_iter()
+    .chain(gathering.finish())
+    .collect()
+}
+
+fn key_of(name: &str, digest: &str, options: &Options) -> Key {
+    let mut key = Key::new(&options.scan);
+    key.add(name)
+        .add(options.scan.platform.as_deref().unwrap_or_default())
+        .add(digest);
+    key
+}
+
+/// Docker Hub counts the GET of a manifest as a pull, and not its HEAD. Without a cache the digest is of no use.
+fn digest_by_head(
+    session: &Session<'_>,
+    reference: &Reference,
+    options: &Options,
+) -> Option<String> {
+    options.scan.cache.as_ref()?;
+    let response = session
+        .manifest(&reference.version, true)
+        .ok()?
+        .successful()
+        .ok()?;
+    Some(response.header("docker-content-digest")?.to_owned())
 }
 
 /// Downloads the layers of the image `name`, which begins with `docker://`, into `folder`. Gives

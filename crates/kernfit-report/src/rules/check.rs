@@ -195,9 +195,23 @@ rules! {
 
     IMAGE_REQUIREMENT_UNMET {
         name: "image-requirement-unmet",
-        level: Error,
-        meaning: "The machine does not meet the image's `NVIDIA_REQUIRE_CUDA`, so the container runtime refuses to start it.",
+        level: Undecided,
+        meaning: "The machine does not meet the image's `NVIDIA_REQUIRE_CUDA`. NVIDIA's container runtime then refuses to start it, except in CDI mode. With `--container-mode legacy` it is an error.",
         fix: "Upgrade the driver, or build on a base image for an older CUDA.",
+    }
+
+    DRIVER_UNUSABLE {
+        name: "driver-unusable",
+        level: Error,
+        meaning: "The machine has GPUs of a vendor, and the process can use none of them, whatever its packages are.",
+        fix: "Take the step that the finding names. kernfit changes nothing on the machine.",
+    }
+
+    DRIVER_SHADOWED {
+        name: "driver-shadowed",
+        level: Error,
+        meaning: "The `libcuda` that would be loaded is a stub, or does not suit the kernel's driver or the GPU.",
+        fix: "Take that file's folder off the loader's path.",
     }
 
     FORWARD_COMPATIBILITY {
@@ -256,10 +270,17 @@ rules! {
         fix: "Correct it with `--gpu` and `--driver` if it is wrong.",
     }
 
+    PASTED_TWO_WAYS {
+        name: "pasted-two-ways",
+        level: Undecided,
+        meaning: "The pasted text gives two drivers, two versions of one package, or GPUs that may not all be the reporter's.",
+        fix: "Say which is meant, with `--gpu` or `--driver`, or by taking the other out of the text.",
+    }
+
     PASTED_ERROR_UNEXPLAINED {
         name: "pasted-error-unexplained",
         level: Undecided,
-        meaning: "The pasted text has a known error message, and the packages that it lists do not explain that error.",
+        meaning: "The pasted text tells of a failure, and does not show enough to settle its cause.",
         fix: "Ask the reporter to run `kernfit check` in that environment.",
     }
 }

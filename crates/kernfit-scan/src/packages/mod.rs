@@ -207,6 +207,10 @@ impl Builder<'_> {
             other_platforms: image.other_platforms,
             waste: image.waste,
             variables: image.variables,
+            compat_folder: Some(search_paths::resolve(
+                &image.members,
+                "usr/local/cuda/compat",
+            )),
             library_path,
             system_folders,
             tools: Some(tools_among(&image.members)),

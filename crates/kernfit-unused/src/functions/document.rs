@@ -123,7 +123,10 @@ impl FunctionsReport {
 
     fn list_unused(&self, document: &mut Document) {
         let mut lines = Vec::new();
-        for function in shown(&self.unused, self.all) {
+        // An overload beside ones that are in use is the likeliest to be really dead, however small it is.
+        let mut unused = self.unused.clone();
+        unused.sort_by_key(|function| function.live_overloads.is_empty());
+        for function in shown(&unused, self.all) {
             lines.push((words::bytes(function.bytes), function.name.clone()));
             lines.push((String::new(), format!("at {}", function.place())));
             if !function.live_overloads.is_empty() {
@@ -134,7 +137,7 @@ impl FunctionsReport {
         if !lines.is_empty() {
             document.push(Block::Facts(lines));
         }
-        add_remainder(document, &self.unused, self.all);
+        add_remainder(document, &unused, self.all);
     }
 
     fn list(

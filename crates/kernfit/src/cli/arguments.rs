@@ -40,6 +40,7 @@ Examples:
   kernfit check -r uv.lock --gpu H100
   kernfit check --pasted report.txt                    the machine that a bug report describes
   kernfit check image.tar --gpus-from nodes.json       which nodes can take an image
+  kernfit check --inputs-from pods.json --gpus-from nodes.json --what-if 580
   kernfit check dist/*.whl --expect '8.0;9.0+PTX'      whether a build has what it was asked for")]
     Check(Reported<CheckOptions>),
     /// Mend an environment or a project with the least change, and prove that it is mended

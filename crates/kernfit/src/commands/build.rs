@@ -67,6 +67,7 @@ pub fn build(options: &BuildOptions) -> Result<BuildReport, Error> {
         }
         gpus = found.gpus;
     }
+    let gpus = Vec::from_iter(gpus.into_iter().map(kernfit_target::Gpu::mended));
     options
         .save
         .iter()

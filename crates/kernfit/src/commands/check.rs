@@ -10,103 +10,128 @@ use kernfit_find::{Setting, installer_of, installer_with};
 use kernfit_fix::Owner;
 use kernfit_host::gpus::Found;
 use kernfit_judge::{Graph, Member};
-use kernfit_model::{Input, InputKind, Inventory, Package, Requirement, Stack, canonical};
+use kernfit_model::{
+    Host, Input, InputKind, Inventory, Package, Requirement, Stack, canonical, machine::Machine,
+};
 use kernfit_packaging::Installing;
 use kernfit_report::{Finding, Severity, rules, words};
 use kernfit_scan::Depth;
-use kernfit_target::Gpu;
+use kernfit_target::{Driver, Gpu};
 
 use super::{
+    check_options::CheckOptions,
     judging::judged,
     pasted::check_pasted,
     traces,
     trying::{Trying, USUAL_SECONDS},
 };
 use crate::{
-    Error,
-    options::{Building, Fleet, Reading, Weighing, none_here},
+    Error, ErrorKind,
+    error::Classify,
+    options::{inputs_in, none_here, unnamed_faults},
 };
-
-/// The options of [`check`].
-#[derive(Clone, Debug, Default, clap::Args, serde::Deserialize)]
-#[serde(default)]
-#[non_exhaustive]
-pub struct CheckOptions {
-    /// Files, folders, URLs, requirements such as torch==2.7.1, docker://IMAGE, or - for standard input [default: the active Python environment]
-    #[arg(value_name = "INPUT")]
-    pub inputs: Vec<PathBuf>,
-    /// Take the GPU, the driver and the packages from a bug report's text: the output of nvidia-smi, pip list, conda list or collect_env; - is standard input
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["inputs", "requirements", "kernels", "traces", "expect"])]
-    pub pasted: Option<PathBuf>,
-    /// Count only this package, with the framework and the GPU libraries beside it; repeatable
-    #[arg(long = "package", value_name = "NAME", value_delimiter = ',')]
-    pub packages: Vec<String>,
-    /// Count only the kernels whose demangled name holds this text; repeatable
-    #[arg(long = "kernel", value_name = "TEXT")]
-    pub kernels: Vec<String>,
-    /// Count only the kernels that this profiler trace launched (PyTorch, Nsight Systems or rocprof); repeatable
-    #[arg(long = "trace", value_name = "FILE")]
-    pub traces: Vec<PathBuf>,
-    /// The targets that the input should have, in any spelling [default: those of the configuration]
-    #[arg(long, value_name = "LIST", allow_hyphen_values = true)]
-    pub expect: Option<String>,
-    /// Also load each GPU package for real, with the environment's own Python. This runs their code
-    #[arg(long = "try", conflicts_with_all = ["pasted", "requirements", "kernels", "traces"])]
-    pub try_loading: bool,
-    /// With --try, how long one package may take [default: 180]
-    #[arg(long, value_name = "SECONDS", requires = "try_loading")]
-    pub try_seconds: Option<u64>,
-    /// Show every finding and row, and not just the telling ones
-    #[arg(long)]
-    pub all: bool,
-    /// Whether the inputs are the folders of one Python, and the packages are one with all that it
-    /// requires, of which most have no GPU code. A package's own start-up asks like that.
-    #[arg(skip)]
-    #[doc(hidden)]
-    pub is_start_up: bool,
-    /// Whether `fix` asks, which has advice of its own.
-    #[arg(skip)]
-    #[serde(skip)]
-    pub(super) is_before_a_fix: bool,
-    /// What decides the meaning of the list
-    #[command(flatten)]
-    #[serde(flatten)]
-    pub building: Building,
-    /// A requirements, project or lock file, as the environment that it would make; repeatable
-    #[arg(short, long, value_name = "FILE", help_heading = "Inputs")]
-    pub requirements: Vec<PathBuf>,
-    /// How the inputs are read
-    #[command(flatten)]
-    #[serde(flatten)]
-    pub reading: Reading,
-    /// How the findings are weighed
-    #[command(flatten)]
-    #[serde(flatten)]
-    pub weighing: Weighing,
-    /// The GPUs
-    #[command(flatten)]
-    #[serde(flatten)]
-    pub fleet: Fleet,
-}
 
 /// Will the inputs run on the GPUs? If not, why, and what mends it?
 pub fn check(options: &CheckOptions) -> Result<CheckReport, Error> {
     if let Some(path) = &options.pasted {
-        return check_pasted(
-            path,
-            &options.fleet,
-            &options.reading,
-            &options.weighing,
-            options.all,
-        );
+        return check_pasted(path, options);
     }
-    Ok(Read::new(options)?.report(options))
+    let mut options = options.clone();
+    for list in std::mem::take(&mut options.inputs_from) {
+        options.inputs.extend(inputs_in(&list)?);
+    }
+    let options = &options;
+    if !options.what_if.is_empty() {
+        return what_if(options);
+    }
+    let read = Read::new(options);
+    let names_nothing = options.inputs.is_empty()
+        && options.requirements.is_empty()
+        && options.fleet.gpus.is_empty()
+        && options.packages.is_empty();
+    // Every machine has some Python, and one without any GPU package is not what is asked about.
+    let lacks_packages = || match &read {
+        Ok(read) => {
+            read.stacks.iter().all(is_bare)
+                && !read
+                    .inputs
+                    .iter()
+                    .any(|folder| kernfit_host::is_environment(folder))
+        }
+        Err(error) => matches!(error.kind(), ErrorKind::Usage | ErrorKind::Gpu),
+    };
+    let alone = (names_nothing && lacks_packages())
+        .then(|| machine_alone(options))
+        .transpose()?
+        .flatten();
+    let has_no_python = || kernfit_host::active_environment().is_empty();
+    match alone.filter(|report| read.is_ok() || report.verdict.is_some() || has_no_python()) {
+        Some(report) => Ok(report),
+        None => Ok(read?.report(options)),
+    }
+}
+
+/// The report on the fleet as `--what-if` changes it.
+fn what_if(options: &CheckOptions) -> Result<CheckReport, Error> {
+    let (mut driver, mut added) = (None, Vec::new());
+    for text in &options.what_if {
+        let text = text
+            .trim()
+            .trim_start_matches("driver")
+            .trim_start_matches("gpu")
+            .trim_start_matches([' ', '=']);
+        match text.parse::<Driver>().ok().filter(Driver::is_plausible) {
+            Some(named) => driver = Some(named),
+            None => added.push(
+                text.parse::<Gpu>()
+                    .about(ErrorKind::Gpu, "--what-if takes a driver or a GPU")?,
+            ),
+        }
+    }
+    let mut read = Read::new(options)?;
+    let before = judged(&read.stacks, &read.question, None, |_| Installer::default());
+    let names = driver
+        .iter()
+        .map(|driver| format!("driver {driver}"))
+        .chain(added.iter().map(|gpu| gpu.name.clone()));
+    let change = words::list(names);
+    let gpus = read
+        .question
+        .gpus
+        .drain(..)
+        .chain(options.fleet.narrow(added)?);
+    read.question.gpus =
+        Vec::from_iter(gpus.map(|gpu| gpu.with_versions(driver.as_ref(), None, None)));
+    Ok(read
+        .report(options)
+        .as_change_from(&before, &read.stacks, change))
+}
+
+fn is_bare(Stack { inventory, .. }: &Stack) -> bool {
+    inventory.problems.is_empty() && !inventory.all_packages().any(Package::is_about_gpus)
+}
+
+/// The report on this machine or a saved one, if it has a GPU.
+fn machine_alone(options: &CheckOptions) -> Result<Option<CheckReport>, Error> {
+    let fleet = &options.fleet;
+    let found = match fleet.sources.are_given() {
+        true => fleet.sources.read()?,
+        false => fleet.local()?,
+    };
+    let findings = Vec::from_iter(unnamed_faults(&found).chain(found.findings.clone()));
+    let has_cards =
+        !found.machines.is_empty() && (!found.gpus.is_empty() || !found.unnamed_faults.is_empty());
+    let report = has_cards.then(|| CheckReport::of_machine(&found.gpus, findings));
+    let policy = options.weighing.read_policy()?;
+    Ok(report.map(|report| policy.applied_to(report)))
 }
 
 /// The stacks of a question, before they are judged.
 pub(super) struct Read {
     pub stacks: Vec<Stack>,
     pub question: Question,
+    /// The machine that the GPUs are from, if that is one saved one.
+    pub saved: Option<Machine>,
     inputs: Vec<PathBuf>,
     /// The folders of `PYTHONPATH`.
     in_front: Vec<PathBuf>,
@@ -162,15 +187,21 @@ impl Read {
         let is_local = found.gpus.is_empty() && (!has_a_list || is_about_kernels);
         if is_local {
             found = fleet.local()?;
-            if found.gpus.is_empty() && (is_about_kernels || !has_budget) {
+            let unnamed = Vec::from_iter(unnamed_faults(&found));
+            if found.gpus.is_empty()
+                && (is_about_kernels
+                    || options.is_before_a_fix
+                    || (!has_budget && unnamed.is_empty()))
+            {
                 return Err(none_here(&found));
             }
+            found.findings.extend(unnamed);
         }
         let workload = traces::read(&options.traces)?;
-        let reader = options
-            .reading
-            .reader(depth)
-            .with_options(options.reading.options_for(depth, &found.gpus));
+        let mut reading = options.reading.options_for(depth, &found.gpus);
+        // A budget is about each image's own size, which those with the same contents do not share.
+        reading.takes_many_images = !has_budget;
+        let reader = options.reading.reader(depth).with_options(reading);
         let read = reader.inputs(&[&inputs[..], &in_front].concat(), &options.requirements);
         let mut stacks = match is_active || options.is_start_up {
             true => vec![Stack::of(read.parts)],
@@ -189,6 +220,14 @@ impl Read {
             )?;
         }
         let scanning = options.reading.options(depth).scan;
+        // A stack is held against one machine's libraries.
+        let saved = found.machines.pop().filter(|only| {
+            found.machines.is_empty() && only.system.is_some() && !options.try_loading
+        });
+        found
+            .gpus
+            .iter_mut()
+            .for_each(|gpu| gpu.has_saved_host &= saved.is_some());
         for stack in &mut stacks {
             let Stack {
                 name,
@@ -209,9 +248,13 @@ impl Read {
                 ensure_packages(&graph, name, &options.packages, options.is_start_up)?;
                 keep_packages(inventory, &graph, &options.packages);
             }
-            if options.try_loading || found.gpus.iter().any(|gpu| gpu.is_local) {
-                *host = kernfit_host::this_machine(inventory, &found.gpus, &scanning);
-            }
+            *host = host_for(
+                inventory,
+                &found.gpus,
+                saved.as_ref(),
+                options.try_loading,
+                &scanning,
+            );
             if options.try_loading {
                 let interpreter = interpreter.clone().filter(|path| path.is_file());
                 let trying = Trying {
@@ -232,7 +275,7 @@ impl Read {
         found.findings.extend(read.notes);
         let inventories = || stacks.iter().map(|stack| &stack.inventory);
         found.findings.extend(reader.stand_in_notes(inventories()));
-        if is_local {
+        if is_local || (saved.is_some() && fleet.gpus.is_empty()) {
             leave_out_bystanders(&mut found, &stacks);
         }
         let mut focus = Focus {
@@ -262,6 +305,7 @@ impl Read {
         Ok(Self {
             stacks,
             question,
+            saved,
             inputs,
             in_front,
             installing: read.installing,
@@ -337,11 +381,20 @@ impl Read {
     }
 }
 
+/// The libraries of the machine that `gpus` are in, where those can be known. This one's count where it `is_tried` on.
+pub(super) fn host_for(
+    inventory: &mut Inventory,
+    gpus: &[Gpu],
+    saved: Option<&Machine>,
+    is_tried: bool,
+    options: &kernfit_scan::Options,
+) -> Option<Host> {
+    (is_tried || gpus.iter().any(Gpu::has_known_host))
+        .then(|| kernfit_host::host_of(inventory, gpus, saved, options))?
+}
+
 /// A project's folder without any GPU package says nothing of what the project needs.
 fn ensure_installed(stacks: &[Stack], folders: &[PathBuf]) -> Result<(), Error> {
-    let is_bare = |Stack { inventory, .. }: &Stack| {
-        inventory.problems.is_empty() && !inventory.all_packages().any(Package::is_about_gpus)
-    };
     let Some(file) = folders
         .iter()
         .find_map(|folder| kernfit_packaging::file_of_project(folder))
@@ -460,6 +513,21 @@ fn leave_out_bystanders(found: &mut Found, stacks: &[Stack]) {
             .any(|stack| stack.inventory.has_code_for(gpu.vendor()))
     };
     let (meant, others): (Vec<_>, Vec<_>) = found.gpus.iter().cloned().partition(is_meant);
+    let has_code_for = |vendor| {
+        stacks
+            .iter()
+            .any(|stack| stack.inventory.has_code_for(vendor))
+    };
+    if !meant.is_empty()
+        && found
+            .unnamed_faults
+            .iter()
+            .all(|(vendor, _)| !has_code_for(*vendor))
+    {
+        found.findings.retain(|finding| {
+            !finding.is(rules::DRIVER_UNUSABLE) && !finding.is(rules::DRIVER_SHADOWED)
+        });
+    }
     if meant.is_empty() || others.is_empty() {
         return;
     }

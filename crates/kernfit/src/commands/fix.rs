@@ -17,10 +17,7 @@ use kernfit_model::{Host, Inventory, Preload, Requirement, Stack, canonical};
 use kernfit_report::{Finding, Severity, rules, words};
 use kernfit_scan::Depth;
 
-use super::{
-    check::{CheckOptions, Read},
-    find::USUAL_MOST_GIGABYTES,
-};
+use super::{check::Read, check_options::CheckOptions, find::USUAL_MOST_GIGABYTES};
 use crate::{
     Error, ErrorKind,
     error::Classify,
@@ -282,22 +279,24 @@ impl<'a> Patient<'a> {
     fn read(&self) -> Result<Read, Error> {
         let mut read = Read::new(&self.checking())?;
         read.stacks.truncate(1);
-        let stack = read
+        let mut stack = read
             .stacks
-            .first_mut()
+            .pop()
             .ok_or_else(|| Error::usage("there is nothing to mend in it"))?;
         if stack.host.as_ref().is_none_or(|host| host.trials.is_none()) {
-            stack.host = self.host(&mut stack.inventory, &read.question.gpus);
+            stack.host = self.host(&mut stack.inventory, &read);
         }
+        read.stacks.push(stack);
         Ok(read)
     }
 
     /// An environment will be loaded on this machine, so what neither of them has is missing.
-    fn host(&self, inventory: &mut Inventory, gpus: &[kernfit_target::Gpu]) -> Option<Host> {
+    fn host(&self, inventory: &mut Inventory, read: &Read) -> Option<Host> {
         self.folder.as_ref()?;
-        let host = kernfit_host::this_machine(
+        let host = kernfit_host::host_of(
             inventory,
-            gpus,
+            &read.question.gpus,
+            read.saved.as_ref(),
             &self.options.reading.options(Depth::Verdict).scan,
         )?;
         Some(Host {
@@ -360,7 +359,7 @@ impl<'a> Patient<'a> {
             preloads: &preloads.collect::<Result<Vec<_>, _>>()?.concat(),
             folder: self.folder.as_deref(),
             is_hurried: false,
-            host: &|inventory| self.host(inventory, gpus),
+            host: &|inventory| self.host(inventory, read),
         });
         reading.monitor.ensure_running()?;
         Ok(mending?)
@@ -392,7 +391,7 @@ impl<'a> Patient<'a> {
             proposal.add(&mending, &plan);
             proposal.leave(&mending);
             let mut inventory = mending.inventory.clone();
-            let host = self.host(&mut inventory, &read.question.gpus);
+            let host = self.host(&mut inventory, &read);
             read.stacks[0] = Stack {
                 host,
                 inventory,

@@ -1,11 +1,14 @@
 //! `kernfit gpus`.
 
-use kernfit_host::gpus::GpuList;
+use kernfit_check::fault_finding;
+use kernfit_host::gpus::{self, GpuList};
+use kernfit_model::machine::Machine;
+use kernfit_report::Severity;
 
 use crate::{
     Error, ErrorKind,
     error::Classify,
-    options::{GpuSources, Weighing},
+    options::{GpuSources, Weighing, unnamed_faults},
 };
 
 /// The options of [`gpus`].
@@ -29,8 +32,20 @@ pub struct GpusOptions {
 /// The GPUs that kernfit knows, or those that are in this machine or in some files.
 pub fn gpus(options: &GpusOptions) -> Result<GpuList, Error> {
     let sources = &options.sources;
+    // The text does not show it, but a saved report describes this machine to another.
+    let with_system = |machine| Machine {
+        system: Some(kernfit_host::system()),
+        ..machine
+    };
     if !sources.are_given() {
-        return GpuList::known(&options.text.join(" ")).of_kind(ErrorKind::Gpu);
+        let mut list = GpuList::known(&options.text.join(" ")).of_kind(ErrorKind::Gpu)?;
+        list.host = options
+            .text
+            .is_empty()
+            .then(|| gpus::local().machines.pop())
+            .flatten()
+            .map(with_system);
+        return Ok(list);
     }
     let files = sources
         .gpus_from
@@ -38,9 +53,29 @@ pub fn gpus(options: &GpusOptions) -> Result<GpuList, Error> {
         .map(|path| path.display().to_string());
     let places =
         kernfit_report::words::list(files.chain(sources.local.then(|| "this machine".to_owned())));
-    let found = sources.read()?;
+    let mut found = sources.read()?;
+    let host = found
+        .machines
+        .pop()
+        .filter(|_| sources.gpus_from.is_empty());
+    let named = found.gpus.iter().filter_map(|gpu| {
+        Some(fault_finding(
+            gpu.vendor(),
+            Some(&gpu.name),
+            gpu.fault.as_ref()?,
+        ))
+    });
+    // Saving a broken machine is no failure of this command.
+    let faults = Vec::from_iter(
+        named
+            .chain(unnamed_faults(&found))
+            .map(|fault| fault.with_severity(Severity::Warning)),
+    );
+    found.findings.extend(faults);
     let policy = options
         .weighing
         .policy(&options.weighing.configuration.read()?, &found.gpus);
-    Ok(policy.applied_to(GpuList::found(found, &places)))
+    let mut list = GpuList::found(found, &places);
+    list.host = host.map(with_system);
+    Ok(policy.applied_to(list))
 }

@@ -3,13 +3,14 @@
 use kernfit_check::{Advisor, CheckReport, Installer, Question};
 use kernfit_find::Setting;
 use kernfit_model::{Inventory, Stack};
+use rayon::prelude::*;
 
 /// The report on some stacks, with commands for the `installer` of each. Without a `setting`, no other releases are proposed.
 pub(crate) fn judged(
     stacks: &[Stack],
     question: &Question,
     setting: Option<Setting<'_>>,
-    installer: impl Fn(&Inventory) -> Installer,
+    installer: impl Fn(&Inventory) -> Installer + Sync,
 ) -> CheckReport {
     let judge = |stack: &Stack| {
         let Stack {
@@ -25,8 +26,12 @@ pub(crate) fn judged(
         };
         kernfit_check::check(inventory, host.as_ref(), question, &advisor)
     };
-    let reports = stacks
-        .iter()
-        .map(|stack| (stack.name.clone(), judge(stack)));
+    let judged: Vec<_> = stacks.par_iter().map(judge).collect();
+    let reports = stacks.iter().zip(judged).flat_map(|(stack, report)| {
+        stack
+            .names()
+            .iter()
+            .map(move |name| (name.clone(), report.clone()))
+    });
     CheckReport::of_stacks(reports.collect()).unwrap_or_else(|| judge(&Stack::of(Vec::new())))
 }

@@ -8,6 +8,7 @@ mod build;
 mod cache;
 mod catalogue;
 mod check;
+mod check_options;
 mod ci;
 mod diff;
 mod find;
@@ -33,7 +34,8 @@ pub use catalogue::{
     CatalogueOptions, WrittenCatalogue, add_to_catalogue, export_catalogue, import_catalogue,
     use_own_catalogue,
 };
-pub use check::{CheckOptions, check};
+pub use check::check;
+pub use check_options::CheckOptions;
 pub use ci::{CiOptions, ci};
 pub use diff::{DiffOptions, diff};
 pub use find::{FindOptions, find};

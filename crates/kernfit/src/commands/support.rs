@@ -12,7 +12,7 @@ use kernfit_scan::Depth;
 
 use crate::{
     Error,
-    options::{Reading, Weighing, parsed},
+    options::{Fleet, Reading, Weighing, parsed},
 };
 
 const USUAL_RELEASES: usize = 3;
@@ -28,10 +28,13 @@ pub struct SupportOptions {
     /// Read this many of a package's newest releases [default: all that the catalogue has, or else 3]
     #[arg(long, value_name = "N")]
     pub releases: Option<usize>,
-    /// Print the same facts for a machine: wheel-variant, conda or kubernetes
+    /// Print the same facts for a machine: wheel-variant, conda, kubernetes or slurm
     #[arg(long, value_name = "FORM", conflicts_with = "format")]
     #[serde(deserialize_with = "parsed")]
     pub emit: Option<SupportForm>,
+    /// With --emit slurm, the cluster's nodes, as scontrol show nodes or sinfo prints them; repeatable
+    #[arg(long, value_name = "FILE", requires = "emit")]
+    pub gpus_from: Vec<PathBuf>,
     /// A requirements, project or lock file, as the environment that it would make; repeatable
     #[arg(short, long, value_name = "FILE", help_heading = "Inputs")]
     pub requirements: Vec<PathBuf>,
@@ -48,6 +51,9 @@ pub struct SupportOptions {
 /// Which GPUs does each file, or each release of each package, work on, and from which driver?
 pub fn support(options: &SupportOptions) -> Result<SupportReport, Error> {
     let policy = options.weighing.read_policy()?;
+    let mut fleet = Fleet::default();
+    fleet.sources.gpus_from.clone_from(&options.gpus_from);
+    let fleet = fleet.whole(&Default::default())?;
     let reading = &options.reading;
     let reader = reading.reader(Depth::Verdict);
     let (mut rows, mut findings, mut notes) = (Vec::new(), Vec::new(), Vec::new());
@@ -92,7 +98,7 @@ pub fn support(options: &SupportOptions) -> Result<SupportReport, Error> {
     let mut report = SupportReport::new(rows, findings);
     let emit = options.emit.filter(|_| report.findings.is_empty());
     report.emitted = emit
-        .map(|form| support::emit(&report.rows, form))
+        .map(|form| support::emit(&report.rows, form, &fleet))
         .transpose()?;
     report.findings.extend(notes);
     Ok(policy.applied_to(report))

@@ -43,10 +43,24 @@ pub struct Fleet {
     /// The ROCm release
     #[arg(long, value_name = "VERSION")]
     pub rocm: Option<Version>,
+    /// The mode of NVIDIA's container runtime on the nodes: legacy holds an image to its NVIDIA_REQUIRE_CUDA, and cdi does not
+    #[arg(long, value_name = "MODE", ignore_case = true)]
+    pub container_mode: Option<ContainerMode>,
     /// Keep to one vendor's GPUs and targets: nvidia, amd or intel
     #[arg(long, value_name = "VENDOR")]
     #[serde(deserialize_with = "parsed")]
     pub vendor: Option<Vendor>,
+}
+
+/// How NVIDIA's container runtime gives a container its GPUs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum ContainerMode {
+    /// Through its hook, as before version 1.18 of the toolkit.
+    Legacy,
+    /// Through the Container Device Interface.
+    Cdi,
 }
 
 /// The GPUs that one value of `--gpu` stands for. A toolkit that is named keeps `all` and `current` to its own vendor.
@@ -105,12 +119,22 @@ fn read_fleet(path: &Path) -> Result<Found, Error> {
     read().about(ErrorKind::Input, path.display())
 }
 
+/// The findings on the cards whose model cannot be told.
+pub(crate) fn unnamed_faults(found: &Found) -> impl Iterator<Item = Finding> {
+    found
+        .unnamed_faults
+        .iter()
+        .map(|(vendor, fault)| kernfit_check::fault_finding(*vendor, None, fault))
+}
+
 /// The error for a machine without a GPU, with what its search brought up.
 pub(crate) fn none_here(found: &Found) -> Error {
     let causes: String = found
         .findings
         .iter()
-        .map(|finding| format!("\n{}", finding.message))
+        .cloned()
+        .chain(unnamed_faults(found))
+        .map(|finding| format!("\n{} {}", finding.message, finding.fix))
         .collect();
     Error::new(ErrorKind::Gpu, format!("found no GPU. {NAME_ONE}.{causes}"))
 }
@@ -138,7 +162,12 @@ impl Fleet {
             .into_iter()
             .filter(|gpu| self.vendor.is_none_or(|vendor| vendor == gpu.vendor()));
         Ok(wanted
-            .map(|gpu| gpu.with_versions(driver, self.cuda, self.rocm))
+            .map(|gpu| Gpu {
+                enforces_requirements: self
+                    .container_mode
+                    .map(|mode| mode == ContainerMode::Legacy),
+                ..gpu.with_versions(driver, self.cuda, self.rocm)
+            })
             .collect())
     }
 
@@ -191,6 +220,8 @@ impl Fleet {
         if found.gpus.is_empty() {
             return Err(none_here(&found));
         }
+        let unnamed = Vec::from_iter(unnamed_faults(&found));
+        found.findings.extend(unnamed);
         Ok(found)
     }
 
@@ -215,7 +246,7 @@ impl Fleet {
                 ErrorKind::Gpu,
                 format!("{} {}", gap.message, gap.fix),
             )),
-            None => Ok(found.gpus),
+            None => Ok(found.gpus.into_iter().map(Gpu::mended).collect()),
         }
     }
 }

@@ -377,21 +377,7 @@ fn amd_and_intel_gpus_come_from_sysfs_as_the_variables_show_them() {
 #[test]
 fn nvidia_gpus_and_their_driver_come_from_nvml() {
     let scratch = Scratch::new();
-    let mut rustc = Command::new("rustc");
-    rustc.args([
-        "--edition=2021",
-        "--crate-type=cdylib",
-        "-o",
-        &scratch.path("libnvidia-ml.so.1"),
-    ]);
-    assert!(
-        rustc
-            .arg(repository().join("tests/fleets/nvml.rs"))
-            .status()
-            .unwrap()
-            .success()
-    );
-    let folder = scratch.path("");
+    let folder = crate::drivers::stand_in_nvml(&scratch);
     let local = |variables: &[(&str, &str)]| {
         with(
             &[&[("LD_LIBRARY_PATH", folder.as_str())], variables].concat(),

@@ -7,25 +7,52 @@ use crate::{
 };
 
 /// The library is a CUDA 12 build, which needs driver 525. NVIDIA documents forward compatibility
-/// for data-centre GPUs only.
+/// for data-centre GPUs only. Which `libcuda` is taken follows the container toolkit's `cudacompat` and `ldconfig` hooks.
 #[test]
 fn an_image_is_held_against_the_node() {
     let scratch = Scratch::new();
     let plain = members(&[("opt/lib.so", "@cuda/libops.so")]);
-    let compat = [
-        plain.clone(),
-        members(&[(
-            "usr/local/cuda-12.8/compat/libcuda.so.570.86.10",
-            "@links/c10.so",
-        )]),
-    ]
-    .concat();
+    let with = |files: &[(&str, &str)]| [plain.clone(), members(files)].concat();
+    let library = "@links/driver_compat.so";
+    let compat = with(&[("usr/local/cuda/compat/libcuda.so.575.57.08", library)]);
+    let elsewhere = ("opt/compat/libcuda.so.575.57.08", library);
+    let unused = with(&[elsewhere]);
+    let configured = with(&[elsewhere, ("etc/ld.so.conf", "/opt/compat\n")]);
+    let configured_last = with(&[
+        elsewhere,
+        ("etc/ld.so.conf", "/usr/lib/x86_64-linux-gnu\n/opt/compat\n"),
+    ]);
+    let stub = with(&[("opt/stubs/libcuda.so.1", "@links/driver_stub.so")]);
+    let stub_for_linking = with(&[("opt/stubs/libcuda.so", "@links/driver_stub.so")]);
+    let (needs_12_8, with_stubs) = (
+        &["NVIDIA_REQUIRE_CUDA=cuda>=12.8"][..],
+        &["LD_LIBRARY_PATH=/opt/stubs"][..],
+    );
+    let shadowed = "1 fails error driver-shadowed";
     for (files, variables, flags, expected) in [
         (
             &plain,
-            &["NVIDIA_REQUIRE_CUDA=cuda>=12.8"][..],
+            needs_12_8,
             "--gpu A100 --driver 550.144.03",
+            "3 unknown warning image-requirement-unmet",
+        ),
+        (
+            &plain,
+            needs_12_8,
+            "--gpu A100 --driver 550 --container-mode legacy",
             "1 fails error image-requirement-unmet",
+        ),
+        (
+            &plain,
+            needs_12_8,
+            "--gpu A100 --driver 550 --container-mode cdi",
+            "0 native",
+        ),
+        (
+            &plain,
+            &["NVIDIA_REQUIRE_CUDA=", "CUDA_VERSION=12.8.1"],
+            "--gpu A100 --driver 550",
+            "3 unknown warning image-requirement-unmet",
         ),
         (
             &plain,
@@ -51,15 +78,23 @@ fn an_image_is_held_against_the_node() {
         (
             &compat,
             &[],
-            "--gpu A100 --driver 470",
+            "--gpu A100 --driver 535",
             "0 native note forward-compatibility",
         ),
         (
             &compat,
             &[],
-            "--gpu rtx3090 --driver 470",
+            "--gpu A100 --driver 470",
             "1 fails error driver-too-old",
         ),
+        (&compat, &[], "--gpu A100 --driver 580", "0 native"),
+        (&compat, &[], "--gpu rtx3090 --driver 535", shadowed),
+        (&unused, &[], "--gpu rtx3090 --driver 535", "0 native"),
+        (&configured, &[], "--gpu A100 --driver 580", shadowed),
+        (&configured, &[], "--gpu A100 --driver 545", shadowed),
+        (&configured_last, &[], "--gpu A100 --driver 580", "0 native"),
+        (&stub, with_stubs, "--gpu A100", shadowed),
+        (&stub_for_linking, with_stubs, "--gpu A100", "0 native"),
         (&plain, &[], "--gpu GH200", "1 fails error wrong-host"),
     ] {
         assert_eq!(

@@ -5,16 +5,19 @@
     allow(unused, reason = "some tests, and so their helpers, need Linux")
 )]
 
+mod agreement;
 mod answers;
 mod cache;
 mod cancelling;
 mod catalogue;
 mod check;
 mod ci;
+mod clusters;
 mod containers;
 mod damage;
 mod diff;
 mod docs;
+mod drivers;
 mod environments;
 mod find;
 mod fleets;

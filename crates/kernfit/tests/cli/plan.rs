@@ -99,7 +99,7 @@ fn init_writes_a_file_that_the_build_passes_and_keeps_one_that_exists() {
     let (status, report) = check(SAMPLE, &format!("--config {path}"));
     assert_eq!((status, findings(&report).len()), (0, 0), "{report}");
     assert_eq!(
-        each(&report["results"], "architecture")[..3],
+        report["expected"].as_array().unwrap()[..3],
         ["sm_75", "sm_80", "sm_90"]
     );
 
@@ -208,4 +208,44 @@ fn pytorch_gets_only_what_it_accepts() {
         exports.contains("CUDAARCHS='100f-real'") && !exports.contains("export TORCH"),
         "{exports}"
     );
+}
+
+#[test]
+fn each_toolkit_may_have_its_own_list() {
+    let scratch = Scratch::new();
+    let wheel = |old: &str| {
+        scratch.wheel(
+            "1",
+            &[
+                ("ops/libops_cuda128.so", old),
+                ("ops/libops_cuda130.so", "@cuda/libsuffixed.so"),
+            ],
+        )
+    };
+    let config = scratch.path("kernfit.toml");
+    assert_eq!(
+        kernfit(["init", &wheel("@cuda/libops.so"), "-o", &config]).status,
+        0
+    );
+    let flags = format!("--config {config}");
+    assert_eq!(
+        findings(&check(&wheel("@cuda/libops.so"), &flags).1),
+        [""; 0]
+    );
+    assert_eq!(
+        findings(&check(&wheel("@cuda/libptx.so"), &flags).1)[0],
+        "error target-missing"
+    );
+
+    fs::write(
+        &config,
+        "[build.targets_for]\n\"cuda11.8 12.6\" = \"sm_60\"\n\"cuda13.0\" = \"sm_120\"\n",
+    )
+    .unwrap();
+    let plan = |toolkit| json(["plan", "--config", &config, "--toolkit", toolkit]);
+    assert_eq!(
+        [&plan("12.6").1["targets"][0], &plan("13.0").1["targets"][0]],
+        ["sm_60", "sm_120"]
+    );
+    assert_eq!(plan("12.8").0, 2);
 }

@@ -18,7 +18,7 @@ const LAYERS: [&[&str]; 13] = [
     &["code", "config"],
     &["scan", "plan"],
     &["http", "host", "check", "time", "ci", "unused"],
-    &["packaging"],
+    &["packaging", "build"],
     &["remote"],
     &["catalogue", "slim"],
     &["find"],

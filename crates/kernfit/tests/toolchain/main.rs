@@ -3,8 +3,10 @@
 #![cfg(target_os = "linux")]
 #![allow(clippy::unwrap_used)]
 
+mod build;
 mod catalogue;
 mod ci;
+mod drivers;
 mod find;
 mod fix;
 mod gpu_bundle;

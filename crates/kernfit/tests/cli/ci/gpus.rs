@@ -229,3 +229,24 @@ fn the_targets_that_both_sides_of_an_undecided_condition_start_with_are_known() 
     assert_eq!(rows(&checkout), ["a: ROCm: gfx908 gfx90a"]);
     assert_eq!(checkout.report()["targets"][0]["is_complete"], false);
 }
+
+#[test]
+fn lists_that_depend_on_the_processor_or_a_version_stay_apart() {
+    let checkout = Checkout::example();
+    checkout.write(
+        CPU,
+        "on: push\njobs:\n  wheel:\n    strategy:\n      matrix:\n        os: [ubuntu-24.04, ubuntu-24.04-arm]\n    runs-on: ${{ matrix.os }}\n    steps:\n    \
+         - uses: actions/checkout@v4\n    - run: bash ci/wheel.sh\n      env:\n        OS: ${{ matrix.os }}\n        VERSION: 7.2.1\n",
+    );
+    checkout.write(
+        "ci/wheel.sh",
+        "list=gfx90a\nIFS=. read -r major minor _ <<< \"$VERSION\"\nif (( major >= 7 )); then list=\"$list;gfx950\"; fi\n\
+         if (( minor > 5 )); then list=\"$list;gfx1250\"; fi\ncase $OS in *arm) list=gfx942;; esac\nPYTORCH_ROCM_ARCH=$list pip wheel .\n",
+    );
+    let lists = rows(&checkout)
+        .into_iter()
+        .filter(|row| row.starts_with("wheel"));
+    let mut lists = Vec::from_iter(lists.map(|row| row.rsplit(": ").next().unwrap().to_owned()));
+    lists.sort();
+    assert_eq!(lists, ["gfx90a gfx950", "gfx942"]);
+}
