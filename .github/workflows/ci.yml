@@ -14,6 +14,8 @@ jobs:
     container: rust:1.95-bookworm
     steps:
       - uses: actions/checkout@v4
+      # The checkout belongs to another user than the container's, and that action's own exception ends with its step.
+      - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
       - run: apt-get update -qq && apt-get install -y -qq python3-pip python3-venv jq && rustup component add clippy rustfmt
       - uses: mamba-org/setup-micromamba@v2
         with:

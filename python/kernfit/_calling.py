@@ -16,7 +16,7 @@ R = TypeVar("R", bound=Report)
 
 # The options that are lists, for which one item will do as well.
 _LISTS = {"inputs", "requirements", "gpus", "gpus_from", "packages", "traces", "skip", "extras", "no_groups"}
-_LISTS |= {"extra_index_urls", "find_links", "trusted_hosts", "files", "additions", "preloads"}
+_LISTS |= {"extra_index_urls", "find_links", "trusted_hosts", "files", "additions", "preloads", "inputs_from", "what_if"}
 # `driver=570` is what people write.
 _VERSIONS = {"driver", "driver_cuda", "cuda", "rocm", "toolkit", "torch"}
 _UNREADABLE = 2
@@ -41,7 +41,7 @@ def _say(notice: str) -> None:
 def run(command: str, arguments: dict[str, Any], report_class: type[R]) -> R:
     """Run a command. An argument that is None is left to the library's default."""
     options = {name: _as_json(command, name, value) for name, value in arguments.items() if value is not None}
-    if options.get("inputs") == [] and not options.get("requirements"):
+    if options.get("inputs") == [] and not options.get("requirements") and not options.get("inputs_from"):
         # An empty glob must not turn into a check of this environment.
         raise _errors.UsageError("the list of inputs is empty")
     options.update(interpreter=sys.executable or None, uv=uv_program())

@@ -176,6 +176,7 @@ class CheckReport(Report):
 
     stacks: Sequence[StackResult] = ()
     trials: Sequence[Record] = ()
+    what_if: Record | None = None
     verdict: Verdict | None
     results: list[GpuResult]
 

@@ -1,7 +1,6 @@
 //! Keeping what a narrowed build makes out of the caches of ordinary builds.
 
 use std::{
-    env,
     ffi::OsString,
     fs,
     hash::{DefaultHasher, Hash, Hasher},
@@ -48,11 +47,11 @@ fn ensure_follows_variables(words: &[OsString]) -> Result<(), Error> {
 /// pip's downloads are the same for any build, so its own cache of them is shared.
 #[cfg(unix)]
 fn share_downloads(folder: &Path) -> Option<()> {
-    let caches = env::var_os("XDG_CACHE_HOME").map(PathBuf::from);
+    let caches = std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from);
     let usual = caches
-        .or(env::home_dir().map(|home| home.join(".cache")))?
+        .or(std::env::home_dir().map(|home| home.join(".cache")))?
         .join("pip");
-    let downloads = env::var_os("PIP_CACHE_DIR")
+    let downloads = std::env::var_os("PIP_CACHE_DIR")
         .map_or(usual, PathBuf::from)
         .join("http-v2");
     fs::create_dir_all(folder)

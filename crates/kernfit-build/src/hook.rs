@@ -63,7 +63,7 @@ pub fn attach(
         std::path::Path::new(&top).join("bin/nvcc")
     });
     let words = launcher.iter().map(AsRef::as_ref).chain([nvcc.as_os_str()]);
-    let words = words.map(|word| kernfit_report::words::quoted(&word.to_string_lossy()));
+    let words = words.map(|word| kernfit_report::shell::quoted(&word.to_string_lossy()));
     command.env("PYTORCH_NVCC", Vec::from_iter(words).join(" "));
     Ok(())
 }

@@ -49,10 +49,10 @@ pub fn launch(words: &[OsString]) -> Result<u8, Error> {
     launcher.launch()
 }
 
-pub(crate) struct Launcher {
-    pub folder: Folder,
-    pub orders: Orders,
-    pub call: Call,
+struct Launcher {
+    folder: Folder,
+    orders: Orders,
+    call: Call,
 }
 
 fn targets(asked: &[Asked]) -> Vec<Target> {
@@ -160,7 +160,10 @@ impl Launcher {
             full_cost: None,
         });
         if orders.is_dry_run && (is_for_gpus || rehearsal::takes_a_stub(call, folder)) {
-            return rehearsal::rehearse(self, kept.as_deref(), seen);
+            let compile = |command: &dyn Fn() -> Command, list: &[Target]| {
+                Ok(self.compile(command, Some(list), false)?.1)
+            };
+            return rehearsal::rehearse(call, folder, compile, kept.as_deref(), seen);
         }
         let built = seen.as_ref().map(|seen| &seen.built[..]);
         let (status, cost) = self.compile(|| call.changed(kept.as_deref(), None), built, true)?;
@@ -218,7 +221,7 @@ impl Launcher {
 
     /// Runs a compile once there is room, and again alone if the system kills it. `built` is `None`
     /// for the host's code. The cost is `None` unless it succeeds.
-    pub fn compile(
+    fn compile(
         &self,
         command: impl Fn() -> Command,
         built: Option<&[Target]>,

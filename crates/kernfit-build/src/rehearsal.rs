@@ -7,13 +7,15 @@ use std::{
     ffi::OsString,
     fs, io,
     path::{self, Path, PathBuf},
+    process::Command,
 };
+
+use kernfit_target::Target;
 
 use crate::{
     Error, about,
     call::{Asked, Call},
-    folder::{Event, Folder, Seen},
-    launcher::Launcher,
+    folder::{Cost, Event, Folder, Seen},
 };
 
 /// The first few files are all compiled, since a small project's differ most.
@@ -71,27 +73,26 @@ fn dead_link(_: &Path, _: &Path) -> io::Result<()> {
     Err(io::ErrorKind::Unsupported.into())
 }
 
-/// Stands in for one call. `seen` is `None` for a link.
+/// Stands in for one call. `compile` gives the cost of a command for some targets, and `seen` is `None` for a link.
 pub fn rehearse(
-    launcher: &Launcher,
+    call: &Call,
+    folder: &Folder,
+    compile: impl Fn(&dyn Fn() -> Command, &[Target]) -> Result<Option<Cost>, Error>,
     kept: Option<&[Asked]>,
     seen: Option<Seen>,
 ) -> Result<u8, Error> {
-    let Launcher { call, folder, .. } = launcher;
     if let Some(mut seen) = seen {
         let number = folder.count("rehearsed")?;
         if number < FIRST || number % ONE_IN == 0 {
             let output = folder.0.join(format!("sample-{number}.o"));
-            let cost = |targets, list| {
-                launcher.compile(|| call.changed(targets, Some(&output)), Some(list), false)
-            };
-            seen.cost = cost(kept, &seen.built)?.1;
+            let cost = |targets, list| compile(&|| call.changed(targets, Some(&output)), list);
+            seen.cost = cost(kept, &seen.built)?;
             // The first to be done is a quick one. It shows what the other targets cost.
             if seen.cost.is_some()
                 && seen.asked.len() > seen.built.len()
                 && folder.count("in-full")? == 0
             {
-                seen.full_cost = cost(None, &seen.asked)?.1;
+                seen.full_cost = cost(None, &seen.asked)?;
             }
             let _ = fs::remove_file(output);
         }

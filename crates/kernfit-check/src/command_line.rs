@@ -4,7 +4,10 @@ use std::path::{self, Path, PathBuf};
 
 use itertools::Itertools;
 use kernfit_judge::Action;
-use kernfit_report::words::{is_a_package, quoted};
+use kernfit_report::{
+    shell::{Shell, quoted},
+    words::is_a_package,
+};
 
 /// The program that installs into an environment, and the way to aim it at that environment and
 /// at the indexes that were asked.
@@ -22,7 +25,7 @@ impl Installer {
     /// `None` where there is nothing to do, or a name is none that an installer takes.
     pub fn command(&self, actions: &[Action]) -> Option<String> {
         let steps: Option<Vec<_>> = actions.iter().map(|action| self.step(action)).collect();
-        Some(steps?.join(" && ")).filter(|line| !line.is_empty())
+        Some(steps?.join(Shell::HERE.and_then())).filter(|line| !line.is_empty())
     }
 
     fn step(&self, action: &Action) -> Option<String> {
@@ -42,13 +45,8 @@ impl Installer {
             }
             _ => Vec::new(),
         };
-        Some(
-            self.words(action)?
-                .iter()
-                .map(|word| quoted(word))
-                .chain(flags)
-                .join(" "),
-        )
+        let line = Shell::HERE.line(&self.words(action)?);
+        Some([line].into_iter().chain(flags).join(" "))
     }
 
     /// The program that does `action`, with its arguments but for those that name indexes.

@@ -1,7 +1,9 @@
 //! What a set of judged units amounts to: their files, targets and kernels.
 
 use std::{
+    cell::RefCell,
     cmp::Reverse,
+    collections::HashMap,
     collections::{BTreeMap, HashSet},
 };
 
@@ -203,6 +205,17 @@ pub(crate) fn targets<'a>(images: impl Iterator<Item = &'a Image>) -> Vec<Target
     Target::in_order(images.map(|image| &image.target))
 }
 
+/// Demangling is slow, and every GPU and every image with the same package asks about the same names.
+fn family_of(mangled: &str) -> String {
+    thread_local!(static KNOWN: RefCell<HashMap<String, String>> = RefCell::default());
+    KNOWN.with_borrow_mut(|known| {
+        known
+            .entry(mangled.to_owned())
+            .or_insert_with(|| family(&demangle(mangled)))
+            .clone()
+    })
+}
+
 /// The template families that the most units have.
 fn telling_kernels(units: &[&JudgedUnit<'_>]) -> Vec<String> {
     let mut counts: BTreeMap<String, usize> = BTreeMap::new();
@@ -211,7 +224,7 @@ fn telling_kernels(units: &[&JudgedUnit<'_>]) -> Vec<String> {
         .step_by(units.len().div_ceil(MOST_SAMPLED).max(1))
     {
         let names = judged.unit.samples.iter();
-        let families: HashSet<_> = names.map(|name| family(&demangle(name))).collect();
+        let families: HashSet<_> = names.map(|name| family_of(name)).collect();
         // CUB puts a kernel that does nothing into every unit that includes it.
         for name in families
             .into_iter()

@@ -7,7 +7,6 @@ use kernfit_packaging::{IndexFlag, Installer as Tool, Installing};
 
 /// That of the environment in `folder`.
 pub fn installer_of(folder: &Path) -> Installer {
-    let is_prefix = folder.join("pyvenv.cfg").is_file() || folder.join("conda-meta").is_dir();
     // An environment that is merely lying in the current folder is not the one that pip would change.
     let is_activated = |variable| {
         let active = env::var_os(variable).and_then(|path| fs::canonicalize(path).ok());
@@ -18,7 +17,8 @@ pub fn installer_of(folder: &Path) -> Installer {
         .any(is_activated);
     Installer {
         is_uv: Tool::of(folder) == Tool::Uv,
-        environment: (is_prefix && !is_active).then(|| folder.to_owned()),
+        environment: (kernfit_host::is_environment(folder) && !is_active)
+            .then(|| folder.to_owned()),
         flags: Vec::new(),
     }
 }

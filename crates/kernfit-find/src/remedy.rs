@@ -95,8 +95,11 @@ pub fn remedy(
                     split(&one.file).0,
                 )
             });
-            let reaching =
-                (!mending.preloads.is_empty()).then(|| Action::MakeReachable(folders.collect()));
+            let reaching = mending
+                .preloads
+                .iter()
+                .any(|one| !one.file.ends_with(".dll"))
+                .then(|| Action::MakeReachable(folders.collect()));
             mending.actions(false).into_iter().chain(reaching).collect()
         }
         _ => by_fix.or_else(|| asking_find(graph, errors, setting.pins, flags?))?,

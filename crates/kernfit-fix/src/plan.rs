@@ -11,7 +11,11 @@ use kernfit_find::mending::{Change, Mending};
 use kernfit_judge::Action;
 use kernfit_model::{Preload, paths::split};
 use kernfit_packaging::{IndexFlag, Installing, Project, conda_channels, conda_program};
-use kernfit_report::{secrets::without_secrets, words::quoted};
+
+use kernfit_report::{
+    secrets::without_secrets,
+    shell::{Shell, quoted},
+};
 use kernfit_scan::Progress;
 use kernfit_target::libraries::LibraryFile;
 
@@ -67,11 +71,14 @@ impl Plan {
     }
 
     fn add(&mut self, words: Vec<String>, folder: Option<&Path>) {
-        let line = words.iter().map(|word| quoted(word)).join(" ");
+        let line = Shell::HERE.line(&words);
         let elsewhere =
             folder.filter(|folder| std::env::current_dir().is_ok_and(|here| here != *folder));
         let shown = elsewhere.map_or(line.clone(), |folder| {
-            format!("(cd {} && {line})", quoted(&path_word(folder)))
+            match (Shell::HERE, quoted(&path_word(folder))) {
+                (Shell::Posix, folder) => format!("(cd {folder} && {line})"),
+                (Shell::Windows, folder) => format!("pushd {folder}\n{line}\npopd"),
+            }
         });
         self.steps.push(Step {
             shown,

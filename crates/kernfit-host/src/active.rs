@@ -5,9 +5,24 @@ use std::{
     path::{Path, PathBuf},
 };
 
-/// Whether `prefix` is a virtual environment, or one of conda's.
+/// Whether `prefix` is a virtual environment, one of conda's, or Windows' embeddable Python, which portable programs bring.
 pub fn is_environment(prefix: &Path) -> bool {
-    prefix.join("pyvenv.cfg").is_file() || prefix.join("conda-meta").is_dir()
+    prefix.join("pyvenv.cfg").is_file() || prefix.join("conda-meta").is_dir() || is_embedded(prefix)
+}
+
+fn children(folder: &Path) -> impl Iterator<Item = PathBuf> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    entries.map(|entry| entry.path())
+}
+
+fn is_embedded(prefix: &Path) -> bool {
+    prefix.join("python.exe").is_file()
+        && children(prefix).any(|file| file.extension() == Some("_pth".as_ref()))
+}
+
+/// The embedded Python of the portable program in `folder`.
+fn embedded_in(folder: &Path) -> Option<PathBuf> {
+    children(folder).filter(|child| is_embedded(child)).min()
 }
 
 /// The folders that hold the active environment's packages. Empty where there is none.
@@ -18,7 +33,9 @@ pub fn active_environment() -> Vec<PathBuf> {
             .map(PathBuf::from)
     };
     let python = python_on_path().map(|program| behind_pyenv_shim(&program).unwrap_or(program));
-    let chosen = variable("VIRTUAL_ENV")
+    // A portable program's scripts start its own Python, whichever environment is active.
+    let chosen = embedded_in(Path::new("."))
+        .or_else(|| variable("VIRTUAL_ENV"))
         .or_else(|| variable("CONDA_PREFIX"))
         .or_else(|| prefix_of(python.as_deref()?))
         .or_else(|| Some(PathBuf::from(".venv")).filter(|folder| is_environment(folder)));
@@ -38,8 +55,11 @@ pub fn environment_of(python: &Path) -> Vec<PathBuf> {
     prefix.map_or_else(|| system_packages(python), with_inherited)
 }
 
-/// What [`environment_of`] takes, if `argument` is a Python, or no file and the name of one of conda's environments.
+/// What [`environment_of`] takes, if `argument` is a Python or a portable program's folder, or no file and the name of one of conda's environments.
 pub fn interpreter_named_by(argument: &Path) -> Option<PathBuf> {
+    if let Some(prefix) = embedded_in(argument) {
+        return Some(prefix.join("python.exe"));
+    }
     let name = argument.file_name()?.to_str()?;
     if argument.symlink_metadata().is_ok() {
         let is_python = lazy_regex::regex!(r"^python(3(\.\d+t?)?)?(\.exe)?$").is_match(name);
@@ -70,7 +90,7 @@ pub fn interpreter_named_by(argument: &Path) -> Option<PathBuf> {
     prefixes.find(|prefix| argument == Path::new(name) && prefix.join("conda-meta").is_dir())
 }
 
-/// An interpreter lies in `bin` or `Scripts`, or for conda on Windows in the prefix itself.
+/// An interpreter lies in `bin` or `Scripts`, or on Windows in the prefix itself.
 fn prefix_of(python: &Path) -> Option<PathBuf> {
     let mut above = python.ancestors().skip(1).take(2);
     above

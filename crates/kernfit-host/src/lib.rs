@@ -7,6 +7,7 @@ mod active;
 pub mod gpus;
 mod libraries;
 mod python_path;
+mod searching;
 mod system;
 mod toolchain;
 mod trying;

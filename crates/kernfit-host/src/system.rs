@@ -9,7 +9,7 @@ use kernfit_model::{
 use kernfit_scan::{Depth, Options, host_paths::on_disk};
 use lazy_regex::regex;
 
-use crate::libraries::{searched_folders, tools_on_machine};
+use crate::searching::{searched_folders, tools_on_machine};
 
 /// The folders that stand for all of a saved machine's, whose own names may tell too much.
 pub(crate) const SAVED_FOLDERS: [&str; 2] = ["/LD_LIBRARY_PATH", "/usr/lib"];

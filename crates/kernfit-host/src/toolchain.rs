@@ -8,7 +8,7 @@ use kernfit_target::{
 };
 use lazy_regex::regex_captures;
 
-use crate::libraries::program_on_machine;
+use crate::searching::program_on_machine;
 
 /// The toolkit of the program `nvcc`. `None` where its headers are not beside it.
 pub fn nvcc_at(nvcc: &Path) -> Option<Nvcc> {

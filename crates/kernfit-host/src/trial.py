@@ -25,6 +25,8 @@ HAS_GLIBC = "CS_GNU_LIBC_VERSION" in getattr(os, "confstr_names", {})
 RTLD_DI_SERINFO, RTLD_DI_SERINFOSIZE = 4, 5
 # CUDA and HIP both use 209 for "no code for this GPU". CUDA's 222 is PTX that the driver cannot read.
 REFUSALS = (209, 222)
+# Windows' LOAD_WITH_ALTERED_SEARCH_PATH and ERROR_PROC_NOT_FOUND.
+BESIDE_IT_AND_ON_PATH, PROCEDURE_NOT_FOUND = 8, 127
 
 
 def mapped_libraries() -> list[str]:
@@ -88,6 +90,33 @@ def open_by_name(opening: dict[str, Any]) -> list[str]:
     return complaints[:1]
 
 
+def missed_dll(name: str, winmode: int | None) -> list[str]:
+    try:
+        ctypes.CDLL(name, winmode=winmode)
+    except OSError as error:
+        # A plug-in may refuse to start outside its program, once all that it links has been found.
+        if isinstance(error, FileNotFoundError) or getattr(error, "winerror", 0) == PROCEDURE_NOT_FOUND:
+            return [f"Could not find module '{name}', or one that it needs."]
+    return []
+
+
+def missed_dlls(attempt: dict[str, Any]) -> list[str]:
+    """Windows cannot be asked what it would load, so this loads each file, in either way that a program might."""
+    for path in attempt["fetched"]:
+        missed_dll(os.path.normpath(path), BESIDE_IT_AND_ON_PATH)
+    for path in map(os.path.normpath, attempt["files"]):
+        complaints = missed_dll(path, None)
+        if complaints and (path.endswith(".pyd") or missed_dll(path, BESIDE_IT_AND_ON_PATH)):
+            return complaints
+    for opening in attempt["openings"]:
+        paths = [os.path.normpath(os.path.join(folder, name)) for name in opening["names"] for folder in opening["folders"]]
+        if all(missed_dll(name, 0) and missed_dll(name, None) for name in opening["names"]) and all(
+            missed_dll(path, BESIDE_IT_AND_ON_PATH) for path in paths
+        ):
+            return missed_dll(opening["names"][0], 0)
+    return []
+
+
 def load_kernels(vendor: str, kernels: list[tuple[str, int]]) -> list[str]:
     """Starts the driver, and has it load the package's code for the first GPU. No kernel is launched."""
     prefix = "cu" if vendor == "NVIDIA" else "hip"
@@ -142,6 +171,10 @@ def main() -> None:
         complaints = complaints or trace(attempt["files"], attempt["fetched"])
         for opening in [] if error or complaints else attempt["openings"]:
             complaints += open_by_name(opening)
+    elif os.name == "nt":
+        complaints = complaints or ([] if error else missed_dlls(attempt))
+        absent = [name for name in attempt["drivers"] if complaints and missed_dll(name, 0)]
+        complaints = [f"{name}: cannot open it" for name in absent] or complaints
     if attempt["kernels"] and not error and not complaints:
         complaints = load_kernels(attempt["vendor"], attempt["kernels"])
     with open(answer, "w", encoding="utf-8") as file:

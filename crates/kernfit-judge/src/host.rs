@@ -4,9 +4,7 @@ use itertools::Itertools;
 use kernfit_model::{Binary, Input, InputKind, paths::split};
 use kernfit_report::Severity;
 use kernfit_target::{
-    Brand, Device, Driver, Gpu, Verdict,
-    fault::{Fault, Libcuda},
-    processor_name,
+    Brand, Device, Driver, Gpu, Verdict, fault::Fault, libcuda::Libcuda, processor_name,
 };
 
 use crate::{Cause, Graph, Member, Problem, image_requirement, standing::Standings};

@@ -196,7 +196,7 @@ impl<'a> Loader<'a> {
                     continue;
                 }
                 rpath.splice(..0, user.binary.links.rpath.iter().map(String::as_str));
-                let needs = process.enter(user, &self.folders(user, &rpath));
+                let needs = process.enter(user, &self.folders(user, &rpath), ignores_path(*root));
                 let followed = needs
                     .iter()
                     .filter(|need| need.is_essential())
@@ -232,27 +232,53 @@ impl<'a> Loader<'a> {
                 );
             }
         }
-        folders.extend(input.iter().flat_map(|input| &input.library_path).cloned());
-        folders.extend(links.runpath.iter().cloned());
-        folders.extend(input.iter().flat_map(|one| &one.system_folders).cloned());
+        let [mut of_variable, mut of_system] = match input {
+            Some(input) => [&input.library_path[..], &input.system_folders[..]],
+            None => [&[][..]; 2],
+        };
+        if user.binary.format == "pe" {
+            std::mem::swap(&mut of_variable, &mut of_system);
+        }
+        folders.extend([of_variable, &links.runpath, of_system].concat());
         folders
     }
 }
 
+/// Since 3.8, Python has the DLLs that a module links looked for without `PATH`, and so has ctypes. A
+/// DLL beside a module is opened by that module, in the usual way.
+fn ignores_path(root: Held<'_>) -> bool {
+    let is_a_module = |held: Held<'_>| held.binary.path.ends_with(".pyd");
+    let code = &root.package.python_code;
+    let is_loaded_by_python = is_a_module(root) || !root.package.held().any(is_a_module);
+    root.binary.format == "pe"
+        && is_loaded_by_python
+        && !code.modules.is_empty()
+        && !code.searches_path
+}
+
 impl<'a> Process<'_, 'a> {
     /// Loads `user`, and looks for all that it needs.
-    fn enter(&mut self, user: Held<'a>, folders: &[String]) -> Vec<Need<'a>> {
+    fn enter(&mut self, user: Held<'a>, folders: &[String], ignores_path: bool) -> Vec<Need<'a>> {
         let (graph, links) = (self.loader.graph, &user.binary.links);
+        // Windows searches the folders of PATH last.
+        let input = graph.input_of(user.package).filter(|_| ignores_path);
+        let of_path = input.map_or(0, |input| input.library_path.len());
+        let for_linked = &folders[..folders.len() - of_path];
         self.linkage.loaded.push(user);
         self.loaded.add(user);
         let mut needs = Vec::new();
         for name in &links.needed {
             let is_it = |own: &str| own.eq_ignore_ascii_case(name);
-            let found =
-                match self.choose(user, Way::Linked, folders, graph.files_called(name), is_it) {
-                    Found::Absent if graph.lists(name) => Found::Unread,
-                    found => found,
-                };
+            let found = match self.choose(
+                user,
+                Way::Linked,
+                for_linked,
+                graph.files_called(name),
+                is_it,
+            ) {
+                Found::Absent if graph.lists(name) => Found::Unread,
+                found => found,
+            };
             found
                 .held()
                 .into_iter()

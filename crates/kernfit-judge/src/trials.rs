@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use itertools::Itertools;
 use kernfit_model::{Attempt, Opening, Trial, paths::split};
 use kernfit_report::Severity;
-use kernfit_target::{Gpu, Placement, Vendor, Verdict};
+use kernfit_target::{Gpu, Placement, Vendor, Verdict, libraries::LibraryRole};
 
 use crate::{
     Answer, Cause, Graph, Held, Help, Member, Problem, Role, Shortage, Tried, Why,
@@ -132,10 +132,12 @@ fn attempt(load: &Load<'_>, all: &[Load<'_>], graph: &Graph) -> Attempt {
             Found::Fetched(held) => Some(path(&held)),
             _ => None,
         });
-    let is_asked = |need: &&Need<'_>| {
-        need.way != Way::Linked
-            && !matches!(need.found, Found::Fetched(_))
-            && need.user.binary.format == "elf"
+    let is_asked =
+        |need: &&Need<'_>| need.way != Way::Linked && !matches!(need.found, Found::Fetched(_));
+    let is_of_the_driver = |need: &&Need<'_>| {
+        need.file
+            .as_ref()
+            .is_some_and(|file| file.library.role == LibraryRole::Driver)
     };
     // Which files a package without kernels loads is a guess, and only its import can show that wrong.
     let files = roots.iter().filter(|_| load.has_kernels).map(path);
@@ -145,6 +147,11 @@ fn attempt(load: &Load<'_>, all: &[Load<'_>], graph: &Graph) -> Attempt {
         call,
         files: files.collect(),
         fetched: fetched.unique().collect(),
+        drivers: needs()
+            .filter(is_of_the_driver)
+            .map(|need| need.names[0].to_owned())
+            .unique()
+            .collect(),
         openings: needs().filter(is_asked).map(opening).collect(),
         kernels: Vec::new(),
     }

@@ -3,10 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use kernfit_target::{
-    SavedGpu, Vendor,
-    fault::{Access, Libcuda},
-    statements::Tool,
-    toolchain::Toolchain,
+    SavedGpu, Vendor, fault::Access, libcuda::Libcuda, statements::Tool, toolchain::Toolchain,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

@@ -106,6 +106,9 @@ pub struct PythonCode {
     pub guarded: BTreeSet<String>,
     /// Whether it has a call that loads a library by its path.
     pub loads_libraries: bool,
+    /// Whether it is for Windows and reads `PATH` or `CUDA_PATH`, as code does that has DLLs looked for there.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub searches_path: bool,
 }
 
 impl PythonCode {

@@ -15,6 +15,8 @@ pub struct Attempt {
     pub files: Vec<String>,
     /// The libraries that its Python code is taken to load by their paths before those.
     pub fetched: Vec<String>,
+    /// The names of the driver's libraries that are linked. Windows does not say that it misses one.
+    pub drivers: Vec<String>,
     /// The libraries that are opened by name.
     pub openings: Vec<Opening>,
     /// Code for the driver to load, by its file and its offset in that. Only for a GPU that is there.

@@ -191,6 +191,7 @@ pub(crate) fn version_in(environment: &[PathBuf]) -> Option<String> {
     find(regex!(r"(?m)^python(3\.\d+t)$"), &names("lib"))
         .or_else(|| find(in_settings, &settings))
         .or_else(|| find(regex!(r"(?m)^python-(3\.\d+\.\d+)-"), &names("conda-meta")))
+        .or_else(|| find(regex!(r"(?m)^python(3\d+)\._pth$"), &names("")))
         .or_else(|| find(regex!(r"(?i)python(3\.?\d+t?)"), &folder.to_string_lossy()))
 }
 

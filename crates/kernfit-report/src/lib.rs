@@ -13,6 +13,7 @@ pub mod markdown;
 pub mod rules;
 pub mod sarif;
 pub mod secrets;
+pub mod shell;
 pub mod text;
 mod tone;
 pub mod words;

@@ -115,7 +115,7 @@ fn finding(finding: &Finding) -> String {
             let command = finding
                 .command
                 .iter()
-                .map(|command| format!("\n{}", code_block(&printable(command))));
+                .map(|command| format!("\n{}", code_block(command)));
             format!(
                 "- **Fix:** {}\n{}",
                 escape(finding.advice()),

@@ -61,7 +61,10 @@ pub fn render(document: &Document, width: usize) -> String {
                 .lines()
                 .map(|line| format!("    {}\n", printable(line)))
                 .collect(),
-            Block::Command(line) => paint(&printable(line), Style::new().bold()) + "\n",
+            Block::Command(lines) => lines
+                .lines()
+                .map(|line| paint(&printable(line), Style::new().bold()) + "\n")
+                .collect(),
             Block::Aside(_) | Block::Picker(..) | Block::Treemap(_) | Block::Timeline(..) => {
                 continue;
             }
@@ -110,12 +113,8 @@ fn finding(finding: &Finding, width: usize) -> String {
         return out + &wrap(&lead("allowed:"), reason, "  allowed: ".len(), width);
     }
     out += &wrap(&lead("fix:"), finding.advice(), "  fix: ".len(), width);
-    out.extend(
-        finding
-            .command
-            .iter()
-            .map(|command| lead("run:") + &printable(command) + "\n"),
-    );
+    let lines = finding.command.iter().flat_map(|command| command.lines());
+    out.extend(lines.map(|line| lead("run:") + &printable(line) + "\n"));
     out
 }
 

@@ -102,18 +102,6 @@ pub fn shorten(text: &str, most: usize) -> String {
     head.iter().chain(&['…']).chain(tail).collect()
 }
 
-/// `word` as one argument of a command line. Double quotes mean the same in sh, cmd and PowerShell.
-pub fn quoted(word: &str) -> String {
-    let is_plain = |character: char| character.is_alphanumeric() || "_-+=./:".contains(character);
-    if !word.is_empty() && word.chars().all(is_plain) {
-        word.to_owned()
-    } else if word.contains(['"', '$', '`', '!']) || word.contains("\\\\") || word.ends_with('\\') {
-        format!("'{}'", word.replace('\'', r"'\''"))
-    } else {
-        format!("\"{word}\"")
-    }
-}
-
 /// Whether an installer can take `word` only for a package with its versions, and not for an option,
 /// a path or an address. Names come from strangers' files.
 pub fn is_a_package(word: &str) -> bool {
@@ -151,10 +139,6 @@ mod tests {
         assert_eq!(
             [list(1..2), list(1..4), some_of(1..6, 2)],
             ["1", "1, 2 and 3", "1, 2 and 3 more"]
-        );
-        assert_eq!(
-            ["torch==2.7.1", "torch<2.8", "it's $(x)"].map(quoted),
-            ["torch==2.7.1", "\"torch<2.8\"", r"'it'\''s $(x)'"]
         );
         assert_eq!(shorten("abcdefghij", 5), "ab…ij");
         assert_eq!(printable("a\x1b[2J\n\u{202e}é"), "a\\u{1b}[2J\\n\\u{202e}é");

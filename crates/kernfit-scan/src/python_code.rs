@@ -19,6 +19,7 @@ const LOADING_CALLS: [&str; 5] = [
 ];
 const GUARDED: &str = "?";
 const LOADS: &str = "(loads)";
+const SEARCHES_PATH: &str = "(searches PATH)";
 /// Folders that wheels install by mistake, and that no program imports.
 const STRAYS: [&str; 8] = [
     "test",
@@ -82,8 +83,10 @@ pub(crate) fn summary(source: &str) -> String {
         }
     }
     let loads = LOADING_CALLS.iter().any(|call| source.contains(call));
+    let searches_path = regex!(r#"['"](CUDA_|HIP_)?PATH\w*['"]|winmode"#).is_match(source);
     lines
         .into_iter()
+        .chain(searches_path.then(|| SEARCHES_PATH.to_owned()))
         .chain(loads.then(|| LOADS.to_owned()))
         .join("\n")
 }
@@ -121,7 +124,10 @@ fn imported_by(start: &str, texts: &HashMap<&str, &str>) -> BTreeSet<(String, bo
         else {
             continue;
         };
-        for line in text.lines().filter(|line| *line != LOADS) {
+        for line in text
+            .lines()
+            .filter(|line| ![LOADS, SEARCHES_PATH].contains(line))
+        {
             let name = line.trim_start_matches(GUARDED);
             let is_tried = is_tried || name != line;
             let path = match name.strip_prefix('.') {
@@ -169,6 +175,10 @@ pub(crate) fn of(paths: &[String], members: &Members, is_a_wheel: bool) -> Pytho
             .filter(|name| !imports.contains(&(name.clone(), false)))
             .collect(),
         loads_libraries: texts.values().any(|text| text.ends_with(LOADS)),
+        searches_path: paths
+            .iter()
+            .any(|path| path.ends_with(".dll") || path.ends_with(".pyd"))
+            && texts.values().any(|text| text.contains(SEARCHES_PATH)),
     }
 }
 

@@ -243,7 +243,7 @@ impl<'a> Walker<'a> {
         }
         let is_squashed = opens >= Opens::OneLevel && squashfs::begins(head);
         if let Some(file) = stream.as_file().filter(|_| is_squashed) {
-            return Ok(Content::Tree(self.squashfs(&file)?));
+            return Ok(Content::Tree(self.squashfs(&file)));
         }
         let head = stream.peek(HEAD)?;
         if let Some(kind) = Unopened::of(head).filter(|_| opens >= Opens::OneLevel) {
@@ -330,16 +330,20 @@ impl<'a> Walker<'a> {
         Ok(assemble(Container::Tar, found, damage))
     }
 
-    fn squashfs(&self, file: &Slice) -> io::Result<Tree> {
+    fn squashfs(&self, file: &Slice) -> Tree {
         let read = |entry: &Entry, stream: &mut Stream<'_>| match self.budget.spend(entry.size) {
             Ok(()) => self.content(&entry.path, stream, Opens::StaticArchives),
             Err(error) => Content::Unreadable(error.to_string()),
         };
-        let found = squashfs::read_each(file, |entry| may_matter(&entry.path), read)?;
+        let (found, damage) = match squashfs::read_each(file, |entry| may_matter(&entry.path), read)
+        {
+            Ok(found) => (found, None),
+            Err(error) => (Vec::new(), Some(error)),
+        };
         let found = found
             .into_iter()
             .map(|(content, entry)| (content.unwrap_or(Content::Nothing), entry));
-        Ok(assemble(Container::SquashFs, found, None))
+        assemble(Container::SquashFs, found, damage)
     }
 
     fn ar(&self, stream: &mut Stream<'_>, opens: Opens) -> Tree {

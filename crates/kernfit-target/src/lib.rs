@@ -18,6 +18,7 @@ mod instances;
 pub mod intel;
 pub mod jetson;
 pub mod kernel_names;
+pub mod libcuda;
 pub mod libraries;
 pub mod list;
 pub mod nvidia;

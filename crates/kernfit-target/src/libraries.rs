@@ -1,5 +1,6 @@
 //! The shared libraries that GPU software is built on, and how their files are named.
 
+use std::cell::RefCell;
 use std::{collections::HashMap, sync::LazyLock};
 
 use lazy_regex::regex;
@@ -189,17 +190,28 @@ impl LibraryFile {
 
     /// Reads the last part of `path`. `None` if it is no library of the table.
     pub fn parse(path: &str) -> Option<Self> {
+        // The loader's model asks about the same few hundred names for every GPU.
+        thread_local!(static KNOWN: RefCell<HashMap<String, Option<LibraryFile>>> = RefCell::default());
+        let name = path.rsplit(['/', '\\']).next()?.to_ascii_lowercase();
+        if !(name.ends_with(".dll") || name.starts_with("lib") && name.contains(".so")) {
+            return None;
+        }
+        KNOWN.with_borrow_mut(|known| {
+            known
+                .entry(name)
+                .or_insert_with_key(|name| Self::called(name))
+                .clone()
+        })
+    }
+
+    fn called(name: &str) -> Option<Self> {
         let elf =
             regex!(r"^lib([a-z0-9_-]+?)(?:\.alt)?((?:[-.][0-9a-f]{8})*)\.so(?:\.(\d+)[.\d]*)?$");
         let windows =
             regex!(r"^([a-z0-9_-]+?)(?:64)?(?:_(\d+)[._\d]*)?(?:\.alt)?((?:-[0-9a-f]{32})?)\.dll$");
-        let name = path.rsplit(['/', '\\']).next()?.to_ascii_lowercase();
         let (found, hash, number) = match name.ends_with(".dll") {
-            true => (windows.captures(&name)?, 3, 2),
-            false if name.starts_with("lib") && name.contains(".so") => {
-                (elf.captures(&name)?, 2, 3)
-            }
-            false => return None,
+            true => (windows.captures(name)?, 3, 2),
+            false => (elf.captures(name)?, 2, 3),
         };
         let stem = found[1].to_owned();
         let major = found

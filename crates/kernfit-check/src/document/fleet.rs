@@ -7,7 +7,18 @@ use kernfit_report::{Block, Cell, Document, Finding, Layout, Severity, Table, To
 use kernfit_target::{Verdict, nvidia};
 
 use super::{facts::tone, headlines::distinct_name};
-use crate::{CheckReport, GpuResult, WhatIf};
+use crate::{CheckReport, GpuResult, StackResult, WhatIf};
+
+const MOST_COLUMNS: usize = 5;
+
+fn counts(finding: &&Finding) -> bool {
+    finding.severity != Severity::Note && finding.follows.is_none()
+}
+
+/// Beside an error, a warning only distracts.
+fn explains(finding: &Finding, result: &GpuResult) -> bool {
+    finding.severity == Severity::Error || result.verdict < Verdict::Fails
+}
 
 /// One cause, with all that it stops.
 struct Cause<'a> {
@@ -27,8 +38,7 @@ impl<'a> Causes<'a> {
     /// Findings are one cause where they have the same rule, and are about the same release of a package or the same file.
     fn of(report: &'a CheckReport) -> Self {
         let (mut causes, mut numbers) = (Self::default(), HashMap::new());
-        let counts =
-            |finding: &&Finding| finding.severity != Severity::Note && finding.follows.is_none();
+
         let by_stack = report
             .findings
             .iter()
@@ -48,10 +58,8 @@ impl<'a> Causes<'a> {
                     .iter()
                     .enumerate()
                     .filter(|(_, result)| finding.gpu.is_none() || result.is_subject_of(finding));
-                // Beside an error, a warning only distracts.
-                for (column, result) in of_gpu.filter(|(_, result)| {
-                    finding.severity == Severity::Error || result.verdict < Verdict::Fails
-                }) {
+
+                for (column, result) in of_gpu.filter(|(_, result)| explains(finding, result)) {
                     let package = result
                         .packages
                         .iter()
@@ -85,10 +93,30 @@ impl<'a> Causes<'a> {
 
     fn write(&self, document: &mut Document, report: &CheckReport) {
         for (cause, number) in self.all.iter().zip(1..) {
+            let is_whole = |result: &&&GpuResult| {
+                cause
+                    .results
+                    .iter()
+                    .map(|one| &one.asked)
+                    .filter(|one| one.name == result.gpu)
+                    .unique_by(|one| one.to_string())
+                    .count()
+                    == report
+                        .results
+                        .iter()
+                        .filter(|one| one.gpu == result.gpu)
+                        .count()
+            };
             let gpus = cause
                 .results
                 .iter()
-                .map(|result| distinct_name(result, &report.results))
+                .map(|result| {
+                    if is_whole(&result) {
+                        result.gpu.clone()
+                    } else {
+                        distinct_name(result, &report.results)
+                    }
+                })
                 .unique();
             let nodes = cause
                 .results
@@ -132,73 +160,118 @@ fn shared_start<'a>(mut names: impl Iterator<Item = &'a String> + Clone) -> &'a 
         .unwrap_or_default()
 }
 
-pub(super) fn matrix(document: &mut Document, report: &CheckReport) {
-    let causes = Causes::of(report);
-    let heading = |result: &GpuResult| {
+/// The kinds of node of one column, each with its driver where that tells it from another.
+fn heading(kinds: &[&GpuResult], report: &CheckReport) -> String {
+    let name = |result: &&GpuResult| {
         let name = distinct_name(result, &report.results)
             .replace("NVIDIA ", "")
-            .replace('-', " ")
-            .replace(" with driver", ",");
-        match result.hosts.len() {
-            nodes if report.counts_nodes && nodes > 1 => format!("{name} ({nodes} nodes)"),
-            _ => name,
-        }
+            .replace('-', " ");
+        let (gpu, version) = name.split_once(" with ").unwrap_or((&name, ""));
+        (version.to_owned(), gpu.to_owned())
     };
+    // Those with the same GPUs share their words too.
+    let by_version = kinds.iter().map(name).into_group_map().into_iter().sorted();
+    let by_gpus = by_version
+        .map(|(version, gpus)| (gpus.join(", "), version))
+        .into_group_map();
+    let with_versions = |(gpus, versions): (String, Vec<String>)| match versions
+        .join(" or ")
+        .replace("or driver", "or")
+    {
+        versions if versions.is_empty() => gpus,
+        versions => format!("{gpus} with {versions}"),
+    };
+    let names = by_gpus.into_iter().sorted().map(with_versions).join("; ");
+    match kinds
+        .iter()
+        .flat_map(|result| &result.hosts)
+        .unique()
+        .count()
+    {
+        nodes if report.counts_nodes && nodes > 1 => format!("{names} ({nodes} nodes)"),
+        _ => names,
+    }
+}
+
+pub(super) fn matrix(document: &mut Document, report: &CheckReport) {
+    let causes = Causes::of(report);
+    let face = |stack: &StackResult, kind: usize| {
+        let numbers = causes
+            .of_cells
+            .get(&(&stack.input, kind))
+            .into_iter()
+            .flatten();
+        format!(
+            "{} {}",
+            stack.results[kind].verdict,
+            numbers.unique().sorted().join(",")
+        )
+    };
+    // Of more kinds than a terminal has room for, those on which every stack fares alike share a column.
+    let likeness = |kind: &usize| {
+        let faces = report.stacks.iter().map(|stack| face(stack, *kind));
+        (
+            faces.collect_vec(),
+            Some(*kind).filter(|_| report.results.len() <= MOST_COLUMNS || report.all),
+        )
+    };
+    let columns = (0..report.results.len())
+        .into_group_map_by(likeness)
+        .into_values()
+        .sorted()
+        .collect_vec();
     let start = shared_start(report.stacks.iter().map(|stack| &stack.input));
     let first = if start.is_empty() {
         "stack".to_owned()
     } else {
         format!("{start}…")
     };
-    let mut table = Table::new(
-        [first]
-            .into_iter()
-            .chain(report.results.iter().map(heading)),
-    )
-    .with_layout(Layout::Matrix);
+    let headings = columns.iter().map(|kinds| {
+        heading(
+            &kinds
+                .iter()
+                .map(|kind| &report.results[*kind])
+                .collect_vec(),
+            report,
+        )
+    });
+    let mut table = Table::new([first].into_iter().chain(headings)).with_layout(Layout::Matrix);
+    let by_stack = report
+        .findings
+        .iter()
+        .filter(counts)
+        .into_group_map_by(|finding| finding.stack.as_ref());
     for stack in &report.stacks {
-        let cell = |(column, result): (usize, &GpuResult)| {
-            let numbers = causes
-                .of_cells
-                .get(&(&stack.input, column))
+        let cell = |kinds: &Vec<usize>| {
+            let result = &stack.results[kinds[0]];
+            let own = by_stack
+                .get(&Some(&stack.input))
                 .into_iter()
                 .flatten()
-                .unique()
-                .collect_vec();
-            let face = format!("{} {}", result.verdict, numbers.iter().join(","));
-            let is_its_own = |finding: &&Finding| {
-                finding.stack.as_ref() == Some(&stack.input)
-                    && finding.severity != Severity::Note
-                    && finding.follows.is_none()
-                    && result.is_subject_of(finding)
-            };
-            let own = report
-                .findings
+                .filter(|finding| result.is_subject_of(finding) && explains(finding, result));
+            let reasons = kinds
                 .iter()
-                .filter(is_its_own)
-                .take(numbers.len())
-                .cloned()
-                .map(Block::finding);
+                .map(|kind| &stack.results[*kind])
+                .map(|one| (one.gpu.clone(), one.reason.clone()));
             Cell {
-                opens_to: [Block::Facts(vec![(
-                    "why".to_owned(),
-                    result.reason.clone(),
-                )])]
-                .into_iter()
-                .chain(own)
-                .collect(),
-                ..Cell::toned(face.trim_end(), tone(result.verdict))
+                opens_to: [Block::Facts(reasons.unique().collect())]
+                    .into_iter()
+                    .chain(own.map(|finding| Block::finding((*finding).clone())))
+                    .collect(),
+                ..Cell::toned(face(stack, kinds[0]).trim_end(), tone(result.verdict))
             }
         };
         let name = Cell::new(&stack.input[start.len()..]);
-        table.row(
-            [name]
-                .into_iter()
-                .chain(stack.results.iter().enumerate().map(cell)),
-        );
+        table.row([name].into_iter().chain(columns.iter().map(cell)));
     }
     document.table(table);
+    if !causes.all.is_empty() {
+        document.paragraph("The numbers are those of these causes.");
+    }
     causes.write(document, report);
+    if report.verdict == Some(Verdict::Fails) {
+        document.paragraph("For the releases that mend one of these stacks, check it alone.");
+    }
 }
 
 fn drivers(what_if: &WhatIf) -> String {
@@ -271,7 +344,11 @@ pub(super) fn what_if(report: &CheckReport, what_if: &WhatIf) -> Document {
             std::cmp::Reverse(one.after),
             &one.gpu,
             one.before,
-            &one.reason,
+            if one.after == Verdict::Native {
+                ""
+            } else {
+                &*one.reason
+            },
         )
     });
     let start = shared_start(report.stacks.iter().map(|stack| &stack.input));
@@ -282,11 +359,7 @@ pub(super) fn what_if(report: &CheckReport, what_if: &WhatIf) -> Document {
             Cell::new(gpu),
             before.map_or(Cell::new("-"), |before| Cell::toned(before, tone(before))),
             Cell::toned(after.0, tone(after.0)),
-            Cell::new(if after.0 == Verdict::Native {
-                ""
-            } else {
-                reason
-            }),
+            Cell::new(reason),
             Cell::new(words::some_of(
                 names,
                 if report.all { usize::MAX } else { 3 },

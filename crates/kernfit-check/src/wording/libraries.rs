@@ -140,7 +140,7 @@ fn putting_on_the_path(
     let setting = "Set LD_LIBRARY_PATH in each shell that starts the program.";
     match (has_command, subject.gpu.is_local) {
         (false, _) => format!(
-            "Add these folders to PATH: {}",
+            "Before the import, call os.add_dll_directory with each of these folders, and put them on PATH: {}",
             absolute(&Vec::from_iter(copies)).join(";")
         ),
         (true, true) => setting.to_owned(),

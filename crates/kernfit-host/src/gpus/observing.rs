@@ -10,11 +10,7 @@ use std::{
 
 use kernfit_model::machine::{Card, Machine, Nvidia};
 use kernfit_scan::{Depth, Options};
-use kernfit_target::{
-    Vendor,
-    fault::{Access, Libcuda},
-    processor_name,
-};
+use kernfit_target::{Vendor, fault::Access, libcuda::Libcuda, processor_name};
 use lazy_regex::regex_captures;
 
 const VENDORS: [(&str, Vendor); 3] = [

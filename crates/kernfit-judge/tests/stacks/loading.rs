@@ -182,3 +182,29 @@ fn zlibs_symbols_are_not_laid_on_another_library() {
     );
     assert_eq!(outcome(&text, "A100"), "native");
 }
+
+/// By "What's new in Python 3.8", on the DLLs that extension modules and ctypes depend on.
+#[test]
+fn path_serves_a_dll_on_windows_unless_python_loads_its_user() {
+    let with = |package: &str| {
+        outcome(
+            &format!("{package}\nnvidia-cublas-cu12 12.4\n on-path/cublas64_12.dll"),
+            "A100",
+        )
+    };
+    let (fails, module) = ("fails, error library-missing of ops", "ops/_C.pyd module");
+    let code = "code sm_80 links cublas64_12.dll";
+    assert_eq!(with(&format!("ops 1\n {module} {code}")), fails);
+    assert_eq!(with(&format!("ops 1\n ops/ops.dll {code}")), fails);
+    assert_eq!(with(&format!("ops 1 searches\n {module} {code}")), "native");
+    assert_eq!(
+        with(&format!("ops 1\n {module}\n ops/provider.dll {code}")),
+        "native"
+    );
+    assert_eq!(
+        with(&format!(
+            "ops 1\n {module} code sm_80 opens cublas64_12.dll"
+        )),
+        "native"
+    );
+}

@@ -15,7 +15,7 @@ use kernfit_model::{
 use kernfit_report::Severity;
 use kernfit_target::{Gpu, Target, Unit, statements::Tool};
 
-const KEYWORDS: &str = "requires extra code links opens rpath runpath takes gives module imports tries loads needs versions";
+const KEYWORDS: &str = "requires extra code links opens rpath runpath takes gives module imports tries loads searches needs versions";
 
 /// The words of a line, by the keyword before them. Those at its start are under the empty one.
 fn clauses(line: &str) -> BTreeMap<&str, Vec<String>> {
@@ -40,7 +40,12 @@ fn add_file(package: &mut Package, line: &str) {
     package.binaries.push(Binary {
         path: path.clone(),
         aliases: Vec::new(),
-        format: "elf".to_owned(),
+        format: if path.ends_with(".dll") || path.ends_with(".pyd") {
+            "pe"
+        } else {
+            "elf"
+        }
+        .to_owned(),
         machine: "x86_64".to_owned(),
         links: Links {
             needed: words("links"),
@@ -77,7 +82,7 @@ fn add_file(package: &mut Package, line: &str) {
     }
 }
 
-/// The packages of `text`, installed together for Python 3.12 in an input of this `kind`.
+/// The packages of `text`, installed together for Python 3.12 in an input of this `kind`. The folder `on-path` is on `LD_LIBRARY_PATH` or `PATH`.
 pub fn stack(kind: InputKind, text: &str) -> Graph {
     let mut wheels = Inventory::default();
     for line in text.lines().map(str::trim).filter(|line| !line.is_empty()) {
@@ -96,6 +101,7 @@ pub fn stack(kind: InputKind, text: &str) -> Graph {
                     imports: words("imports").chain(words("tries")).collect(),
                     guarded: words("tries").collect(),
                     loads_libraries: clauses.contains_key("loads"),
+                    searches_path: clauses.contains_key("searches"),
                 },
                 ..Package::default()
             }),
@@ -105,6 +111,7 @@ pub fn stack(kind: InputKind, text: &str) -> Graph {
     let mut inventory = as_environment("/env", Some("3.12"), vec![wheels]);
     inventory.inputs = vec![Input {
         kind,
+        library_path: vec!["on-path".to_owned()],
         tools: Some(
             text.split_whitespace()
                 .filter_map(|word| Tool::called(split(word).1))

@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, fmt, path::Path, process::Command};
 
 use kernfit_http::{Address, Location};
-use kernfit_report::words::quoted;
+use kernfit_report::shell::quoted;
 
 use super::installer::Installer;
 use crate::variables::hidden;

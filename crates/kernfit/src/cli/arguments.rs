@@ -7,6 +7,47 @@ use crate::commands::{
     TimeOptions, UnusedFunctionsOptions, UnusedKernelsOptions,
 };
 
+/// What plain `kernfit` says on a terminal.
+pub const WHERE_TO_START: &str = "\
+Start with the line that fits you.
+
+  My GPU program fails    kernfit check, and then kernfit fix
+  I build GPU code        kernfit build -- pip install .
+  I run a cluster         kernfit check docker://IMAGE --gpus-from nodes.json
+
+`kernfit --help` lists every command.";
+
+/// clap cannot put commands under headings. A test sees that none is left out.
+const HELP: &str = "\
+{about-with-newline}
+{usage-heading} {usage}
+
+My GPU program fails:
+  check      Say whether it will run on a GPU and driver, and if not, why
+  fix        Mend an environment or a project with the least change, and prove it
+  find       Give the command that installs the versions which work
+
+I build GPU code:
+  build      Run any build from source for my GPUs only
+  plan       Choose the targets to build
+  time       Show what each target costs in build time
+  inspect    Show the GPU code in a file, and where its bytes go
+  diff       Show the GPUs, kernels and bytes that a release lost or gained
+  ci         Show what each CI job builds, and the jobs that another covers
+  unused     Find the functions and kernels that nothing uses
+  init       Write a first kernfit.toml
+
+I run a cluster:
+  check      With --gpus-from, show which images break on which nodes
+  gpus       List the GPUs of this machine or of a cluster
+  support    Say which GPUs and drivers something supports, also to a scheduler
+  slim       Make a library, wheel or image with only my fleet's code
+
+Also: rules, cache, catalogue, schema, completions and man. `kernfit help COMMAND` describes each.
+
+Options:
+{options}{after-help}";
+
 /// Says whether a wheel, environment or image will run on a GPU, why not, and what to install instead.
 ///
 /// For NVIDIA, AMD and Intel, with no GPU and no toolkit. It runs the code that it reads only if you ask for that.
@@ -15,14 +56,8 @@ use crate::commands::{
     name = "kernfit",
     bin_name = "kernfit",
     version,
-    after_help = "\
-Examples:
-  kernfit check                                       this Python environment on this machine's GPUs
-  kernfit check some.whl --gpu H100 --driver 570      a wheel on a GPU that you name
-  kernfit fix                                         mends it with the least change
-  kernfit find torch torchvision                      the command that installs what works here
-
-Exit status: 0 nothing wrong, 1 an error finding, 2 bad usage or unreadable input, 3 undecided."
+    help_template = HELP,
+    after_help = "Exit status: 0 nothing wrong, 1 an error finding, 2 bad usage or unreadable input, 3 undecided."
 )]
 pub struct Cli {
     #[command(subcommand)]
@@ -191,4 +226,25 @@ Examples:
   kernfit unused kernels some.whl --trace train.json.gz serve.json.gz
   nsys stats --report cuda_gpu_kern_sum --format csv run.nsys-rep | kernfit unused kernels .venv --trace -")]
     Kernels(Box<Reported<UnusedKernelsOptions>>),
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    #[test]
+    fn the_help_names_every_command() {
+        let words = Vec::from_iter(super::HELP.lines().flat_map(|line| {
+            match line.strip_prefix("Also:") {
+                Some(others) => others.split([' ', ',', '.']).collect(),
+                None => Vec::from_iter(
+                    line.strip_prefix("  ")
+                        .and_then(|line| line.split(' ').next()),
+                ),
+            }
+        }));
+        for command in super::Cli::command().get_subcommands() {
+            assert!(words.contains(&command.get_name()), "{command}");
+        }
+    }
 }

@@ -36,6 +36,7 @@ fn ask(proposal: &FixReport) -> bool {
 }
 
 /// On Windows, Ctrl-C ends the program, and `--undo` puts things back.
+#[cfg_attr(not(unix), expect(unused_variables))]
 fn cancel_on_interrupt(monitor: Monitor) -> io::Result<()> {
     #[cfg(unix)]
     {

@@ -18,6 +18,10 @@ use crate::{Error, Format, Monitor, commands};
 /// Runs the program with these arguments, of which the first is its own name. `program` are the words that start it again.
 pub fn main(arguments: impl IntoIterator<Item = OsString>, program: Vec<OsString>) -> u8 {
     let arguments = Vec::from_iter(arguments);
+    if arguments.len() < 2 && std::io::IsTerminal::is_terminal(&std::io::stderr()) {
+        output::say(super::arguments::WHERE_TO_START);
+        return BAD_USAGE;
+    }
     // Its tables have to be in place before a flag is held against them.
     let catalogue = commands::use_own_catalogue();
     let error = match Cli::try_parse_from(&arguments) {

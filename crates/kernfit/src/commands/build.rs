@@ -132,8 +132,10 @@ pub fn build(options: &BuildOptions) -> Result<BuildReport, Error> {
 fn with_gpu_code(built: &Built) -> Result<(Vec<String>, Vec<Inventory>), Error> {
     let name = |path: &Path| path.file_name().map(OsStr::to_owned);
     let linked: HashSet<_> = built.linked.iter().map(|path| name(path)).collect();
-    let mut reading = Reading::default();
-    reading.no_deps = true;
+    let reading = Reading {
+        no_deps: true,
+        ..Reading::default()
+    };
     let (mut made, mut parts) = (Vec::new(), Vec::new());
     for paths in [&built.wheels, &built.linked]
         .into_iter()

@@ -404,7 +404,7 @@ fn ensure_installed(stacks: &[Stack], folders: &[PathBuf]) -> Result<(), Error> 
     };
     Err(Error::usage(format!(
         "this is a project, and no GPU package is installed for it. To judge what it would install, run `kernfit check -r {}`",
-        words::quoted(&file.to_string_lossy())
+        kernfit_report::shell::quoted(&file.to_string_lossy())
     )))
 }
 

@@ -102,8 +102,11 @@ pub fn init(options: &InitOptions) -> Result<Starter, Error> {
     })
 }
 
-/// Each source with its targets, if `input` is or holds a list of compiles.
-fn compiles(input: &Path) -> Option<Result<Vec<(String, Vec<Target>)>, String>> {
+/// Each source with its targets.
+type Compiles = Vec<(String, Vec<Target>)>;
+
+/// `None` unless `input` is or holds a list of compiles.
+fn compiles(input: &Path) -> Option<Result<Compiles, String>> {
     #[derive(serde::Deserialize)]
     struct DryRun {
         compiles: Vec<Compiled>,

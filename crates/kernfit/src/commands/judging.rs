@@ -12,6 +12,8 @@ pub(crate) fn judged(
     setting: Option<Setting<'_>>,
     installer: impl Fn(&Inventory) -> Installer + Sync,
 ) -> CheckReport {
+    // A cause of several stacks is told once, and no one change of releases would suit them all.
+    let setting = setting.filter(|_| matches!(stacks, [only] if only.names().len() < 2));
     let judge = |stack: &Stack| {
         let Stack {
             inventory, host, ..

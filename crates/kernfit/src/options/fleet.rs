@@ -79,7 +79,7 @@ fn named(name: &str, toolkits: Toolkits) -> Result<Vec<Gpu>, Error> {
 #[serde(default)]
 #[non_exhaustive]
 pub struct GpuSources {
-    /// The GPUs in the saved output of nvidia-smi, rocminfo, amd-smi --json, sycl-ls or kubectl get nodes -o json, or in a list; - is standard input; repeatable
+    /// The GPUs in the saved output of nvidia-smi, rocminfo, amd-smi --json, sycl-ls, kubectl get nodes -o json, sinfo, scontrol or kernfit gpus --format json, or in a list; - is standard input; repeatable
     #[arg(long, value_name = "FILE")]
     pub gpus_from: Vec<PathBuf>,
     /// This machine's GPUs

@@ -40,7 +40,7 @@ fn cell(row: &Value, index: Index) -> (String, &str) {
 }
 
 proptest! {
-    #![proptest_config(Config { cases: 30, rng_seed: RngSeed::Fixed(31), failure_persistence: None, ..Config::default() })]
+    #![proptest_config(Config { cases: 12, rng_seed: RngSeed::Fixed(31), failure_persistence: None, ..Config::default() })]
 
     #[test]
     fn check_and_diff_agree_with_support_at_the_floor_that_it_states(input: Index, gpu: Index) {

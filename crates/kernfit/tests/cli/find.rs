@@ -163,7 +163,7 @@ fn command_for(packages: &[Members], settings: &str, flags: &str) -> String {
         .unwrap_or_else(|| panic!("{finding}"));
     assert!(finding["fix"].as_str().unwrap().ends_with(command));
     command
-        .replace(&kernfit_report::words::quoted(&venv), "ENV")
+        .replace(&kernfit_report::shell::quoted(&venv), "ENV")
         .replace(&venv, "ENV")
 }
 

@@ -1,6 +1,6 @@
 //! GPUs that are found and not named. The trees and outputs are written to the vendors' documented forms.
 
-use std::{fs, process::Command};
+use std::fs;
 
 use serde_json::Value;
 

@@ -245,3 +245,12 @@ fn the_action_writes_a_summary_and_fails_with_either_report() {
     );
     assert_eq!(act(&[("PATHS", "$(exit 0)"), ("GPUS", "H100")]).0, 2);
 }
+
+#[test]
+fn a_saved_machine_still_gives_its_verdict() {
+    let (status, report) = check(SAMPLE, "--gpus-from tests/stored/machine-1.json");
+    assert_eq!(
+        (status, each(&report["findings"], "rule")),
+        (1, vec!["driver-unusable"])
+    );
+}

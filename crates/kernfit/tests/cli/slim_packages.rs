@@ -79,6 +79,7 @@ fn streamed_wheel(folder: &Path, metadata: &str) -> PathBuf {
     ] {
         let options = zip::write::SimpleFileOptions::default()
             .large_file(true)
+            .system(zip::System::Unix)
             .unix_permissions(0o755);
         writer.start_file(name, options).unwrap();
         writer.write_all(&bytes).unwrap();

@@ -137,7 +137,9 @@ fn a_library_is_found_by_a_search_path_or_a_loader() {
     let (status, report) = environment(&[ops("links_cublas12.so"), cublas()], "--gpu A100");
     assert!(
         first(&report, "fix").contains("export LD_LIBRARY_PATH=")
-            && first(&report, "fix").contains("nvidia/cublas/lib")
+            && first(&report, "fix")
+                .replace('\\', "/")
+                .contains("nvidia/cublas/lib")
     );
     assert_eq!(outcome((status, report)), "1 fails error library-missing");
     for (source, expected) in [

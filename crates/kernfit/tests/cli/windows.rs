@@ -51,3 +51,38 @@ fn an_environment_inherits_from_the_interpreter_that_it_names() {
     };
     assert!(own.ends_with("venv") && inherited.ends_with("Python312/Lib/site-packages"));
 }
+
+/// The layout is that of python.org's embeddable package, as ComfyUI's portable build ships it.
+#[test]
+fn a_portable_programs_own_python_is_its_environment() {
+    let scratch = Scratch::new();
+    let installed = distribution("ops", "1", "", &[("ops/lib/ops.dll", "@cuda/ops.dll")]);
+    let own = members(&[
+        ("python.exe", ""),
+        ("python312._pth", "python312.zip\r\n.\r\nimport site\r\n"),
+    ]);
+    scratch.folder(
+        "portable/python_embeded",
+        &[below("Lib/site-packages", installed), own].concat(),
+    );
+    for (folder, input) in [
+        ("portable", None),
+        ("", Some("portable")),
+        ("", Some("portable/python_embeded/python.exe")),
+    ] {
+        let mut check = command();
+        check
+            .current_dir(scratch.path(folder))
+            .args(["check", "--gpu=V100", "--format=json"])
+            .args(input);
+        let report = run(&mut check).json();
+        assert_eq!(packages(&report), ["ops fails"]);
+        assert!(
+            report["findings"][0]["command"]
+                .as_str()
+                .unwrap()
+                .starts_with("kernfit fix "),
+            "{report}"
+        );
+    }
+}

@@ -264,7 +264,9 @@ fn a_killed_compile_runs_again_and_a_failure_keeps_its_status() {
     );
     assert_eq!(project.build("--gpu A100", "exit 7").0, 7);
     assert_eq!(
-        project.build("--gpu A100", "kill -INT $PPID; sleep 1").0,
+        project
+            .build("--gpu A100", "sleep 1; kill -INT $PPID; sleep 1")
+            .0,
         130
     );
     assert_eq!(

@@ -6,8 +6,9 @@ use serde_json::Value;
 
 use crate::{
     indexes::{BAD, GOOD, Wheel, in_folder, index},
-    making::Scratch,
+    making::{Scratch, below, gzip, members, tar},
     server::Server,
+    support::run,
     tools::{output, root},
     trying::build_runtime,
 };
@@ -437,5 +438,51 @@ fn a_fix_that_leaves_things_worse_is_taken_back() {
         (status, rules(&report)[0], &*home.installed()),
         (1, "fix-put-back", "ops==1"),
         "{report}"
+    );
+}
+
+#[test]
+#[ignore = "needs uv: run scripts/toolchain-tests"]
+fn a_package_without_a_wheel_gets_its_publishers_or_the_line_that_builds_it() {
+    let add = |library: &str| {
+        let files = members(&[
+            (
+                "PKG-INFO",
+                "Metadata-Version: 2.2\nName: causal-conv1d\nVersion: 1.0\n",
+            ),
+            ("kernel.cu", ""),
+        ]);
+        let source = Wheel {
+            file: "causal_conv1d-1.0.tar.gz".to_owned(),
+            bytes: gzip(&tar(&below("causal_conv1d-1.0", files))),
+            ..plain("causal-conv1d", "1.0", "")
+        };
+        // The server lists it on the page of the release, which ends with its tag.
+        let attached = Wheel {
+            name: "v1.0".to_owned(),
+            ..wheel("causal-conv1d", "1.0+cu12", "", "conv", library)
+        };
+        let all = wheels().into_iter().chain([source, attached]).collect();
+        let home = Home::new(
+            all,
+            "ops==2 small==1",
+            &["uv", "venv", "--python", "python3"],
+        );
+        let mut command = home.command("fix .venv --add causal-conv1d==1.0 --yes");
+        let report = run(command.env(
+            "KERNFIT_GITHUB_URL",
+            home.server.url("").trim_end_matches('/'),
+        ))
+        .json();
+        (
+            home.installed().contains("causal-conv1d"),
+            report["findings"].to_string(),
+        )
+    };
+    assert!(add(GOOD).0);
+    let (is_installed, findings) = add(BAD);
+    assert!(
+        !is_installed && findings.contains("kernfit build --gpu T4 -- uv pip install"),
+        "{findings}"
     );
 }

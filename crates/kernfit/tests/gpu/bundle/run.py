@@ -15,6 +15,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import containers
 import libraries
+import surroundings
 import training
 from machine import HERE, Machine
 from rows import Result, Row, has_worked
@@ -27,6 +28,7 @@ MOST_AT_ONCE = 8
 def all_rows(machine: Machine, arguments: argparse.Namespace) -> Iterator[Row]:
     contents = json.loads((HERE / "contents.json").read_text())
     built = [libraries.Library(**fields) for fields in contents["libraries"]]
+    yield from surroundings.rows(machine, arguments.python)
     has_launched = False
     with ThreadPoolExecutor(min(os.cpu_count() or 1, MOST_AT_ONCE)) as pool:
         for found in pool.map(lambda library: list(libraries.rows(machine, library)), built):
