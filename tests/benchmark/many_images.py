@@ -109,7 +109,7 @@ def main(kernfit: str, folder: Path) -> None:
         print(f"The {run} check takes {seconds:.2f} s and {memory:.0f} MB.")
     stacks = json.loads(measured(*check, "--format=json")[2])["stacks"]
     same = 0
-    for stack in stacks[: int(os.environ.get("IMAGES", 50))]:
+    for stack in stacks:
         alone = json.loads(measured(*check, "--format=json", "--platform", stack["input"].rsplit(":")[-1])[2])
         cells = [[(one["verdict"], one["reason"]) for one in report["results"]] for report in (stack, alone)]
         same += cells[0] == cells[1]

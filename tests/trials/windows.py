@@ -50,9 +50,9 @@ def try_stack(program: str, packages: str, outside: str = "") -> Result:
             return {"trials": []}
         path = ";".join(f"Z:{folder}".replace("/", "\\") for folder in toolkit.glob("nvidia/*/bin"))
         command = ["wine", program, "check", "--try", "--gpu=A100", "--no-cache", "--format=json"]
-        done = subprocess.run(
-            command, cwd=portable, env=os.environ | {"WINEPATH": path}, capture_output=True, text=True, check=False
-        )
+        # Intel's OpenMP would ask for the processors in a way that Wine lacks.
+        variables = os.environ | {"WINEPATH": path, "KMP_AFFINITY": "disabled"}
+        done = subprocess.run(command, cwd=portable, env=variables, capture_output=True, text=True, check=False)
         report: Result = {"trials": []} | json.loads(done.stdout)
         return report
 

@@ -15,6 +15,7 @@ import re
 import subprocess
 import sys
 import traceback
+from importlib.machinery import EXTENSION_SUFFIXES
 from typing import Any
 
 OF_THE_LOADER = re.compile(
@@ -105,7 +106,8 @@ def missed_dlls(attempt: dict[str, Any]) -> list[str]:
     for path in attempt["fetched"]:
         missed_dll(os.path.normpath(path), BESIDE_IT_AND_ON_PATH)
     for path in map(os.path.normpath, attempt["files"]):
-        complaints = missed_dll(path, None)
+        is_for_another_python = re.search(r"\.cp\d+", path) and not path.endswith(EXTENSION_SUFFIXES[0])
+        complaints = [] if is_for_another_python else missed_dll(path, None)
         if complaints and (path.endswith(".pyd") or missed_dll(path, BESIDE_IT_AND_ON_PATH)):
             return complaints
     for opening in attempt["openings"]:

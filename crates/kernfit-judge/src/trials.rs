@@ -163,8 +163,14 @@ fn opening(need: &Need<'_>) -> Opening {
         Some(major) if name.ends_with(".so") => vec![format!("{name}.{major}"), name.to_string()],
         _ => vec![name.to_string()],
     };
+    // A statement spells a library as Linux does.
+    let as_dll = need.found.held().filter(|held| held.binary.format == "pe");
+    let as_dll = as_dll.map(|held| split(&held.binary.path).1.to_owned());
     Opening {
-        names: need.names.iter().flat_map(with_version).collect(),
+        names: as_dll
+            .into_iter()
+            .chain(need.names.iter().flat_map(with_version))
+            .collect(),
         opener: need.user.binary.path.clone(),
         stands_alone: need
             .user

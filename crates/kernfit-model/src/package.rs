@@ -106,7 +106,7 @@ pub struct PythonCode {
     pub guarded: BTreeSet<String>,
     /// Whether it has a call that loads a library by its path.
     pub loads_libraries: bool,
-    /// Whether it is for Windows and reads `PATH` or `CUDA_PATH`, as code does that has DLLs looked for there.
+    /// Whether it is for Windows and a file with such a call reads `PATH` or `CUDA_PATH`, so that DLLs are looked for there.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub searches_path: bool,
 }

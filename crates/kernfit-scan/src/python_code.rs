@@ -178,7 +178,9 @@ pub(crate) fn of(paths: &[String], members: &Members, is_a_wheel: bool) -> Pytho
         searches_path: paths
             .iter()
             .any(|path| path.ends_with(".dll") || path.ends_with(".pyd"))
-            && texts.values().any(|text| text.contains(SEARCHES_PATH)),
+            && texts
+                .values()
+                .any(|text| text.contains(SEARCHES_PATH) && text.ends_with(LOADS)),
     }
 }
 

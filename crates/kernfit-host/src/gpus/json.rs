@@ -48,7 +48,7 @@ pub(super) fn read(text: &str, line: usize, found: &mut Found) -> Result<usize, 
         let cause = message
             .rsplit_once(" at line ")
             .map_or(&*message, |(cause, _)| cause);
-        let cause = format!("it is not the JSON of kubectl or amd-smi: {cause}");
+        let cause = format!("it is not the JSON of kubectl, amd-smi or kernfit: {cause}");
         FleetError::at(line + error.line().saturating_sub(1), cause)
     })?;
     let mut nodes = Vec::new();

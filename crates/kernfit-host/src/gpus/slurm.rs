@@ -106,7 +106,10 @@ pub(super) fn read(text: &str) -> Result<Found, FleetError> {
         ));
     }
     let mut column = 0;
-    for line in text.lines().filter(|_| !text.contains("NodeName=")) {
+    for line in text
+        .split(['\n', '\r'])
+        .filter(|_| !text.contains("NodeName="))
+    {
         let cells = match line.contains('|') {
             true => Vec::from_iter(line.split('|').map(str::trim)),
             false => Vec::from_iter(line.split_whitespace()),

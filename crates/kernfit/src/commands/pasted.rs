@@ -22,6 +22,12 @@ const MOST_PASTED_MEGABYTES: u64 = 10;
 pub(super) fn check_pasted(path: &Path, options: &CheckOptions) -> Result<CheckReport, Error> {
     let reading = &options.reading;
     let text = files::read_text(path, MOST_PASTED_MEGABYTES)?;
+    if text.trim().is_empty() {
+        return Err(Error::usage(format!(
+            "{}: the text is empty",
+            path.display()
+        )));
+    }
     let (mut pasted, reported) = (Pasted::read(&text), Reported::in_text(&text));
     apply_flags(&mut pasted, options)?;
     let unknown = |name| {
