@@ -1,9 +1,7 @@
 //! What a set of judged units amounts to: their files, targets and kernels.
 
 use std::{
-    cell::RefCell,
     cmp::Reverse,
-    collections::HashMap,
     collections::{BTreeMap, HashSet},
 };
 
@@ -12,7 +10,10 @@ use kernfit_archive::split;
 use kernfit_code::names::{demangle, family};
 use kernfit_judge::{JudgedUnit, Judgement, Role, Scope};
 use kernfit_report::words;
-use kernfit_target::{Image, Route, Target, Version};
+use kernfit_target::{
+    Image, Route, Target, Version,
+    memo::{Memo, remembered},
+};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -205,15 +206,9 @@ pub(crate) fn targets<'a>(images: impl Iterator<Item = &'a Image>) -> Vec<Target
     Target::in_order(images.map(|image| &image.target))
 }
 
-/// Demangling is slow, and every GPU and every image with the same package asks about the same names.
 fn family_of(mangled: &str) -> String {
-    thread_local!(static KNOWN: RefCell<HashMap<String, String>> = RefCell::default());
-    KNOWN.with_borrow_mut(|known| {
-        known
-            .entry(mangled.to_owned())
-            .or_insert_with(|| family(&demangle(mangled)))
-            .clone()
-    })
+    thread_local!(static KNOWN: Memo<String> = Memo::default());
+    remembered(&KNOWN, mangled, |name| family(&demangle(name)))
 }
 
 /// The template families that the most units have.

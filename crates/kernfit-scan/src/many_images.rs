@@ -206,7 +206,7 @@ pub fn scan_layout(path: &Path, options: &Options) -> Option<Vec<Inventory>> {
             offered: offered.cloned().collect(),
         })
     };
-    let images: Vec<_> = chosen.iter().filter_map(unread).collect();
+    let images: Vec<_> = chosen.par_iter().filter_map(unread).collect();
     let layers = images.iter().flat_map(|image| &image.chosen.layers);
     let needed: HashSet<_> = layers
         .flat_map(|layer| [layer, layout::stored_as(&listing, layer)])

@@ -2,6 +2,7 @@
 
 use lazy_regex::regex;
 
+use crate::memo::{Memo, remembered};
 use crate::{Vendor, Version};
 
 /// The `_cuda126` of `libbitsandbytes_cuda126.so`.
@@ -17,6 +18,11 @@ pub struct Tag {
 
 /// The last toolkit tag in a path: `_cuda126`, `_cu12`, `cuda_v13/`, `_rocm64`, `_xpu2025`.
 pub fn tag(path: &str) -> Option<Tag> {
+    thread_local!(static KNOWN: Memo<Option<Tag>> = Memo::default());
+    remembered(&KNOWN, path, last_tag)
+}
+
+fn last_tag(path: &str) -> Option<Tag> {
     let tag =
         regex!(r"(?i)(?:^|[/_.-])(cuda|cu|rocm|xpu)[_-]?v?(\d{1,4})(?:[._](\d{1,2}))?(?:$|[/_.-])");
     let found = tag.captures_iter(path).last()?;

@@ -21,6 +21,7 @@ pub mod kernel_names;
 pub mod libcuda;
 pub mod libraries;
 pub mod list;
+pub mod memo;
 pub mod nvidia;
 mod processor;
 mod product_names;

@@ -1,10 +1,10 @@
 //! The shared libraries that GPU software is built on, and how their files are named.
 
-use std::cell::RefCell;
 use std::{collections::HashMap, sync::LazyLock};
 
 use lazy_regex::regex;
 
+use crate::memo::{Memo, remembered};
 use crate::{
     Vendor,
     table::{cell, optional_cell, rows},
@@ -190,18 +190,12 @@ impl LibraryFile {
 
     /// Reads the last part of `path`. `None` if it is no library of the table.
     pub fn parse(path: &str) -> Option<Self> {
-        // The loader's model asks about the same few hundred names for every GPU.
-        thread_local!(static KNOWN: RefCell<HashMap<String, Option<LibraryFile>>> = RefCell::default());
+        thread_local!(static KNOWN: Memo<Option<LibraryFile>> = Memo::default());
         let name = path.rsplit(['/', '\\']).next()?.to_ascii_lowercase();
         if !(name.ends_with(".dll") || name.starts_with("lib") && name.contains(".so")) {
             return None;
         }
-        KNOWN.with_borrow_mut(|known| {
-            known
-                .entry(name)
-                .or_insert_with_key(|name| Self::called(name))
-                .clone()
-        })
+        remembered(&KNOWN, &name, Self::called)
     }
 
     fn called(name: &str) -> Option<Self> {
