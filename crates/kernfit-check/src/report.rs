@@ -167,6 +167,7 @@ pub fn check(
         .zip(&answers)
         .map(|(gpu, (graph, answer))| GpuResult::new(answer, graph, gpu, scope, &advice));
     let mut results: Vec<_> = in_words.collect();
+    GpuResult::tell_apart(&mut results);
     for (result, asked) in results.iter_mut().zip(&asked) {
         asked
             .findings

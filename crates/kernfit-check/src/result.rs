@@ -1,7 +1,11 @@
 //! The judge's answer for one GPU, as the report holds it.
 
-use std::collections::{HashMap, HashSet};
+use std::{
+    collections::{HashMap, HashSet},
+    hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
+};
 
+use itertools::Itertools;
 use kernfit_judge::{
     Answer, Cause, Extent, Graph, Judgement, PackageAnswer, Problem, Scope, judge,
 };
@@ -57,6 +61,9 @@ pub struct GpuResult {
     pub(crate) foreign: Vec<String>,
     #[serde(skip)]
     pub(crate) findings: Vec<Finding>,
+    /// The digests of the findings that are about its namesakes with other drivers, and not about it.
+    #[serde(skip)]
+    of_namesakes: HashSet<u64>,
 }
 
 /// How one package fares on one GPU.
@@ -141,6 +148,10 @@ pub(crate) fn about(gpu: &Gpu, mut finding: Finding) -> Finding {
     finding.for_gpu(&gpu.name)
 }
 
+fn digest(finding: &Finding) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::default().hash_one(&finding.message)
+}
+
 impl GpuResult {
     /// A result with no package and no finding yet.
     pub(crate) fn bare(gpu: &Gpu, verdict: Verdict, floor: Option<Floor>) -> Self {
@@ -161,6 +172,7 @@ impl GpuResult {
             at_fault: Vec::new(),
             foreign: Vec::new(),
             findings: Vec::new(),
+            of_namesakes: Default::default(),
         }
     }
 
@@ -288,7 +300,23 @@ impl GpuResult {
     }
 
     pub(crate) fn is_subject_of(&self, finding: &Finding) -> bool {
-        finding.gpu.as_ref() == Some(&self.gpu) && finding.hosts == self.hosts
+        finding.gpu.as_ref() == Some(&self.gpu)
+            && finding.hosts == self.hosts
+            && !self.of_namesakes.contains(&digest(finding))
+    }
+
+    /// A finding names only its GPU and nodes, so results that agree in both have to note which are not theirs.
+    pub(crate) fn tell_apart(results: &mut [Self]) {
+        let namesakes = results
+            .iter_mut()
+            .into_group_map_by(|one| (one.gpu.clone(), one.hosts.clone()));
+        for group in namesakes.into_values().filter(|group| group.len() > 1) {
+            let of = |one: &Self| HashSet::from_iter(one.findings.iter().map(digest));
+            let all: HashSet<_> = group.iter().flat_map(|one| of(one)).collect();
+            for one in group {
+                one.of_namesakes = &all - &of(one);
+            }
+        }
     }
 
     pub(crate) fn report(&mut self, finding: Finding) {

@@ -92,32 +92,20 @@ impl<'a> Causes<'a> {
     }
 
     fn write(&self, document: &mut Document, report: &CheckReport) {
+        let kinds = report.results.iter().counts_by(|one| &one.gpu);
         for (cause, number) in self.all.iter().zip(1..) {
-            let is_whole = |result: &&&GpuResult| {
-                cause
-                    .results
-                    .iter()
-                    .map(|one| &one.asked)
-                    .filter(|one| one.name == result.gpu)
-                    .unique_by(|one| one.to_string())
-                    .count()
-                    == report
-                        .results
-                        .iter()
-                        .filter(|one| one.gpu == result.gpu)
-                        .count()
-            };
-            let gpus = cause
+            let own = cause
                 .results
                 .iter()
-                .map(|result| {
-                    if is_whole(&result) {
-                        result.gpu.clone()
-                    } else {
-                        distinct_name(result, &report.results)
-                    }
-                })
-                .unique();
+                .unique_by(|one| (&one.gpu, &one.asked.device))
+                .collect_vec();
+            let concerned = own.iter().counts_by(|one| &one.gpu);
+            let name =
+                |result: &&&GpuResult| match concerned.get(&result.gpu) == kinds.get(&result.gpu) {
+                    true => result.gpu.clone(),
+                    false => distinct_name(result, &report.results),
+                };
+            let gpus = own.iter().map(name).unique();
             let nodes = cause
                 .results
                 .iter()

@@ -8,6 +8,7 @@ use kernfit_judge::{
 use kernfit_model::{PackageKind, Preload, Requirement, canonical};
 use kernfit_report::Severity;
 use kernfit_target::{Device, Gpu, Verdict};
+use rayon::prelude::*;
 
 use super::{
     messages::{Lack, lack},
@@ -80,8 +81,11 @@ pub(super) struct Trouble {
 /// All that keeps `graph` from passing on `gpus`, the roots first.
 pub(super) fn troubles(graph: &Graph, gpus: &[Gpu]) -> Vec<Trouble> {
     let mut all = Vec::new();
-    for gpu in gpus {
-        let answer = judge(graph, gpu, Extent::Stack);
+    let answers: Vec<_> = gpus
+        .par_iter()
+        .map(|gpu| judge(graph, gpu, Extent::Stack))
+        .collect();
+    for (gpu, answer) in gpus.iter().zip(answers) {
         let counts = |cause: &&Cause<'_>| {
             let is_mendable = matches!(
                 cause.problem,

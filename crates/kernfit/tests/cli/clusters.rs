@@ -255,3 +255,26 @@ fn slurm_gives_the_fleet_and_is_told_which_nodes_to_avoid() {
         "{features}"
     );
 }
+
+#[test]
+fn a_cause_is_not_laid_on_the_same_gpu_with_another_driver() {
+    let scratch = Scratch::new();
+    let fleet = scratch.file("fleet.txt", "T4, 470.182.03\nT4, 570.133.20\n");
+    let text = kernfit([
+        "check",
+        "examples/image.tar",
+        "examples/environment.json",
+        "--gpus-from",
+        &fleet,
+    ])
+    .stdout;
+    let row = text
+        .lines()
+        .find(|line| line.starts_with("  .venv"))
+        .unwrap();
+    assert_eq!(
+        Vec::from_iter(row.split_whitespace()),
+        [".venv", "fails", "2", "native"],
+        "{text}"
+    );
+}
