@@ -16,7 +16,16 @@ R = TypeVar("R", bound=Report)
 
 # The options that are lists, for which one item will do as well.
 _LISTS = {"inputs", "requirements", "gpus", "gpus_from", "packages", "traces", "skip", "extras", "no_groups"}
-_LISTS |= {"extra_index_urls", "find_links", "trusted_hosts", "files", "additions", "preloads", "inputs_from", "what_if"}
+_LISTS |= {
+    "extra_index_urls",
+    "find_links",
+    "trusted_hosts",
+    "files",
+    "additions",
+    "preloads",
+    "inputs_from",
+    "what_if",
+}
 # `driver=570` is what people write.
 _VERSIONS = {"driver", "driver_cuda", "cuda", "rocm", "toolkit", "torch"}
 _UNREADABLE = 2

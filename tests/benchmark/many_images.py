@@ -16,7 +16,14 @@ from pathlib import Path
 
 ENVIRONMENTS = ["torch==2.8.0", "jax[cuda12]==0.6.2", "cupy-cuda13x[ctk]", "onnxruntime-gpu[cuda,cudnn]==1.22.0"]
 EXTRAS = ["bitsandbytes==0.49.2", "torchao==0.12.0", "ctranslate2==4.6.0", "lightgbm==4.6.0", "requests"]
-GPUS = ["Tesla-V100-SXM2-16GB", "Tesla-T4", "NVIDIA-A100-SXM4-80GB", "NVIDIA-L4", "NVIDIA-H100-80GB-HBM3", "NVIDIA-B200"]
+GPUS = [
+    "Tesla-V100-SXM2-16GB",
+    "Tesla-T4",
+    "NVIDIA-A100-SXM4-80GB",
+    "NVIDIA-L4",
+    "NVIDIA-H100-80GB-HBM3",
+    "NVIDIA-B200",
+]
 DRIVERS = ["570.133.20", "580.95.05"]
 SITE = "usr/lib/python3.11/site-packages"
 
@@ -59,7 +66,9 @@ def application(layout: Path, number: int) -> dict[str, object]:
 def make_images(layout: Path) -> None:
     shutil.rmtree(layout, ignore_errors=True)
     (layout / "blobs/sha256").mkdir(parents=True)
-    listed = subprocess.check_output(["dpkg", "-L", "libc6", "libstdc++6", "libgcc-s1", "libgomp1", "zlib1g"], text=True)
+    listed = subprocess.check_output(
+        ["dpkg", "-L", "libc6", "libstdc++6", "libgcc-s1", "libgomp1", "zlib1g"], text=True
+    )
     base = layer(layout, "-C", "/", "--no-recursion", *(name[1:] for name in listed.split() if os.path.isfile(name)))
     environments = [installed(layout, name) for name in ENVIRONMENTS]
     extras = [installed(layout, "--no-deps", name) for name in EXTRAS]
@@ -101,7 +110,9 @@ def main(kernfit: str, folder: Path) -> None:
     layers = [path for path in (layout / "blobs/sha256").iterdir() if path.stat().st_size > 10_000]
     reading = sum(measured(kernfit, "check", "--no-cache", "--gpu=H100", path)[0] for path in layers)
     unpacking = sum(measured("zstd", "-qt", path)[0] for path in layers)
-    print(f"Reading each of the {len(layers)} large layers once takes {reading:.1f} s, and `zstd -t` {unpacking:.1f} s.")
+    print(
+        f"Reading each of the {len(layers)} large layers once takes {reading:.1f} s, and `zstd -t` {unpacking:.1f} s."
+    )
     shutil.rmtree(folder / "cache", ignore_errors=True)
     check = [kernfit, "check", layout, "--no-config", "--gpus-from", nodes]
     for run in ["first", "second"]:

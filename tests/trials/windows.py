@@ -1,4 +1,4 @@
-"""Installs each stack of windows.tsv into an embedded Python, and holds kernfit's prediction against `import` under Wine.
+"""Installs each stack of windows.tsv into an embedded Python, and holds the prediction against `import` under Wine.
 
 Its arguments are the program for Windows, and the numbers of the stacks if not all are wanted.
 """

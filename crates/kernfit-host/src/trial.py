@@ -111,7 +111,9 @@ def missed_dlls(attempt: dict[str, Any]) -> list[str]:
         if complaints and (path.endswith(".pyd") or missed_dll(path, BESIDE_IT_AND_ON_PATH)):
             return complaints
     for opening in attempt["openings"]:
-        paths = [os.path.normpath(os.path.join(folder, name)) for name in opening["names"] for folder in opening["folders"]]
+        paths = [
+            os.path.normpath(os.path.join(folder, name)) for name in opening["names"] for folder in opening["folders"]
+        ]
         if all(missed_dll(name, 0) and missed_dll(name, None) for name in opening["names"]) and all(
             missed_dll(path, BESIDE_IT_AND_ON_PATH) for path in paths
         ):
