@@ -42,12 +42,7 @@ pub(crate) fn conflicts<'a>(
         }
     }
     let conflict = |(name, ranges): (&str, Vec<VersionSpecifiers>)| {
-        let is_meant = |other: &&Member| other.is_installable() && graph.can_see(package, other);
-        let mut candidates = graph.named(name).filter(is_meant);
-        let installed = candidates
-            .clone()
-            .next()
-            .filter(|_| !candidates.any(|other| is_within(other, &ranges)))?;
+        let installed = outside_of(&ranges, name, package, graph)?;
         let is_too_old = has_a_floor(installed) && is_of_an_earlier_minor(installed, &ranges[0]);
         let is_required = package.requirements.iter().any(|one| one.name == name);
         let severity = if exact.contains(&name) || is_too_old {
@@ -68,6 +63,37 @@ pub(crate) fn conflicts<'a>(
         Some(Cause::new(problem).with_severity(severity))
     };
     wanted.into_iter().filter_map(conflict).collect()
+}
+
+/// A package without native code may still check another's release as it is imported.
+pub(crate) fn refused_release<'a>(package: &'a Member, graph: &'a Graph) -> Option<Cause<'a>> {
+    let name = package.facts().find_map(|fact| match fact {
+        Fact::InsistsOn(name) => Some(*name),
+        _ => None,
+    })?;
+    let required = package
+        .applying_requirements()
+        .find(|one| one.name == name)?;
+    let ranges = [required.versions.clone()];
+    let problem = Problem::Conflict {
+        installed: outside_of(&ranges, name, package, graph)?,
+        versions: required.versions.clone(),
+        is_too_old: false,
+    };
+    Some(Cause::new(problem).of(package))
+}
+
+/// The package called `name` that `user` would get, if no release that it can see is within `ranges`.
+fn outside_of<'a>(
+    ranges: &[VersionSpecifiers],
+    name: &str,
+    user: &Member,
+    graph: &'a Graph,
+) -> Option<&'a Member> {
+    let is_meant = |other: &&Member| other.is_installable() && graph.can_see(user, other);
+    let mut candidates = graph.named(name).filter(is_meant);
+    let first = candidates.clone().next();
+    first.filter(|_| !candidates.any(|other| is_within(other, ranges)))
 }
 
 /// Whether `range` asks for a later minor release within the major one that is installed.

@@ -76,7 +76,10 @@ pub fn judge_in_doubt<'a>(
     }
     if extent == Extent::Stack {
         let (causes, members) = (&mut hearing.causes, graph.members().iter());
-        causes.extend(members.filter_map(|package| requirements::kernels_absent(package, graph)));
+        for package in members {
+            causes.extend(requirements::kernels_absent(package, graph));
+            causes.extend(requirements::refused_release(package, graph));
+        }
         let overwritten = requirements::overwritten(graph, gpu.vendor(), causes);
         causes.extend(overwritten);
         causes.extend(host::fault(graph, gpu).map(|fault| Cause::new(Problem::Machine(fault))));

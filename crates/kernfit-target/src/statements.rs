@@ -152,6 +152,8 @@ pub enum Fact {
     NeedsCompiler(RunTimeCompiler),
     /// It works only with the same release of this package.
     SameVersionAs(&'static str),
+    /// Its import refuses a release of this package that its own requirement rules out.
+    InsistsOn(&'static str),
     /// It refuses a build of this package that another CUDA release made.
     SameToolkitAs(&'static str),
     /// It has no kernels of its own, and its main work needs those of this package.
@@ -202,6 +204,7 @@ impl Fact {
             ("only-vendor", [vendor]) => Self::OnlyVendor(cell(vendor)),
             ("needs-compiler", [compiler]) => Self::NeedsCompiler(cell(compiler)),
             ("same-version-as", [package]) => Self::SameVersionAs(package),
+            ("insists-on", [package]) => Self::InsistsOn(package),
             ("same-toolkit-as", [package]) => Self::SameToolkitAs(package),
             ("kernels-in", [package]) => Self::KernelsIn(package),
             ("opens", [_, ..]) => Self::Opens(words),

@@ -186,14 +186,6 @@ impl<'a> Advising<'_, 'a> {
             .collect_vec();
         let names = parties.iter().map(|one| one.canonical.clone()).collect();
         let mut moves = vec![(cost::RESTORING, Move::Restore(names))];
-        // An import goes through the framework first, which may refuse what is installed beside it.
-        if matches!(self.cause.problem, Problem::LoadFailed(_)) {
-            let frameworks = parties.iter().flat_map(|one| &one.built_on);
-            moves.push((
-                cost::RESTORING,
-                Move::Restore(frameworks.map(|name| name.to_string()).collect()),
-            ));
-        }
         moves.extend(self.partings().into_iter().chain(self.supplies()));
         let is_of_a_release =
             self.cause.misfit().is_some() || matches!(self.cause.problem, Problem::TooOld { .. });

@@ -308,7 +308,7 @@ fn standing(case: &Case<'_>, source: &Source, state: &State, trouble: &Trouble) 
     let mut without = state.clone();
     without.remove(&obstacle.package, PackageKind::Python);
     if passes(&Graph::of(&without.inventory), gpus) {
-        ways.push(format!("Give up {}, or keep it in an environment of its own. The other packages work without it.", obstacle.package));
+        ways.push(format!("Give up {}, or keep it in an environment of its own. kernfit finds no error in the other packages.", obstacle.package));
     }
     let subject = match &*obstacle.package {
         "" => "The stack".to_owned(),

@@ -48,7 +48,42 @@ fn is_met(required: &Requirement, packages: &BTreeMap<String, &Package>, state: 
 impl Settling<'_> {
     fn edges(&self, state: &State) -> Vec<Edge> {
         let asked = [&self.case.question.wanted, self.case.additions, self.wanted].concat();
-        state.edges(&asked, &self.case.question.conditions())
+        let mut edges = state.edges(&asked, &self.case.question.conditions());
+        edges.extend(self.pins_of_extras(state));
+        edges
+    }
+
+    /// No installer records which extras were asked for. One that pins a GPU package at just the installed
+    /// release very likely was, so that package moves along with the one that has the extra.
+    fn pins_of_extras(&self, state: &State) -> Vec<Edge> {
+        let (packages, earlier) = (state.packages(), self.before.packages());
+        let mut edges = Vec::new();
+        for user in state.changes.keys() {
+            let Some((now, then)) = packages.get(user).zip(earlier.get(user)) else {
+                continue;
+            };
+            let was_followed = |pin: &&Requirement| {
+                pin.is_pinned()
+                    && earlier
+                        .get(&pin.name)
+                        .is_some_and(|one| one.is_about_gpus())
+                    && is_met(pin, &earlier, self.before)
+                    && then.requirements.iter().all(|one| one.name != pin.name)
+            };
+            for pin in then.extra_requirements.iter().filter(was_followed) {
+                let is_its_successor =
+                    |one: &&Requirement| one.name == pin.name && one.marker == pin.marker;
+                let successor = now.extra_requirements.iter().find(is_its_successor);
+                edges.extend(successor.map(|one| Edge {
+                    user: user.clone(),
+                    required: Requirement {
+                        versions: one.versions.clone(),
+                        ..Requirement::any(&one.name)
+                    },
+                }));
+            }
+        }
+        edges
     }
 
     fn has_changed(&self, name: &str, state: &State) -> bool {

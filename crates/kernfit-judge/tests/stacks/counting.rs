@@ -197,3 +197,22 @@ fn a_lacking_tool_is_an_error_only_for_what_cannot_work_without_it() {
         assert_eq!(outcome(text, "A100"), expected, "{text}");
     }
 }
+
+/// jax 0.4.34 beside jaxlib 0.4.38 ends its import with "jaxlib version 0.4.38 is newer than and incompatible".
+#[test]
+fn a_package_of_python_alone_may_insist_on_a_release() {
+    let with = |user: &str, jaxlib: &str| {
+        let text = format!(
+            "{user} 0.4.34 requires jaxlib<=0.4.34,>=0.4.34
+             jaxlib {jaxlib}
+               jaxlib/lib.so code sm_80"
+        );
+        outcome(&text, "A100")
+    };
+    assert_eq!(with("jax", "0.4.34"), "native");
+    assert_eq!(
+        with("jax", "0.4.38"),
+        "fails, error requirement-conflict of jax"
+    );
+    assert_eq!(with("plots", "0.4.38"), "native");
+}

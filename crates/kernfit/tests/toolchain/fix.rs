@@ -418,6 +418,30 @@ fn only_a_well_known_module_is_installed_by_its_name() {
 
 #[test]
 #[ignore = "needs uv, Python and gcc"]
+fn a_plugin_that_an_extra_pins_moves_with_its_package() {
+    let release = |version: &str, library| {
+        let pin = format!("plugin=={version};extra=='gpu'");
+        [
+            wheel("ops", version, &pin, "ops", library),
+            wheel("plugin", version, "", "plugin", GOOD),
+        ]
+    };
+    let wheels = Vec::from_iter(release("1", BAD).into_iter().chain(release("2", GOOD)));
+    let home = Home::new(
+        wheels,
+        "ops==1 plugin==1",
+        &["uv", "venv", "--python", "python3"],
+    );
+    let (status, report) = home.kernfit("fix .venv --yes");
+    assert_eq!(
+        (status, &*home.installed()),
+        (0, "ops==2 plugin==2"),
+        "{report}"
+    );
+}
+
+#[test]
+#[ignore = "needs uv, Python and gcc"]
 fn a_fix_that_leaves_things_worse_is_taken_back() {
     let raising = Wheel::of(
         "ops",
