@@ -267,7 +267,8 @@ fn building(
     Some((advice, case.question.installer.command(&[action])?))
 }
 
-fn standing(case: &Case<'_>, source: &Source, state: &State, trouble: &Trouble) -> Standing {
+/// What would help where no change of packages does. That takes judging the whole stack three times.
+fn ways_round(case: &Case<'_>, state: &State, trouble: &Trouble) -> Vec<String> {
     let (obstacle, gpus) = (&trouble.obstacle, &case.question.gpus);
     let graph = Graph::of(&state.inventory);
     let passes = |graph: &Graph, gpus: &[kernfit_target::Gpu]| {
@@ -310,6 +311,11 @@ fn standing(case: &Case<'_>, source: &Source, state: &State, trouble: &Trouble) 
     if passes(&Graph::of(&without.inventory), gpus) {
         ways.push(format!("Give up {}, or keep it in an environment of its own. kernfit finds no error in the other packages.", obstacle.package));
     }
+    ways
+}
+
+fn standing(case: &Case<'_>, source: &Source, state: &State, trouble: &Trouble) -> Standing {
+    let obstacle = &trouble.obstacle;
     let subject = match &*obstacle.package {
         "" => "The stack".to_owned(),
         name => format!("{name} {}", obstacle.version),
@@ -319,7 +325,10 @@ fn standing(case: &Case<'_>, source: &Source, state: &State, trouble: &Trouble) 
             "{subject} {}, and no change of packages that kernfit could find mends that.",
             obstacle.reason.trim_end_matches('.')
         ),
-        ways,
+        ways: match case.is_hurried {
+            true => Vec::new(),
+            false => ways_round(case, state, trouble),
+        },
         building: case
             .folder
             .filter(|_| obstacle.can_be_built)
