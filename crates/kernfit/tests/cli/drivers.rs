@@ -127,7 +127,9 @@ impl Tree {
 
     fn run(&self, arguments: &[&str]) -> (i32, Value) {
         let mut command = command();
+        // The written machine has no Python.
         command
+            .env_remove("PATH")
             .env_remove("CUDA_VISIBLE_DEVICES")
             .env("KERNFIT_SYSFS", self.root.path("sys"));
         command.current_dir(self.root.path(""));

@@ -132,7 +132,7 @@ const COMMANDS: [(&str, i32); 25] = [
     ("check -r editable.txt --gpu T4", 3),
     ("check -r source.txt --gpu T4", 3),
     ("check -r pylock.toml --gpu T4", 2),
-    ("check --pasted report.txt", 2),
+    ("check --pasted report.txt", 3),
     ("inspect .venv ops==1 -r editable.txt", 3),
     ("find ops --gpu T4", 0),
     ("find source --gpu T4", 3),
