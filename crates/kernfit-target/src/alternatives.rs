@@ -27,38 +27,32 @@ fn last_tag(path: &str) -> Option<Tag> {
         regex!(r"(?i)(?:^|[/_.-])(cuda|cu|rocm|xpu)[_-]?v?(\d{1,4})(?:[._](\d{1,2}))?(?:$|[/_.-])");
     let found = tag.captures_iter(path).last()?;
     let (word, digits, dotted_minor) = (found.get(1)?, found.get(2)?, found.get(3));
-    let (vendor, major_digits) = match word.as_str().to_ascii_lowercase().as_str() {
-        "xpu" => (Vendor::Intel, 4),
-        // `rocm715` is 7.15, and `rocm100` is 10.0.
-        "rocm" => (
-            Vendor::Amd,
-            if digits.as_str().starts_with('1') {
-                2
-            } else {
-                1
-            },
-        ),
-        _ => (
-            Vendor::Nvidia,
-            if digits.as_str().starts_with('1') {
-                2
-            } else {
-                1
-            },
-        ),
+    let vendor = match word.as_str().to_ascii_lowercase().as_str() {
+        "xpu" => Vendor::Intel,
+        "rocm" => Vendor::Amd,
+        _ => Vendor::Nvidia,
+    };
+    // `rocm715` is 7.15, and `rocm100` is 10.0.
+    let major_digits = match vendor {
+        Vendor::Intel => 4,
+        _ if digits.as_str().starts_with('1') => 2,
+        _ => 1,
     };
     let (major, minor) = match dotted_minor {
         Some(minor) => (digits.as_str(), minor.as_str()),
         None => digits.as_str().split_at(major_digits.min(digits.len())),
     };
-    Some(Tag {
+    let version = Version::new(major.parse().ok()?, minor.parse().unwrap_or(0));
+    // The number in `ops_cuda_64.so` or `ops_cuda_1024.so` is a size.
+    let is_a_release = vendor != Vendor::Nvidia || (version.major >= 7 && version.minor < 20);
+    is_a_release.then(|| Tag {
         family: format!(
             "{}*{}",
             &path[..word.start()],
             &path[dotted_minor.unwrap_or(digits).end()..]
         ),
         vendor,
-        version: Version::new(major.parse().ok()?, minor.parse().unwrap_or(0)),
+        version,
     })
 }
 
@@ -100,7 +94,14 @@ mod tests {
                 (family, version)
             );
         }
-        assert_eq!(tag("torch/lib/libtorch_cuda.so.12"), None);
+        for path in [
+            "torch/lib/libtorch_cuda.so.12",
+            "autogptq_cuda_64.so",
+            "autogptq_cuda_256.so",
+            "ops_cuda_1024.so",
+        ] {
+            assert_eq!(tag(path), None, "{path}");
+        }
     }
 
     #[test]

@@ -96,9 +96,11 @@ pub fn build_setting<'a>(
 fn words_for<'a>(subject: &Subject<'_, 'a>, cause: &Cause<'a>, has_command: bool) -> Option<Words> {
     Some(match &cause.problem {
         Problem::NoCode(units) => code::no_code(subject, units),
-        Problem::PartWithoutCode(units) => code::part_without_code(subject, units),
+        Problem::PartWithoutCode(units) => {
+            code::part_without_code(subject, units).unless_by_design(cause)
+        }
         Problem::Blocked { floor, units } => code::blocked(subject, floor, units),
-        Problem::JitOnly(units) => code::jit_only(subject, units),
+        Problem::JitOnly(units) => code::jit_only(subject, units).unless_by_design(cause),
         Problem::UnknownRoute(units) => code::unknown_route(subject, units),
         Problem::ForOtherGpus(units) => code::for_other_gpus(subject, units)?,
         Problem::IncludedWithoutCode { maker, units } => {

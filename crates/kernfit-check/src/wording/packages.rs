@@ -118,7 +118,7 @@ pub(super) fn not_judged(packages: &[&Member]) -> Words {
     let names = words::some_of(packages.iter().map(|package| &package.name), 4);
     Words::new(
         format!(
-            "kernfit cannot tell whether the GPU code of {names} runs here. That package keeps its kernels as data, and chooses among them while it runs."
+            "kernfit cannot tell whether the GPU code of {names} runs here. Such a package keeps its kernels as data, and chooses among them while it runs."
         ),
         "See its targets with `kernfit inspect`, and its GPUs in its documentation.",
     )

@@ -1,7 +1,7 @@
 //! What a sentence is about, and the sentences that make one finding.
 
 use kernfit_judge::{Answer, Cause, Graph, JudgedUnit, Judgement, Member, Scope};
-use kernfit_report::Finding;
+use kernfit_report::{Finding, Severity};
 use kernfit_target::Gpu;
 
 use crate::evidence::{Group, Uncovered};
@@ -128,6 +128,18 @@ impl Words {
         Self {
             culprit: Some(package.name.clone()),
             ..self
+        }
+    }
+
+    /// A note on a toolkit's library is no reason to change its release, which its users have chosen.
+    #[must_use]
+    pub fn unless_by_design(self, cause: &Cause<'_>) -> Self {
+        match cause.severity == Severity::Note && cause.package.is_some_and(|one| one.is_toolkit) {
+            true => Self {
+                fix: "None is needed unless a call of that library fails or is slow to start. Its vendor builds it so.".to_owned(),
+                ..self
+            },
+            false => self,
         }
     }
 

@@ -14,10 +14,15 @@ pub(super) enum Lack {
 
 /// A module's name is no safe guess at a package's, which anybody may have registered. So only those of a table count.
 pub(super) fn lack(message: &str, package: &Member, graph: &Graph) -> Option<Lack> {
-    if let Some(module) = regex!(r"No module named '(\w+)'").captures(message) {
-        let mut table = rows(include_str!("../../data/modules.tsv"));
-        let [_, requirement, _source] = table.find(|row: &[&str; 3]| row[0] == &module[1])?;
-        return requirement.parse().ok().map(Lack::Package);
+    let is_met = |wanted: &Requirement| {
+        let mut versions = graph.named(&wanted.name).flat_map(|one| &one.version);
+        versions.any(|own| own.parse().is_ok_and(|own| wanted.versions.contains(&own)))
+    };
+    let mut known = rows(include_str!("../../data/lacking.tsv"))
+        .filter(|[text, _, _source]: &[&str; 3]| message.contains(text))
+        .flat_map(|[_, requirement, _]| requirement.parse());
+    if let Some(wanted) = known.find(|wanted| !is_met(wanted)) {
+        return Some(Lack::Package(wanted));
     }
     let name = regex!(r"([^\s/:]+): cannot open shared object").captures(message)?;
     if let Some(held) = graph

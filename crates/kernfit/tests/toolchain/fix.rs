@@ -418,6 +418,29 @@ fn only_a_well_known_module_is_installed_by_its_name() {
 
 #[test]
 #[ignore = "needs uv, Python and gcc"]
+fn a_module_that_was_built_for_numpy_1_gets_it() {
+    let code =
+        "import importlib.metadata as m\nassert m.version('numpy') < '2', 'Numpy is not available'";
+    let files = [("ops/__init__.py", code), ("ops/lib.so", GOOD)];
+    let home = Home::new(
+        vec![
+            Wheel::of("ops", "1", "numpy", &files),
+            plain("numpy", "1.26", ""),
+            plain("numpy", "2", ""),
+        ],
+        "ops numpy==2",
+        &["uv", "venv", "--python", "python3"],
+    );
+    let (status, report) = home.kernfit("fix .venv --yes");
+    assert_eq!(
+        (status, &*home.installed()),
+        (0, "numpy==1.26 ops==1"),
+        "{report}"
+    );
+}
+
+#[test]
+#[ignore = "needs uv, Python and gcc"]
 fn a_plugin_that_an_extra_pins_moves_with_its_package() {
     let release = |version: &str, library| {
         let pin = format!("plugin=={version};extra=='gpu'");

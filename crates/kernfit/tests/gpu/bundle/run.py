@@ -9,6 +9,7 @@ import argparse
 import json
 import os
 import sys
+import traceback
 from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -25,10 +26,9 @@ REHEARSED_MACHINE = Machine("sm_90", "615", is_real=False)
 MOST_AT_ONCE = 8
 
 
-def all_rows(machine: Machine, arguments: argparse.Namespace) -> Iterator[Row]:
+def code_rows(machine: Machine) -> Iterator[Row]:
     contents = json.loads((HERE / "contents.json").read_text())
     built = [libraries.Library(**fields) for fields in contents["libraries"]]
-    yield from surroundings.rows(machine, arguments.python)
     has_launched = False
     with ThreadPoolExecutor(min(os.cpu_count() or 1, MOST_AT_ONCE)) as pool:
         for found in pool.map(lambda library: list(libraries.rows(machine, library)), built):
@@ -38,7 +38,20 @@ def all_rows(machine: Machine, arguments: argparse.Namespace) -> Iterator[Row]:
             yield from found
     if machine.is_real and not has_launched:
         yield Row(Result.WRONG, "all libraries", "not asked", "no kernel ran, so the failures above show nothing")
-    yield from training.rows(machine, arguments.python, ["--include-proprietary"] * arguments.include_proprietary)
+
+
+def all_rows(machine: Machine, arguments: argparse.Namespace) -> Iterator[Row]:
+    """Time on a GPU is scarce, so a fault in one group of cases does not end the others."""
+    slim_flags = ["--include-proprietary"] * arguments.include_proprietary
+    for name, group in {
+        "the libraries and fatbins": code_rows(machine),
+        "the machine": surroundings.rows(machine, arguments.python),
+        "training": training.rows(machine, arguments.python, slim_flags),
+    }.items():
+        try:
+            yield from group
+        except Exception:
+            yield Row(Result.WRONG, name, "not asked", f"the test itself failed: {traceback.format_exc()}")
 
 
 def main() -> int:
