@@ -91,11 +91,45 @@ impl Owner {
         }
     }
 
+    /// conda's packages that a pixi project requires in all its environments.
+    pub(crate) fn pixis_dependencies(&self) -> Vec<String> {
+        let stated = |file: &PathBuf| {
+            let all: toml::Table = std::fs::read_to_string(file).ok()?.parse().ok()?;
+            let own = match all.get("tool").and_then(|tool| tool.get("pixi")) {
+                Some(pixi) => pixi.get("dependencies"),
+                None => all.get("dependencies"),
+            };
+            Some(own?.as_table()?.keys().cloned().collect())
+        };
+        self.files().iter().find_map(stated).unwrap_or_default()
+    }
+
     /// The folder of a project whose requirements are Python's.
     pub fn project(&self) -> Option<&Path> {
         match self {
             Self::Uv(folder) | Self::Unlocked(folder) | Self::Poetry(folder) => Some(folder),
             _ => None,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn pixis_dependencies_are_read_from_either_manifest() {
+        for (file, table) in [
+            ("pixi.toml", "dependencies"),
+            ("pyproject.toml", "tool.pixi.dependencies"),
+        ] {
+            let folder = tempfile::tempdir().unwrap();
+            let text = format!(
+                "\u{feff}[{table}]\r\ncuda-nvrtc = '>=13.2,<14'\r\n[feature.test.dependencies]\r\npytest = '*'\r\n"
+            );
+            std::fs::write(folder.path().join(file), text).unwrap();
+            let owner = Owner::of_environment(&folder.path().join(".pixi/envs/default"));
+            assert_eq!(owner.pixis_dependencies(), ["cuda-nvrtc"], "{file}");
         }
     }
 }

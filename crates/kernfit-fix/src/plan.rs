@@ -9,7 +9,7 @@ use itertools::Itertools;
 use kernfit_check::{Installer, packages, path_word};
 use kernfit_find::mending::{Change, Mending};
 use kernfit_judge::Action;
-use kernfit_model::{Preload, paths::split};
+use kernfit_model::{Preload, canonical, paths::split};
 use kernfit_packaging::{IndexFlag, Installing, Project, conda_channels, conda_program};
 
 use kernfit_report::{
@@ -203,8 +203,23 @@ impl Plan {
             .iter()
             .filter(|change| change.is_main && !change.is_condas);
         let pins = packages(&of_pip.filter_map(Change::requirement).collect_vec())?;
+        // The project's own ranges would hold back what moves along, and pixi adds one for every package.
+        let moved = |name: String| {
+            let mut changes = mending.changes.iter();
+            let change = changes.find(|one| one.is_condas && one.name == canonical(&name))?;
+            let is_asked = mending
+                .specs
+                .iter()
+                .any(|spec| spec.split(['[', '=', '<', '>']).next() == Some(&name));
+            Some(format!(
+                "{name}={}",
+                change.to.as_ref().filter(|_| !is_asked)?
+            ))
+        };
+        let moved = owner.pixis_dependencies().into_iter().filter_map(moved);
+        let specs = mending.specs.iter().cloned().chain(moved).collect_vec();
         for (flags, specs) in [
-            (&["pixi", "add"][..], packages(&mending.specs)?),
+            (&["pixi", "add"][..], packages(&specs)?),
             (&["pixi", "add", "--pypi"], pins),
         ] {
             if !specs.is_empty() {

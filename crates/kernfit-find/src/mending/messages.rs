@@ -1,5 +1,6 @@
 //! What the real message of a failed load calls for, where no prediction explains it. Only loading again can prove such a move.
 
+use itertools::Itertools;
 use kernfit_judge::{Graph, Member};
 use kernfit_model::{Preload, Requirement};
 use kernfit_target::{libraries::LibraryFile, table::rows};
@@ -24,10 +25,12 @@ pub(super) fn lack(message: &str, package: &Member, graph: &Graph) -> Option<Lac
     if let Some(wanted) = known.find(|wanted| !is_met(wanted)) {
         return Some(Lack::Package(wanted));
     }
-    let name = regex!(r"([^\s/:]+): cannot open shared object").captures(message)?;
+    // The loader's words, and those of NVIDIA's cuda-pathfinder.
+    let missed = regex!(r#"([^\s/:]+): cannot open shared object|Failure finding "([^"]+)""#);
+    let (_, [name]) = missed.captures(message)?.extract();
     if let Some(held) = graph
         .held()
-        .find(|held| held.package.is_installable() && held.binary.is_called(&name[1]))
+        .find(|held| held.package.is_installable() && held.binary.is_called(name))
     {
         return Some(Lack::Reach(Preload::with_its_parts(
             package,
@@ -35,10 +38,17 @@ pub(super) fn lack(message: &str, package: &Member, graph: &Graph) -> Option<Lac
             held.binary,
         )));
     }
-    let file = LibraryFile::parse(&name[1])?;
-    file.library
-        .pip_package(*file.toolkits().last()?)?
-        .parse()
-        .ok()
-        .map(Lack::Package)
+    let file = LibraryFile::parse(name)?;
+    // Where the name fits several toolkits, the one that most installed libraries are of is meant.
+    let installed = graph.held().filter_map(|held| held.known);
+    let counts = installed.flat_map(|one| one.toolkits()).counts();
+    let toolkits = match file.major {
+        Some(_) => file.toolkits(),
+        None => counts.keys().copied().collect(),
+    };
+    let toolkit = toolkits
+        .into_iter()
+        .max_by_key(|major| (counts.get(major), *major))?;
+    let wanted = file.library.pip_package(toolkit)?;
+    wanted.parse().ok().map(Lack::Package)
 }

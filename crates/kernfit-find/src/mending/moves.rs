@@ -7,7 +7,7 @@ use kernfit_judge::{
 };
 use kernfit_model::{PackageKind, Preload, Requirement, canonical};
 use kernfit_report::Severity;
-use kernfit_target::{Device, Gpu, Verdict};
+use kernfit_target::{Device, Gpu, Vendor, Verdict};
 use rayon::prelude::*;
 
 use super::{
@@ -387,8 +387,11 @@ impl<'a> Advising<'_, 'a> {
                 below.map_or(String::new(), |below| format!(",<{below}"))
             ))
         });
+        // Where a CUDA build does not say so in its name, there is no other kind to tell it from.
+        let has_only_cuda_builds =
+            package.has_code_for(Vendor::Nvidia) && !package.build.contains("cuda");
         let build = match &cuda {
-            Some(_) if package.is_toolkit => "*",
+            Some(_) if package.is_toolkit || has_only_cuda_builds => "*",
             Some(_) => "*cuda*",
             None => "*rocm*",
         };

@@ -76,6 +76,7 @@ pub(crate) fn of_pixi(text: &str, selection: &Selection<'_>) -> Result<Vec<Locke
         sha256: Option<String>,
         size: Option<u64>,
         depends: Vec<String>,
+        constrains: Vec<String>,
     }
     let place = |one: &Package| {
         one.conda
@@ -111,6 +112,7 @@ pub(crate) fn of_pixi(text: &str, selection: &Selection<'_>) -> Result<Vec<Locke
                 sha256: long.sha256.clone(),
                 size: long.size,
                 depends: long.depends.clone(),
+                constrains: long.constrains.clone(),
             }
             .locked(selection.folder),
             false => of_pips(
@@ -165,8 +167,8 @@ pub(crate) fn of_conda_lock(text: &str, selection: &Selection<'_>) -> Result<Vec
             true => Record {
                 url: one.url,
                 sha256,
-                size: None,
                 depends: one.dependencies.into_keys().collect(),
+                ..Record::default()
             }
             .locked(selection.folder),
             false => of_pips(

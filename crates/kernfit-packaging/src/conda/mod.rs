@@ -21,11 +21,12 @@ pub(crate) struct Record {
     sha256: Option<String>,
     size: Option<u64>,
     depends: Vec<String>,
+    constrains: Vec<String>,
 }
 
 impl Record {
-    /// conda's builds declare every library that they link. So a package that is no GPU software by its
-    /// name or its build, and depends on none, cannot use a GPU.
+    /// conda's builds declare every library that they link, and the optional ones as constraints. So a package
+    /// that is no GPU software by its name or its build, and names none, cannot use a GPU.
     fn may_use_a_gpu(&self, file_name: &str) -> bool {
         let of_gpus = regex!(
             r"cuda|cudnn|nccl|nvidia|gpu|^lib(cu[a-z]|nv|npp)|rocm|^(roc|hip|hsa)|sycl|level-zero|opencl|ocl-icd|vulkan"
@@ -35,9 +36,12 @@ impl Record {
             (of_gpus.is_match(text) && !regex!(r"^libcu(rl|ps)").is_match(text))
                 || statements::framework_named(&name).is_some()
         };
+        let name = release(file_name).0;
+        let mut named = self.depends.iter().chain(&self.constrains);
         is_one(file_name)
-            || is_one(release(file_name).0)
-            || self.depends.iter().any(|one| is_one(one))
+            || is_one(name)
+            || !statements::about(&canonical(name), None).is_empty()
+            || named.any(|one| is_one(one))
     }
 
     fn locked(&self, folder: &Path) -> Result<Locked, String> {
@@ -114,4 +118,24 @@ fn parse_yaml<T: DeserializeOwned>(text: &str) -> Result<T, String> {
         let message = kernfit_report::secrets::without_secrets(&error.to_string());
         format!("the file is damaged: {message}")
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// conda-forge's cupy-core has all of CuPy's kernels, and only its constraints name CUDA.
+    #[test]
+    fn a_package_whose_gpu_libraries_are_optional_is_read() {
+        let record = |constraint: &str| Record {
+            depends: vec!["numpy >=1.22".to_owned()],
+            constrains: vec![constraint.to_owned()],
+            ..Record::default()
+        };
+        let file = "ops-core-13.4.1-py311h62388ad_0.conda";
+        assert!(record("cuda-version >=12,<13.0a0").may_use_a_gpu(file));
+        assert!(!record("scipy >=1.7").may_use_a_gpu(file));
+        // conda-lock.yml keeps no constraints.
+        assert!(Record::default().may_use_a_gpu(&file.replace("ops", "cupy")));
+    }
 }

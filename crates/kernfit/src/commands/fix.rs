@@ -374,6 +374,7 @@ impl<'a> Patient<'a> {
     ) -> Result<Option<CheckReport>, Error> {
         let (options, mut after) = (self.options, None);
         let monitor = &options.reading.monitor;
+        let mut made = Vec::new();
         for round in 0..MOST_ROUNDS {
             let mending = self.search(&read, round == 0)?;
             let plan = Plan::new(&mending, &self.owner, self.folder.as_deref());
@@ -383,10 +384,14 @@ impl<'a> Patient<'a> {
                     "a package that has to change has a name that no installer takes",
                 )
             })?;
-            if mending.is_empty() {
+            // Two errors may each have a fix that brings the other back.
+            let changes = mending.changes.iter();
+            let changes = Vec::from_iter(changes.map(|one| (one.name.clone(), one.to.clone())));
+            if mending.is_empty() || (!changes.is_empty() && made.contains(&changes)) {
                 report.leave(&mending);
                 break;
             }
+            made.push(changes);
             let mut proposal = report.clone();
             proposal.add(&mending, &plan);
             proposal.leave(&mending);
