@@ -134,15 +134,21 @@ fn putting_on_the_path(
     missing: &[Missing<'_>],
     has_command: bool,
 ) -> String {
-    let copies = missing
-        .iter()
-        .filter_map(|missing| Some(subject.graph?.folder_of(missing.instead?)));
+    let mut copies = missing.iter().filter_map(|missing| missing.instead);
+    let folders = copies
+        .clone()
+        .filter_map(|held| Some(subject.graph?.folder_of(held)));
+    let folders = words::list(absolute(&Vec::from_iter(folders)));
     let setting = "Set LD_LIBRARY_PATH in each shell that starts the program.";
     match (has_command, subject.gpu.is_local) {
-        (false, _) => format!(
-            "Before the import, call os.add_dll_directory with each of these folders, and put them on PATH: {}",
-            absolute(&Vec::from_iter(copies)).join(";")
-        ),
+        _ if copies.any(|held| held.binary.format == "pe") => {
+            format!(
+                "Before the import, give {folders} to os.add_dll_directory, and add that to PATH."
+            )
+        }
+        (false, _) => {
+            format!("Add {folders} to LD_LIBRARY_PATH in each shell that starts the program.")
+        }
         (true, true) => setting.to_owned(),
         (true, false) => {
             format!("{setting} kernfit sees that setting only when no GPU is named, or with --try.")
@@ -180,11 +186,7 @@ pub(super) fn missing(
             )
         }
         Shortage::Absent => {
-            let source = if has_command { "" } else { " from its vendor" };
-            let fix = format!(
-                "Install {}{source}.",
-                words::list(missing.iter().map(title))
-            );
+            let fix = format!("Install {}.", words::list(missing.iter().map(title)));
             Words::new(format!("{needs}, which {is} not installed."), fix)
         }
         Shortage::OffPath => {

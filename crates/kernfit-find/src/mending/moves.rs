@@ -8,6 +8,7 @@ use kernfit_judge::{
 use kernfit_model::{PackageKind, Preload, Requirement, canonical};
 use kernfit_report::Severity;
 use kernfit_target::{Device, Gpu, Vendor, Verdict};
+use lazy_regex::regex;
 use rayon::prelude::*;
 
 use super::{
@@ -187,6 +188,7 @@ impl<'a> Advising<'_, 'a> {
         let names = parties.iter().map(|one| one.canonical.clone()).collect();
         let mut moves = vec![(cost::RESTORING, Move::Restore(names))];
         moves.extend(self.partings().into_iter().chain(self.supplies()));
+        moves.extend(self.extras());
         let is_of_a_release =
             self.cause.misfit().is_some() || matches!(self.cause.problem, Problem::TooOld { .. });
         let movers = parties
@@ -294,6 +296,26 @@ impl<'a> Advising<'_, 'a> {
         both.filter(|(_, pairs)| !pairs.is_empty())
             .map(|(cost, pairs)| (cost, Move::Part(pairs)))
             .collect()
+    }
+
+    /// A library that no table knows may come with the package's own extra for the GPU.
+    fn extras(&self) -> Vec<(u32, Move)> {
+        let lacks_one = matches!(self.cause.problem, Problem::OtherLibraries { .. });
+        let package = self.cause.package.filter(|_| lacks_one);
+        let of_gpus = regex!(r#"extra *== *["'][^"']*(gpu|cuda|cu1|rocm)"#);
+        let wanted = package
+            .iter()
+            .flat_map(|one| &one.extra_requirements)
+            .filter(|one| one.marker.as_ref().is_some_and(|own| of_gpus.is_match(own)))
+            .filter(|one| self.graph.named(&one.name).next().is_none());
+        let supply = |one: &Requirement| {
+            let wanted = Requirement {
+                marker: None,
+                ..one.clone()
+            };
+            (cost::LIBRARY, Move::Supply(vec![wanted]))
+        };
+        wanted.unique_by(|one| &one.name).map(supply).collect()
     }
 
     fn supplies(&self) -> Option<(u32, Move)> {

@@ -284,7 +284,14 @@ fn a_library_stays_reachable_for_every_new_python() {
             .current_dir(&folder),
     );
     fs::rename(Path::new(&folder).join("copy.so"), site.join("ops/lib.so")).unwrap();
-    assert_eq!(home.kernfit("check .venv").0, 1);
+    for asking in ["check .venv", "check .venv --try"] {
+        let (status, report) = home.kernfit(asking);
+        let advice = report["findings"][0]["fix"].as_str().unwrap();
+        assert!(
+            status == 1 && advice.contains("LD_LIBRARY_PATH"),
+            "{report}"
+        );
+    }
     let (status, report) = home.kernfit("fix .venv --yes");
     assert_eq!(
         (status, &report["changes"]),
@@ -435,6 +442,31 @@ fn a_module_that_was_built_for_numpy_1_gets_it() {
     assert_eq!(
         (status, &*home.installed()),
         (0, "numpy==1.26 ops==1"),
+        "{report}"
+    );
+}
+
+#[test]
+#[ignore = "needs uv, Python, gcc and patchelf"]
+fn a_library_that_no_table_knows_comes_with_the_extra_for_the_gpu() {
+    let extras = "pool;extra=='gpu' small;extra=='docs'";
+    let pool = Wheel::of("pool", "1", "", &[("pool/libpool.so", "@links/c10.so")]);
+    let home = Home::new(
+        vec![
+            wheel("ops", "1", extras, "ops", GOOD),
+            pool,
+            plain("small", "1", ""),
+        ],
+        "ops",
+        &["uv", "venv", "--python", "python3"],
+    );
+    let library = home.tool(&["find", ".venv/lib", "-name", "lib.so"]);
+    home.tool(&["patchelf", "--add-needed", "libpool.so", library.trim()]);
+    home.tool(&["patchelf", "--set-rpath", "$ORIGIN/../pool", library.trim()]);
+    let (status, report) = home.kernfit("fix .venv --yes");
+    assert_eq!(
+        (status, &*home.installed()),
+        (0, "ops==1 pool==1"),
         "{report}"
     );
 }
