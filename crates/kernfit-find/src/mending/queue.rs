@@ -62,6 +62,25 @@ pub(super) struct Queue<'a> {
     pub averted: Vec<String>,
 }
 
+/// The keys of the errors that were predicted, and that loading has shown to be none. No changed stack can be
+/// loaded during the search, so each would seem to bring them back.
+fn disproved(case: &Case<'_>, found: &[Trouble]) -> Vec<String> {
+    let trials = case.stack.host.iter().flat_map(|host| &host.trials);
+    let trials = trials.flatten().filter(|one| one.loaded == Some(true));
+    let loaded = Vec::from_iter(trials.map(|one| canonical(&one.package)));
+    if loaded.is_empty() {
+        return Vec::new();
+    }
+    let mut inventory = case.stack.inventory.clone();
+    let host = (case.host)(&mut inventory);
+    troubles(&Graph::new(&inventory, host.as_ref()), &case.question.gpus)
+        .into_iter()
+        .filter(|one| loaded.contains(&one.obstacle.package))
+        .map(|one| one.key)
+        .filter(|key| found.iter().all(|one| one.key != *key))
+        .collect()
+}
+
 /// The least change that ends the errors of the stack, or as many as can be ended.
 pub fn mend(case: &Case<'_>) -> Result<Mending, Error> {
     let inventory = &case.stack.inventory;
@@ -86,6 +105,7 @@ pub fn mend(case: &Case<'_>) -> Result<Mending, Error> {
             .filter(|one| !one.is_error)
             .map(|one| one.key.clone()),
     );
+    state.tolerated.extend(disproved(case, &found));
     let first = Rc::new(Reached {
         state,
         cost: 0,

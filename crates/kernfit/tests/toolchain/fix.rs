@@ -472,6 +472,39 @@ fn a_library_that_no_table_knows_comes_with_the_extra_for_the_gpu() {
 }
 
 #[test]
+#[ignore = "needs uv, Python, gcc and patchelf"]
+fn an_error_that_loading_has_disproved_stands_in_no_fixs_way() {
+    let code = "import ctypes; ctypes.CDLL('./libpool.so')";
+    let files = [("sly/__init__.py", code), ("sly/sly.so", GOOD)];
+    let mut all = wheels();
+    all.push(Wheel::of("sly", "1", "", &files));
+    let home = Home::new(
+        all,
+        "ops==1 small==1 sly",
+        &["uv", "venv", "--python", "python3"],
+    );
+    let module = home.tool(&["find", ".venv/lib", "-path", "*/sly/__init__.py"]);
+    let absolute = code.replace("./", &home.scratch.path(""));
+    fs::remove_file(home.scratch.path(module.trim())).unwrap();
+    home.scratch.file(module.trim(), absolute);
+    build_runtime(Path::new(&home.scratch.path("")), "libpool.so");
+    let library = module.trim().replace("__init__.py", "sly.so");
+    home.tool(&["patchelf", "--add-needed", "libpool.so", &library]);
+    let (_, tried) = home.kernfit("check .venv --try");
+    let is_disproved = |trial: &Value| trial["loaded"] == true && trial["predicted"] == false;
+    assert!(
+        tried["trials"].as_array().unwrap().iter().any(is_disproved),
+        "{tried}"
+    );
+    let (status, report) = home.kernfit("fix .venv --yes");
+    assert_eq!(
+        (status, &*home.installed()),
+        (0, "ops==2 sly==1 small==1"),
+        "{report}"
+    );
+}
+
+#[test]
 #[ignore = "needs uv, Python and gcc"]
 fn a_plugin_that_an_extra_pins_moves_with_its_package() {
     let release = |version: &str, library| {
