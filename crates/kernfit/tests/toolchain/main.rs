@@ -10,6 +10,7 @@ mod drivers;
 mod find;
 mod fix;
 mod gpu_bundle;
+mod homes;
 mod html;
 mod indexes;
 mod installers;
