@@ -170,6 +170,7 @@ impl Release {
                 location: Location::File(Default::default()),
                 file_name: self.file.to_owned(),
                 size: None,
+                uploaded: None,
                 has_pure_sibling: false,
                 sha256: vec![self.sha256.to_owned()],
             }),

@@ -19,6 +19,8 @@ def _load(paths: list[str]) -> None:
 
     failed = []
     for path in paths:
+        # A library needs what is loaded ahead of the package that it lies in.
+        _Watcher.find_spec(path.partition("/")[0])
         try:
             ctypes.CDLL(os.path.join(_FOLDER, path))
         except OSError:

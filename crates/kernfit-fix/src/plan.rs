@@ -342,10 +342,11 @@ impl Plan {
                         .map_or(one.file.clone(), |file| file.library.name.to_owned()),
                 )
             };
-            let flags =
-                mending.preloads.iter().unique_by(library).map(|one| {
-                    quoted(&format!("--preload={}={}", one.package, split(&one.file).1))
-                });
+            // Any file stands for its whole library, and the main one has the shortest name.
+            let by_length = mending.preloads.iter().sorted_by_key(|one| one.file.len());
+            let flags = by_length
+                .unique_by(library)
+                .map(|one| quoted(&format!("--preload={}={}", one.package, split(&one.file).1)));
             self.steps.push(Step {
                 shown: format!(
                     "kernfit fix {} {}",

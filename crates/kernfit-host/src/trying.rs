@@ -146,7 +146,7 @@ fn settled(mut trial: Trial, gpu: &Gpu) -> Trial {
             && absent.is_some_and(|file| file.library.role == LibraryRole::Driver)
     };
     let no_gpu = regex!(
-        r"(?i)no[ _]?device|no (cuda|hip|nvidia|gpu)|InsufficientDriver|driver version is insufficient|libcuda\.so|nvml|active drivers|ensure .{0,12}driver"
+        r"(?i)no[ _]?device|no (cuda|hip|nvidia|gpu)|InsufficientDriver|driver version is insufficient|libcuda\.so|nvml|active drivers|ensure .{0,12}driver|cuda device is"
     );
     let of_the_driver: Vec<_> = trial
         .complaints

@@ -58,6 +58,8 @@ pub struct RemoteWheel {
     pub file_name: String,
     /// In bytes, where that is stated.
     pub size: Option<u64>,
+    /// When it was published, where its index states that.
+    pub uploaded: Option<jiff::Timestamp>,
     /// It has to have one of these digests, if there are any. They are in lower-case hexadecimal.
     pub sha256: Vec<String>,
     /// Whether it is compiled, and its release also has a wheel for any system.
@@ -85,6 +87,7 @@ impl RemoteWheel {
             location: Location::parse(place, folder).map_err(|error| error.to_string())?,
             file_name,
             size,
+            uploaded: None,
             sha256: sha256.map(str::to_lowercase).into_iter().collect(),
         })
     }

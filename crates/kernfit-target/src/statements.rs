@@ -154,6 +154,8 @@ pub enum Fact {
     SameVersionAs(&'static str),
     /// Its import refuses a release of this package that its own requirement rules out.
     InsistsOn(&'static str),
+    /// It is built against what this requirement says, which its metadata does not state.
+    MadeFor(&'static str),
     /// It refuses a build of this package that another CUDA release made.
     SameToolkitAs(&'static str),
     /// It has no kernels of its own, and its main work needs those of this package.
@@ -205,6 +207,7 @@ impl Fact {
             ("needs-compiler", [compiler]) => Self::NeedsCompiler(cell(compiler)),
             ("same-version-as", [package]) => Self::SameVersionAs(package),
             ("insists-on", [package]) => Self::InsistsOn(package),
+            ("made-for", [requirement]) => Self::MadeFor(requirement),
             ("same-toolkit-as", [package]) => Self::SameToolkitAs(package),
             ("kernels-in", [package]) => Self::KernelsIn(package),
             ("opens", [_, ..]) => Self::Opens(words),

@@ -60,6 +60,20 @@ impl Queue<'_> {
                 Ok(())
             }
             Move::Supply(wanted) => self.settle(from, cost, from.state.clone(), &wanted, &[]),
+            Move::Contemporary { name, user } => {
+                let published = |release: &Locked| release.wheel.as_ref()?.uploaded;
+                let version = packages.get(&user).and_then(|one| one.version.as_deref());
+                let own = self.source.releases(&user, version)?;
+                let own = own.iter().find(|one| one.version.as_deref() == version);
+                let then = own.and_then(published);
+                let was_there = |one: &&Locked| published(one).is_some() && published(one) <= then;
+                let releases = self.source.releases(&name, None)?;
+                let pin = releases
+                    .iter()
+                    .find(was_there)
+                    .and_then(|one| format!("{name}=={}", one.version.as_ref()?).parse().ok());
+                pin.map_or(Ok(()), |pin| self.make(from, cost, Move::Supply(vec![pin])))
+            }
             Move::Preload(preloads) => {
                 let mut state = from.state.clone();
                 state.preload(&preloads);

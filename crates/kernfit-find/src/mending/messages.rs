@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 use kernfit_judge::{Graph, Member};
-use kernfit_model::{Preload, Requirement};
+use kernfit_model::{PackageKind, Preload, Requirement};
 use kernfit_target::{libraries::LibraryFile, table::rows};
 use lazy_regex::regex;
 
@@ -11,6 +11,8 @@ pub(super) enum Lack {
     /// It is installed where the package does not look.
     Reach(Vec<Preload>),
     Package(Requirement),
+    /// A name in a module of this package, which is of too early or too late a release.
+    NameIn(String),
 }
 
 /// A module's name is no safe guess at a package's, which anybody may have registered. So only those of a table count.
@@ -24,6 +26,17 @@ pub(super) fn lack(message: &str, package: &Member, graph: &Graph) -> Option<Lac
         .flat_map(|[_, requirement, _]| requirement.parse());
     if let Some(wanted) = known.find(|wanted| !is_met(wanted)) {
         return Some(Lack::Package(wanted));
+    }
+    let absent =
+        regex!(r"module '(\w+)[\w.]*' has no attribute|cannot import name '\w+' from '(\w+)");
+    if let Some(found) = absent.captures(message) {
+        let (_, [module]) = found.extract();
+        let has_it = |one: &&Member| one.python_code.modules.iter().any(|own| own == module);
+        let owner = graph.members().iter().filter(has_it).exactly_one().ok()?;
+        // Other packages are built for a framework, so a guess does not move it.
+        let may_move = owner.id != package.id && owner.framework.is_none();
+        return (may_move && owner.kind == PackageKind::Python)
+            .then(|| Lack::NameIn(owner.canonical.clone()));
     }
     // The loader's words, and those of NVIDIA's cuda-pathfinder.
     let missed = regex!(r#"([^\s/:]+): cannot open shared object|Failure finding "([^"]+)""#);

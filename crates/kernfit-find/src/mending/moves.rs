@@ -55,6 +55,11 @@ pub(super) enum Move {
     Part(Vec<(String, String)>),
     Preload(Vec<Preload>),
     Supply(Vec<Requirement>),
+    /// The release of `name` that was the newest when that of `user` was published.
+    Contemporary {
+        name: String,
+        user: String,
+    },
     /// The releases of `name` in turn, in the place of `replaces`, which is itself or its twin.
     Releases {
         name: String,
@@ -341,6 +346,10 @@ impl<'a> Advising<'_, 'a> {
                 let mut inputs = self.graph.inputs.iter().flat_map(|input| &input.preloads);
                 return match lack(trial.message()?, package, self.graph)? {
                     Lack::Package(wanted) => Some((cost::LIBRARY, Move::Supply(vec![wanted]))),
+                    Lack::NameIn(name) => {
+                        let user = package.canonical.clone();
+                        Some((cost::PACKAGE, Move::Contemporary { name, user }))
+                    }
                     Lack::Reach(preloads) if inputs.any(|one| preloads.contains(one)) => None,
                     Lack::Reach(preloads) => Some((cost::PRELOAD, Move::Preload(preloads))),
                 };

@@ -167,6 +167,15 @@ impl Queue<'_> {
             .insert((cost, self.count), (Rc::clone(from), step));
     }
 
+    /// Series of releases can use up any allowance, so the moves that add a library have some of their own.
+    fn most_states(&self, step: &Step) -> usize {
+        match step {
+            _ if self.case.is_hurried => MOST_STATES / 4,
+            Step::Move(Move::Supply(_) | Move::Preload(_)) => MOST_STATES * 2,
+            _ => MOST_STATES,
+        }
+    }
+
     fn run(&mut self) -> Result<Option<Rc<Reached>>, Error> {
         while let Some(((cost, _), (from, step))) = self.steps.pop_first() {
             let taken = match step {
@@ -190,15 +199,7 @@ impl Queue<'_> {
                     );
                     Ok(())
                 }
-                _ if self.judged
-                    > if self.case.is_hurried {
-                        MOST_STATES / 4
-                    } else {
-                        MOST_STATES
-                    } =>
-                {
-                    Ok(())
-                }
+                _ if self.judged > self.most_states(&step) => Ok(()),
                 Step::Move(next) => self.make(&from, cost, next),
                 Step::Release {
                     series,

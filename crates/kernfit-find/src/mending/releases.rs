@@ -6,7 +6,7 @@ use kernfit_catalogue::{self as catalogue, declared};
 use kernfit_judge::Graph;
 use kernfit_model::{Package, PackageKind, Requirement};
 use kernfit_packaging::Locked;
-use kernfit_target::statements;
+use kernfit_target::statements::{self, Fact};
 
 use super::{
     moves::{cost, troubles},
@@ -67,7 +67,12 @@ impl Queue<'_> {
         else {
             return Ok(None);
         };
-        for required in requirements {
+        let stated = statements::about(&release.name, release.version.as_deref());
+        let unstated = stated.iter().filter_map(|one| match one.fact {
+            Fact::MadeFor(requirement) => requirement.parse().ok(),
+            _ => None,
+        });
+        for required in requirements.into_iter().chain(unstated) {
             let rules_out = |one: &&&Package| {
                 version_in(one).is_some_and(|own| !required.versions.contains(&own))
             };

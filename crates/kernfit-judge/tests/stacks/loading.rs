@@ -56,7 +56,7 @@ fn that_a_library_is_installed_or_required_finds_nothing() {
 
 #[test]
 fn a_library_that_is_in_no_table_counts_too() {
-    let text = "app 1\n app/lib.so code sm_80 links libcutensornet.so.2 libc.so.6";
+    let text = "app 1\n app/lib.so code sm_80 links libsolver.so.2 libc.so.6";
     assert_eq!(outcome(text, "A100"), "fails, error library-missing of app");
     let carried = "app 1\n app/lib.so code sm_80 links libc.so.6 libstdc++.so.6";
     assert_eq!(outcome(carried, "A100"), "native");

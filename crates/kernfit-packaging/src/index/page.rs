@@ -119,6 +119,7 @@ impl Link {
             has_pure_sibling: false,
             file_name: name.clone(),
             size: self.size,
+            uploaded: self.uploaded.as_ref().and_then(|time| time.parse().ok()),
             sha256: Vec::from_iter(self.sha256.clone()),
         })
     }

@@ -7,7 +7,7 @@ use serde_json::Value;
 use crate::{
     homes::{Home, plain, wheel, wheels},
     indexes::{BAD, GOOD, Wheel},
-    making::{below, gzip, members, tar},
+    making::{Scratch, below, gzip, members, tar},
     support::run,
     tools::{output, root},
     trying::build_runtime,
@@ -297,10 +297,84 @@ fn a_module_that_was_built_for_numpy_1_gets_it() {
 }
 
 #[test]
+#[ignore = "needs uv, Python and gcc"]
+fn a_module_that_lacks_a_name_goes_to_the_release_of_its_users_time() {
+    let of_year = |year: u32, wheel: Wheel| Wheel {
+        attributes: format!("data-upload-time=\"{year}-01-01T00:00:00Z\""),
+        ..wheel
+    };
+    let small = |version, code| Wheel::of("small", version, "", &[("small/__init__.py", code)]);
+    for (code, installed) in [("from small import a", 1), ("import small; small.a", 3)] {
+        let files = [("ops/__init__.py", code), ("ops/lib.so", GOOD)];
+        let home = Home::new(
+            vec![
+                of_year(2020, small("1", "")),
+                of_year(2021, small("2", "a = 1")),
+                of_year(2022, Wheel::of("ops", "1", "small", &files)),
+                of_year(2023, small("3", "")),
+            ],
+            &format!("ops small=={installed}"),
+            &["uv", "venv", "--python", "python3"],
+        );
+        let (status, report) = home.kernfit("fix .venv --yes");
+        assert_eq!(
+            (status, &*home.installed()),
+            (0, "ops==1 small==2"),
+            "{report}"
+        );
+    }
+}
+
+/// FBGEMM's table of releases has 1.3 for torch 2.8, and 1.4 for 2.9.
+#[test]
+#[ignore = "needs uv, Python and gcc"]
+fn the_release_that_is_made_for_the_framework_comes_before_a_nearer_one() {
+    let ops = |version, library| wheel("fbgemm-gpu", version, "", "ops", library);
+    let releases = [ops("1.3.0", GOOD), ops("1.4.0", GOOD), ops("1.5.0", BAD)];
+    let torch = wheel("torch", "2.8.0", "", "base", GOOD);
+    let home = Home::new(
+        releases.into_iter().chain([torch]).collect(),
+        "fbgemm-gpu torch",
+        &["uv", "venv", "--python", "python3"],
+    );
+    let (_, report) = home.kernfit("fix .venv --dry-run");
+    assert_eq!(report["changes"][0]["to"], "1.3.0", "{report}");
+}
+
+#[test]
+#[ignore = "needs uv, Python, gcc and patchelf"]
+fn a_library_that_is_loaded_ahead_gets_what_its_own_package_does() {
+    let of = |name: &str| {
+        let code = format!("import ctypes; ctypes.CDLL(__path__[0] + '/lib{name}.so')");
+        let paths = [
+            format!("{name}/__init__.py"),
+            format!("{name}/lib{name}.so"),
+        ];
+        Wheel::of(name, "1", "", &[(&paths[0], &code), (&paths[1], GOOD)])
+    };
+    let home = Home::new(
+        ["a", "b", "z2"].map(of).into(),
+        "a b z2",
+        &["uv", "venv", "--python", "python3"],
+    );
+    let file = |name: &str| home.tool(&["find", ".venv/lib", "-name", name]);
+    for (user, needed) in [("liba.so", "libb.so"), ("libb.so", "libz2.so")] {
+        home.tool(&["patchelf", "--set-soname", needed, file(needed).trim()]);
+        home.tool(&["patchelf", "--add-needed", needed, file(user).trim()]);
+    }
+    home.kernfit("fix .venv --preload a=libb.so --preload b=libz2.so --yes");
+    home.tool(&[".venv/bin/python", "-c", "import a"]);
+}
+
+#[test]
 #[ignore = "needs uv, Python, gcc and patchelf"]
 fn a_library_that_no_table_knows_comes_with_the_extra_for_the_gpu() {
     let extras = "pool;extra=='gpu' small;extra=='docs'";
-    let pool = Wheel::of("pool", "1", "", &[("pool/libpool.so", "@links/c10.so")]);
+    // It has the symbols that the library of `ops` lacks.
+    let built = Scratch::new();
+    build_runtime(Path::new(&built.path("")), "libpool.so");
+    let bytes = format!("@{}", built.path("libpool.so"));
+    let pool = Wheel::of("pool", "1", "", &[("pool/libpool.so", &bytes)]);
     let home = Home::new(
         vec![
             wheel("ops", "1", extras, "ops", GOOD),

@@ -87,7 +87,9 @@ impl Home {
         command
             .current_dir(self.scratch.path(""))
             .env_remove("VIRTUAL_ENV")
-            .env_remove("PIP_FIND_LINKS");
+            .env_remove("PIP_FIND_LINKS")
+            // Tests change installed files, and a link would change uv's cache with them.
+            .env("UV_LINK_MODE", "copy");
         command.envs([
             ("PIP_INDEX_URL", &index),
             ("UV_DEFAULT_INDEX", &index),

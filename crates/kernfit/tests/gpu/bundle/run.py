@@ -50,7 +50,7 @@ def all_rows(machine: Machine, arguments: argparse.Namespace) -> Iterator[Row]:
     }.items():
         try:
             yield from group
-        except Exception:
+        except Exception:  # noqa: BLE001  # The other groups still have to run.
             yield Row(Result.WRONG, name, "not asked", f"the test itself failed: {traceback.format_exc()}")
 
 
