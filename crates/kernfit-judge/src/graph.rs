@@ -206,6 +206,7 @@ impl Graph {
         }
         for fact in member.facts() {
             if let Fact::SameVersionAs(name)
+            | Fact::OnlyWith(name, _)
             | Fact::SameToolkitAs(name)
             | Fact::SameCudaMajorAs(name)
             | Fact::KernelsIn(name) = fact

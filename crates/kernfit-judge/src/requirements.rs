@@ -34,11 +34,9 @@ pub(crate) fn conflicts<'a>(
     }
     let mut exact = Vec::new();
     for fact in package.facts() {
-        if let (Fact::SameVersionAs(name), Some(own)) =
-            (fact, package.version.as_deref().and_then(release_of))
-        {
-            wanted.insert(name, vec![VersionSpecifier::equals_version(own).into()]);
-            exact.push(*name);
+        if let Some((name, versions)) = fact.binding(package.version.as_deref()) {
+            wanted.insert(name, vec![versions]);
+            exact.push(name);
         }
     }
     let conflict = |(name, ranges): (&str, Vec<VersionSpecifiers>)| {

@@ -152,6 +152,8 @@ pub enum Fact {
     NeedsCompiler(RunTimeCompiler),
     /// It works only with the same release of this package.
     SameVersionAs(&'static str),
+    /// It works only with these releases of this package.
+    OnlyWith(&'static str, VersionSpecifiers),
     /// Its import refuses a release of this package that its own requirement rules out.
     InsistsOn(&'static str),
     /// It is built against what this requirement says, which its metadata does not state.
@@ -195,6 +197,18 @@ pub enum Fact {
 }
 
 impl Fact {
+    /// A package, and the only releases of it beside which the release `version` works.
+    pub fn binding(&self, version: Option<&str>) -> Option<(&'static str, VersionSpecifiers)> {
+        match self {
+            Self::SameVersionAs(name) => {
+                let same = VersionSpecifier::equals_version(release_of(version?)?);
+                Some((name, same.into()))
+            }
+            Self::OnlyWith(name, versions) => Some((name, versions.clone())),
+            _ => None,
+        }
+    }
+
     /// `None` for a kind that only a later kernfit knows.
     fn parse(name: &str, value: &'static str) -> Option<Self> {
         let words: Vec<_> = value.split_whitespace().collect();
@@ -206,6 +220,9 @@ impl Fact {
             ("only-vendor", [vendor]) => Self::OnlyVendor(cell(vendor)),
             ("needs-compiler", [compiler]) => Self::NeedsCompiler(cell(compiler)),
             ("same-version-as", [package]) => Self::SameVersionAs(package),
+            ("only-with", [package, versions]) => {
+                Self::OnlyWith(package, versions.parse().expect("a range of versions"))
+            }
             ("insists-on", [package]) => Self::InsistsOn(package),
             ("made-for", [requirement]) => Self::MadeFor(requirement),
             ("same-toolkit-as", [package]) => Self::SameToolkitAs(package),

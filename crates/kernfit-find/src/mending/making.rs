@@ -1,11 +1,12 @@
 //! Making one move.
 
-use std::rc::Rc;
+use std::{collections::BTreeMap, rc::Rc};
 
 use itertools::Itertools;
 use kernfit_catalogue as catalogue;
-use kernfit_model::{PackageKind, Requirement, canonical};
+use kernfit_model::{Package, PackageKind, Requirement, canonical};
 use kernfit_packaging::{CondaChange, Locked};
+use kernfit_target::statements;
 
 use super::{
     moves::{Direction, Move, cost},
@@ -18,6 +19,17 @@ use crate::{
     search::{exclusions::version_of, source::Source},
     unbuilt,
 };
+
+/// Whether the publisher says that `release` fails beside one of the `installed` packages.
+fn is_bound_to_another(release: &Locked, installed: &BTreeMap<String, &Package>) -> bool {
+    let version = release.version.as_deref();
+    let stated = statements::about(&release.name, version);
+    let mut bindings = stated.iter().filter_map(|one| one.fact.binding(version));
+    bindings.any(|(name, versions)| {
+        let own = installed.get(name).and_then(|one| version_in(one));
+        own.is_some_and(|own| !versions.contains(&own))
+    })
+}
 
 impl Queue<'_> {
     pub fn settle(
@@ -147,9 +159,21 @@ impl Queue<'_> {
                     !torch.is_some_and(|torch| unbuilt::is_for_another(release, torch))
                 });
                 releases.retain(is_on_its_side);
+                if name != replaces {
+                    // Twins number their releases alike, so what is required of one holds for the other.
+                    let edges = from.state.edges(&[], &self.case.question.conditions());
+                    for edge in edges.iter().filter(|edge| edge.required.name == replaces) {
+                        let versions = &edge.required.versions;
+                        releases.retain(|one| {
+                            version_of(one).is_some_and(|own| versions.contains(&own))
+                        });
+                    }
+                }
                 if direction == Direction::Newer {
                     releases.reverse();
                 }
+                // The one that is made for what is installed may be many releases away.
+                releases.sort_by_cached_key(|release| is_bound_to_another(release, &packages));
                 self.begin(
                     from,
                     cost,

@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{Error, search::source::Source};
 
-/// After judging so many stacks for one error, it is left as it is. Real cases take fewer than twenty.
+/// After judging so many stacks for one error, it is left as it is.
 pub(super) const MOST_STATES: usize = 60;
 
 /// A stack that has been reached, and the error or the addition that is seen to next.

@@ -12,6 +12,7 @@ use super::{
     moves::{cost, troubles},
     queue::{Queue, Reached, Series, Step},
     state::{State, version_in},
+    twins,
 };
 use crate::{
     Error,
@@ -174,6 +175,7 @@ impl Queue<'_> {
         {
             return Ok(());
         }
+        let mut wanted = Vec::new();
         if release.name != series.replaces && !series.replaces.is_empty() {
             // Anybody can register a name that looks like a twin's.
             let (old, new) = (
@@ -187,13 +189,20 @@ impl Queue<'_> {
                     .any(|one| old.python_code.modules.contains(one))
                     || old.python_code.modules.is_empty()
             };
-            if !new.is_some_and(|new| {
+            let Some(new) = new.filter(|new| {
                 new.is_about_gpus()
                     && (shares(new) || catalogue::covers(&release.name) || !new.files.is_empty())
-            }) {
+            }) else {
                 return Ok(());
-            }
+            };
             state.remove(&series.replaces, PackageKind::Python);
+            let question = self.case.question;
+            wanted = twins::hand_over_extras(
+                &mut state,
+                (old, new),
+                &question.wanted,
+                &question.conditions(),
+            );
             state
                 .stood_in_for
                 .insert(series.replaces.clone(), release.name.clone());
@@ -214,7 +223,7 @@ impl Queue<'_> {
             self.judged += 1;
             return Ok(());
         }
-        self.settle(from, cost, state, &[], &[])
+        self.settle(from, cost, state, &wanted, &[])
     }
 
     /// The vendor's build of `lead`, with that of each installed package that is made for it.

@@ -2,10 +2,13 @@
 
 use std::{collections::BTreeSet, sync::LazyLock};
 
+use itertools::Itertools;
 use kernfit_catalogue::CUDA_MAJORS;
-use kernfit_model::Package;
+use kernfit_model::{Package, PackageKind, Requirement, marker::Conditions};
 use kernfit_target::{Vendor, table::rows};
 use lazy_regex::{Regex, regex};
+
+use super::state::{State, version_in};
 
 fn cuda_in_name() -> &'static Regex {
     regex!(r"-(cu|cuda-?)1\d(x?\b)")
@@ -61,4 +64,66 @@ pub(super) fn collide(
                 .iter()
                 .all(|binary| binary.library().is_none())
                 && new.1.python_code.modules.iter().any(has_module)))
+}
+
+/// What `package` requires only with `extra`.
+fn of_extra(package: &Package, extra: &str, conditions: &Conditions) -> Vec<Requirement> {
+    let conditions = Conditions {
+        extras: [extra.to_owned()].into_iter().collect(),
+        ..conditions.clone()
+    };
+    let all = package.extra_requirements.iter();
+    all.filter(|one| conditions.meet(one.marker.as_deref()) == Ok(true))
+        .map(|one| Requirement {
+            marker: None,
+            ..one.clone()
+        })
+        .collect()
+}
+
+/// No installer records which extras were asked for. One of `old` that brings GPU packages and is wholly installed
+/// very likely was, so its twin `new` gets it too. This gives what that still needs, and removes the GPU packages
+/// that only the old extra required, since they are for the other CUDA or vendor.
+pub(super) fn hand_over_extras(
+    state: &mut State,
+    (old, new): (&Package, &Package),
+    pins: &[Requirement],
+    conditions: &Conditions,
+) -> Vec<Requirement> {
+    let packages = state.packages();
+    let is_of_gpus = |name: &String| {
+        packages
+            .get(name)
+            .is_some_and(|one| one.kind == PackageKind::Python && one.is_about_gpus())
+    };
+    let markers = old.extra_requirements.iter().flat_map(|one| &one.marker);
+    let extras = markers
+        .filter_map(|marker| regex!(r#"extra *== *["']([^"']+)"#).captures(marker))
+        .map(|found| found.extract::<1>().1[0]);
+    let (mut leaving, mut wanted) = (BTreeSet::new(), Vec::new());
+    for extra in extras.unique() {
+        let [before, after] = [old, new].map(|one| of_extra(one, extra, conditions));
+        let names = before.into_iter().map(|one| one.name).collect_vec();
+        let is_installed = names.iter().all(|name| packages.contains_key(name));
+        if is_installed && !after.is_empty() && names.iter().any(is_of_gpus) {
+            leaving.extend(names.into_iter().filter(is_of_gpus));
+            wanted.extend(after);
+        }
+    }
+    leaving.retain(|name| pins.iter().chain(&wanted).all(|one| one.name != *name));
+    let edges = state.edges(pins, conditions);
+    while let Some(edge) = edges
+        .iter()
+        .find(|edge| leaving.contains(&edge.required.name) && !leaving.contains(&edge.user))
+    {
+        leaving.remove(&edge.required.name);
+    }
+    wanted.retain(|one| {
+        let own = packages.get(&one.name).and_then(|own| version_in(own));
+        own.is_none_or(|own| !one.versions.contains(&own))
+    });
+    for name in leaving {
+        state.remove(&name, PackageKind::Python);
+    }
+    wanted
 }

@@ -37,4 +37,5 @@ mod time_advice;
 mod tools;
 mod traps;
 mod trying;
+mod twins;
 mod unused;
