@@ -57,6 +57,9 @@ pub(super) struct Queue<'a> {
     steps: BTreeMap<(u32, usize), (Rc<Reached>, Step)>,
     count: usize,
     pub judged: usize,
+    /// The stacks that have been gone on from. Several ways may lead to one.
+    visited: Vec<Rc<Reached>>,
+    fewest_troubles: usize,
     first: Rc<Reached>,
     /// The sentences on what a plain install of an addition would have done.
     pub averted: Vec<String>,
@@ -119,6 +122,8 @@ pub fn mend(case: &Case<'_>) -> Result<Mending, Error> {
         steps: BTreeMap::new(),
         count: 0,
         judged: 0,
+        visited: Vec::new(),
+        fewest_troubles: first.troubles.len(),
         first: Rc::clone(&first),
         averted: Vec::new(),
     };
@@ -167,10 +172,15 @@ impl Queue<'_> {
             .insert((cost, self.count), (Rc::clone(from), step));
     }
 
-    /// Series of releases can use up any allowance, so the moves that add a library have some of their own.
-    fn most_states(&self, step: &Step) -> usize {
+    /// Series of releases can use up any allowance. So the moves that add a library have some of their own,
+    /// and so have those from the stacks that have come furthest.
+    fn most_states(&self, from: &Reached, step: &Step) -> usize {
+        let left = from.troubles.len();
         match step {
             _ if self.case.is_hurried => MOST_STATES / 4,
+            _ if left == self.fewest_troubles && left < self.first.troubles.len() => {
+                MOST_STATES * 2
+            }
             Step::Move(Move::Supply(_) | Move::Preload(_)) => MOST_STATES * 2,
             _ => MOST_STATES,
         }
@@ -199,7 +209,7 @@ impl Queue<'_> {
                     );
                     Ok(())
                 }
-                _ if self.judged > self.most_states(&step) => Ok(()),
+                _ if self.judged > self.most_states(&from, &step) => Ok(()),
                 Step::Move(next) => self.make(&from, cost, next),
                 Step::Release {
                     series,
@@ -228,6 +238,11 @@ impl Queue<'_> {
     /// Queues the moves for the next thing that `at` lacks. False if there is none.
     fn branch(&mut self, at: &Rc<Reached>) -> bool {
         let state = &at.state;
+        if self.visited.iter().any(|one| one.state.is_like(state)) {
+            return true;
+        }
+        self.visited.push(Rc::clone(at));
+        self.fewest_troubles = self.fewest_troubles.min(at.troubles.len());
         if let Some(addition) = self
             .case
             .additions

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
 use kernfit_model::{Package, PackageKind, Requirement, canonical};
-use kernfit_packaging::Source as Origin;
+use kernfit_packaging::{Locked, Source as Origin};
 use kernfit_target::statements;
 
 use super::{
@@ -15,7 +15,10 @@ use super::{
     state::{Edge, State, version_in},
     twins,
 };
-use crate::{Error, search::source::Source};
+use crate::{
+    Error,
+    search::{exclusions::version_of, source::Source},
+};
 
 /// Each round follows requirements one step further.
 const MOST_ROUNDS: usize = 12;
@@ -101,7 +104,9 @@ impl Settling<'_> {
             .collect();
         let mut is_resolved = open.is_empty();
         for _ in 0..MOST_ROUNDS {
-            let (packages, edges) = (state.packages(), self.edges(&state));
+            let (packages, mut edges) = (state.packages(), self.edges(&state));
+            let losers = self.losers(&state);
+            edges.retain(|edge| losers.iter().all(|(loser, _)| *loser != edge.user));
             let touched = self.touched(&state, &edges);
             let is_unmet = |Edge { user, required }: &&Edge| {
                 let matters = touched.contains(user)
@@ -158,7 +163,7 @@ impl Settling<'_> {
             if is_resolved {
                 let is_stuck = edges.iter().any(|edge| is_unmet(&edge));
                 drop(packages);
-                return Ok((!is_stuck).then(|| self.without_collisions(state)));
+                return Ok((!is_stuck).then(|| self.without(losers, state)));
             }
             let staying = edges.iter().filter(|edge| {
                 !open.contains_key(&edge.user) && is_met(&edge.required, &packages, &state)
@@ -279,10 +284,17 @@ impl Settling<'_> {
                 break;
             }
         }
-        let Some(mut set) = set.filter(|set| {
-            set.iter()
-                .all(|one| one.wheel.is_some() || one.source == Origin::Plain)
-        }) else {
+        // Where no release fits, the resolver takes a pre-release, which is often only an empty placeholder.
+        let is_a_stopgap = |one: &Locked| {
+            let own = earlier.get(&one.name).and_then(|own| version_in(own));
+            own.zip(version_of(one)).is_some_and(|(own, new)| {
+                new < own && new.any_prerelease() && !own.any_prerelease()
+            })
+        };
+        let is_usable = |one: &Locked| {
+            (one.wheel.is_some() || one.source == Origin::Plain) && !is_a_stopgap(one)
+        };
+        let Some(mut set) = set.filter(|set| set.iter().all(is_usable)) else {
             return Ok(false);
         };
         let is_left_over = |name: &&String| {
@@ -307,43 +319,44 @@ impl Settling<'_> {
     }
 
     /// Of two twins with the same files one has to go. The old one does if a move chose the new one, or if
-    /// all that required it have moved on.
-    fn without_collisions(&self, mut state: State) -> State {
+    /// all that required it have moved on or go too. This gives each that goes, with the one that stays.
+    fn losers(&self, state: &State) -> Vec<(String, String)> {
         let (packages, earlier) = (state.packages(), self.before.packages());
-        let (now, then) = (self.edges(&state), self.edges(self.before));
+        let is_shared = |module: &String| {
+            let has_it = |one: &&&Package| one.python_code.modules.contains(module);
+            packages.values().filter(has_it).count() > 2
+        };
+        let (old, new): (Vec<_>, Vec<_>) = packages
+            .keys()
+            .partition(|name| earlier.contains_key(*name));
+        let mut pairs = old.into_iter().cartesian_product(new).collect_vec();
+        pairs.retain(|(old, new)| {
+            twins::collide((old, packages[*old]), (new, packages[*new]), is_shared)
+        });
+        let (mut now, then) = (self.edges(state), self.edges(self.before));
         let requires =
             |edges: &[Edge], name: &String| edges.iter().any(|edge| edge.required.name == *name);
-        let is_shared = |module: &String| {
-            packages
-                .values()
-                .filter(|one| one.python_code.modules.contains(module))
-                .count()
-                > 2
+        let gives_way = |(old, new): &(&String, &String), now: &[Edge]| {
+            let [was_of_gpus, is_of_gpus] = [*old, *new].map(|name| packages[name].is_about_gpus());
+            let has_moved_on = requires(&then, old) && !requires(now, old) && is_of_gpus;
+            state.chosen.contains(*new) || has_moved_on || !was_of_gpus
         };
         let mut losers = Vec::new();
-        for (new, package) in packages
-            .iter()
-            .filter(|(name, _)| !earlier.contains_key(*name))
-        {
-            let collides = |(name, old): &(&String, &&Package)| {
-                earlier.contains_key(*name)
-                    && twins::collide((name, old), (new, package), is_shared)
-            };
-            for (old, _) in packages.iter().filter(collides) {
-                let has_moved_on = requires(&then, old)
-                    && !requires(&now, old)
-                    && package.is_about_gpus() == packages[old].is_about_gpus();
-                losers.push(
-                    match state.chosen.contains(new)
-                        || has_moved_on
-                        || !packages[old].is_about_gpus()
-                    {
-                        true => (old.clone(), new.clone()),
-                        false => (new.clone(), old.clone()),
-                    },
-                );
-            }
+        while let Some(position) = pairs.iter().position(|pair| gives_way(pair, &now)) {
+            let (old, new) = pairs.remove(position);
+            now.retain(|edge| edge.user != *old);
+            losers.push((old.clone(), new.clone()));
         }
+        losers.extend(
+            pairs
+                .into_iter()
+                .map(|(old, new)| (new.clone(), old.clone())),
+        );
+        losers
+    }
+
+    fn without(&self, losers: Vec<(String, String)>, mut state: State) -> State {
+        let earlier = self.before.packages();
         for (loser, winner) in losers {
             state.remove(&loser, PackageKind::Python);
             if !earlier.contains_key(&loser) {

@@ -72,6 +72,15 @@ impl State {
         }
     }
 
+    /// Whether the same moves lead on from both.
+    pub fn is_like(&self, other: &Self) -> bool {
+        self.changes == other.changes
+            && self.chosen == other.chosen
+            && self.preloads == other.preloads
+            && self.specs == other.specs
+            && self.tolerated == other.tolerated
+    }
+
     /// The environment's packages, by the names that pip has for them.
     pub fn packages(&self) -> BTreeMap<String, &Package> {
         let own = self

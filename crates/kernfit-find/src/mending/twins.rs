@@ -81,7 +81,7 @@ fn of_extra(package: &Package, extra: &str, conditions: &Conditions) -> Vec<Requ
         .collect()
 }
 
-/// No installer records which extras were asked for. One of `old` that brings GPU packages and is wholly installed
+/// No installer records which extras were asked for. One of `old` that is wholly installed
 /// very likely was, so its twin `new` gets it too. This gives what that still needs, and removes the GPU packages
 /// that only the old extra required, since they are for the other CUDA or vendor.
 pub(super) fn hand_over_extras(
@@ -104,8 +104,9 @@ pub(super) fn hand_over_extras(
     for extra in extras.unique() {
         let [before, after] = [old, new].map(|one| of_extra(one, extra, conditions));
         let names = before.into_iter().map(|one| one.name).collect_vec();
-        let is_installed = names.iter().all(|name| packages.contains_key(name));
-        if is_installed && !after.is_empty() && names.iter().any(is_of_gpus) {
+        let is_installed =
+            !names.is_empty() && names.iter().all(|name| packages.contains_key(name));
+        if is_installed && !after.is_empty() {
             leaving.extend(names.into_iter().filter(is_of_gpus));
             wanted.extend(after);
         }

@@ -76,3 +76,34 @@ fn a_plugin_that_its_framework_has_left_behind_goes_to_the_same_release() {
         );
     }
 }
+
+#[test]
+#[ignore = "needs uv, Python and gcc"]
+fn a_family_of_twins_moves_whole_and_takes_no_placeholder() {
+    let family = |cuda: u32, library| {
+        let member = |name: &str, requires: String| {
+            wheel(&format!("{name}-cu{cuda}"), "1", &requires, name, library)
+        };
+        [
+            member("frame", format!("columns-cu{cuda}")),
+            member("columns", format!("pool-cu{cuda} small=={cuda}")),
+            member("pool", format!("small=={cuda}")),
+            plain(&format!("pool-cu{cuda}"), "0a0", ""),
+            plain("small", &cuda.to_string(), ""),
+        ]
+    };
+    let home = Home::new(
+        family(13, BAD)
+            .into_iter()
+            .chain(family(12, GOOD))
+            .collect(),
+        "frame-cu13 columns-cu13 pool-cu13 small",
+        &VENV,
+    );
+    let (_, report) = home.kernfit("fix .venv --yes");
+    assert_eq!(
+        home.installed(),
+        "columns-cu12==1 frame-cu12==1 pool-cu12==1 small==12",
+        "{report}"
+    );
+}
