@@ -237,17 +237,11 @@ impl<'a> Advising<'_, 'a> {
             .unwrap_or(package)
     }
 
-    fn releases(&self, package: &Member, way: &Way) -> Vec<(u32, Move)> {
+    fn releases(&self, package: &'a Member, way: &Way) -> Vec<(u32, Move)> {
         let base = match package.framework {
             Some(_) => cost::FRAMEWORK,
             None if package.is_toolkit => cost::LIBRARY,
             None => cost::PACKAGE,
-        };
-        let releases = |name: &String, direction, is_likely| Move::Releases {
-            is_likely,
-            name: name.clone(),
-            replaces: package.canonical.clone(),
-            direction,
         };
         // A release on the unlikely side helps only after a slip of its publisher.
         let (up, down) = match way {
@@ -257,16 +251,23 @@ impl<'a> Advising<'_, 'a> {
             Way::Apart(_) => (true, true),
         };
         let mut moves = Vec::new();
-        let twins = twins::of(&package.canonical, self.gpus[0].vendor())
+        let head = twins::head_of_family(package, self.graph);
+        let twins = twins::of(&head.canonical, self.gpus[0].vendor())
             .into_iter()
-            .filter(|_| !package.is_helper());
-        for name in [package.canonical.clone()].into_iter().chain(twins) {
-            let base = base + u32::from(name != package.canonical) * cost::STEP / 2;
+            .filter(|_| !package.is_helper())
+            .map(|name| (name, head, base + cost::STEP / 2));
+        for (name, replaced, base) in [(package.canonical.clone(), package, base)]
+            .into_iter()
+            .chain(twins)
+        {
             for (direction, is_likely) in [(Direction::Newer, up), (Direction::Older, down)] {
-                moves.push((
-                    base + u32::from(!is_likely) * cost::UNLIKELY_SIDE,
-                    releases(&name, direction, is_likely),
-                ));
+                let releases = Move::Releases {
+                    name: name.clone(),
+                    replaces: replaced.canonical.clone(),
+                    direction,
+                    is_likely,
+                };
+                moves.push((base + u32::from(!is_likely) * cost::UNLIKELY_SIDE, releases));
             }
         }
         let index = catalogue::declared::index_of(&package.canonical);

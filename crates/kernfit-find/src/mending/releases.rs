@@ -190,7 +190,7 @@ impl Queue<'_> {
                     || old.python_code.modules.is_empty()
             };
             let Some(new) = new.filter(|new| {
-                new.is_about_gpus()
+                (new.is_about_gpus() || !old.is_about_gpus())
                     && (shares(new) || catalogue::covers(&release.name) || !new.files.is_empty())
             }) else {
                 return Ok(());
@@ -214,6 +214,7 @@ impl Queue<'_> {
             .find(|one| Some(&one.key) == from.goal.as_ref());
         if let Some(goal) = goal.filter(|goal| {
             goal.is_in_the_code
+                && release.name == series.replaces
                 && goal.obstacle.way != obstacle::Way::Older
                 && goal.obstacle.way != obstacle::Way::Newer
         }) && troubles(&Graph::of(&state.inventory), gpus)

@@ -4,6 +4,7 @@ use std::{collections::BTreeSet, sync::LazyLock};
 
 use itertools::Itertools;
 use kernfit_catalogue::CUDA_MAJORS;
+use kernfit_judge::{Graph, Member};
 use kernfit_model::{Package, PackageKind, Requirement, marker::Conditions};
 use kernfit_target::{Vendor, table::rows};
 use lazy_regex::{Regex, regex};
@@ -43,6 +44,18 @@ pub(crate) fn of(name: &str, vendor: Vendor) -> BTreeSet<String> {
         .chain(by_table)
         .filter(|other| other != name)
         .collect()
+}
+
+/// Packages that are named for a CUDA release and require each other change it together, led by the outermost.
+pub(super) fn head_of_family<'a>(package: &'a Member, graph: &'a Graph) -> &'a Member {
+    let is_named_so =
+        |one: &Member| one.is_installable() && cuda_in_name().is_match(&one.canonical);
+    let user = |used: &&'a Member| {
+        let mut users = graph.users(used).map(|(user, _)| user);
+        users.find(|user| is_named_so(used) && is_named_so(user) && graph.requires(user, used))
+    };
+    let chain = std::iter::successors(Some(package), user);
+    chain.take(graph.members().len()).last().unwrap_or(package)
 }
 
 /// Whether `new` is a twin of `old` that cannot be installed beside it. `shared` says which modules other packages have too.

@@ -2,7 +2,7 @@
 
 use crate::{
     homes::{Home, plain, wheel},
-    indexes::{BAD, GOOD},
+    indexes::{BAD, GOOD, Wheel},
 };
 
 const VENV: [&str; 4] = ["uv", "venv", "--python", "python3"];
@@ -85,6 +85,12 @@ fn a_family_of_twins_moves_whole_and_takes_no_placeholder() {
             wheel(&format!("{name}-cu{cuda}"), "1", &requires, name, library)
         };
         [
+            Wheel::of(
+                &format!("learn-cu{cuda}"),
+                "1",
+                &format!("frame-cu{cuda}"),
+                &[("learn.py", "")],
+            ),
             member("frame", format!("columns-cu{cuda}")),
             member("columns", format!("pool-cu{cuda} small=={cuda}")),
             member("pool", format!("small=={cuda}")),
@@ -97,13 +103,13 @@ fn a_family_of_twins_moves_whole_and_takes_no_placeholder() {
             .into_iter()
             .chain(family(12, GOOD))
             .collect(),
-        "frame-cu13 columns-cu13 pool-cu13 small",
+        "learn-cu13 frame-cu13 columns-cu13 pool-cu13 small",
         &VENV,
     );
     let (_, report) = home.kernfit("fix .venv --yes");
     assert_eq!(
         home.installed(),
-        "columns-cu12==1 frame-cu12==1 pool-cu12==1 small==12",
+        "columns-cu12==1 frame-cu12==1 learn-cu12==1 pool-cu12==1 small==12",
         "{report}"
     );
 }
