@@ -104,9 +104,9 @@ impl Settling<'_> {
             .collect();
         let mut is_resolved = open.is_empty();
         for _ in 0..MOST_ROUNDS {
-            let (packages, mut edges) = (state.packages(), self.edges(&state));
-            let losers = self.losers(&state);
-            edges.retain(|edge| losers.iter().all(|(loser, _)| *loser != edge.user));
+            // What is required by a twin that will go, or by an extra that it asks for, no longer counts.
+            let parted = self.without_losers(state.clone());
+            let (packages, edges) = (state.packages(), self.edges(&parted));
             let touched = self.touched(&state, &edges);
             let is_unmet = |Edge { user, required }: &&Edge| {
                 let matters = touched.contains(user)
@@ -162,8 +162,7 @@ impl Settling<'_> {
             }
             if is_resolved {
                 let is_stuck = edges.iter().any(|edge| is_unmet(&edge));
-                drop(packages);
-                return Ok((!is_stuck).then(|| self.without(losers, state)));
+                return Ok((!is_stuck).then_some(parted));
             }
             let staying = edges.iter().filter(|edge| {
                 !open.contains_key(&edge.user) && is_met(&edge.required, &packages, &state)
@@ -355,9 +354,9 @@ impl Settling<'_> {
         losers
     }
 
-    fn without(&self, losers: Vec<(String, String)>, mut state: State) -> State {
+    fn without_losers(&self, mut state: State) -> State {
         let earlier = self.before.packages();
-        for (loser, winner) in losers {
+        for (loser, winner) in self.losers(&state) {
             state.remove(&loser, PackageKind::Python);
             if !earlier.contains_key(&loser) {
                 state.changes.remove(&loser);
