@@ -263,12 +263,9 @@ fn a_killed_compile_runs_again_and_a_failure_keeps_its_status() {
         (0, vec!["note compile-killed".to_owned()])
     );
     assert_eq!(project.build("--gpu A100", "exit 7").0, 7);
-    assert_eq!(
-        project
-            .build("--gpu A100", "sleep 1; kill -INT $PPID; sleep 1")
-            .0,
-        130
-    );
+    // Tests that are started in the background inherit that this signal is ignored.
+    let interrupted = "exec env --default-signal=INT sh -c 'sleep 1; kill -INT $PPID; sleep 1'";
+    assert_eq!(project.build("--gpu A100", interrupted).0, 130);
     assert_eq!(
         findings(&project.build("--gpu A100", "true").1),
         ["warning nothing-compiled"]
