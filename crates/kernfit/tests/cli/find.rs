@@ -225,6 +225,8 @@ fn a_package_that_is_named_after_its_cuda_gives_way_to_its_twin() {
         "535",
     ]);
     let command = report["findings"][0]["command"].as_str().unwrap();
+    // On Windows each step has a line of its own.
+    let command = command.replace('\n', " && ");
     assert!(
         command.starts_with("pip uninstall -y cupy-cuda13x && pip install cupy-cuda12x=="),
         "{command}"

@@ -142,8 +142,9 @@ fn a_list_that_the_reporter_typed_is_read() {
     assert!(message(&report, "driver-too-old").contains("570.86.10"));
     // It pins its libraries through cuda-toolkit, and 2.10 was the last default build with CUDA 12.
     // These four have the same files as their twins for CUDA 12.
+    let command = report["findings"][0]["command"].as_str().unwrap();
     assert_eq!(
-        report["findings"][0]["command"],
+        command.replace('\n', " && "),
         "pip uninstall -y nvidia-cudnn-cu13 nvidia-cusparselt-cu13 nvidia-nccl-cu13 nvidia-nvshmem-cu13 && pip install torch==2.10.0"
     );
 }

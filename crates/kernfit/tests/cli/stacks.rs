@@ -135,11 +135,10 @@ fn a_library_is_found_by_a_search_path_or_a_loader() {
         "0 native"
     );
     let (status, report) = environment(&[ops("links_cublas12.so"), cublas()], "--gpu A100");
+    let fix = first(&report, "fix").replace('\\', "/");
     assert!(
-        first(&report, "fix").contains("export LD_LIBRARY_PATH=")
-            && first(&report, "fix")
-                .replace('\\', "/")
-                .contains("nvidia/cublas/lib")
+        fix.contains("export LD_LIBRARY_PATH=") && fix.contains("nvidia/cublas/lib"),
+        "{fix}"
     );
     assert_eq!(outcome((status, report)), "1 fails error library-missing");
     for (source, expected) in [
